@@ -76,7 +76,7 @@ async def _loop(bench: Bench, namespace: str, count: int, version: int, *, tuned
     async def one(name: str) -> None:
         argv = [verb, name, f"--namespace={namespace}", "--wait"]
         if tuned:
-            argv = arguments.command(verb, Key(namespace, name), None)
+            argv = arguments.command(verb, Key(namespace, name))
             argv += arguments.install(spec) if version == 1 else arguments.upgrade(spec, True)
         async with turns:
             argv += [CHART, f"--set=tag={name}-v{version}"]

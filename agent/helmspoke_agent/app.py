@@ -11,6 +11,7 @@ from helmspoke_agent import metrics
 from helmspoke_agent.discovery import Discovery
 from helmspoke_agent.helm.program import Helm
 from helmspoke_agent.identity import Identity
+from helmspoke_agent.keeper import Keeper
 from helmspoke_agent.link import Link, keep_trying
 from helmspoke_agent.releases import Releases
 from helmspoke_agent.settings import AgentSettings
@@ -32,6 +33,7 @@ async def run(settings: AgentSettings) -> None:
     driver = chosen_driver(settings.helm_storage_driver)
     if settings.concurrency < 1 or settings.max_waiting < 1:
         raise UserError("--concurrency and --max-waiting must be at least 1")
+    settings.helm_limits.check()
     with contextlib.ExitStack() as stack:
         folder = settings.cache_dir or stack.enter_context(tempfile.TemporaryDirectory())
         cache = Path(folder).resolve()
@@ -43,12 +45,13 @@ async def run(settings: AgentSettings) -> None:
                 driver,
                 busy=settings.concurrency,
                 waiting=settings.max_waiting,
+                limits=settings.helm_limits,
             )
         except OSError as error:
             raise UserError(
                 f"cannot write to {cache}: {error.strerror}. Set --cache-dir."
             ) from None
-        drivers = Drivers(driver, helm.create_sql_tables)
+        drivers = Drivers(driver, helm.create_sql_tables, settings.helm_limits.max_record_size)
         limits = (settings.source_limits, settings.values_limits)
         async with Sources(cache / "sources", *limits) as sources:
             work = partial(_work, settings, helm, await helm.version(), drivers, sources)
@@ -73,7 +76,12 @@ async def _work(
     cluster = Cluster(
         kube, Discovery(kube), helm, drivers, settings, identity.enrolled.installation
     )
-    releases = Releases(cluster, sources)
+    releases = Releases(cluster, sources, kube)
+    keeper = Keeper(
+        kube,
+        settings.namespace,
+        lambda: {identity.secret_key: identity.save_again, **releases.writers()},
+    )
     with (
         logs.tagged(cluster=identity.enrolled.cluster),
         exposing(partial(metrics.read, identity, releases)),
@@ -84,6 +92,8 @@ async def _work(
             start(drivers.follow(releases.means.triggers.history_changed))
             start(releases.means.poller.queue.run())
             start(releases.queue.run())
+            start(keeper.run())
+            start(keeper.queue.run())
             start(Link(identity, releases, helm_version).run())
             await stop.wait()
             await releases.drain(settings.grace_period.total_seconds())

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from helmspoke_agent.intake import Refusal
 from helmspoke_agent.polling import Poll
 from helmspoke_agent.saved import Saved
+from helmspoke_agent.secrecy import Secrets
 from helmspoke_agent.triggers import Versions
 from helmspoke_agent.uses import Use
 from helmspoke_core.api.status import DRIFTED, READY, STALLED, Condition, SourceStatus, find
@@ -35,6 +36,11 @@ class Assigned:
     """What the Secret holds."""
     refusal: Refusal | None = None
     outcome: Outcome | None = None
+    secrets: Secrets = field(default_factory=Secrets)
+    may_uninstall: bool = False
+    """The hub has asked for it in this session. An older order may have been withdrawn since."""
+    confirmed: bool = False
+    """The hub has been told that the release is let go. A report would displace that message."""
     polls: list[tuple[Use, Poll]] = field(default_factory=list)
     assigned_at: float = field(default_factory=time.monotonic)
     poll_since: float | None = None
@@ -104,6 +110,7 @@ class Assigned:
                 selector=use.selector,
                 pinned=bool(use.pin) or None,
                 error=poll.fault.message if use.pin and poll.fault and self._polls(use) else None,
+                dependencies=(self.saved and self.saved.dependencies_at(revision)) or None,
             )
             for use, poll in self.polls
             if (revision := use.pin or revisions.get(use.selector))

@@ -2,9 +2,12 @@
 
 import asyncio
 import contextlib
+import re
 
 from helmspoke_core.kube.client import Kube, KubeError
 from helmspoke_core.kube.kinds import Kind, api_path
+
+_API_VERSION = re.compile(r"([a-z0-9][-.a-z0-9]*/)?[a-z][-a-z0-9]*")
 
 
 class Discovery:
@@ -22,6 +25,8 @@ class Discovery:
 
     async def kind(self, api_version: str, name: str) -> Kind | None:
         """None if the server says that it has no such kind. Only what exists is remembered."""
+        if not _API_VERSION.fullmatch(api_version):  # It becomes a path, asked for as the agent.
+            return None
         if (api_version, name) not in self._kinds:
             try:
                 served = await self._kube.request("GET", api_path(api_version))

@@ -1,5 +1,6 @@
 """The agent's key and certificate: got by enrolment, renewed in time, and kept in a Secret."""
 
+import asyncio
 import logging
 import time
 from typing import Literal
@@ -50,7 +51,8 @@ class Identity:
         self.cluster_uid = cluster_uid
         self._kube = kube
         self._settings = settings
-        self._key = Key(settings.namespace, IDENTITY_SECRET)
+        self.secret_key = Key(settings.namespace, IDENTITY_SECRET)
+        self._writing = asyncio.Lock()
         self._stored = StoredIdentity()
         self._token_due = 0.0
         self._renewal_due = 0.0
@@ -68,15 +70,15 @@ class Identity:
         return uid == self.cluster_uid
 
     async def load(self) -> None:
-        if body := await self._kube.get(SECRET, self._key):
+        if body := await self._kube.get(SECRET, self.secret_key):
             try:
                 self._stored = StoredIdentity.model_validate_json(
                     read_data(SECRET, body)["identity"]
                 )
             except (KeyError, ValueError):
                 raise UserError(
-                    f"Secret {self._key} is damaged or from a newer agent: upgrade the agent, or "
-                    "delete that Secret and enrol again with a new token"
+                    f"Secret {self.secret_key} is damaged or from a newer agent: upgrade the "
+                    "agent, or delete that Secret and enrol again with a new token"
                 ) from None
         if self.enrolled is None and self._new_token() is None:
             raise UserError(
@@ -176,7 +178,15 @@ class Identity:
     async def _save(self, **changes: object) -> None:
         stored = self._stored.model_copy(update=changes)
         if stored != self._stored:
-            data = encode({"identity": stored.model_dump_json().encode()})
-            body = SECRET.body(self._key, type="helmspoke.io/identity", data=data)
-            await self._kube.apply(SECRET, body, manager="helmspoke")
-            self._stored = stored
+            async with self._writing:
+                await self._write(stored)
+                self._stored = stored
+
+    async def save_again(self) -> None:
+        async with self._writing:
+            await self._write(self._stored)
+
+    async def _write(self, stored: StoredIdentity) -> None:
+        data = encode({"identity": stored.model_dump_json().encode()})
+        body = SECRET.body(self.secret_key, type="helmspoke.io/identity", data=data)
+        await self._kube.apply(SECRET, body, manager="helmspoke")

@@ -4,19 +4,17 @@ import asyncio
 import contextlib
 import hashlib
 from base64 import b64decode
-from collections.abc import AsyncIterator, Callable, Iterable, Mapping
+from collections.abc import AsyncIterator, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from helmspoke_agent import values
-from helmspoke_agent.helm import postrender
-from helmspoke_agent.offload import WORTH_A_THREAD
+from helmspoke_agent.helm import postrender, schemas
+from helmspoke_agent.offload import WORTH_A_THREAD, off_loop_if_large
 from helmspoke_agent.origins import summarise
-from helmspoke_agent.redact import Redactor
 from helmspoke_agent.sources.query import Chart, Query
 from helmspoke_agent.sources.store import Sources
-from helmspoke_agent.storage.record import Record
 from helmspoke_agent.target import Target
 from helmspoke_core.api.base import Json
 from helmspoke_core.api.names import is_shared, not_shared
@@ -32,6 +30,8 @@ from helmspoke_core.kube.kinds import DATA_KINDS, Key, Meta
 # A large file is often shared by many releases. One at a time, all but the first find it parsed.
 _parse_large = lru_cache(maxsize=4)(values.parse_values)
 _PARSING = asyncio.Lock()
+_FILES_AT_MOST = 4
+"""All of a release's inputs together may be as large as so many files of the largest size."""
 
 
 class Fixed(NamedTuple):
@@ -49,38 +49,26 @@ class Inputs:
     """Differs whenever Helm would render something else. Unkeyed: never store or send it."""
     skipped: tuple[str, ...]
     origins: tuple[ValuesOrigin, ...]
-    secret_trees: tuple[Json, ...]
-    """The values that came from Secrets, where they came to stand."""
-    secret_texts: tuple[bytes | str, ...]
-
-    def redactor(self, history: Iterable[Record] = ()) -> Callable[[str], str]:
-        """Earlier revisions count too: an error may quote the value that is being replaced."""
-        redactor = Redactor()
-        for text in self.secret_texts:
-            redactor.add(text)
-        for tree in self.secret_trees:
-            redactor.add_values([tree, *(_at_same_paths(tree, r.config) for r in history)])
-        return redactor
-
-
-def _at_same_paths(shape: Any, tree: Any) -> Any:
-    if isinstance(shape, dict) and isinstance(tree, dict):
-        return [_at_same_paths(shape[key], tree[key]) for key in shape.keys() & tree.keys()]
-    return tree
+    secrets: tuple[object, ...]
+    """What was read from Secrets: the content of keys, and parsed values."""
+    fetch: schemas.Fetch
+    """Downloads a document that the chart's schema refers to."""
 
 
 @contextlib.asynccontextmanager
 async def resolve(
-    desired: Desired, fixed: Mapping[SourceKey, Fixed], sources: Sources, target: Target
+    desired: Desired,
+    fixed: Mapping[SourceKey, Fixed],
+    dependencies: Mapping[str, str],
+    sources: Sources,
+    target: Target,
 ) -> AsyncIterator[Inputs]:
-    """The chart stays on disk until the block ends."""
+    """The chart stays on disk until the block ends. `dependencies` are versions to keep for it."""
     spec, reader = desired.spec, _Reader(desired, fixed, sources, target)
     await reader.read_all()
-    composed = values.compose([tree for _, tree in reader.layers], reader.assignments)
-    origins = summarise(values.origins(reader.layers, reader.assignments))
-    credentials = [v for f in fixed.values() for v in f.query.credentials.auth.values()]
+    composed, origins = await off_loop_if_large(reader.size, reader.compose)
     source = fixed[spec.chart_source(target.hub_key.namespace)]
-    fetch = partial(sources.chart, *source)
+    fetch = partial(sources.chart, *source, dependencies=dependencies)
     if chart := spec.chart and spec.chart.spec:
         fetch = partial(
             fetch,
@@ -96,8 +84,8 @@ async def resolve(
             hashlib.sha256(rendering + composed.canonical).digest(),
             tuple(reader.skipped),
             origins,
-            tuple(reader.secret_trees),
-            (*reader.secret_texts, *credentials, *target.cluster.drivers.secrets),
+            tuple(reader.secrets),
+            partial(sources.document, most=schemas.MAX_SIZE),
         )
 
 
@@ -112,10 +100,27 @@ class _Reader:
     layers: list[tuple[str, Json]] = field(default_factory=list)
     assignments: list[values.Assignment] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)
-    secret_trees: list[Json] = field(default_factory=list)
-    secret_texts: list[bytes] = field(default_factory=list)
+    secrets: list[object] = field(default_factory=list)
     objects: dict[tuple[str, Key], Json | None] = field(default_factory=dict)
     """Each object is read once, so that two of its keys are never from two versions."""
+
+    def __post_init__(self) -> None:
+        limits = self.target.cluster.settings.values_limits
+        self._most = limits.max_nodes * _FILES_AT_MOST, limits.max_size * _FILES_AT_MOST
+        self._budget = values.Budget(
+            *self._most,
+            f"takes the release's inputs over {_FILES_AT_MOST} times the limits of one file: "
+            "reduce them, or raise the agent's --max-values-size and --max-values-nodes",
+        )
+
+    @property
+    def size(self) -> int:
+        """Of all that has been read, roughly in bytes."""
+        return sum(self._most) - self._budget.nodes - self._budget.characters
+
+    def compose(self) -> tuple[values.Composed, tuple[ValuesOrigin, ...]]:
+        composed = values.compose([tree for _, tree in self.layers], self.assignments)
+        return composed, summarise(values.origins(self.layers, self.assignments))
 
     async def read_all(self) -> None:
         spec = self.desired.spec
@@ -160,13 +165,13 @@ class _Reader:
             literal = entry.literal or entry.kind == "HelmRelease"
             assignment = values.Assignment(entry.target_path, content, literal, where, secret)
             self.assignments.append(assignment)
+            self._budget.spend(content, where)
             if secret:
-                self.secret_texts.append(content)
-                self.secret_trees.append(values.compose([], [assignment]).tree)
+                self.secrets.append(content)
         else:
             self.layers.append((where, tree := await self._parse(content, where, secret=secret)))
             if secret:
-                self.secret_trees.append(tree)
+                self.secrets.append(tree)
 
     async def _read_local(self, entry: ValuesFrom, key: Key) -> bytes | None:
         kind, namespace = DATA_KINDS[entry.kind], self.target.release.namespace
@@ -196,8 +201,13 @@ class _Reader:
     async def _parse(self, content: bytes, where: str, *, secret: bool = False) -> Json:
         limits = self.target.cluster.settings.values_limits
         if len(content) < WORTH_A_THREAD:
-            return values.parse_values(content, where, secret=secret, limits=limits)
-        async with _PARSING:
-            return await asyncio.to_thread(
-                _parse_large, content, where, secret=secret, limits=limits
-            )
+            tree = values.parse_values(content, where, secret=secret, limits=limits)
+        else:
+            async with _PARSING:
+                tree = await asyncio.to_thread(
+                    _parse_large, content, where, secret=secret, limits=limits
+                )
+        # With an alias, a short file can be a large tree.
+        weight = WORTH_A_THREAD if b"*" in content else len(content)
+        await off_loop_if_large(weight, self._budget.spend, tree, where)
+        return tree

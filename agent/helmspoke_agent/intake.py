@@ -1,11 +1,13 @@
 """What an order from the hub does to a saved assignment. Pure."""
 
+import json
 from dataclasses import dataclass
 
 from pydantic import ValidationError
 
-from helmspoke_agent.saved import Ending, Hold, Saved
+from helmspoke_agent.saved import Dependencies, Ending, Hold, Saved
 from helmspoke_agent.uses import uses_of
+from helmspoke_core.accounts import AgentAccount, NoAccount
 from helmspoke_core.api.base import explain
 from helmspoke_core.assignment import (
     Assign,
@@ -36,12 +38,16 @@ def take(saved: Saved | None, order: Order) -> tuple[Saved | None, Refusal | Non
             return _assign(saved if saved and not saved.ending else None, order)
         return _end(saved or Saved(key=order.key), order), None
     except ValidationError as error:
-        fault = Fault(
-            Reason.UNSUPPORTED_FIELD,
-            f"The agent (version {VERSION}) can't read this release: {explain(error)}. "
-            "Upgrade the agent, or remove that field",
-        )
-        return saved, Refusal(order.stamp if isinstance(order, Assign) else Stamp(), fault)
+        return saved, _unsupported(order.stamp if isinstance(order, Assign) else Stamp(), error)
+
+
+def _unsupported(stamp: Stamp, error: ValidationError) -> Refusal:
+    fault = Fault(
+        Reason.UNSUPPORTED_FIELD,
+        f"The agent (version {VERSION}) can't read this release: {explain(error)}. "
+        "Upgrade the agent, or remove that field",
+    )
+    return Refusal(stamp, fault)
 
 
 def _end(saved: Saved, order: Uninstall | Forget) -> Saved:
@@ -52,7 +58,13 @@ def _end(saved: Saved, order: Uninstall | Forget) -> Saved:
 
 
 def _assign(saved: Saved | None, order: Assign) -> tuple[Saved | None, Refusal | None]:
-    controls = Controls.model_validate_json(order.controls)
+    try:
+        controls = _with_account(Controls.model_validate_json(order.controls), saved, order)
+    except ValidationError as error:
+        controls = _with_account(_readable_controls(order.controls, error), saved, order)
+        # With no digest of its controls, the order is sent and refused again after a restart.
+        stamp = order.stamp._replace(controls="")
+        return saved and _only_controls(saved, stamp, controls), _unsupported(order.stamp, error)
     if not order.desired:
         return saved and _only_controls(saved, order.stamp, controls), None
     if saved and (hold := _hold(saved, order, controls)):
@@ -61,11 +73,9 @@ def _assign(saved: Saved | None, order: Assign) -> tuple[Saved | None, Refusal |
     try:
         desired = Desired.model_validate_json(order.desired)
         uses = uses_of(desired, order.key.namespace).values()
-    except ValidationError:
-        if saved is None:
-            raise
-        _, refusal = take(None, order)
-        return _only_controls(saved, order.stamp, controls), refusal
+    except ValidationError as error:
+        kept = saved and _only_controls(saved, order.stamp, controls)
+        return kept, _unsupported(order.stamp, error)
     known = {**(saved.revisions if saved else {}), **order.admitted}
     # A pin is remembered too: when it is lifted, the release goes on from there.
     revisions = {use.selector: use.pin or known.get(use.selector) for use in uses}
@@ -75,9 +85,39 @@ def _assign(saved: Saved | None, order: Assign) -> tuple[Saved | None, Refusal |
         desired_json=order.desired.decode(),
         controls=controls,
         revisions={name: revision for name, revision in revisions.items() if revision},
+        dependencies=saved.dependencies if saved else Dependencies(),
+        dependency_pins=dict(order.dependencies),
+        seal_key=saved.seal_key if saved else "",
         edited=saved is not None and _is_edited(saved, order),
         has_owned=bool(saved and saved.has_owned),
     ), None
+
+
+def _readable_controls(document: bytes, error: ValidationError) -> Controls:
+    """One control that can't be read must not cost another. In doubt, the release stops."""
+    unreadable = {problem["loc"][:1] for problem in error.errors()}
+    if () in unreadable:
+        return Controls(suspend=True, service_account=NoAccount.on_wire)
+    in_doubt = {"suspend": True, "serviceAccount": NoAccount.on_wire}
+    fields = {
+        name: in_doubt[name] if (name,) in unreadable else value
+        for name, value in json.loads(document).items()
+        if (name,) not in unreadable or name in in_doubt
+    }
+    return Controls.model_validate(fields)
+
+
+def _with_account(controls: Controls, saved: Saved | None, order: Assign) -> Controls:
+    """A hub of version 0.1 names no account for the agent's own, and none when it refuses access.
+
+    Its refusal is always suspended and has no desired part, so such an order widens no rights.
+    """
+    if controls.service_account is not None:
+        return controls
+    may_refuse = controls.suspend and not order.desired
+    had_it = saved is not None and saved.account == AgentAccount()
+    account = NoAccount() if may_refuse and not had_it else AgentAccount()
+    return controls.model_copy(update={"service_account": account.on_wire})
 
 
 def _is_edited(saved: Saved, order: Assign) -> bool:

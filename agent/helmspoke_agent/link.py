@@ -12,11 +12,12 @@ import grpc
 
 from helmspoke_agent.identity import Identity
 from helmspoke_agent.releases import Releases
+from helmspoke_agent.secrecy import Redacted
 from helmspoke_core import wire
 from helmspoke_core.backoff import backoff
 from helmspoke_core.faults import UserError
 from helmspoke_core.outbox import Outbox
-from helmspoke_core.report import Removed, Report
+from helmspoke_core.report import Removed
 from helmspoke_core.version import OLDEST_PROTOCOL, PROTOCOL, VERSION
 from helmspoke_proto.v1 import hub_pb2 as pb
 from helmspoke_proto.v1.hub_pb2_grpc import HubServiceStub
@@ -79,7 +80,7 @@ class Link:
                 welcome = _welcome(await stream.read())
             log.info("connected to the hub (version %s)", welcome.version)
             self._silence = welcome.silence_ms / 1000 or wire.SILENCE_SECONDS
-            outbox: Outbox[Report | Removed] = Outbox(self._silence)
+            outbox: Outbox[Redacted | Removed] = Outbox(self._silence)
             self._releases.tell(lambda answer: outbox.put(answer.key, answer))
             renewing = asyncio.create_task(self._renew(channel, welcome.ca_bundle))
             tasks = [
@@ -137,7 +138,7 @@ def _welcome(message: Any) -> pb.Welcome:
     return message.welcome
 
 
-async def _send(stream: Stream, outbox: Outbox[Report | Removed]) -> NoReturn:
+async def _send(stream: Stream, outbox: Outbox[Redacted | Removed]) -> NoReturn:
     while True:
         answer = await outbox.take()
         heartbeat = pb.SessionRequest(heartbeat=pb.Heartbeat())

@@ -2,14 +2,19 @@
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from helmspoke_agent.values import ValuesLimits, parse_values
+from helmspoke_agent.values import Budget, ValuesLimits, parse_values
 from helmspoke_core.api.base import Json
+from helmspoke_core.faults import Fault, Reason
 from helmspoke_core.kube.kinds import Key
 
 _SEPARATOR = re.compile(r"^---(?:[ \t]*|[ \t]+#.*)\r?$", re.MULTILINE)
-_ROOMY = ValuesLimits(max_size=256 * 2**20, max_depth=500, max_nodes=20_000_000)
+_OTHER_SEPARATOR = re.compile(r"(?:^|[\r\x85\u2028\u2029])(?:---|\.\.\.)", re.MULTILINE)
+"""Where some reader of YAML might begin another document."""
+_WHERE = "the release's manifest"
+_ROOMY = ValuesLimits(max_size=64 * 2**20, max_depth=500, max_nodes=2_000_000)
+MOST_OBJECTS = 20_000
 
 _RELEASE_NAME = "meta.helm.sh/release-name"
 _RELEASE_NAMESPACE = "meta.helm.sh/release-namespace"
@@ -30,26 +35,52 @@ class ObjectRef(NamedTuple):
         return f"{self.kind} {self.name}"
 
 
+class Document(NamedTuple):
+    """One YAML document of a manifest."""
+
+    text: str
+    objects: dict[ObjectRef, Json]
+    plain: bool
+    """Helm can find no object in it but these."""
+
+
 def objects_in(manifest: str, namespace: str) -> dict[ObjectRef, Json]:
+    documents = documents_in(manifest, namespace)
+    return {ref: body for document in documents for ref, body in document.objects.items()}
+
+
+def documents_in(manifest: str, namespace: str) -> list[Document]:
     """Read in Helm's dialect of YAML, as Helm read them when it applied them."""
-    documents = (
-        parse_values(text.encode(), "the release's manifest", secret=True, limits=_ROOMY)
-        for text in _SEPARATOR.split(manifest)
-    )
-    return {
-        ObjectRef(body["apiVersion"], body["kind"], meta.get("namespace") or namespace, name): body
-        for document in documents
-        for body in _flatten(document)
-        if isinstance(meta := body.get("metadata"), dict) and (name := str(meta.get("name") or ""))
-    }
+    excess = f"has over {MOST_OBJECTS} objects or {_ROOMY.max_nodes} values: split the chart"
+    budget, documents, count = Budget(_ROOMY.max_nodes, _ROOMY.max_size, excess), [], 0
+    for text in _SEPARATOR.split(manifest):
+        tree = parse_values(text.encode(errors="replace"), _WHERE, secret=True, limits=_ROOMY)
+        budget.spend(tree, _WHERE)
+        bodies = list(_flatten(tree)) if tree else []
+        if (count := count + len(bodies)) > MOST_OBJECTS:
+            raise Fault(Reason.VALUES_ERROR, f"{_WHERE} {excess}")
+        objects = {ref: body for body in bodies if (ref := _ref_of(body, namespace))}
+        lists = any(key.lower() == "items" for body in objects.values() for key in body)
+        hidden = len(objects) < len(bodies) or lists or _OTHER_SEPARATOR.search(text)
+        documents.append(Document(text, objects, not hidden))
+    return documents
 
 
-def _flatten(body: Json) -> Iterator[Json]:
-    if isinstance(body.get("items"), list) and str(body.get("kind")).endswith("List"):
-        for item in body["items"]:
-            yield from _flatten(item) if isinstance(item, dict) else ()
-    elif isinstance(body.get("apiVersion"), str) and isinstance(body.get("kind"), str):
+def _flatten(body: Any) -> Iterator[Any]:
+    items = body.get("items") if isinstance(body, dict) else None
+    if isinstance(items, list) and str(body.get("kind")).endswith("List"):
+        for item in items:
+            yield from _flatten(item)
+    else:
         yield body
+
+
+def _ref_of(body: Any, namespace: str) -> ObjectRef | None:
+    match body:
+        case {"apiVersion": str(version), "kind": str(kind), "metadata": {"name": name}} if name:
+            placed = body["metadata"].get("namespace") or namespace
+            return ObjectRef(version, kind, str(placed), str(name))
+    return None
 
 
 def helm_ownership(release: Key) -> Json:
@@ -61,10 +92,15 @@ def helm_ownership(release: Key) -> Json:
 
 
 def belongs_to(body: Json, release: Key) -> bool:
-    annotations = body["metadata"].get("annotations") or {}
+    annotations = marks(body, "annotations")
     return (annotations.get(_RELEASE_NAMESPACE), annotations.get(_RELEASE_NAME)) == release
 
 
+def marks(body: Json, field: str) -> Json:
+    """An object's `labels` or `annotations`. In a manifest, they may be anything."""
+    found = body["metadata"].get(field)
+    return found if isinstance(found, dict) else {}
+
+
 def is_kept(body: Json) -> bool:
-    annotations = body["metadata"].get("annotations") or {}
-    return str(annotations.get("helm.sh/resource-policy")).strip().lower() == "keep"
+    return str(marks(body, "annotations").get("helm.sh/resource-policy")).strip().lower() == "keep"

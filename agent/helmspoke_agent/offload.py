@@ -1,8 +1,11 @@
 """Decoding and parsing: on the event loop if the text is short, and in a thread if not."""
 
 import asyncio
+import contextlib
 from collections.abc import Callable
 from typing import ParamSpec, TypeVar
+
+from helmspoke_core.unpacking import TooLarge
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -16,3 +19,11 @@ async def off_loop_if_large(
     if size < WORTH_A_THREAD:
         return work(*args, **kwargs)
     return await asyncio.to_thread(work, *args, **kwargs)
+
+
+async def unpack_off_loop_if_large(packed_size: int, unpack: Callable[[int], T], limit: int) -> T:
+    """`unpack(limit)`, which raises `TooLarge` beyond that. Small data can unpack to much."""
+    if packed_size < WORTH_A_THREAD:
+        with contextlib.suppress(TooLarge):
+            return unpack(min(8 * WORTH_A_THREAD, limit))
+    return await asyncio.to_thread(unpack, limit)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from helmspoke_agent.manifests import helm_ownership, is_kept
+from helmspoke_agent.manifests import belongs_to, helm_ownership, is_kept
 from helmspoke_agent.target import Target
 from helmspoke_core.api.release import Produced, ReleaseSpec
 from helmspoke_core.faults import Fault, Reason
@@ -38,7 +38,10 @@ async def create_missing(target: Target, spec: ReleaseSpec) -> dict[Key, str]:
 async def delete_created(target: Target, created: Mapping[Key, str]) -> None:
     for key, uid in created.items():
         body = await target.kube.get(CONFIG_MAP, key)
-        if body and body["metadata"]["uid"] == uid and not is_kept(body):
+        if body is None or body["metadata"]["uid"] != uid or is_kept(body):
+            continue
+        # The list is in the owner record, which others in the release's namespace can write.
+        if key.namespace == target.release.namespace or belongs_to(body, target.release):
             await target.kube.delete(CONFIG_MAP, key, uid=uid)
 
 

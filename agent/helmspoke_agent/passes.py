@@ -5,32 +5,37 @@ import contextlib
 import logging
 import random
 from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 
 from helmspoke_agent import outputs
 from helmspoke_agent.assigned import Assigned, is_polled
 from helmspoke_agent.inputs import Fixed, Inputs, resolve
 from helmspoke_agent.polling import Poller
-from helmspoke_agent.redact import Redactor
 from helmspoke_agent.release import removal
 from helmspoke_agent.release.job import Job, Obsolete, Superseded
 from helmspoke_agent.release.reconcile import reconcile
-from helmspoke_agent.saved import Ending, Saved, Store
+from helmspoke_agent.release.seals import Sealer
+from helmspoke_agent.saved import Dependencies, Ending, Saved, Store
+from helmspoke_agent.sources.query import Query
 from helmspoke_agent.sources.store import Sources
-from helmspoke_agent.storage.record import Record
 from helmspoke_agent.target import Cluster, Target
 from helmspoke_agent.triggers import RECORDS, Subject, Triggers, Versions
 from helmspoke_agent.uses import query_for, secret_refs, uses_of
+from helmspoke_core.accounts import AgentAccount, NoAccount, parse_account
 from helmspoke_core.api.base import seconds
 from helmspoke_core.api.release import SourceKey
 from helmspoke_core.api.status import Condition
-from helmspoke_core.faults import UserError
+from helmspoke_core.assignment import address_of
+from helmspoke_core.faults import Fault, Reason, UserError
 from helmspoke_core.kube.kinds import Key
 from helmspoke_core.report import Findings, Removed
 
 log = logging.getLogger(__name__)
 
 _ADMISSION_SECONDS = 10
+_PREPARING_SECONDS = 3
+"""For how long a release stays Ready while the agent waits for its inputs."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +63,8 @@ class Pass:
     def __init__(self, means: Means, assigned: Assigned, basis: Saved) -> None:
         self.basis = basis
         """The assignment as it was when the pass began."""
+        self.secrets = assigned.secrets
+        self.sealer = Sealer(basis.seal_key)
         self._means = means
         self._assigned = assigned
         self._inputs: Inputs | None = None
@@ -68,6 +75,7 @@ class Pass:
     async def converge(self) -> float:
         """Returns the seconds until the next pass."""
         assigned, spec = self._assigned, self.basis.desired.spec
+        self.secrets.spare(_public_names(self.basis))
         target = self._target(self.basis)
         self._means.triggers.subscribe(assigned.key, _subjects(self.basis, target))
         async with contextlib.AsyncExitStack() as stack:
@@ -76,9 +84,14 @@ class Pass:
                 if self._awaits_admission():
                     self.progress("Waiting for the hub to admit a newer revision")
                     return _ADMISSION_SECONDS
-                basis, sources = self.basis, self._means.sources
-                resolving = resolve(basis.desired, self._fixed(basis), sources, target)
-                self._inputs = inputs = await stack.enter_async_context(resolving)
+                basis = self.basis
+                self._inputs = inputs = await stack.enter_async_context(
+                    self._resolve(basis, target)
+                )
+            self._remember_dependencies(inputs)
+            self.secrets.spare(
+                [*_public_names(basis), f"{inputs.chart.name}@{inputs.chart.version}"]
+            )
             job = Job(
                 target, spec, basis.controls, inputs, basis.stamp.generation, basis.has_owned, self
             )
@@ -88,21 +101,27 @@ class Pass:
         interval = max(seconds(spec.interval), 1) * random.uniform(0.95, 1.05)
         return interval if rested.again_in is None else min(interval, rested.again_in)
 
-    async def end(self, ending: Ending) -> None:
-        """Uninstall the release or let it go. Raises until that is done."""
+    async def end(self, ending: Ending) -> bool:
+        """Uninstall the release or let it go. Raises until that is done.
+
+        False: an uninstall waits for the hub to ask again, as the release may be an orphan by now.
+        """
         means, basis = self._means, self.basis
-        means.poller.subscribe(basis.key, [])
-        means.triggers.subscribe(basis.key, [])  # Or a failed uninstall would wake itself.
-        self._assigned.polls = []
+        self._unsubscribe()  # Or a failed uninstall would wake itself.
         if order := ending.removal:
             await means.flush(self._assigned)  # Or a restart would install it again.
-            target = Target(means.cluster, basis.key, order.helm_key, order.service_account)
-            await removal.remove(target, order, self, basis.has_owned, _all_values)
-        elif basis.desired_json:
-            await removal.let_go(self._target(basis), handover=ending.handover)
-
-    def redact(self, text: str) -> str:
-        return self._inputs.redactor()(text) if self._inputs else text
+            if not self._assigned.may_uninstall:
+                return False
+            # A hub of version 0.1 leaves out the agent's own, and orders no uninstall without one.
+            account = parse_account(order.service_account or AgentAccount.on_wire)
+            if not isinstance(account, NoAccount):
+                self.secrets.spare([str(basis.key), str(order.helm_key)])
+                target = means.cluster.target(basis.key, order.helm_key, account)
+                await removal.remove(target, order, self, basis.has_owned)
+        elif basis.desired_json and basis.has_owned:
+            release = basis.desired.spec.helm_key(basis.key)
+            await removal.let_go(means.cluster, basis.key, release, handover=ending.handover)
+        return True
 
     def note(self, findings: Findings) -> None:
         assert self._inputs
@@ -112,15 +131,13 @@ class Pass:
         self._assigned.conclude(self.basis, findings.model_copy(update={"observed": observed}))
 
     def progress(self, message: str) -> None:
-        waiting, colon, details = message.partition(": ")
-        ready = Condition.progressing(waiting + colon + (details and self.redact(details)))
-        self._assigned.unsettle(self.basis, ready)
+        self._assigned.unsettle(self.basis, Condition.progressing(message))
         self._means.publish(self._assigned.key)
 
     async def record_ownership(self) -> None:
         assigned = self._assigned
-        if assigned.saved and not assigned.saved.has_owned:
-            assigned.saved = assigned.saved.changed(has_owned=True)
+        if (saved := assigned.saved) and not (saved.has_owned and saved.seal_key):
+            assigned.saved = saved.changed(has_owned=True, seal_key=self.sealer.key)
         await self._means.flush(assigned)
 
     def check_wanted(self) -> None:
@@ -156,7 +173,7 @@ class Pass:
             return Obsolete.AT_ANY_WAIT
         if now.ending or self._inputs is None:
             return None
-        if now.controls.suspend:
+        if now.controls.suspend or now.account != then.account:
             return Obsolete.UNLESS_STARTED
         if now.controls.force_at not in (None, then.controls.force_at):
             return Obsolete.AT_ANY_WAIT
@@ -166,14 +183,14 @@ class Pass:
         self._means.triggers.subscribe(now.key, _subjects(now, target))
         await self._subscribe(now, target)
         await self._resolve_new_selectors()
-        fixed = self._fixed(self._assigned.saved or now)
-        async with resolve(now.desired, fixed, self._means.sources, target) as inputs:
+        async with self._resolve(self._assigned.saved or now, target) as inputs:
             return Obsolete.WHEN_WAITING if inputs.identity != self._inputs.identity else None
 
     @contextlib.asynccontextmanager
     async def _preparing(self) -> AsyncIterator[None]:
         """A source that hangs must not hold up the edit that mends it, or a deletion."""
         scope = asyncio.timeout(None)
+        doubt = asyncio.get_running_loop().call_later(_PREPARING_SECONDS, self._doubt_readiness)
         try:
             async with scope as self._assigned.preparing:
                 yield
@@ -183,6 +200,27 @@ class Pass:
             raise
         finally:
             self._assigned.preparing = None
+            doubt.cancel()
+
+    def _doubt_readiness(self) -> None:
+        """An input may have changed, and a hub that has no report shows the last one it had."""
+        outcome = self._assigned.outcome
+        if outcome is None or outcome.findings.ready.holds:
+            self.progress("Waiting for the chart and the values from their sources")
+
+    def _resolve(self, saved: Saved, target: Target) -> AbstractAsyncContextManager[Inputs]:
+        fixed = self._fixed(saved)
+        dependencies = saved.dependencies_at(_chart_revision(saved, fixed)) | saved.dependency_pins
+        return resolve(saved.desired, fixed, dependencies, self._means.sources, target)
+
+    def _remember_dependencies(self, inputs: Inputs) -> None:
+        """Or an agent that has lost its cache would choose again, and upgrade the release."""
+        revision = _chart_revision(self.basis, self._fixed(self.basis))
+        saved, chosen = self._assigned.saved, dict(inputs.chart.dependencies)
+        if saved and saved.dependencies_at(revision) != chosen:
+            self._assigned.saved = saved.changed(
+                dependencies=Dependencies(revision=revision, chosen=chosen)
+            )
 
     def _awaits_admission(self) -> bool:
         """An edit often comes with a commit, and neither may be deployed without the other."""
@@ -213,15 +251,21 @@ class Pass:
 
     async def _subscribe(self, saved: Saved, target: Target) -> None:
         uses = list(uses_of(saved.desired, saved.key.namespace).values())
-        wanted = [
-            (
-                await query_for(use, saved.desired.spec, saved.controls, target),
-                use.interval if is_polled(use, saved) else None,
-            )
-            for use in uses
-        ]
-        polls = self._means.poller.subscribe(saved.key, wanted)
+        spec, poller = saved.desired.spec, self._means.poller
+        try:
+            queries = [await query_for(use, spec, saved.controls, target) for use in uses]
+        except UserError:
+            poller.pause(saved.key)  # The credentials of its polls may be its own no longer.
+            raise
+        await self.secrets.learn("credentials", _credentials(queries, target))
+        intervals = (use.interval if is_polled(use, saved) else None for use in uses)
+        polls = poller.subscribe(saved.key, zip(queries, intervals, strict=True))
         self._assigned.polls = list(zip(uses, polls, strict=True))
+
+    def _unsubscribe(self) -> None:
+        self._means.poller.subscribe(self.basis.key, [])
+        self._means.triggers.subscribe(self.basis.key, [])
+        self._assigned.polls = []
 
     async def _resolve_new_selectors(self) -> None:
         """The first revision of a source is the agent's own choice. The hub admits later ones."""
@@ -247,8 +291,16 @@ class Pass:
             raise UserError("the release changed while its sources were resolved") from None
 
     def _target(self, saved: Saved) -> Target:
-        release = saved.desired.spec.helm_key(saved.key)
-        return Target(self._means.cluster, saved.key, release, saved.controls.service_account)
+        if isinstance(account := saved.account, NoAccount):
+            self._unsubscribe()
+            raise Fault(
+                Reason.ACCESS_DENIED,
+                "The release has no account on this cluster, so nothing is read or changed: "
+                "check the TargetCluster's spec.access",
+            )
+        return self._means.cluster.target(
+            saved.key, saved.desired.spec.helm_key(saved.key), account
+        )
 
 
 def _subjects(saved: Saved, target: Target) -> Iterator[Subject]:
@@ -271,8 +323,22 @@ def _options(saved: Saved) -> tuple[object, ...]:
     return spec.timeout, spec.install, spec.upgrade, spec.wait_strategy, spec.test
 
 
-def _all_values(history: list[Record]) -> Redactor:
-    """The inputs of a deleted release may be gone, so any of its values may be a secret."""
-    redactor = Redactor()
-    redactor.add_values([record.config for record in history])
-    return redactor
+def _chart_revision(saved: Saved, fixed: dict[SourceKey, Fixed]) -> str:
+    return fixed[saved.desired.spec.chart_source(saved.key.namespace)].revision
+
+
+def _credentials(queries: list[Query], target: Target) -> list[object]:
+    logins = (
+        secret for query in queries for secret in (query.credentials.auth, query.credentials.proxy)
+    )
+    return [
+        *(value for secret in logins for value in secret.values()),
+        *target.cluster.drivers.secrets,
+    ]
+
+
+def _public_names(saved: Saved) -> list[str]:
+    """What messages quote of the spec."""
+    sources = saved.desired.sources
+    names = [saved.key, saved.desired.spec.helm_key(saved.key), *(each.key for each in sources)]
+    return [*map(str, names), *(address_of(each.parsed) for each in sources)]

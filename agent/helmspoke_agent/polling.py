@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import astuple, dataclass, field
 
+from helmspoke_agent.secrecy import without_text
 from helmspoke_agent.sources.query import Query
 from helmspoke_agent.sources.store import Sources
 from helmspoke_core.backoff import backoff
@@ -31,6 +32,8 @@ class Poll:
     asked_at: float = 0.0
     """When the last finished poll began."""
     running_since: float = 0.0
+    wanted_since: float = 0.0
+    """Someone wants the answer to a poll that began after this time."""
     answered: asyncio.Event = field(default_factory=asyncio.Event)
     intervals: dict[Key, float | None] = field(default_factory=dict)
     """How often each release wants it polled. None: only on request."""
@@ -71,6 +74,11 @@ class Poller:
             self._of_release[key] = set(polls)
         return polls
 
+    def pause(self, key: Key) -> None:
+        """Stop polling for a release, until it subscribes again."""
+        for poll in self._of_release.get(key, ()):
+            poll.intervals[key] = None
+
     async def refresh(self, poll: Poll, since: float) -> None:
         """Wait for the answer to a poll that began after `since`."""
         while poll.asked_at < since:
@@ -78,11 +86,12 @@ class Poller:
             await poll.answered.wait()
 
     def _ask(self, poll: Poll, since: float) -> None:
+        poll.wanted_since = max(poll.wanted_since, since)
         if poll.running_since < since:
             self.queue.add(poll)
 
     async def _poll(self, poll: Poll) -> float | None:
-        if not poll.intervals:
+        if not poll.intervals or (_interval(poll) is None and poll.wanted_since <= poll.asked_at):
             return None
         # A burst of releases each wants a fresh answer. The more there are, the fewer polls do.
         spacing = min(len(poll.intervals) / 50, 1)
@@ -94,7 +103,7 @@ class Poller:
             poll.newest, poll.fault, poll.failures = await self._sources.newest(poll.query), None, 0
         except Exception as error:
             if not isinstance(error, Fault):
-                log.exception("polling %s failed unexpectedly", poll)
+                log.error("polling %s failed unexpectedly: %s", poll, without_text(error))
                 error = Fault(Reason.SOURCE_NOT_READY, f"{poll} can't be read: see the agent's log")
             poll.fault, poll.failures = error.with_traceback(None), poll.failures + 1
         poll.asked_at, poll.running_since = poll.running_since, 0.0

@@ -6,21 +6,24 @@ in a decoded view is traced back to the original.
 
 A long value is removed wherever it occurs. A short one, such as `1`, `true` or `db`, is removed
 only where it stands as a word, so that messages stay readable.
+
+The time is linear in the secrets and in the text, and bounded: a tenant can choose both.
 """
 
 import base64
 import re
-from collections.abc import Iterator, Mapping
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import cached_property
 
 from helmspoke_agent.unquoting import Span, readings
 from helmspoke_agent.values.assignment import typed
 from helmspoke_agent.values.scalars import go_float
 
 MARK = "[redacted]"
+WITHHELD = "[withheld: the text is encoded in too many ways to be searched for secrets]"
 
 _TINY = 2
 """Bytes up to which a value is bound to occur inside names and numbers."""
@@ -30,6 +33,14 @@ _HEAD = 16
 """Bytes from which the start of a value is removed, even if the rest was cut off."""
 _LAYERS = 4
 """How many encodings may lie inside each other."""
+
+_LONGEST_TEXT = 32 * 2**10
+"""Bytes of a text that are kept."""
+_MARGIN = 2**10
+"""Bytes after those that are searched too, so that the cut leaves no start of a secret."""
+_EFFORT = 256 * 4000
+"""Bytes that may be searched, in all the readings of a short text together."""
+_BOOLEANS = (b"true", b"false")
 
 _SCHEMA_LOCATION = re.compile(rb"- at '(/[^'\n]*)': ")
 # The reason that follows a failed `format` may quote any piece of the value.
@@ -45,9 +56,12 @@ class Redactor:
     """Holds secrets. Calling it gives the text with each of them replaced by `MARK`."""
 
     def __init__(self) -> None:
-        # Long values are filed under their first bytes, so that their number costs no time.
-        self._long: dict[bytes, frozenset[bytes]] = {}
+        self._long: set[bytes] = set()
         self._short: set[bytes] = set()
+        self._index: _Index | None = None
+
+    def __bool__(self) -> bool:
+        return bool(self._long or self._short)
 
     def add(self, secret: bytes | str) -> None:
         """Adds the content of a Secret's key, and what a `targetPath` would make of it."""
@@ -73,6 +87,7 @@ class Redactor:
                 self._add(_bytes(tree))
 
     def _add(self, value: bytes) -> None:
+        self._index = None
         lines = [line for line in value.splitlines() if re.search(rb"[\w\x80-\xff]", line)]
         for piece in {piece.strip() for piece in (value, *lines)} - {b""}:
             if len(piece) < _LONG:
@@ -84,24 +99,44 @@ class Redactor:
 
     def _add_long(self, value: bytes) -> None:
         if len(value) >= _LONG:
-            self._long[value[:_LONG]] = self._long.get(value[:_LONG], frozenset()) | {value}
+            self._long.add(value)
 
-    def __call__(self, text: str) -> str:
-        if not (self._long or self._short):
-            return text
-        # Nothing that it iterates over changes if another thread adds a secret meanwhile.
-        search = _Search(self._long, tuple(self._short))
-        data = _bytes(text)
+    def prepare(self) -> "_Index":
+        """Do now what the first search would have to."""
+        if self._index is None:
+            starts = frozenset(value[:_LONG] for value in self._long)
+            self._index = _Index(self._long, sorted(self._long), starts, self._short)
+        return self._index
+
+    def __call__(self, text: str, *, trivial: bool = True, spare: Iterable[str] = ()) -> str:
+        """Only the start of a very long text is returned.
+
+        Without `trivial`, booleans and values of one or two bytes stay. So does whatever lies
+        within one of the phrases to `spare`.
+        """
+        data = _bytes(text[: _LONGEST_TEXT + _MARGIN])[: _LONGEST_TEXT + _MARGIN]
+        try:
+            search = _Search(self.prepare(), max(_EFFORT, 256 * len(data)))
+            spans = search.everywhere(data, _LAYERS, trivial) if self else []
+        except _TooMuchEffort:
+            return WITHHELD
+        spared = [
+            set(range(start, start + len(phrase)))
+            for phrase in map(_bytes, filter(None, (MARK, *spare)))
+            for start in _occurrences(phrase, data)
+        ]
+        public = set().union(*spared)
         kept: list[str] = []
         position = 0
-        for start, end in sorted(search.everywhere(data, _LAYERS)):
+        for start, end in sorted(spans):
+            if start >= _LONGEST_TEXT or all(at in public for at in range(start, end)):
+                continue
             if start > position or not kept:
                 kept.append(data[position:start].decode(errors="replace"))
             position = max(position, end)
-        if not kept:
-            return text
-        kept.append(data[position:].decode(errors="replace"))
-        return _SCHEMA_FORMAT_REASON.sub(r"\1", MARK.join(kept))
+        kept.append(data[position:_LONGEST_TEXT].decode(errors="replace"))
+        cut = " [...]" if len(data) > _LONGEST_TEXT else ""
+        return _SCHEMA_FORMAT_REASON.sub(r"\1", MARK.join(kept)) + cut
 
 
 def _bytes(text: str) -> bytes:
@@ -117,67 +152,104 @@ def _spellings(number: float) -> set[str]:
     return {printed, f"{exact:f}", *([typeset] if exponent else [f"{exact:,f}"])}
 
 
-@dataclass(frozen=True)
-class _Search:
-    long: Mapping[bytes, frozenset[bytes]]
-    short: tuple[bytes, ...]
+class _TooMuchEffort(Exception):
+    pass
 
-    def everywhere(self, data: bytes, layers: int) -> list[Span]:
+
+@dataclass(frozen=True)
+class _Index:
+    long: set[bytes]
+    ordered: list[bytes]
+    """The long values, sorted: those that start most like a text are its neighbours here."""
+    starts: frozenset[bytes]
+    short: set[bytes]
+
+
+@dataclass
+class _Search:
+    index: _Index
+    effort_left: int
+
+    def everywhere(self, data: bytes, layers: int, trivial: bool) -> list[Span]:
         """Where secrets lie in `data`, under up to `layers` encodings."""
         spans: list[Span] = []
         for view, spent in readings(data, layers):
-            found = [*self._long_values(view.data), *self._short_values(view.data)]
+            found = [*self._long_values(view.data), *self._short_values(view.data, trivial)]
             if spent < layers:
-                found += self._base64(view.data, layers - spent - 1)
+                found += self._base64(view.data, layers - spent - 1, trivial)
             spans += map(view.trace, found)
             squeezed = view.decoded(_FILLER, lambda _: b"")
             if squeezed.data != view.data:
                 spans += map(squeezed.trace, self._long_values(squeezed.data))
         return spans
 
+    def _spend(self, effort: int) -> None:
+        self.effort_left -= effort
+        if self.effort_left < 0:
+            raise _TooMuchEffort
+
     def _long_values(self, data: bytes) -> Iterator[Span]:
+        self._spend(len(data))
+        starts, reached = self.index.starts, 0
         for start in range(len(data) - _LONG + 1):
-            for value in self.long.get(data[start : start + _LONG], ()):
-                if data.startswith(value, start):
-                    yield start, start + len(value)
-                elif data.startswith(value[:_HEAD], start):
-                    there = data[start : start + len(value)]
-                    differences = (i for i, byte in enumerate(there) if byte != value[i])
-                    yield start, start + next(differences, len(there))
+            if data[start : start + _LONG] in starts:
+                self._spend(_HEAD)
+                length = self._longest_match(data[start:])
+                if length and start + length > reached:
+                    reached = start + length
+                    yield start, reached
 
-    def _short_values(self, data: bytes) -> Iterator[Span]:
+    def _longest_match(self, text: bytes) -> int:
+        """How much of the start of `text` is a whole value, or enough of the start of one."""
+        ordered, at = self.index.ordered, bisect_left(self.index.ordered, text)
+        shared = max(_common_start(text, value) for value in ordered[max(at - 1, 0) : at + 1])
+        if shared >= _HEAD:
+            return shared
+        return next((n for n in range(shared, _LONG - 1, -1) if text[:n] in self.index.long), 0)
+
+    def _short_values(self, data: bytes, trivial: bool) -> Iterator[Span]:
         """A schema error's location is made of keys, which must survive a value that equals one."""
+        if not (short := self.index.short):
+            return
+        self._spend(len(data))
         keys = {i for match in _SCHEMA_LOCATION.finditer(data) for i in range(*match.span(1))}
-        for value in self.short:
-            for start in _occurrences(value, data):
-                if start not in keys and _is_word(data, start, start + len(value)):
-                    yield start, start + len(value)
+        pieces = {data[at : at + n] for n in range(1, _LONG) for at in range(len(data))}
+        for value in pieces & short:
+            if trivial or not _is_trivial(value):
+                for start in _occurrences(value, data):
+                    if start not in keys and _is_word(data, start, start + len(value)):
+                        yield start, start + len(value)
 
-    def _base64(self, data: bytes, layers: int) -> Iterator[Span]:
+    def _base64(self, data: bytes, layers: int, trivial: bool) -> Iterator[Span]:
         """Whole runs of base64 that hold a secret, wherever in the run the encoding starts."""
         for run in _BASE64.finditer(data):
             digits = b"".join(run[0].split()).rstrip(b"=")
             if len(run[0]) >= 4 and any(
-                self._holds(_from_base64(digits[skip:]), layers, whole=not skip)
+                self._holds(_from_base64(digits[skip:]), layers, trivial, whole=not skip)
                 for skip in range(4 if len(digits) > _LONG else 1)
             ):
                 yield run.span()
 
-    def _holds(self, decoded: bytes, layers: int, *, whole: bool) -> bool:
+    def _holds(self, decoded: bytes, layers: int, trivial: bool, *, whole: bool) -> bool:
         """Most runs are mere words that decode to noise, where short values occur by chance."""
-        if whole and decoded in self.short:
+        if whole and decoded in self.index.short and (trivial or not _is_trivial(decoded)):
             return True
         if any(self._long_values(decoded)):
             return True
         return any(
-            self._without_tiny_values.everywhere(text, layers)
+            self.everywhere(text, layers, trivial=False)
             for text in _TEXT.findall(decoded)
             if len(text) >= _HEAD or (whole and text == decoded)
         )
 
-    @cached_property
-    def _without_tiny_values(self) -> "_Search":
-        return _Search(self.long, tuple(value for value in self.short if len(value) > _TINY))
+
+def _is_trivial(value: bytes) -> bool:
+    return len(value) <= _TINY or value in _BOOLEANS
+
+
+def _common_start(one: bytes, other: bytes) -> int:
+    lengths = range(1, min(len(one), len(other)) + 1)
+    return bisect_left(lengths, True, key=lambda length: one[:length] != other[:length])
 
 
 def _occurrences(value: bytes, data: bytes) -> Iterator[int]:

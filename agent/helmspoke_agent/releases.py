@@ -3,36 +3,39 @@
 import asyncio
 import logging
 import time
-import traceback
 from collections.abc import Callable, Iterator
+from functools import partial
 
 from helmspoke_agent.assigned import Assigned
 from helmspoke_agent.intake import take
+from helmspoke_agent.keeper import Writers
 from helmspoke_agent.passes import Means, Pass
 from helmspoke_agent.polling import Poller
 from helmspoke_agent.release.job import Superseded
 from helmspoke_agent.release.removal import Lingering
 from helmspoke_agent.saved import Saved, Store
+from helmspoke_agent.secrecy import Redacted, Secrets, without_text
 from helmspoke_agent.sources.store import Sources
 from helmspoke_agent.target import Cluster
 from helmspoke_agent.triggers import Triggers, Versions
 from helmspoke_core import logs
 from helmspoke_core.api.status import Condition
-from helmspoke_core.assignment import Assign, Order, Stamp
+from helmspoke_core.assignment import Assign, Order, Stamp, Uninstall
 from helmspoke_core.backoff import backoff
 from helmspoke_core.faults import Fault, Reason, UserError
-from helmspoke_core.kube.client import KubeError
+from helmspoke_core.kube.client import Kube, KubeError
 from helmspoke_core.kube.kinds import Key
 from helmspoke_core.queue import WorkQueue
 from helmspoke_core.report import Removed, Report
 
 log = logging.getLogger(__name__)
 
-Listener = Callable[[Report | Removed], None]
+Listener = Callable[[Redacted | Removed], None]
 
 
 class Releases:
-    def __init__(self, cluster: Cluster, sources: Sources) -> None:
+    def __init__(self, cluster: Cluster, sources: Sources, own: Kube) -> None:
+        """`own` has the agent's rights. It is for its own Secrets, and to hear of changes."""
         self._assigned: dict[Key, Assigned] = {}
         self._told: dict[Key, Report] = {}
         self._listener: Listener | None = None
@@ -42,8 +45,8 @@ class Releases:
             cluster,
             sources,
             Poller(sources, self._source_changed),
-            Triggers(cluster.kube, self._wake, self._recorded),
-            Store(cluster.kube, cluster.settings.namespace),
+            Triggers(own, self._wake, self._recorded),
+            Store(own, cluster.settings.namespace),
             self._publish,
             self._confirm,
         )
@@ -70,17 +73,30 @@ class Releases:
             if assigned.saved
         }
 
+    def writers(self) -> Writers:
+        stored = (assigned for assigned in self if assigned.stored)
+        secret_key = self.means.store.secret_key
+        return {secret_key(each.key): partial(self._save_again, each) for each in stored}
+
+    async def _save_again(self, assigned: Assigned) -> None:
+        async with assigned.saving:
+            if assigned.stored:
+                await self.means.store.save(assigned.stored)
+
     def tell(self, listener: Listener | None) -> None:
         """Send `listener` every report there is, and then each that changes."""
         self._listener = listener
         self._told.clear()
-        for key in self._assigned:
+        for key, assigned in self._assigned.items():
+            assigned.may_uninstall = False
             self._publish(key)
 
     def accept(self, order: Order) -> None:
         assigned = self._assigned.setdefault(order.key, Assigned(order.key))
         before = assigned.saved
         saved, assigned.refusal = take(before, order)
+        assigned.may_uninstall = isinstance(order, Uninstall) and not assigned.refusal
+        assigned.confirmed = False
         if saved != before:
             assigned.saved, assigned.faults = saved, 0
             if assigned.preparing and not assigned.preparing.expired():
@@ -112,7 +128,7 @@ class Releases:
             return None
         assigned.in_pass = True
         try:
-            with logs.tagged(release=key):
+            with logs.tagged(release=key), logs.redacted(assigned.secrets.redact):
                 delay = await self._attempt(assigned, Pass(self.means, assigned, assigned.saved))
         finally:
             assigned.in_pass = False
@@ -125,7 +141,7 @@ class Releases:
         except Superseded:
             return 0
         except Exception as error:
-            fault = _as_fault(error, current.redact)
+            fault = await _as_fault(error, assigned.secrets)
             if fault is None:
                 return 0.1
             log.info("%s: %s", fault.reason, fault.message)
@@ -142,7 +158,8 @@ class Releases:
     async def _run(self, assigned: Assigned, current: Pass) -> float | None:
         if (ending := current.basis.ending) is None:
             return await current.converge()
-        await current.end(ending)
+        if not await current.end(ending):
+            return None
         async with assigned.saving:
             await self.means.store.delete(assigned.key)
             assigned.stored = None
@@ -154,6 +171,8 @@ class Releases:
         return None
 
     def _confirm(self, removed: Removed) -> None:
+        if assigned := self._assigned.get(removed.key):
+            assigned.confirmed = True
         if self._listener:
             self._listener(removed)
 
@@ -175,10 +194,11 @@ class Releases:
 
     def _publish(self, key: Key) -> None:
         assigned = self._assigned.get(key)
-        report = assigned.report() if assigned and self._listener else None
-        if self._listener and report and report != self._told.get(key):
+        if not (assigned and self._listener) or assigned.confirmed:
+            return
+        if (report := assigned.report()) and report != self._told.get(key):
             self._told[key] = report
-            self._listener(report)
+            self._listener(assigned.secrets.redact_report(report))
 
 
 def _asks_to_poll(before: Saved, after: Saved) -> bool:
@@ -186,7 +206,7 @@ def _asks_to_poll(before: Saved, after: Saved) -> bool:
     return edited or before.controls.requested_at != after.controls.requested_at
 
 
-def _as_fault(error: Exception, redact: Callable[[str], str]) -> Fault | None:
+async def _as_fault(error: Exception, secrets: Secrets) -> Fault | None:
     """None for a write that lost a race, which the next pass sees past."""
     if isinstance(error, Fault):
         return error
@@ -194,11 +214,9 @@ def _as_fault(error: Exception, redact: Callable[[str], str]) -> Fault | None:
         return None
     if isinstance(error, KubeError) and error.status == 403:
         remedy = "Grant the account that right in the target cluster"
-        return Fault(Reason.ACCESS_DENIED, f"{redact(str(error))}. {remedy}")
+        return Fault(Reason.ACCESS_DENIED, f"{await secrets.quote(str(error))}. {remedy}")
     if isinstance(error, UserError):
-        return Fault(Reason.RECONCILE_ERROR, redact(str(error)))
-    # Its own text is left out, as nothing says that it quotes no secret.
-    stack = "".join(traceback.format_tb(error.__traceback__))
-    log.error("unexpected %s:\n%s", type(error).__name__, stack)
+        return Fault(Reason.RECONCILE_ERROR, await secrets.quote(str(error)))
+    log.error("unexpected %s", without_text(error))
     message = f"The agent met an unexpected {type(error).__name__}: see its log, and report it"
     return Fault(Reason.RECONCILE_ERROR, message)

@@ -5,6 +5,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+from helmspoke_agent.helm.limits import HelmLimits
 from helmspoke_agent.sources.limits import SourceLimits
 from helmspoke_core.settings import ServiceSettings
 
@@ -34,10 +35,12 @@ class AgentSettings(ServiceSettings):
     """With reason-only, Helm's own text stays in the agent's log and out of status."""
     allow_secret_export: bool = False
     """Let releases produce Secrets, which are then copied to the hub."""
+    refuse_remote_schemas: bool = False
+    """Fail a chart whose values.schema.json refers to a URL, and fetch nothing for it."""
     concurrency: int = 4
     """The Helm processes that may be busy at once."""
     max_waiting: int = 32
-    """The Helm processes that may wait for objects at once, beside the busy ones."""
+    """The Helm processes that may wait, or render for long, beside the busy ones."""
     grace_period: timedelta = timedelta(seconds=25)
     """How long running actions may go on after SIGTERM."""
     stale_lock_after: timedelta = timedelta(minutes=30)
@@ -48,6 +51,7 @@ class AgentSettings(ServiceSettings):
     """Maps and lists inside each other in one values file."""
     max_values_nodes: int = 500_000
     """Keys, scalars, maps and lists in one values file, with aliases expanded."""
+    helm_limits: HelmLimits = field(default_factory=HelmLimits)
     source_limits: SourceLimits = field(default_factory=SourceLimits)
 
     @property

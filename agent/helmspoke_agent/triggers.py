@@ -4,7 +4,7 @@ Two watches on metadata serve all releases, and hold no object: each pass reads 
 """
 
 import asyncio
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -71,23 +71,25 @@ class Triggers:
             self._wake(release)
 
     def _changed(self, kind: str, meta: Meta, deleted: bool) -> None:
-        subject = _subject(kind, meta)
-        for release in self._releases.get(subject, ()):
-            if (kind, subject.kind) == ("Secret", RECORDS):
-                part = "owner" if meta.key.name.startswith(RECORD_PREFIX) else "history"
-                self._recorded(release, Versions(**{part: int(meta.resource_version)}))
-            else:
-                self._wake(release)
+        """Anyone may put Helm's labels on an input, so an object can be both things at once."""
+        for release in self._releases.get(Subject(kind, meta.key), ()):
+            self._wake(release)
+        for part, helm_release in _as_record(meta):
+            for release in self._releases.get(Subject(RECORDS, helm_release), ()):
+                if kind == "Secret":
+                    self._recorded(release, Versions(**{part: int(meta.resource_version)}))
+                else:
+                    self._wake(release)
 
     def _wake_all(self) -> None:
         for release in self._subjects:
             self._wake(release)
 
 
-def _subject(kind: str, meta: Meta) -> Subject:
+def _as_record(meta: Meta) -> Iterator[tuple[str, Key]]:
+    """Whose `history` or `owner` record an object may be."""
     namespace, name = meta.key
     if meta.labels.get("owner") == "helm" and "name" in meta.labels:
-        return Subject(RECORDS, Key(namespace, meta.labels["name"]))
+        yield "history", Key(namespace, meta.labels["name"])
     if name.startswith(RECORD_PREFIX):
-        return Subject(RECORDS, Key(namespace, name.removeprefix(RECORD_PREFIX)))
-    return Subject(kind, meta.key)
+        yield "owner", Key(namespace, name.removeprefix(RECORD_PREFIX))

@@ -1,4 +1,4 @@
-"""Undoes the quoting of Go, JSON, YAML, URLs and HTML, keeping track of positions.
+"""Undoes the quoting of Go, JSON, JSON pointers, YAML, URLs and HTML, keeping track of positions.
 
 Text may hold quoted and unquoted parts side by side, and nothing says which is which. So each
 encoding is undone on its own, in every order, and all the readings are offered.
@@ -99,4 +99,5 @@ _ENCODINGS: list[tuple[re.Pattern[bytes], Callable[[bytes], bytes]]] = [
     (re.compile(rb"%[0-9a-fA-F]{2}|\+"), _unpercent),
     (re.compile(rb"&#?\w{1,8};"), lambda entity: html.unescape(entity.decode()).encode()),
     (re.compile(rb"''"), lambda _: b"'"),
+    (re.compile(rb"~[01]"), lambda escape: b"~" if escape == b"~0" else b"/"),
 ]

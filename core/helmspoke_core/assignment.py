@@ -77,7 +77,8 @@ class Controls(Model):
     force_at: str | None = None
     reset_at: str | None = None
     service_account: str | None = None
-    """The account to impersonate, as `namespace/name`."""
+    """An account of `helmspoke_core.accounts`. None: the hub is of version 0.1, which says
+    nothing both for the agent's own account and for no account."""
     credentials: dict[str, SourceSecrets] = Field(default_factory=dict)
     """By source, as in `GitRepository apps/platform`."""
 
@@ -127,6 +128,8 @@ class Assign:
     controls: bytes = field(repr=False)
     admitted: Mapping[str, str] = field(default_factory=dict)
     look: int = 0
+    dependencies: Mapping[str, str] = field(default_factory=dict)
+    """The spec's `dependencyPins`. They travel beside it, where an older agent skips them."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,12 +3,13 @@
 import contextlib
 import json
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextvars import ContextVar
 from datetime import UTC, datetime
 from types import MappingProxyType
 
 _tags: ContextVar[Mapping[str, str]] = ContextVar("tags", default=MappingProxyType({}))
+_redact: ContextVar[Callable[[str], str]] = ContextVar("redact", default=str)
 
 
 @contextlib.contextmanager
@@ -21,6 +22,16 @@ def tagged(**tags: object) -> Iterator[None]:
         _tags.reset(token)
 
 
+@contextlib.contextmanager
+def redacted(redact: Callable[[str], str]) -> Iterator[None]:
+    """Put each line that this task, and the tasks that it starts, log through `redact`."""
+    token = _redact.set(redact)
+    try:
+        yield
+    finally:
+        _redact.reset(token)
+
+
 class _Formatter(logging.Formatter):
     def __init__(self, as_json: bool) -> None:
         super().__init__()
@@ -28,7 +39,7 @@ class _Formatter(logging.Formatter):
 
     def format(self, record: logging.LogRecord) -> str:
         time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
-        level, message = record.levelname.lower(), super().format(record)
+        level, message = record.levelname.lower(), _redact.get()(super().format(record))
         if self._as_json:
             line = {"time": time, "level": level, "logger": record.name, "message": message}
             return json.dumps({**line, **_tags.get()})

@@ -2,9 +2,10 @@
 
 import asyncio
 import contextlib
+import io
 import os
 import signal
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +13,9 @@ from helmspoke_core.faults import UserError
 
 _INHERITED = ("PATH", "TMPDIR", "SSL_CERT_FILE", "SSL_CERT_DIR")
 _PROXIES = ("HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", "https_proxy", "http_proxy", "no_proxy")
-_LONGEST_LINE = 64 * 2**20
+_CHUNK = 2**16
+MOST_STDERR = 2**20
+"""Characters of standard error that are kept. A program's input may make it say anything."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,13 +40,16 @@ async def run(
     stderr_filter: Callable[[str], bool] | None = None,
     own_group: bool = True,
     grace: float = 2.0,
+    most_stdout: int | None = None,
+    started: Callable[[int], None] | None = None,
 ) -> Finished:
     """Run a program to its end, whatever its exit code.
 
     On a timeout (`TimeoutError`) or cancellation it gets SIGTERM, and SIGKILL after `grace`
     seconds. With `own_group` the signals reach its children too; without, it shares our process
     group and so dies with us. `stderr_filter` sees each line as it comes, and says whether to
-    keep it.
+    keep it. Output beyond `most_stdout` bytes is dropped. `started` is given the process's id
+    before the process is given its input.
     """
     try:
         child = await asyncio.create_subprocess_exec(
@@ -54,7 +60,6 @@ async def run(
             env={**clean_environment(), **(env or {})},
             cwd=cwd,
             process_group=0 if own_group else None,
-            limit=_LONGEST_LINE,
         )
     except FileNotFoundError as error:
         raise UserError(f"{argv[0]} was not found: install it, or put it on PATH") from error
@@ -63,8 +68,10 @@ async def run(
         with contextlib.suppress(ProcessLookupError):
             (os.killpg if own_group else os.kill)(child.pid, sig)
 
-    talk = asyncio.create_task(_talk(child, stdin, stderr_filter))
+    talk = asyncio.create_task(_talk(child, stdin, stderr_filter, most_stdout))
     try:
+        if started:
+            started(child.pid)
         async with asyncio.timeout(timeout):
             return await asyncio.shield(talk)
     finally:
@@ -80,7 +87,10 @@ async def run(
 
 
 async def _talk(
-    child: asyncio.subprocess.Process, stdin: bytes, keep: Callable[[str], bool] | None
+    child: asyncio.subprocess.Process,
+    stdin: bytes,
+    keep: Callable[[str], bool] | None,
+    most_stdout: int | None,
 ) -> Finished:
     async def feed(pipe: asyncio.StreamWriter) -> None:
         with contextlib.suppress(ConnectionError):
@@ -88,12 +98,33 @@ async def _talk(
             await pipe.drain()
         pipe.close()
 
+    async def collect(pipe: asyncio.StreamReader) -> bytes:
+        kept = bytearray()
+        while chunk := await pipe.read(_CHUNK):
+            kept += chunk if most_stdout is None else chunk[: most_stdout - len(kept)]
+        return bytes(kept)
+
     async def listen(pipe: asyncio.StreamReader) -> str:
-        lines = (line.decode(errors="replace") async for line in pipe)
-        return "".join([line async for line in lines if keep is None or keep(line)])
+        kept = io.StringIO()
+        async for line in _lines(pipe):
+            if keep is None or keep(line):
+                kept.write(line[: MOST_STDERR - kept.tell()])
+        return kept.getvalue()
 
     assert child.stdin and child.stdout and child.stderr
     _, stdout, stderr = await asyncio.gather(
-        feed(child.stdin), child.stdout.read(), listen(child.stderr)
+        feed(child.stdin), collect(child.stdout), listen(child.stderr)
     )
     return Finished(await child.wait(), stdout, stderr)
+
+
+async def _lines(pipe: asyncio.StreamReader) -> AsyncIterator[str]:
+    """Each line, without what it has far beyond `MOST_STDERR`."""
+    begun = b""
+    while chunk := await pipe.read(_CHUNK):
+        *lines, begun = (begun + chunk).split(b"\n")
+        begun = begun[:MOST_STDERR]
+        for line in lines:
+            yield line.decode(errors="replace") + "\n"
+    if begun:
+        yield begun.decode(errors="replace")

@@ -33,6 +33,7 @@ def encode_order(order: Order) -> pb.SessionResponse:
                 controls=order.controls,
                 admitted=order.admitted,
                 look=order.look,
+                dependencies=order.dependencies,
             )
             return pb.SessionResponse(assign=assign)
         case Uninstall():
@@ -50,10 +51,9 @@ def decode_order(message: pb.SessionResponse) -> Order | None:
     match message.WhichOneof("body"):
         case "assign":
             a = message.assign
-            admitted = dict(a.admitted)
-            return Assign(
-                decode_key(a.key), decode_stamp(a.stamp), a.desired, a.controls, admitted, a.look
-            )
+            key, stamp = decode_key(a.key), decode_stamp(a.stamp)
+            admitted, dependencies = dict(a.admitted), dict(a.dependencies)
+            return Assign(key, stamp, a.desired, a.controls, admitted, a.look, dependencies)
         case "uninstall":
             u = message.uninstall
             return Uninstall(decode_key(u.key), u.uid, u.removal)

@@ -2,18 +2,18 @@
 
 from collections.abc import Sequence
 
+from helmspoke_core.accounts import Account, AgentAccount, ServiceAccount
 from helmspoke_core.api.cluster import Access, ClusterSpec
-from helmspoke_core.api.names import is_shared, not_shared
+from helmspoke_core.api.names import is_shared, missing_or_not_shared
 from helmspoke_core.api.release import ReleaseSpec
-from helmspoke_core.faults import Fault, Reason
+from helmspoke_core.faults import Fault, Missing, Reason
+from helmspoke_core.kube.cache import Resource
 from helmspoke_core.kube.kinds import Meta
 
 
 def entry_for(namespace: str, name: str, cluster: ClusterSpec) -> Access:
     """What lets a namespace deploy to the cluster of this name."""
-    entries = {entry.namespace: entry for entry in reversed(cluster.access)}
-    entry = entries.get(namespace) or entries.get("*")
-    if entry is None:
+    if (entry := _entry(namespace, cluster)) is None:
         raise Fault(
             Reason.ACCESS_DENIED,
             f"Namespace {namespace} may not deploy to TargetCluster {name}: "
@@ -22,8 +22,20 @@ def entry_for(namespace: str, name: str, cluster: ClusterSpec) -> Access:
     return entry
 
 
-def service_account(spec: ReleaseSpec, namespace: str, cluster: ClusterSpec) -> str | None:
-    """The account that a release acts as, as `namespace/name`. None: the agent's own."""
+def is_confined(namespace: str, cluster: Resource[ClusterSpec] | None) -> bool:
+    """Whether a namespace has anything less than the agent's rights on a cluster."""
+    spec = cluster.parsed if cluster else None
+    entry = _entry(namespace, spec) if isinstance(spec, ClusterSpec) else None
+    return entry is None or entry.service_account is not None
+
+
+def _entry(namespace: str, cluster: ClusterSpec) -> Access | None:
+    entries = {entry.namespace: entry for entry in reversed(cluster.access)}
+    return entries.get(namespace) or entries.get("*")
+
+
+def account_of(spec: ReleaseSpec, namespace: str, cluster: ClusterSpec) -> Account:
+    """The account that a release acts as. Raises `Fault` if it has none."""
     entry = entry_for(namespace, spec.cluster, cluster)
     asked, forced = spec.service_account_name, entry.service_account
     if forced and asked and asked != forced.partition("/")[2]:
@@ -32,13 +44,24 @@ def service_account(spec: ReleaseSpec, namespace: str, cluster: ClusterSpec) -> 
             f"TargetCluster {spec.cluster} makes releases of namespace {namespace} act as "
             f"{forced}, not {asked}: remove serviceAccountName",
         )
-    return forced or (f"{namespace}/{asked}" if asked else None)
+    if forced:
+        return ServiceAccount(*forced.split("/"))
+    return ServiceAccount(namespace, asked) if asked else AgentAccount()
 
 
 def check_shared(what: str, meta: Meta, reader: str) -> None:
     """An object of another namespace must be shared with the reader's."""
-    if meta.key.namespace != reader and not is_shared(meta.annotations, reader):
-        raise Fault(Reason.ACCESS_DENIED, not_shared(what, reader))
+    if not may_read(meta, reader):
+        raise Fault(Reason.ACCESS_DENIED, missing_or_not_shared(what, reader))
+
+
+def may_read(meta: Meta, reader: str) -> bool:
+    return meta.key.namespace == reader or is_shared(meta.annotations, reader)
+
+
+def absent_elsewhere(what: str, reader: str) -> Missing:
+    """For an object of another namespace. It reads just as `check_shared`'s refusal does."""
+    return Missing(Reason.ACCESS_DENIED, missing_or_not_shared(what, reader))
 
 
 def check_watched(what: str, namespace: str, watched: Sequence[str]) -> None:

@@ -15,8 +15,9 @@ from helmspoke_core.metrics import exposing
 from helmspoke_core.service import background, serve
 from helmspoke_hub import enrolment, metrics, sessions
 from helmspoke_hub.admission import Looks
-from helmspoke_hub.authority import HubAuthority, load_authority, load_digest_key
+from helmspoke_hub.authority import HubAuthority, load_authority
 from helmspoke_hub.clusters import Clusters
+from helmspoke_hub.digest_key import follow_digest_key, load_digest_key
 from helmspoke_hub.finalizers import remove_finalizers
 from helmspoke_hub.health import add_health
 from helmspoke_hub.releases import Releases
@@ -63,7 +64,7 @@ async def _is_going(kube: Kube, namespace: str) -> bool:
 
 async def _work(settings: HubSettings, kube: Kube) -> None:
     authority = await load_authority(kube, settings)
-    world = World(kube, settings, await load_digest_key(kube, settings))
+    world = World(kube, settings, await load_digest_key(kube, settings.namespace))
     writer = Writer(world)
     looks = Looks(world)
     controllers = (
@@ -73,6 +74,7 @@ async def _work(settings: HubSettings, kube: Kube) -> None:
     )
     async with background() as start:
         start(world.run())
+        start(follow_digest_key(world))
         await world.synced()
         start(world.links.watch_silence())
         start(writer.send_events())

@@ -1,7 +1,9 @@
 """Builds what a release's agent should have, from the release and everything it refers to."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from helmspoke_core.accounts import NoAccount
 from helmspoke_core.api import names
 from helmspoke_core.api.base import Json
 from helmspoke_core.api.release import SourceKey
@@ -22,6 +24,7 @@ MAX_CREDENTIALS_BYTES = 2 * 2**20
 """Both fit in one message: one that didn't would end the session for the whole cluster."""
 
 _CONTROL_FIELDS = ("suspend", "deletionPolicy", "serviceAccountName", "setRevision")
+_NOT_IN_DESIRED = (*_CONTROL_FIELDS, "dependencyPins")
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +40,7 @@ class Assignment:
     """The releases whose output copies were read."""
     absent: tuple[Ref, ...] = ()
     """The optional inputs that were not found."""
+    dependencies: Mapping[str, str] = field(default_factory=dict)
 
 
 def assignment_of(world: World, release: Release) -> Assignment:
@@ -53,7 +57,9 @@ class _Builder:
         self._release = release
         self._spec = release.spec
         self._namespace = key.namespace
-        self._reader = Reader(world, key.namespace)
+        self._cluster = world.cluster(self._spec.cluster)
+        self._confined = access.is_confined(key.namespace, self._cluster)
+        self._reader = Reader(world, key.namespace, confined=self._confined)
 
     def build(self) -> Assignment:
         annotations = self._release.meta.annotations
@@ -61,12 +67,14 @@ class _Builder:
             requested_at=annotations.get(names.REQUESTED_AT),
             force_at=annotations.get(names.FORCE_AT),
             reset_at=annotations.get(names.RESET_AT),
-            suspend=True,  # It stays so if the release has lost its access to the cluster.
+            # These stay if the release may not use its cluster.
+            suspend=True,
+            service_account=NoAccount.on_wire,
         )
         desired, fault = b"", None
         try:
             controls = controls.model_copy(update=self._permission())
-            self._reader = reader_for(self._world, self._release)
+            self._reader = reader_for(self._world, self._release, confined=self._confined)
             sources = self._sources()
             controls = controls.model_copy(update={"credentials": self._credentials(sources)})
             desired = self._desired(sources)
@@ -74,29 +82,30 @@ class _Builder:
             fault = error.with_traceback(None)
         document = canonical(controls.model_dump(mode="json", exclude_defaults=True))
         meta, key = self._release.meta, self._world.digest_key
-        stamp = Stamp(
-            keyed_digest(key, desired), keyed_digest(key, document), meta.uid, meta.generation
-        )
+        pins = self._spec.dependency_pins if desired else {}
+        wanted = keyed_digest(key, desired + canonical(pins) if pins else desired)
+        stamp = Stamp(wanted, keyed_digest(key, document), meta.uid, meta.generation)
         producers, absent = tuple(self._reader.producers), tuple(self._reader.absent)
-        return Assignment(stamp, desired, document, fault, controls.suspend, producers, absent)
+        return Assignment(
+            stamp, desired, document, fault, controls.suspend, producers, absent, pins
+        )
 
     def _permission(self) -> dict[str, object]:
-        name = self._spec.cluster
-        cluster = self._world.cluster(name)
+        name, cluster = self._spec.cluster, self._cluster
         if cluster is None:
             raise Fault(
                 Reason.CLUSTER_NOT_FOUND,
                 f"TargetCluster {name} does not exist: add it with `helmspoke cluster add {name}`",
             )
         return {
-            "service_account": access.service_account(self._spec, self._namespace, cluster.spec),
+            "service_account": access.account_of(self._spec, self._namespace, cluster.spec).on_wire,
             "suspend": self._spec.suspend or cluster.spec.suspend,
         }
 
     def _desired(self, sources: dict[SourceKey, SourceSpec]) -> bytes:
         entries = enumerate(self._spec.values_from)
         desired: Json = {
-            "spec": {k: v for k, v in self._spec.as_set().items() if k not in _CONTROL_FIELDS},
+            "spec": {k: v for k, v in self._spec.as_set().items() if k not in _NOT_IN_DESIRED},
             "sources": [
                 {"kind": source.kind, **source.key._asdict(), "spec": spec.as_set()}
                 for source, spec in sources.items()
@@ -123,7 +132,7 @@ class _Builder:
             elif optional:
                 self._reader.absent.append(Ref(*key))
             else:
-                raise no_such_source(key)
+                raise no_such_source(key, self._namespace)
         return found
 
     def _credentials(self, sources: dict[SourceKey, SourceSpec]) -> dict[str, SourceSecrets]:

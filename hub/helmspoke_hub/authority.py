@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import logging
-import secrets
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
@@ -13,7 +12,7 @@ import grpc
 from helmspoke_core import pki
 from helmspoke_core.faults import UserError
 from helmspoke_core.kube.client import Kube, KubeError
-from helmspoke_core.kube.data import encode, read_data
+from helmspoke_core.kube.data import read_data
 from helmspoke_core.kube.kinds import CONFIG_MAP, SECRET, Key, Meta
 from helmspoke_core.kube.watch import follow_changes
 from helmspoke_core.service import background
@@ -24,7 +23,6 @@ from helmspoke_hub.tokens import HUB_INFO
 
 log = logging.getLogger(__name__)
 
-DIGEST_KEY_SECRET = "helmspoke-digest-key"
 
 _SERVING_LIFETIME = timedelta(days=30)
 _RECHECK_SECONDS = 60
@@ -136,16 +134,6 @@ async def load_authority(kube: Kube, settings: HubSettings) -> HubAuthority:
     if settings.ca_secret == CA_SECRET:
         raise UserError(f"the hub writes Secret {CA_SECRET} itself: give --ca-secret another name")
     return HubAuthority(kube, settings, await _current_keyring(kube, settings, None))
-
-
-async def load_digest_key(kube: Kube, settings: HubSettings) -> bytes:
-    key = Key(settings.namespace, DIGEST_KEY_SECRET)
-    if (found := await kube.get(SECRET, key)) is None:
-        data = encode({"key": secrets.token_bytes(32)})
-        found = await kube.create(SECRET, SECRET.body(key, {"annotations": FORMAT}, data=data))
-    if not (digest_key := read_data(SECRET, found).get("key")):
-        raise UserError(f"Secret {key} is damaged: delete it, and the hub will make another")
-    return digest_key
 
 
 async def _current_keyring(kube: Kube, settings: HubSettings, in_use: Keyring | None) -> Keyring:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
-from helmspoke_core.assignment import Assign, Order, Stamp
+from helmspoke_core.assignment import Assign, Forget, Order, Stamp
 from helmspoke_core.kube.kinds import Key
 from helmspoke_core.outbox import Outbox
 from helmspoke_core.pki import Identity
@@ -137,6 +137,10 @@ class Link:
         self.session, self.info, self._stamps = session, info, held
         self.heard_at = time.monotonic()
         self._become(Presence.ONLINE)
+        for key, stamp in held.items():
+            # It was being uninstalled, and has been let go since: nobody asks for that any more.
+            if stamp == Stamp() and not self.is_home_of(key):
+                session.outbox.put(key, Forget(key, ""))
 
     def close(self) -> None:
         if self.session:

@@ -141,7 +141,7 @@ async def delete_copies(world: World, producer: Key, refs: list[DataRef]) -> Non
         body = await world.kube.get(*ref)
         if body is None or producer_of(meta := Meta.of(body)) != producer:
             continue
-        if not world.is_read_by_name(ref.kind.name, ref.key):
+        if not world.is_read_by_name(ref.kind.name, meta):
             try:
                 await world.kube.delete(*ref, uid=meta.uid)
             except KubeError as error:

@@ -13,7 +13,9 @@ from helmspoke_hub.referenced import DataObject, DataRef
 from helmspoke_hub.world import Ref, World
 
 
-def no_such_source(key: SourceKey) -> Fault:
+def no_such_source(key: SourceKey, reader: str) -> Fault:
+    if key.key.namespace != reader:
+        return access.absent_elsewhere(str(key), reader)
     return Fault(
         Reason.SOURCE_NOT_READY,
         f"{key} does not exist on the hub: create it (in the API group "
@@ -22,8 +24,10 @@ def no_such_source(key: SourceKey) -> Fault:
 
 
 class Reader:
-    def __init__(self, world: World, namespace: str) -> None:
+    def __init__(self, world: World, namespace: str, *, confined: bool) -> None:
+        """A `confined` namespace is a tenant's."""
         self.world = world
+        self.confined = confined
         self.namespace = namespace
         self.producers: list[Key] = []
         """The releases whose output copies were read."""
@@ -61,7 +65,13 @@ class Reader:
 
     def _object(self, entry: ValuesFrom) -> tuple[DataRef, DataObject]:
         ref = DataRef(DATA_KINDS[entry.kind], entry.key(self.namespace))
-        if (found := self.data(ref)) is None:
+        found = self.data(ref)
+        if found is None and ref.key.namespace != self.namespace:
+            absent = access.absent_elsewhere(str(ref), self.namespace)
+            # If `optional` forgave it, that would tell a tenant which Secrets others have.
+            unforgiven = self.confined and ref.kind == SECRET
+            raise Fault(absent.reason, absent.message) if unforgiven else absent
+        if found is None:
             raise Missing(
                 Reason.VALUES_ERROR,
                 f"{ref} does not exist on the hub: create it, or mark the entry optional",

@@ -1,5 +1,6 @@
 """What follows the deletion of a release. The only place that can decide to uninstall."""
 
+import contextlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -132,11 +133,10 @@ def plan_removal(world: World, live: LiveRead) -> RemovalPlan:
     cluster, link = world.cluster(spec.cluster), world.links[spec.cluster]
     if cluster is None and live.cluster_exists:
         raise Outdated
-    try:
-        account = access.service_account(spec, key.namespace, cluster.spec) if cluster else None
-        barred = False
-    except Fault:
-        account, barred = None, True
+    account = None
+    with contextlib.suppress(Fault):
+        account = access.account_of(spec, key.namespace, cluster.spec) if cluster else None
+    barred = account is None
     deletion = Deletion(
         confirmed=link.has_removed(key, uid),
         cluster_exists=live.cluster_exists,
@@ -147,8 +147,8 @@ def plan_removal(world: World, live: LiveRead) -> RemovalPlan:
     )
     step = next_step(deletion)
     order: Uninstall | Forget | None = None
-    if step is Step.UNINSTALL:
-        order = Uninstall(key, uid, canonical(Removal.of(spec, key, account).as_set()))
+    if step is Step.UNINSTALL and account:
+        order = Uninstall(key, uid, canonical(Removal.of(spec, key, account.on_wire).as_set()))
     elif step is Step.FORGET:
         order = Forget(key, uid)
     report = link.report(key)

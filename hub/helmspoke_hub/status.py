@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from helmspoke_core.api import status as api
 from helmspoke_core.api.base import Json
 from helmspoke_core.api.status import Condition, Observed
+from helmspoke_core.faults import Reason
 from helmspoke_core.report import Findings
 from helmspoke_hub.conditions import stamped, with_progress
 from helmspoke_hub.world import Release
@@ -23,11 +24,14 @@ def compose(
 ) -> Json:
     """What the agent said last stays in status until it says something else."""
     old = release.status
+    kept = {name: value for name, value in old.items() if name in _AGENTS_FIELDS}
     if findings:
         reported, observed = findings.conditions, findings.observed.as_json()
+        if findings.ready.reason == Reason.PROGRESSING and "storageDriver" not in observed:
+            observed = kept | observed  # An agent that has restarted has yet to read the history.
     else:
         reported = tuple(map(Condition.model_validate, old.get("conditions", ())))
-        observed = {name: value for name, value in old.items() if name in _AGENTS_FIELDS}
+        observed = kept
     from_agent = findings is not None and findings.ready == ready
     stalled = api.find(reported, api.STALLED) if from_agent else None
     agents = filter(None, (api.find(reported, type_) for type_ in _AGENTS_CONDITIONS))

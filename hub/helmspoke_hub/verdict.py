@@ -31,7 +31,13 @@ def order_for(situation: Situation) -> Assign | None:
     if gate_open or standing.delivered:
         admitted = standing.awaiting_admission if gate_open else {}
         return Assign(
-            situation.key, wanted.stamp, wanted.desired, wanted.controls, admitted, situation.look
+            situation.key,
+            wanted.stamp,
+            wanted.desired,
+            wanted.controls,
+            admitted,
+            situation.look,
+            wanted.dependencies,
         )
     if standing.held and standing.held.desired:
         stamp = standing.held._replace(controls=wanted.stamp.controls)

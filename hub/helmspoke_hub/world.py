@@ -23,6 +23,7 @@ from helmspoke_core.kube.kinds import (
     Kind,
     Meta,
 )
+from helmspoke_hub import access
 from helmspoke_hub.links import Links
 from helmspoke_hub.referenced import Referenced
 from helmspoke_hub.sets.board import Board
@@ -69,7 +70,7 @@ class World:
     def __init__(self, kube: Kube, settings: HubSettings, digest_key: bytes) -> None:
         self.kube = kube
         self.settings = settings
-        self.digest_key = digest_key
+        self._digest_key = digest_key
         self.tracker = Tracker(unused=lambda node: self.referenced.drop(node))
         self.referenced: Referenced = Referenced(kube, self.tracker, settings.watch_namespaces)
         self.links = Links(
@@ -92,6 +93,15 @@ class World:
             kind.name: Cache(kube, kind, model, self._changed, settings.watch_namespaces)
             for kind, model in models.items()
         }
+
+    @property
+    def digest_key(self) -> bytes:
+        self.tracker.read("digest key")
+        return self._digest_key
+
+    def use_digest_key(self, key: bytes) -> None:
+        self._digest_key = key
+        self.tracker.changed("digest key")
 
     def release(self, key: Key) -> Release | None:
         return self._get(HELM_RELEASE.name, key)
@@ -143,22 +153,28 @@ class World:
         return (latest or resource).status
 
     def dependents(self, ref: Ref) -> list[Key]:
-        """The releases that depend on `ref` directly.
+        """The releases that depend on `ref` directly, and so hold up its deletion.
 
-        One of another namespace counts once it is installed, so that not just anyone can hold up
-        a deletion.
+        One of another namespace counts once it is installed. A tenant's counts only if `ref` is
+        shared with it, or any tenant could keep any release from being deleted.
         """
         self.tracker.read(("dependents", ref))
+        dependency = self._get(*ref)
         releases = filter(None, map(self.release, sorted(self._dependents.get(ref, ()))))
-        return [
-            release.key
-            for release in releases
-            if release.key.namespace == ref.key.namespace or "history" in self.status(release)
-        ]
 
-    def is_read_by_name(self, kind: str, key: Key) -> bool:
-        """Whether any release names this ConfigMap or Secret on the hub."""
-        return Ref(kind, key) in self._dependents
+        def counts(release: Release) -> bool:
+            if (namespace := release.key.namespace) == ref.key.namespace:
+                return True
+            invited = dependency is not None and access.may_read(dependency.meta, namespace)
+            confined = access.is_confined(namespace, self.cluster(release.spec.cluster))
+            return "history" in self.status(release) and (invited or not confined)
+
+        return [release.key for release in releases if counts(release)]
+
+    def is_read_by_name(self, kind: str, meta: Meta) -> bool:
+        """Whether any release that may read this ConfigMap or Secret on the hub names it."""
+        readers = self._dependents.get(Ref(kind, meta.key), ())
+        return any(access.may_read(meta, reader.namespace) for reader in readers)
 
     def is_ours(self, meta: Meta) -> bool:
         """Whether a release or set belongs to this installation."""

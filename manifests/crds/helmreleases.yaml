@@ -967,6 +967,12 @@ spec:
                 pattern: ^[0-9a-f]{20}$
                 description: 'Written by a set: its revision, which holds the sources and inputs that
                   clusters share.'
+              dependencyPins:
+                type: object
+                additionalProperties:
+                  type: string
+                description: 'Written by a set: versions for the chart''s dependencies, as `status.sources`
+                  shows them.'
               kubeConfig:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
@@ -1136,6 +1142,12 @@ spec:
                     error:
                       type: string
                       description: Why the last look for a newer revision of a pinned source failed.
+                    dependencies:
+                      type: object
+                      additionalProperties:
+                        type: string
+                      description: The version in use of each dependency for which the chart gives only
+                        a range.
                   required:
                   - kind
                   - name

@@ -1412,6 +1412,18 @@ spec:
                   - reason
                   description: Why one cluster is not Ready.
                 description: The first 10, in the order of the waves.
+              failedOnRevision:
+                type: array
+                items:
+                  type: string
+                description: 'The clusters that failed in this rollout and have not been Ready on it since:
+                  up to 100.'
+              failingBefore:
+                type: array
+                items:
+                  type: string
+                description: Those that were failing before a relabel reopened the rollout. They don't
+                  stop it.
               silent:
                 type: array
                 items:

@@ -2,5 +2,5 @@ apiVersion: v2
 name: helmspoke-hub
 description: The Helmspoke hub, which assigns Helm releases to the agents of many clusters
 type: application
-version: 0.1.0
-appVersion: 0.1.0
+version: 0.2.0
+appVersion: 0.2.0

@@ -10,6 +10,7 @@ from helmspoke_agent.helm import arguments, postrender
 from helmspoke_agent.helm.errors import error_text, known_failure
 from helmspoke_agent.helm.program import Command, Helm
 from helmspoke_agent.storage.drivers import chosen_driver
+from helmspoke_core.accounts import AgentAccount
 from helmspoke_core.api.release import ReleaseSpec
 from helmspoke_core.assignment import Removal
 from helmspoke_core.faults import Reason
@@ -105,7 +106,7 @@ def test_helm_knows_every_flag(tools, verb):
     rows = [options for verbs, options, _ in OPTIONS if verb in verbs.split()]
     used = {flag for options in rows for flag in flags(verb, **{verb: options})}
 
-    command = arguments.command(verb, Key("apps", "web"), "someone")
+    command = arguments.command(verb, Key("apps", "web"))
     assert run("helm", *command, *used, "--help", check=False).returncode == 0
 
 
@@ -139,7 +140,14 @@ async def rendered(folder, templates, **fields):
     assert (await helm.version()).startswith("v4.")
     chart = write_chart(folder / "chart", chart_files(templates, values={"workload": "ready"}))
     with postrender.renderer(spec_of(**fields), folder) as renderer:
-        done = await helm.run(Command(["template", "web", str(chart), *renderer.flags]))
+        done = await helm.run(
+            Command(
+                ["template", "web", str(chart), *renderer.flags],
+                AgentAccount(),
+                60,
+                wants_output=True,
+            )
+        )
         assert done.code == 0, renderer.explain(done.stderr)
     return {body["kind"]: body for body in yaml.safe_load_all(done.stdout) if body}
 

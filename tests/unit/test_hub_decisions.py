@@ -12,7 +12,7 @@ from helmspoke_core.assignment import Stamp
 from helmspoke_core.faults import Fault, Reason
 from helmspoke_core.kube.kinds import Key
 from helmspoke_core.report import Findings
-from helmspoke_hub.access import service_account
+from helmspoke_hub.access import account_of
 from helmspoke_hub.assignments import Assignment
 from helmspoke_hub.dependencies import Blocker, trace
 from helmspoke_hub.links import Presence
@@ -108,9 +108,9 @@ def test_the_account_that_a_release_acts_as(access, asked, account):
 
     if account is Fault:
         with pytest.raises(Fault, match="east"):
-            service_account(spec, "apps", cluster)
+            account_of(spec, "apps", cluster)
     else:
-        assert service_account(spec, "apps", cluster) == account
+        assert account_of(spec, "apps", cluster).on_wire == (account or "")
 
 
 @pytest.mark.parametrize("seed", range(50))

@@ -9,10 +9,9 @@ from helmspoke_core.assignment import Removal
 from helmspoke_core.kube.kinds import Key
 
 
-def command(verb: str, release: Key, user: str | None) -> list[str]:
-    """`--debug` is how we hear that Helm has begun to wait."""
-    acting = [f"--kube-as-user={user}"] if user else []
-    return [verb, release.name, f"--namespace={release.namespace}", "--debug", *acting]
+def command(verb: str, release: Key) -> list[str]:
+    """`--debug` is how we hear how far Helm has come."""
+    return [verb, release.name, f"--namespace={release.namespace}", "--debug"]
 
 
 def install(spec: ReleaseSpec) -> list[str]:

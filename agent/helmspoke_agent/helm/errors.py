@@ -3,11 +3,20 @@
 import re
 
 from helmspoke_core.faults import Fault, Reason
+from helmspoke_core.process import Finished
 
-LOGGED_CAUSE = re.compile(r'msg="uninstall: Failed to delete release" error="\[?(.*?)\]?"$', re.M)
+LOGGED_CAUSE = re.compile(r'msg="uninstall: Failed to delete release" error="\[?(.*)')
 """Why an uninstall failed is in Helm's debug log alone."""
 
-_PREFIX = re.compile(r"\A(?:.*?\n)??Error: (?:(?:INSTALLATION|UPGRADE) FAILED: )?", re.DOTALL)
+_PREFIX = re.compile(r"^Error: (?:(?:INSTALLATION|UPGRADE) FAILED: )?", re.M)
+_CRASHED = 2
+"""The exit code of a Go program whose runtime gave up."""
+_OUT_OF_MEMORY = re.compile(
+    r"^(fatal error: .{0,40}(out of memory|cannot allocate)|runtime/cgo: pthread_create)", re.M
+)
+_STACK_DUMP = re.compile(r"^(runtime stack:|goroutine \d+ )", re.M)
+_SEARCHED = 8000
+"""Characters at the start of an error in which a known failure is sought."""
 _TOO_LARGE = re.compile(
     r"create: failed to create.*(Too long: |entity too large|request is too large|larger than max)"
 )
@@ -15,14 +24,27 @@ _UNSERVED = re.compile(r'no matches for kind "([\w.-]+)" in version "([\w./-]+)"
 _STORED_MANIFEST = re.compile(r"current release manifest|objects for delete")
 
 
+def is_out_of_memory(done: Finished) -> bool:
+    return done.code == _CRASHED and _OUT_OF_MEMORY.search(done.stderr) is not None
+
+
+def without_stack_dump(stderr: str) -> str:
+    return _STACK_DUMP.split(stderr, maxsplit=1)[0]
+
+
 def error_text(stderr: str) -> str:
-    text = _PREFIX.sub("", stderr).strip() or "Helm ended without saying why"
-    causes = (cause.replace('\\"', '"') for cause in LOGGED_CAUSE.findall(stderr))
+    said = _PREFIX.split(without_stack_dump(stderr), maxsplit=1)[-1]
+    text = said.strip() or "Helm ended without saying why"
+    causes = (
+        cause.removesuffix('"').removesuffix("]").replace('\\"', '"')
+        for cause in LOGGED_CAUSE.findall(stderr)
+    )
     return ": ".join((text, *causes))
 
 
 def known_failure(text: str) -> Fault | None:
     """A fault that quotes none of Helm's text."""
+    text = text[:_SEARCHED]
     if _TOO_LARGE.search(text):
         return Fault(
             Reason.RELEASE_TOO_LARGE,

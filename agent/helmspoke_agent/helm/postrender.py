@@ -10,9 +10,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from helmspoke_agent.helm.errors import without_stack_dump
 from helmspoke_agent.values.writing import write_values
 from helmspoke_core.api.base import Json
 from helmspoke_core.api.release import ReleaseSpec
+from helmspoke_core.process import MOST_STDERR
 
 _PLUGIN = "helmspoke-kustomize"
 # Helm refuses empty output, even for a chart that renders nothing.
@@ -27,7 +29,8 @@ class Renderer:
     def explain(self, error: str) -> str:
         """Helm says that the plugin failed, and drops what kustomize said."""
         if self.folder and _PLUGIN in error and (said := self.folder / "error").exists():
-            cause = said.read_text(errors="replace").replace(f"{self.folder}/", "")
+            with said.open(errors="replace") as file:
+                cause = without_stack_dump(file.read(MOST_STDERR)).replace(f"{self.folder}/", "")
             return f"kustomize can't apply postRenderers: {cause.removeprefix('Error: ').strip()}"
         return error
 

@@ -3,7 +3,6 @@
 import asyncio
 import json
 import os
-import re
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,9 +11,14 @@ from pathlib import Path
 from prometheus_client import Histogram
 
 from helmspoke_agent.helm import postrender
-from helmspoke_agent.helm.errors import LOGGED_CAUSE
+from helmspoke_agent.helm.errors import is_out_of_memory
+from helmspoke_agent.helm.limits import HelmLimits
+from helmspoke_agent.helm.phase import Phase, Stage
+from helmspoke_agent.helm.watchdog import OverLimit, Watchdog
+from helmspoke_agent.shares import Pool
 from helmspoke_agent.storage.drivers import SQL_CONNECTION
 from helmspoke_core import process
+from helmspoke_core.accounts import Account, AgentAccount, ServiceAccount
 from helmspoke_core.faults import UserError
 
 TUNING = {"GOMAXPROCS": "1", "GOGC": "400"}
@@ -24,13 +28,8 @@ NO_STORAGE = {"HELM_DRIVER": "secret"}
 """For a command that needs no history: on the sql driver, every command would connect."""
 
 _ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
-_LOG_LINE = re.compile(r"(time=\S+ )?level=(DEBUG|INFO|WARN) ")
-_WAIT_BEGINS = re.compile(r'msg="((waiting|beginning wait) for resources|watching for resource)')
-# The legacy strategy doesn't say that a wait is over, but Helm says what it does next.
-_WAIT_ENDS = re.compile(
-    r'msg="(all resources achieved|wait for resources succeeded|getting deployed releases'
-    r"|(updating|creating|deleting) release|creating resource|starting delete|using \w+-side apply)"
-)
+_RENDER = ("install", "upgrade", "template")
+_LIMITS = HelmLimits()
 _DURATION = Histogram(
     "helmspoke_agent_helm_duration_seconds",
     "How long Helm commands took, with their waits.",
@@ -41,43 +40,37 @@ _DURATION = Histogram(
 
 @dataclass(frozen=True, slots=True)
 class Command:
+    """One run of Helm."""
+
     arguments: Sequence[str]
+    account: Account
+    """Helm impersonates it, and the command counts against its share of the slots."""
+    timeout: float
+    """The release's, in seconds."""
     stdin: bytes = field(default=b"", repr=False)
     env: Mapping[str, str] = field(default_factory=dict)
-
-
-@dataclass(eq=False)
-class Phase:
-    """How far a command has come."""
-
-    started: bool = False
-    waiting: asyncio.Event = field(default_factory=asyncio.Event)
-    """Set while Helm does nothing but wait for objects."""
-    waits: int = 0
-    """How many waits have begun, which tells one from the next."""
-
-    def hear(self, line: str) -> bool:
-        """Follow one line of Helm's standard error. Returns whether an error may need it."""
-        if not _LOG_LINE.match(line):
-            return True
-        if _WAIT_BEGINS.search(line):
-            self.waits += 1
-            self.waiting.set()
-        elif _WAIT_ENDS.search(line):
-            self.waiting.clear()
-        return LOGGED_CAUSE.search(line) is not None
+    wants_output: bool = False
 
 
 class Helm:
     def __init__(
-        self, home: Path, kubeconfig: Path | None, driver: str, *, busy: int, waiting: int
+        self,
+        home: Path,
+        kubeconfig: Path | None,
+        driver: str,
+        *,
+        busy: int,
+        waiting: int,
+        limits: HelmLimits = _LIMITS,
     ) -> None:
         self.home = home
         self.draining = False
         """Once set, commands that have not started never will."""
         self.running = 0
-        self._busy = asyncio.Semaphore(busy)
-        self._waiting = asyncio.Semaphore(waiting)
+        self._busy = Pool(busy)
+        self._waiting = Pool(waiting)
+        self._watchdog = Watchdog(limits)
+        self._most_output = limits.max_record_size
         self._env = {
             **{f"HELM_{use}_HOME": str(home / use.lower()) for use in ("CACHE", "CONFIG", "DATA")},
             "HELM_PLUGINS": str(postrender.install_plugin(home / "plugins")),
@@ -86,11 +79,14 @@ class Helm:
             "HOME": os.environ.get("HOME", str(home)),
             "KUBECACHEDIR": str(home / "discovery"),
             "KUBECONFIG": _kubeconfig(kubeconfig, home),
+            # Or Helm would keep garbage, as `TUNING` lets it, until it is killed for that.
+            "GOMEMLIMIT": str(limits.max_helm_memory // 3),
             **TUNING,
         }
 
     async def version(self) -> str:
-        done = await self.run(Command(["version", "--template={{.Version}}"], env=NO_STORAGE))
+        argv = ["version", "--template={{.Version}}"]
+        done = await self.run(Command(argv, AgentAccount(), 0, env=NO_STORAGE, wants_output=True))
         version = done.stdout.decode().strip()
         if done.code or not version.startswith("v4."):
             raise UserError(
@@ -101,21 +97,24 @@ class Helm:
 
     async def create_sql_tables(self) -> None:
         """Any command does. If it fails, so does the query that needs them, and says why."""
-        await self._execute(Command(["list", "--max=1"], env={"HELM_DRIVER": "sql"}), Phase())
+        command = Command(["list", "--max=1"], AgentAccount(), 0, env={"HELM_DRIVER": "sql"})
+        await self._execute(command, Phase())
 
     async def run(self, command: Command, phase: Phase | None = None) -> process.Finished:
-        """Holds a busy slot, and trades it for a waiting one when Helm begins to wait."""
+        """Raises `OverLimit` if Helm had to be stopped.
+
+        The command holds a busy slot, and trades it for a waiting one when Helm begins to wait or
+        turns out to render for long.
+        """
         phase = phase or Phase()
-        slot = self._busy
+        slot = await self._busy.take(command.account)
 
         async def trade() -> None:
             nonlocal slot
-            await phase.waiting.wait()
-            await self._waiting.acquire()
-            slot = self._waiting
-            self._busy.release()
+            await phase.long_running.wait()
+            busy, slot = slot, await self._waiting.take(command.account)
+            await busy.aclose()
 
-        await slot.acquire()
         trading = asyncio.create_task(trade())
         self.running += 1
         began, result = time.monotonic(), "cancelled"
@@ -129,20 +128,34 @@ class Helm:
             _DURATION.labels(command.arguments[0], result).observe(time.monotonic() - began)
             self.running -= 1
             trading.cancel()
-            slot.release()
+            await slot.aclose()
 
     async def _execute(self, command: Command, phase: Phase) -> process.Finished:
-        phase.started = True
-        return await process.run(
-            ["helm", *command.arguments],
-            timeout=None,  # Helm bounds each of its waits.
-            env={**self._env, **command.env},
-            cwd=self.home,
-            stdin=command.stdin,
-            stderr_filter=phase.hear,
-            own_group=False,  # It must not outlive an agent that is killed with its group.
-            grace=10,  # It needs a moment to mark its revision as failed.
-        )
+        arguments, account = command.arguments, command.account
+        acting = [f"--kube-as-user={account.user}"] if isinstance(account, ServiceAccount) else []
+        kustomizes = any(argument.startswith("--post-renderer") for argument in arguments)
+        phase.enter(Stage.RENDERING if arguments[0] in _RENDER else Stage.APPLYING)
+        with self._watchdog.watching(phase, command.timeout, has_children=kustomizes) as watch:
+            done = await process.run(
+                ["helm", *acting, *arguments],
+                timeout=None,
+                env={**self._env, **command.env},
+                cwd=self.home,
+                stdin=command.stdin,
+                stderr_filter=phase.hear,
+                own_group=False,  # It must not outlive an agent that is killed with its group.
+                grace=10,  # It needs a moment to mark its revision as failed.
+                most_stdout=self._most_output + 1 if command.wants_output else 0,
+                started=watch,
+            )
+        if is_out_of_memory(done):
+            raise self._watchdog.out_of_memory
+        if len(done.stdout) > self._most_output:
+            raise OverLimit(
+                f"The rendered chart is over --max-record-size={self._most_output}: make it "
+                "smaller, or raise that flag on the agent"
+            )
+        return done
 
 
 def _kubeconfig(given: Path | None, home: Path) -> str:

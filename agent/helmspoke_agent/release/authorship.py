@@ -8,10 +8,22 @@ from helmspoke_agent.storage.record import Record
 
 MADE_LABEL = "helmspoke.io/made"
 _INPUTS_LABEL = "helmspoke.io/inputs"
+_NO_SECRETS_LABEL = "helmspoke.io/no-secrets"
 
 
-def labels_flag(owner: Owner, revision: int, fingerprint: str) -> str:
-    return f"--labels={MADE_LABEL}={_mark(owner, revision)},{_INPUTS_LABEL}={fingerprint}"
+def labels_flag(owner: Owner, revision: int, fingerprint: str, *, reads_secrets: bool) -> str:
+    labels = {
+        MADE_LABEL: _mark(owner, revision),
+        _INPUTS_LABEL: fingerprint,
+        _NO_SECRETS_LABEL: "false" if reads_secrets else fingerprint,
+    }
+    return "--labels=" + ",".join(f"{name}={value}" for name, value in labels.items())
+
+
+def may_hold_secrets(record: Record) -> bool:
+    """True unless the revision's inputs are known to have included no Secret."""
+    inputs = record.labels.get(_INPUTS_LABEL)
+    return inputs is None or record.labels.get(_NO_SECRETS_LABEL) != inputs
 
 
 def fingerprint_of(record: Record, owner: Owner | None) -> str | None:

@@ -2,16 +2,21 @@
 
 from helmspoke_agent.release import inventory
 from helmspoke_agent.release.authorship import fingerprint_of
+from helmspoke_agent.release.job import Job
 from helmspoke_agent.release.owner import Claim, Owner, write_owner
 from helmspoke_agent.storage.record import Record
-from helmspoke_agent.target import Target
 
 
 async def write_down(
-    target: Target, owner: Owner, history: list[Record], **changes: object
+    job: Job, owner: Owner, history: list[Record], made: int, **changes: object
 ) -> Owner:
-    """Follows every Helm command that may have made a revision, however it ended."""
-    latest = history[0] if history else None
+    """Follows every Helm command that may have made a revision, however it ended.
+
+    `made` is the revision that it rendered, or 0.
+    """
+    target, latest = job.target, history[0] if history else None
+    if made:
+        changes["seals"] = job.overseer.sealer.seals(owner, history, history[:1])
     if latest and fingerprint_of(latest, owner) is not None:
         changes["inventory"] = await inventory.updated(target, owner, latest)
         if latest.status == "deployed":
@@ -19,6 +24,6 @@ async def write_down(
     if not (latest and latest.status == "uninstalling"):
         changes["uninstalling"] = False
     if (claim := owner.claim) and claim.made_at is None:
-        made = latest and latest.revision == claim.revision
-        changes["claim"] = Claim.on(history[0], claim.fingerprint) if made else None
+        claimed = latest and latest.revision == claim.revision
+        changes["claim"] = Claim.on(history[0], claim.fingerprint) if claimed else None
     return await write_owner(target, owner, **changes)

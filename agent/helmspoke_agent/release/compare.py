@@ -3,12 +3,16 @@
 Helm itself loads our chart, in a dry run, so that both sides of the comparison are Helm's.
 """
 
+import asyncio
 import json
+from dataclasses import replace
 
-from helmspoke_agent.helm import arguments, postrender
-from helmspoke_agent.helm.program import Command
-from helmspoke_agent.manifests import ObjectRef, objects_in
+from helmspoke_agent.helm import postrender
+from helmspoke_agent.helm.watchdog import OverLimit
+from helmspoke_agent.manifests import ObjectRef, marks
+from helmspoke_agent.release.inventory import objects_of
 from helmspoke_agent.release.job import Job
+from helmspoke_agent.release.supervise import run_unless_obsolete
 from helmspoke_agent.storage.record import Record
 from helmspoke_core.api.base import Json
 
@@ -19,36 +23,40 @@ _DRY_RUN = (
 )
 
 
-async def has_same_content(job: Job, record: Record) -> bool:
+async def rendered_if_same(job: Job, record: Record) -> Record | None:
+    """The dry run, if the revision has that content. Else None."""
     chart, values = job.inputs.chart, job.inputs.values
     # Flux appends a digest to the version, as build metadata.
     versions = {str(v).partition("+")[0] for v in (record.chart.get("version"), chart.version)}
     if record.chart.get("name") != chart.name or len(versions) > 1:
-        return False
+        return None
     if not values.matches(record.config) or (rendered := await _render(job)) is None:
-        return False
+        return None
     if _files(rendered) != _files(record):
-        return False
-    if _objects(rendered) == _objects(record):
-        return True
-    # The record has no subcharts and no post-rendering: only the manifest shows those. But a
-    # chart that draws random values never renders the same twice, and then it shows nothing.
+        return None
+    # The record has no subcharts and no post-rendering: only the manifest shows those.
     if not postrender.layers(job.spec) and not (chart.path / "charts").exists():
-        return True
+        return rendered
+    if not (differing := await _differing(rendered, record)):
+        return rendered
+    # A chart that draws random values never renders the same twice, and then it shows nothing.
     again = await _render(job)
-    return again is not None and _differing(rendered, record) <= _differing(rendered, again)
+    return rendered if again and differing <= await _differing(rendered, again) else None
 
 
 async def _render(job: Job) -> Record | None:
     target, inputs = job.target, job.inputs
     with postrender.renderer(job.spec, target.cluster.helm.home) as renderer:
-        argv = [
-            *arguments.command("install", target.release, target.user),
-            *(str(inputs.chart.path), "--values=-", *inputs.values.flags),
-            *(*renderer.flags, *_DRY_RUN),
-        ]
-        done = await target.cluster.helm.run(Command(argv, inputs.values.file))
-    return None if done.code else Record(json.loads(done.stdout), {})
+        options = [str(inputs.chart.path), "--values=-", *inputs.values.flags]
+        options += [*renderer.flags, *_DRY_RUN]
+        command = target.command("install", options, job.spec.timeout, inputs.values.file)
+        try:
+            done = await run_unless_obsolete(
+                target, job.overseer, replace(command, wants_output=True)
+            )
+        except OverLimit:
+            return None
+    return None if done.code else Record(await asyncio.to_thread(json.loads, done.stdout), {})
 
 
 def _files(record: Record) -> tuple[object, ...]:
@@ -59,20 +67,21 @@ def _files(record: Record) -> tuple[object, ...]:
     return {file["name"]: file["data"] for file in files}, chart.get("values") or {}, metadata
 
 
-def _objects(record: Record) -> dict[ObjectRef, Json]:
-    objects = objects_in(record.manifest, record.key.namespace)
-    for body in objects.values():
-        meta = body["metadata"]
-        labels = meta.get("labels") or {}
-        meta["labels"] = {
-            name: str(value).replace("+", "_").partition("_")[0] if "chart" in name else value
-            for name, value in labels.items()
-            if name not in _FLUX_LABELS
-        }
-        meta["annotations"] = meta.get("annotations") or {}
-    return objects
+async def comparable_objects(record: Record) -> dict[ObjectRef, Json]:
+    return {ref: comparable(body) for ref, body in (await objects_of(record)).items()}
 
 
-def _differing(one: Record, other: Record) -> set[ObjectRef]:
-    ours, theirs = _objects(one), _objects(other)
+def comparable(body: Json) -> Json:
+    """An object of a manifest, without the marks that Flux puts on it."""
+    labels = {
+        name: str(value).replace("+", "_").partition("_")[0] if "chart" in name else value
+        for name, value in marks(body, "labels").items()
+        if name not in _FLUX_LABELS
+    }
+    metadata = {"labels": labels, "annotations": marks(body, "annotations")}
+    return body | {"metadata": body["metadata"] | metadata}
+
+
+async def _differing(one: Record, other: Record) -> set[ObjectRef]:
+    ours, theirs = await comparable_objects(one), await comparable_objects(other)
     return {ref for ref in ours.keys() | theirs.keys() if ours.get(ref) != theirs.get(ref)}

@@ -43,7 +43,7 @@ class Latest:
     matches: bool = False
     """It has the chart, values and post-rendering that are wanted."""
     recorded: bool = True
-    """The owner record knows that it deployed. After a crash, it may not."""
+    """The owner record knows that it deployed, and has its seal. After a crash, it may not."""
     age: timedelta = timedelta()
 
 

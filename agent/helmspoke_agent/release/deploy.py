@@ -1,8 +1,9 @@
 """Install and upgrade."""
 
+from dataclasses import replace
+
 from helmspoke_agent import outputs
 from helmspoke_agent.helm import arguments, postrender
-from helmspoke_agent.helm.program import Command
 from helmspoke_agent.manifests import ObjectRef
 from helmspoke_agent.release import inventory
 from helmspoke_agent.release.authorship import fingerprint_of, labels_flag
@@ -11,7 +12,14 @@ from helmspoke_agent.release.crds import apply_crds
 from helmspoke_agent.release.job import Job, Superseded
 from helmspoke_agent.release.observe import Sight, sum_up
 from helmspoke_agent.release.owner import ActionName, Claim, Owner, Result, write_owner
-from helmspoke_agent.release.supervise import explain, supervise
+from helmspoke_agent.release.supervise import (
+    HelmError,
+    explain,
+    record_what_was_not_ready,
+    supervise,
+)
+from helmspoke_agent.release.validation import may_leave_to_helm, validate_values
+from helmspoke_agent.release.vetting import make_safe_for_helm
 from helmspoke_agent.storage.record import Record, storage_name
 from helmspoke_core.faults import Reason
 
@@ -25,25 +33,26 @@ async def deploy(job: Job, owner: Owner, sight: Sight, action: ActionName) -> Si
     owner, marking = await _prepare(job, owner, sight, revision, options.take_ownership)
     what = f"Helm {action} of {target.release} with chart {chart.name}@{chart.version}"
     try:
-        error = await apply_crds(job, options.crds)
-        error = error or await _run(job, sight, action, marking, f"Running {what}")
+        error = await _run(job, sight, action, marking, f"Running {what}")
     except Superseded:
-        await write_down(target, owner, await target.history())
+        history = await target.history()
+        await write_down(job, owner, history, _made(history, owner, revision))
         raise
     history = await target.history()
-    made = revision if _made(history, owner, revision) else 0
+    made = _made(history, owner, revision)
     attempts = sight.observed.attempts.model_copy(
         update={"action": action, "revision": made, "failure": None, "remediation": None}
     )
+    fault = None
     if error:
-        redact = job.inputs.redactor(history)
-        fault = await explain(target, _FAILED[action], f"{what} failed", error, redact)
+        fault = await explain(target, job.overseer, _FAILED[action], f"{what} failed", error)
         result = Result(ok=False, reason=fault.reason, message=fault.message, revision=made)
         attempts = attempts.with_failure(result, job.controls.requested_at)
     elif not job.spec.test.enable:
         attempts = attempts.cleared()
     done = {"attempts": attempts, "forced_at": job.controls.force_at, "test": None}
-    owner = await write_down(target, owner, history, **done)
+    owner = await write_down(job, owner, history, made, **done)
+    owner = await record_what_was_not_ready(target, job.overseer, owner, fault)
     if action == "install" and made > 1:
         await _tidy_after_install(job, owner, history)
         return None
@@ -66,7 +75,10 @@ async def _prepare(
         changes["attempts"] = owner.attempts.model_copy(update={"failure": None, "revision": 0})
     if latest and not latest.recorded:
         changes["inventory"] = await inventory.updated(target, owner, sight.history[0])
-    marking = [labels_flag(owner, revision, fingerprint)]
+    if latest:  # Helm upgrades from the deployed revision or, if there is none, from the newest.
+        base = next((r for r in sight.history if r.status == "deployed"), sight.history[0])
+        await make_safe_for_helm(target, job.overseer.sealer, owner, base)
+    marking = [labels_flag(owner, revision, fingerprint, reads_secrets=bool(job.inputs.secrets))]
     if not target.storage().takes_labels(storage_name(target.release.name, revision)):
         marking, changes["claim"] = [], Claim(revision=revision, fingerprint=fingerprint)
     if created := await outputs.create_missing(target, job.spec):
@@ -76,20 +88,25 @@ async def _prepare(
 
 async def _run(
     job: Job, sight: Sight, action: ActionName, marking: list[str], doing: str
-) -> str | None:
-    target, values = job.target, job.inputs.values
+) -> HelmError | None:
+    target, spec, values = job.target, job.spec, job.inputs.values
+    options = spec.install if action == "install" else spec.upgrade
     if action == "install":
-        options = arguments.install(job.spec)
+        flags = arguments.install(spec)
     else:
-        options = arguments.upgrade(job.spec, sight.history[0].server_side)
-    with postrender.renderer(job.spec, target.cluster.helm.home) as renderer:
-        argv = [
-            *arguments.command(action, target.release, target.user),
-            *(str(job.inputs.chart.path), "--values=-", *values.flags),
-            *(*options, *renderer.flags, *marking),
-        ]
-        error = await supervise(target, job.overseer, Command(argv, values.file), doing)
-        return error and renderer.explain(error)
+        flags = arguments.upgrade(spec, sight.history[0].server_side)
+    if not (options.disable_schema_validation or await may_leave_to_helm(job)):
+        if error := await validate_values(job):
+            return error
+        flags.append("--skip-schema-validation")
+    if error := await apply_crds(job, options.crds):
+        return error
+    with postrender.renderer(spec, target.cluster.helm.home) as renderer:
+        argv = [str(job.inputs.chart.path), "--values=-", *values.flags]
+        argv += [*flags, *renderer.flags, *marking]
+        command = target.command(action, argv, options.timeout or spec.timeout, values.file)
+        error = await supervise(target, job.overseer, command, doing)
+        return error and replace(error, text=renderer.explain(error.text))
 
 
 async def _tidy_after_install(job: Job, owner: Owner, history: list[Record]) -> None:
@@ -98,11 +115,14 @@ async def _tidy_after_install(job: Job, owner: Owner, history: list[Record]) -> 
     for record in history[job.spec.max_history or len(history) :]:
         await target.storage().delete(target.release.namespace, record)
     if latest.status == "deployed" and not owner.adopted:
-        produced = (ObjectRef("v1", p.kind, "", p.name) for p in job.spec.produces)
+        produced = (
+            ObjectRef("v1", p.kind, *outputs.key_of(p, target.release)) for p in job.spec.produces
+        )
         wanted = [*await inventory.objects_of(latest), *produced]
         await inventory.delete(target, await inventory.left_behind(target, owner, wanted))
 
 
-def _made(history: list[Record], owner: Owner, revision: int) -> bool:
+def _made(history: list[Record], owner: Owner, revision: int) -> int:
+    """`revision` if the command has made it, else 0."""
     latest = history[0] if history and history[0].revision == revision else None
-    return latest is not None and fingerprint_of(latest, owner) is not None
+    return revision if latest and fingerprint_of(latest, owner) is not None else 0

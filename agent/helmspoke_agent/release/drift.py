@@ -9,7 +9,7 @@ import logging
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from helmspoke_agent.manifests import ObjectRef, helm_ownership
+from helmspoke_agent.manifests import ObjectRef, helm_ownership, marks
 from helmspoke_agent.release.inventory import is_going, objects_of
 from helmspoke_agent.release.job import Job
 from helmspoke_agent.release.selectors import selects
@@ -40,9 +40,10 @@ async def check_drift(job: Job, record: Record) -> Condition | None:
     results = dict(zip(objects, await asyncio.gather(*checks), strict=True))
     drifted = [f"{ref} ({found})" for ref, (found, _) in results.items() if found]
     errors = [f"{ref}: {error}" for ref, (_, error) in results.items() if error]
+    quote = job.overseer.secrets.quote
     if errors:
         shown = job.target.cluster.settings.helm_errors == "full"
-        details = job.inputs.redactor([record])("; ".join(errors[:_NAMED]))
+        details = await quote("; ".join(errors[:_NAMED]))
         log.warning("drift can't be checked or repaired: %s", details)
         message = f"Drift can't be checked or repaired: {details if shown else 'see the log'}"
         return Condition.of(DRIFTED, True, Reason.DRIFT_CORRECTION_FAILED, message)
@@ -50,10 +51,17 @@ async def check_drift(job: Job, record: Record) -> Condition | None:
         return Condition.of(
             DRIFTED, False, Reason.NO_DRIFT_DETECTED, "Live objects match the chart"
         )
+    named = await quote(_some(drifted))
     if repair:
-        return Condition.of(DRIFTED, False, Reason.DRIFT_CORRECTED, f"Repaired {_some(drifted)}")
-    message = f"Drifted: {_some(drifted)}. Undo that, or set driftDetection.mode: enabled"
+        return Condition.of(DRIFTED, False, Reason.DRIFT_CORRECTED, f"Repaired {named}")
+    message = f"Drifted: {named}. Undo that, or set driftDetection.mode: enabled"
     return Condition.of(DRIFTED, True, Reason.DRIFT_DETECTED, message)
+
+
+async def is_as_applied(target: Target, ref: ObjectRef, manifest: Json) -> bool:
+    """Whether applying an object would change nothing."""
+    kind = await target.cluster.discovery.kind(ref.api_version, ref.kind)
+    return kind is not None and await _compare(target, kind, ref, manifest, [], repair=False) == ""
 
 
 async def _check(
@@ -107,17 +115,14 @@ def _ignored_paths(job: Job, ref: ObjectRef, manifest: Json) -> list[str]:
 
 
 def _is_exempt(body: Json) -> bool:
-    marks = {
-        **(body["metadata"].get("labels") or {}),
-        **(body["metadata"].get("annotations") or {}),
-    }
-    return any(marks.get(name) == "disabled" for name in _EXEMPTIONS)
+    found = marks(body, "labels") | marks(body, "annotations")
+    return any(found.get(name) == "disabled" for name in _EXEMPTIONS)
 
 
 def _as_helm_applies(manifest: Json, ownership: Json) -> Json:
     body = copy.deepcopy(manifest)
     for field, pairs in ownership.items():
-        body["metadata"][field] = (body["metadata"].get(field) or {}) | pairs
+        body["metadata"][field] = marks(body, field) | pairs
     if (body["apiVersion"], body["kind"]) == ("v1", "Secret"):
         # Spelt as the server stores it, so that ignoring a path under /data protects it.
         plain = {

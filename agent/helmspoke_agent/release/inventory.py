@@ -26,9 +26,18 @@ async def updated(target: Target, owner: Owner, record: Record) -> tuple[ObjectR
 async def left_behind(
     target: Target, owner: Owner, current: Iterable[ObjectRef]
 ) -> dict[ObjectRef, Json]:
-    """Live objects of earlier revisions. One whose API version has changed is still current."""
-    names = {(ref.kind, ref.name) for ref in current}
-    return await _live(target, [r for r in owner.inventory if (r.kind, r.name) not in names])
+    """Live objects of earlier revisions.
+
+    Two names may be one object: under another API version, or with a namespace that its kind
+    ignores. Only the UID tells that from an object that has moved.
+    """
+    current = set(current)
+    earlier = await _live(target, [ref for ref in owner.inventory if ref not in current])
+    names = {(ref.kind, ref.name) for ref in earlier}
+    namesakes = [ref for ref in current if (ref.kind, ref.name) in names]
+    bodies = await asyncio.gather(*(live_metadata(target, ref) for ref in namesakes))
+    uids = {body["metadata"]["uid"] for body in bodies if body}
+    return {ref: body for ref, body in earlier.items() if body["metadata"]["uid"] not in uids}
 
 
 async def remaining(target: Target, owner: Owner) -> dict[ObjectRef, Json]:
@@ -50,8 +59,14 @@ def is_going(body: Json) -> bool:
     return "deletionTimestamp" in body["metadata"]
 
 
+async def live_metadata(target: Target, ref: ObjectRef) -> Json | None:
+    """An object with nothing but its metadata, as there may be thousands to hold."""
+    body = await target.get(ref)
+    return body and {"metadata": body["metadata"] | {"managedFields": None}}
+
+
 async def _live(target: Target, refs: list[ObjectRef]) -> dict[ObjectRef, Json]:
-    bodies = await asyncio.gather(*map(target.get, refs))
+    bodies = await asyncio.gather(*(live_metadata(target, ref) for ref in refs))
     return {
         ref: body
         for ref, body in zip(refs, bodies, strict=True)

@@ -5,6 +5,8 @@ from enum import Enum, auto
 from typing import Protocol
 
 from helmspoke_agent.inputs import Inputs
+from helmspoke_agent.release.seals import Sealer
+from helmspoke_agent.secrecy import Secrets
 from helmspoke_agent.target import Target
 from helmspoke_core.api.release import ReleaseSpec
 from helmspoke_core.assignment import Controls
@@ -15,7 +17,7 @@ class Obsolete(Enum):
     """Why an action is no longer wanted, which says how far it may be cut short."""
 
     UNLESS_STARTED = auto()
-    """Suspended, handed over or let go: a running action finishes."""
+    """Suspended, handed over, let go or given another account: a running action finishes."""
     WHEN_WAITING = auto()
     """Newer inputs: a wait for objects is cut short, but a hook finishes."""
     AT_ANY_WAIT = auto()
@@ -29,6 +31,9 @@ class Superseded(Exception):
 class Overseer(Protocol):
     """The release's controller, as a pass sees it."""
 
+    secrets: Secrets
+    sealer: Sealer
+
     def note(self, findings: Findings) -> None:
         """What is known as an action begins. It is reported with the next progress."""
 
@@ -41,7 +46,7 @@ class Overseer(Protocol):
         """Return once the pass is no longer wanted, for a stronger reason than `beyond`."""
 
     async def record_ownership(self) -> None:
-        """Remember durably that this agent has held the owner record."""
+        """Remember durably that this agent has held the owner record, and its key for seals."""
 
 
 @dataclass(frozen=True, slots=True)

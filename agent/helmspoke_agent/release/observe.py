@@ -1,16 +1,21 @@
 """Reads the owner record and Helm's history, and sums them up for the decision."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from itertools import takewhile
 
 from helmspoke_agent.manifests import ObjectRef
+from helmspoke_agent.offload import off_loop_if_large
 from helmspoke_agent.release import inventory
-from helmspoke_agent.release.authorship import MADE_LABEL, fingerprint_of
-from helmspoke_agent.release.compare import has_same_content
+from helmspoke_agent.release.authorship import fingerprint_of, may_hold_secrets
+from helmspoke_agent.release.compare import rendered_if_same
 from helmspoke_agent.release.decide import Latest, Observed, Ownership, ignores_test_failures
+from helmspoke_agent.release.finding import find_history
 from helmspoke_agent.release.job import Job
 from helmspoke_agent.release.owner import Attempts, Owner, read_owner
+from helmspoke_agent.release.vetting import vet
+from helmspoke_agent.secrecy import Secrets, values_no_longer_set
 from helmspoke_agent.storage.record import Place, Record, is_installed
 from helmspoke_agent.target import Target
 from helmspoke_core.api.base import Json
@@ -25,6 +30,8 @@ class Sight:
     history: list[Record]
     observed: Observed
     survivors: dict[ObjectRef, Json] = field(default_factory=dict, repr=False)
+    rendered: Record | None = None
+    """A dry run of what is wanted, if one was needed to show that the newest revision has that."""
 
 
 def ownership_of(owner: Owner | None, target: Target) -> Ownership:
@@ -49,10 +56,11 @@ async def observe(job: Job) -> Sight:
 async def sum_up(job: Job, owner: Owner | None, place: Place, history: list[Record]) -> Sight:
     """Also for an action that has just read or written both records, and need not read again."""
     target = job.target
+    await learn_secrets(job.overseer.secrets, history, job.inputs.values.tree, job.inputs.secrets)
     live = list(takewhile(lambda record: not _was_uninstalled(record), history))
-    latest = await _latest(job, live[0], owner) if live else None
+    latest, rendered = await _latest(job, live[0], owner, place) if live else (None, None)
     survivors = await _survivors(target, owner, history) if owner and not live else {}
-    good = (record.revision for record in live[1:] if _was_good(job, record))
+    good = (r.revision for r in live[1:] if _was_good(job, r) and _is_trusted(job, r, owner, place))
     observed = Observed(
         ownership=ownership_of(owner, target),
         latest=latest,
@@ -64,7 +72,19 @@ async def sum_up(job: Job, owner: Owner | None, place: Place, history: list[Reco
         attempts=_attempts(job, owner) if owner else Attempts(),
         test=owner.test if owner and _is_about(owner, latest) else None,
     )
-    return Sight(owner, place, history, observed, survivors)
+    return Sight(owner, place, history, observed, survivors, rendered)
+
+
+async def learn_secrets(
+    secrets: Secrets, history: list[Record], values: Json, read_now: Sequence[object]
+) -> None:
+    """What the current `values` have read from Secrets, and what earlier revisions may have."""
+    suspect = [record for record in history if may_hold_secrets(record)]
+    size, configs = sum(record.size for record in suspect), [record.config for record in suspect]
+    earlier = (
+        await off_loop_if_large(size, values_no_longer_set, configs, values) if suspect else []
+    )
+    await secrets.learn("values", [*read_now, *earlier])
 
 
 async def _find_history(target: Target, owner: Owner | None) -> tuple[Place, list[Record]]:
@@ -73,10 +93,7 @@ async def _find_history(target: Target, owner: Owner | None) -> tuple[Place, lis
     history = await target.history(place)
     if owner or is_installed(history):
         return place, history
-    cluster = target.cluster
-    if elsewhere := await cluster.drivers.find(cluster.kube, target.release, MADE_LABEL):
-        return elsewhere, await target.history(elsewhere)
-    return place, history
+    return await find_history(target) or (place, history)
 
 
 async def _survivors(target: Target, owner: Owner, history: list[Record]) -> dict[ObjectRef, Json]:
@@ -85,23 +102,33 @@ async def _survivors(target: Target, owner: Owner, history: list[Record]) -> dic
     return {ref: body for ref, body in live.items() if not history or inventory.is_going(body)}
 
 
-async def _latest(job: Job, record: Record, owner: Owner | None) -> Latest:
+def _is_trusted(job: Job, record: Record, owner: Owner | None, place: Place) -> bool:
+    """Whether a record's content may be applied with no further check."""
+    at_home = place.namespace == job.target.release.namespace
+    return at_home and job.overseer.sealer.vouches_for(record, owner)
+
+
+async def _latest(
+    job: Job, record: Record, owner: Owner | None, place: Place
+) -> tuple[Latest, Record | None]:
     fingerprint = fingerprint_of(record, owner)
     if record.status == "uninstalling" and not (owner and owner.uninstalling):
         fingerprint = None  # We may have made the revision, but someone else is removing it.
-    if owner and fingerprint is not None:
-        matches = fingerprint == owner.digest(job.inputs.identity)
-    else:
-        matches = record.status == "deployed" and await has_same_content(job, record)
+    trusted, rendered = _is_trusted(job, record, owner, place), None
+    matches = bool(owner and fingerprint == owner.digest(job.inputs.identity))
+    if record.status == "deployed" and (fingerprint is None or (matches and not trusted)):
+        rendered = await rendered_if_same(job, record)
+        matches = bool(rendered and (trusted or (await vet(job.target, record, rendered)).sound))
     now = datetime.now(UTC)
-    return Latest(
+    latest = Latest(
         record.revision,
         record.status,
         ours=fingerprint is not None,
         matches=matches,
-        recorded=bool(owner and owner.deployed == record.revision),
+        recorded=bool(trusted and owner and owner.deployed == record.revision),
         age=now - (record.time("deleted") or record.time("last_deployed") or now),
     )
+    return latest, rendered
 
 
 def _attempts(job: Job, owner: Owner) -> Attempts:

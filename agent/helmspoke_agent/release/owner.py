@@ -6,13 +6,14 @@ over where this one stopped.
 
 import gzip
 import secrets
-import zlib
 from datetime import UTC, datetime
+from functools import partial
 from typing import Literal, Self
 
 from pydantic import Field
 
 from helmspoke_agent.manifests import ObjectRef
+from helmspoke_agent.offload import unpack_off_loop_if_large
 from helmspoke_agent.storage.record import Place, Record
 from helmspoke_agent.target import Target
 from helmspoke_core.api.base import Json, OpenModel
@@ -20,8 +21,11 @@ from helmspoke_core.digests import keyed_digest
 from helmspoke_core.faults import Fault, Reason
 from helmspoke_core.kube.data import encode, read_data
 from helmspoke_core.kube.kinds import SECRET, Key
+from helmspoke_core.unpacking import TooLarge, unpack_json
 
 RECORD_PREFIX = "helmspoke.owner."
+_MAX_SIZE = 16 * 2**20
+"""Decompressed. The largest inventory takes less than half of it."""
 
 ActionName = Literal["install", "upgrade"]
 
@@ -118,6 +122,8 @@ class Owner(OpenModel):
     inventory: tuple[ObjectRef, ...] = ()
     created_outputs: tuple[tuple[Key, str], ...] = ()
     """The produced ConfigMaps that the agent created, with their UIDs."""
+    seals: tuple[str, ...] = ()
+    """For the revisions whose content the agent vouches for. See `seals.Sealer`."""
     claim: Claim | None = None
     attempts: Attempts = Field(default_factory=Attempts)
     test: Result | None = None
@@ -125,6 +131,21 @@ class Owner(OpenModel):
     resource_version: str | None = Field(None, exclude=True)
     created_at: str = Field("", exclude=True)
     """By the API server's clock."""
+
+    def detailed(self, message: str, details: str) -> dict[str, object]:
+        """The changes that add `details` to each result that has this message."""
+
+        def amended(result: Result | None) -> Result | None:
+            if result is None or result.message != message:
+                return result
+            return result.model_copy(update={"message": f"{message}. {details}"})
+
+        attempts = self.attempts
+        results = {
+            "failure": amended(attempts.failure),
+            "remediation": amended(attempts.remediation),
+        }
+        return {"attempts": attempts.model_copy(update=results), "test": amended(self.test)}
 
     def digest(self, content: bytes) -> str:
         """Keyed, as values may hold secrets, and with a key that stays with the release."""
@@ -139,9 +160,16 @@ async def read_owner(target: Target) -> Owner | None:
     key = record_key(target.release)
     if (body := await target.kube.get(SECRET, key)) is None:
         return None
+    packed = read_data(SECRET, body).get("record", b"")
     try:
-        owner = Owner.model_validate_json(gzip.decompress(read_data(SECRET, body)["record"]))
-    except (KeyError, ValueError, OSError, EOFError, zlib.error):
+        owner = await unpack_off_loop_if_large(len(packed), partial(_unpack, packed), _MAX_SIZE)
+    except TooLarge:
+        raise Fault(
+            Reason.STATE_ERROR,
+            f"The owner record, Secret {key}, is too large to be one (over {_MAX_SIZE >> 20} MiB): "
+            "delete that Secret and set adopt: true",
+        ) from None
+    except ValueError:
         raise Fault(
             Reason.STATE_ERROR,
             f"The owner record, Secret {key}, is damaged or from a newer agent: upgrade the "
@@ -168,6 +196,10 @@ async def write_owner(target: Target, owner: Owner, **changes: object) -> Owner:
 
 async def delete_owner(target: Target) -> None:
     await target.kube.delete(SECRET, record_key(target.release))
+
+
+def _unpack(packed: bytes, limit: int) -> Owner:
+    return Owner.model_validate_json(unpack_json(packed, limit))
 
 
 def _as_stored(owner: Owner, secret: Json) -> Owner:

@@ -1,27 +1,38 @@
-"""Says which objects Helm is waiting for, and why. Helm alone decides when they are ready."""
+"""Says which objects Helm is waiting for, and why. Helm alone decides when they are ready.
+
+An object's status is whatever its writer chose, so no shape of it is taken for granted.
+"""
 
 import asyncio
 import contextlib
+import logging
+from typing import Any
 
 from helmspoke_agent.manifests import ObjectRef, objects_in
+from helmspoke_agent.offload import off_loop_if_large
 from helmspoke_agent.release.inventory import objects_of
 from helmspoke_agent.storage.record import Record, parse_time
 from helmspoke_agent.target import Target
 from helmspoke_core.api.base import Json
+from helmspoke_core.faults import UserError
 from helmspoke_core.kube.client import KubeError
 from helmspoke_core.kube.kinds import POD
+
+log = logging.getLogger(__name__)
 
 _ALWAYS_READY = (
     *("ConfigMap", "Secret", "ServiceAccount", "Ingress", "NetworkPolicy"),
     *("Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding"),
 )
 _NAMED = 5
+_PODS_READ = 50
+_PATIENCE_SECONDS = 20
 
 
 async def unfinished_hooks(target: Target, record: Record) -> list[str]:
     """The record says that a hook began, but not that it ended: only the object does."""
-    began = [hook for hook in record.hooks if _has_begun(hook, record)]
-    refs = [ref for h in began for ref in objects_in(h["manifest"], record.key.namespace)]
+    began = "\n---\n".join(h.get("manifest", "") for h in record.hooks if _has_begun(h, record))
+    refs = await off_loop_if_large(len(began), objects_in, began, record.key.namespace)
     waited_for = [ref for ref in refs if ref.kind in ("Job", "Pod")]
     lines = await asyncio.gather(*(_explain(target, ref, hook=True) for ref in waited_for))
     return [f"hook {line}" for line in lines if line]
@@ -34,16 +45,29 @@ def _has_begun(hook: Json, record: Record) -> bool:
     return run.get("phase") in ("Running", "Failed") and not (started and made and started < made)
 
 
-async def unready(target: Target, record: Record) -> str:
-    """Such as `Deployment web (0 of 2 replicas are ready; pod web-x: ImagePullBackOff)`."""
+async def unready(target: Target, *, only_if_failed: bool = False) -> str:
+    """Such as `Deployment web (0 of 2 replicas are ready; pod web-x: ImagePullBackOff)`.
+
+    It is only an explanation, so it never raises: what can't be found out is left unsaid.
+    """
     try:
-        lines = await unfinished_hooks(target, record)
-        if not lines:
-            passed_over = () if record.status == "uninstalling" else _ALWAYS_READY
-            refs = [ref for ref in await objects_of(record) if ref.kind not in passed_over]
-            lines = list(filter(None, await asyncio.gather(*(_explain(target, r) for r in refs))))
-    except KubeError:
-        return ""
+        async with asyncio.timeout(_PATIENCE_SECONDS):
+            history = await target.history()
+            if history and (history[0].status == "failed" or not only_if_failed):
+                return await _unready(target, history[0])
+    except (UserError, TimeoutError):
+        pass
+    except Exception as error:
+        log.warning("cannot say which objects are not ready: %s", type(error).__name__)
+    return ""
+
+
+async def _unready(target: Target, record: Record) -> str:
+    lines = await unfinished_hooks(target, record)
+    if not lines:
+        passed_over = () if record.status == "uninstalling" else _ALWAYS_READY
+        refs = [ref for ref in await objects_of(record) if ref.kind not in passed_over]
+        lines = list(filter(None, await asyncio.gather(*(_explain(target, r) for r in refs))))
     more = f", and {len(lines) - _NAMED} more" if len(lines) > _NAMED else ""
     return ", ".join(lines[:_NAMED]) + more
 
@@ -52,24 +76,27 @@ async def _explain(target: Target, ref: ObjectRef, *, hook: bool = False) -> str
     body = await target.get(ref)
     if body is None or not (why := why_not_ready(body, must_finish=hook)):
         return None
-    selector = (body.get("spec") or {}).get("selector")
-    if isinstance(selector, dict) and (labels := selector.get("matchLabels")):
+    if labels := _map(_map(_map(body.get("spec")).get("selector")).get("matchLabels")):
         query = ",".join(f"{name}={value}" for name, value in labels.items())
+        pages = target.kube.pages(POD, ref.namespace, labels=query, limit=_PODS_READ)
         with contextlib.suppress(KubeError):  # The release's account need not see Pods.
-            for pod in await target.kube.list(POD, ref.namespace, labels=query):
+            async with contextlib.aclosing(pages):
+                pods = (await anext(pages))["items"]
+            for pod in pods:
                 if trouble := _pod(pod.get("status", {}), must_finish=False):
                     return f"{ref} ({why}; pod {pod['metadata']['name']}: {trouble})"
     return f"{ref} ({why})"
 
 
 def why_not_ready(body: Json, *, must_finish: bool = False) -> str | None:
-    spec, status = body.get("spec") or {}, body.get("status") or {}
+    spec, status = _map(body.get("spec")), _map(body.get("status"))
     if "deletionTimestamp" in body["metadata"]:
         finalizers = ", ".join(body["metadata"].get("finalizers") or ())
         return f"being deleted, held by {finalizers}" if finalizers else "being deleted"
     if status.get("observedGeneration") not in (None, body["metadata"].get("generation")):
         return "its controller has not seen this change"
-    match body["kind"]:
+    built_in = body.get("apiVersion", "v1") in ("v1", "apps/v1", "batch/v1")
+    match body["kind"] if built_in else None:
         case "Deployment" | "StatefulSet" | "ReplicaSet":
             wanted = spec.get("replicas", 1)
             old = status.get("replicas", 0) - status.get("updatedReplicas", wanted)
@@ -125,9 +152,15 @@ def _pod(status: Json, *, must_finish: bool) -> str | None:
 
 
 def _condition(status: Json, type_: str) -> Json:
-    return next((c for c in status.get("conditions") or () if c.get("type") == type_), {})
+    conditions = status.get("conditions")
+    listed = map(_map, conditions if isinstance(conditions, list) else ())
+    return next((condition for condition in listed if condition.get("type") == type_), {})
+
+
+def _map(value: Any) -> Json:
+    return value if isinstance(value, dict) else {}
 
 
 def _cause(condition: Json) -> str:
     parts = filter(None, (condition.get("reason"), condition.get("message")))
-    return ": ".join(map(str, parts))[:300] or "not ready"
+    return ": ".join(map(str, parts)) or "not ready"

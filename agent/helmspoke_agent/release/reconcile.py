@@ -35,6 +35,7 @@ async def reconcile(job: Job) -> Rested:
     for _ in range(_MOST_STEPS):
         sight = known or await observe(job)
         if sight.observed.ownership is Ownership.OURS:
+            sight = await takeover.seal_history(job, sight)
             await job.overseer.record_ownership()
         job.overseer.check_wanted()
         action = decide(_wanted(job, sight), sight.observed)
@@ -74,7 +75,7 @@ async def _act(job: Job, sight: Sight, action: Step | Rollback) -> Sight | None:
         case Step.CLAIM_REVISION:
             await takeover.claim_revision(job, owner, sight)
         case Step.MOVE_HISTORY:
-            await takeover.move_history(job.target, owner)
+            await takeover.move_history(job.target, job.overseer.sealer, owner, sight.rendered)
         case Step.UNLOCK:
             await takeover.unlock(job.target, owner, sight)
         case Step.INSTALL:

@@ -10,7 +10,8 @@ from helmspoke_agent.release.bookkeeping import write_down
 from helmspoke_agent.release.job import Job
 from helmspoke_agent.release.observe import Sight
 from helmspoke_agent.release.owner import Claim, Owner, Result, write_owner
-from helmspoke_agent.release.supervise import explain, supervise
+from helmspoke_agent.release.supervise import explain, record_what_was_not_ready, supervise
+from helmspoke_agent.release.vetting import make_safe_for_helm
 from helmspoke_agent.storage.record import is_installed
 from helmspoke_core.assignment import Removal
 from helmspoke_core.faults import Reason
@@ -30,8 +31,9 @@ async def roll_back(job: Job, owner: Owner, sight: Sight, revision: int) -> None
     claim = Claim(revision=sight.history[0].revision + 1, fingerprint=fingerprint)
     owner = await write_owner(target, owner, claim=claim)
     options = arguments.rollback(job.spec, revision, good.server_side)
+    command = target.command("rollback", options, job.spec.rollback.timeout or job.spec.timeout)
     what = f"Helm rollback of {target.release} to revision {revision}"
-    await _remedy(job, owner, sight, "rollback", options, what)
+    await _remedy(job, owner, sight, command, what)
 
 
 async def uninstall(job: Job, owner: Owner, sight: Sight) -> None:
@@ -43,24 +45,24 @@ async def uninstall(job: Job, owner: Owner, sight: Sight) -> None:
             await write_owner(target, owner, adopted=True)
             return
     owner = await write_owner(target, owner, uninstalling=True)
-    removal = Removal.of(job.spec, target.hub_key, target.service_account)
+    await make_safe_for_helm(target, job.overseer.sealer, owner, sight.history[0])
+    removal = Removal.of(job.spec, target.hub_key, target.account.on_wire)
+    command = target.command("uninstall", arguments.uninstall(removal), removal.timeout)
     what = f"Helm uninstall of {target.release} as remediation"
-    await _remedy(job, owner, sight, "uninstall", arguments.uninstall(removal), what)
+    await _remedy(job, owner, sight, command, what)
 
 
-async def _remedy(
-    job: Job, owner: Owner, sight: Sight, verb: str, options: list[str], what: str
-) -> None:
-    target, (succeeded, failed) = job.target, _REASONS[verb]
-    command = Command([*arguments.command(verb, target.release, target.user), *options])
-    result = Result(ok=True, reason=succeeded, message=f"{what} succeeded")
+async def _remedy(job: Job, owner: Owner, sight: Sight, command: Command, what: str) -> None:
+    target, verb = job.target, command.arguments[0]
+    succeeded, failed = _REASONS[verb]
+    result, fault = Result(ok=True, reason=succeeded, message=f"{what} succeeded"), None
     if error := await supervise(target, job.overseer, command, f"Running {what}"):
-        redact = job.inputs.redactor(sight.history)
-        fault = await explain(target, failed, f"{what} failed", error, redact)
+        fault = await explain(target, job.overseer, failed, f"{what} failed", error)
         result = Result(ok=False, reason=failed, message=fault.message)
     history = await target.history()
     if verb == "uninstall" and not is_installed(history):
         missed = await inventory.remaining(target, owner)  # Helm knows only the last revision's.
         await inventory.delete(target, missed, job.spec.uninstall.deletion_propagation)
     attempts = sight.observed.attempts.with_remediation(result, job.controls.requested_at)
-    await write_down(target, owner, history, attempts=attempts)
+    owner = await write_down(job, owner, history, 0, attempts=attempts)
+    await record_what_was_not_ready(target, job.overseer, owner, fault)

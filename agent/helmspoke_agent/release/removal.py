@@ -1,20 +1,20 @@
 """Uninstalling a release that was deleted on the hub, and letting go of one that stays."""
 
 import logging
-from collections.abc import Callable
 
 from helmspoke_agent import outputs
 from helmspoke_agent.helm import arguments
-from helmspoke_agent.helm.program import Command
 from helmspoke_agent.release import inventory
 from helmspoke_agent.release.decide import Ownership
 from helmspoke_agent.release.job import Overseer
-from helmspoke_agent.release.observe import ownership_of
+from helmspoke_agent.release.observe import learn_secrets, ownership_of
 from helmspoke_agent.release.owner import Owner, delete_owner, read_owner, write_owner
-from helmspoke_agent.release.supervise import explain, supervise
+from helmspoke_agent.release.supervise import explain, supervise, what_was_not_ready
 from helmspoke_agent.release.takeover import move_history
-from helmspoke_agent.storage.record import Record, is_installed
-from helmspoke_agent.target import Target
+from helmspoke_agent.release.vetting import make_safe_for_helm
+from helmspoke_agent.storage.record import is_installed
+from helmspoke_agent.target import Cluster, Target
+from helmspoke_core.accounts import AgentAccount
 from helmspoke_core.assignment import Removal
 from helmspoke_core.faults import Fault, Reason
 from helmspoke_core.kube.client import KubeError
@@ -27,40 +27,39 @@ class Lingering(Fault):
     """Helm is done, and objects have yet to go. To look again is cheap, and runs no hook."""
 
 
-async def remove(
-    target: Target,
-    removal: Removal,
-    overseer: Overseer,
-    has_owned: bool,
-    redact: Callable[[list[Record]], Callable[[str], str]],
-) -> None:
+async def remove(target: Target, removal: Removal, overseer: Overseer, has_owned: bool) -> None:
     """Returns once the release is gone, or is not ours to remove. Else raises `Fault`."""
     owner = await _own_record(target, has_owned)
     if owner is None:
         return
     if owner.place != target.home:
-        owner = await move_history(target, owner)
+        owner = await move_history(target, overseer.sealer, owner, None)
     history = await target.history()
+    await learn_secrets(overseer.secrets, history, {}, [])  # The inputs may be gone.
     if is_installed(history):
         # A timed-out uninstall purges the history, so the inventory must be complete before it.
         objects = await inventory.updated(target, owner, history[0])
         owner = await write_owner(target, owner, inventory=objects, uninstalling=True)
-        argv = arguments.command("uninstall", target.release, target.user)
-        command = Command(argv + arguments.uninstall(removal))
+        await make_safe_for_helm(target, overseer.sealer, owner, history[0])
+        command = target.command("uninstall", arguments.uninstall(removal), removal.timeout)
         if error := await supervise(target, overseer, command, f"Uninstalling {target.release}"):
             what = f"Helm uninstall of {target.release} failed"
-            fault = await explain(target, Reason.UNINSTALL_FAILED, what, error, redact(history))
+            fault = await explain(target, overseer, Reason.UNINSTALL_FAILED, what, error)
             if is_installed(await target.history()):
-                raise fault
+                details = await what_was_not_ready(target, overseer, fault)
+                raise Fault(fault.reason, ". ".join(filter(None, [fault.message, details])))
     await _sweep(target, owner, removal)
     await outputs.delete_created(target, dict(owner.created_outputs))
     await delete_owner(target)
     log.info("uninstalled %s", target.release)
 
 
-async def let_go(target: Target, *, handover: bool) -> None:
-    """Give up the owner record, as the agent: the release's account may have lost its rights."""
-    target = Target(target.cluster, target.hub_key, target.release, None)
+async def let_go(cluster: Cluster, hub_key: Key, release: Key, *, handover: bool) -> None:
+    """Give up an owner record that this agent has held.
+
+    It is the agent's own note, and the release may have lost its account, so the agent removes it.
+    """
+    target = cluster.target(hub_key, release, AgentAccount())
     try:
         owner = await read_owner(target)
     except (Fault, KubeError) as error:
@@ -84,11 +83,12 @@ async def _own_record(target: Target, has_owned: bool) -> Owner | None:
     except KubeError as error:
         if error.status != 403:
             raise
-        # The account's rights go with the namespace, and a release that never had any has
-        # nothing to remove.
-        namespace = await target.cluster.kube.get(NAMESPACE, Key("", target.release.namespace))
-        unconfined = Target(target.cluster, target.hub_key, target.release, None)
-        owner = await read_owner(unconfined) if namespace else None
+        if not has_owned:  # A release that never had any rights has nothing to remove.
+            return None
+        # The account's rights go with the namespace. Only the agent can see that its note is gone.
+        as_agent = target.cluster.target(target.hub_key, target.release, AgentAccount())
+        namespace = await as_agent.kube.get(NAMESPACE, Key("", target.release.namespace))
+        owner = await read_owner(as_agent) if namespace else None
         if owner and owner.hub_key == target.hub_key:
             raise
     ownership = ownership_of(owner, target)

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from dataclasses import replace
 
 from helmspoke_agent.manifests import ObjectRef, belongs_to
 from helmspoke_agent.release import inventory
@@ -9,6 +10,9 @@ from helmspoke_agent.release.authorship import fingerprint_of
 from helmspoke_agent.release.job import Job
 from helmspoke_agent.release.observe import Sight, sum_up
 from helmspoke_agent.release.owner import Claim, Owner, write_owner
+from helmspoke_agent.release.seals import Sealer
+from helmspoke_agent.release.vetting import vet
+from helmspoke_agent.storage.record import Record
 from helmspoke_agent.target import Target
 from helmspoke_core.faults import Fault, Reason
 from helmspoke_core.kube.client import JSON_PATCH, KubeError
@@ -82,27 +86,48 @@ async def _create_namespace(job: Job) -> None:
             raise
 
 
+async def seal_history(job: Job, sight: Sight) -> Sight:
+    """Seal what an agent finds when it first holds a release. Later records have to earn that."""
+    sealer, owner = job.overseer.sealer, sight.owner
+    if owner and sealer.is_new and sight.place.namespace == job.target.release.namespace:
+        owner = await write_owner(job.target, owner, seals=sealer.first_seals(owner, sight.history))
+    sealer.is_new = False
+    return replace(sight, owner=owner)
+
+
 async def claim_revision(job: Job, owner: Owner, sight: Sight) -> None:
     """The deployed revision has just what is wanted, so it needs no successor."""
-    latest = sight.history[0]
+    target, sealer, latest = job.target, job.overseer.sealer, sight.history[0]
+    if not sealer.vouches_for(latest, owner):
+        vetted = await vet(target, latest, sight.rendered)
+        if not vetted.sound:  # An object has changed since it was observed.
+            return
+        if vetted.record is not latest:
+            await target.storage().put(target.release.namespace, latest := vetted.record)
     await write_owner(
-        job.target,
+        target,
         owner,
         adopted=owner.adopted or (fingerprint_of(latest, owner) is None and not owner.deployed),
         claim=Claim.on(latest, owner.digest(job.inputs.identity)),
         deployed=latest.revision,
-        inventory=await inventory.updated(job.target, owner, latest),
+        inventory=await inventory.updated(target, owner, latest),
+        seals=sealer.seals(owner, [latest, *sight.history[1:]], [latest]),
     )
 
 
-async def move_history(target: Target, owner: Owner) -> Owner:
+async def move_history(
+    target: Target, sealer: Sealer, owner: Owner, rendered: Record | None
+) -> Owner:
     log.info("moving the history from %s to %s", owner.place, target.home)
-    history = await target.history(owner.place)
+    history = await target.history(owner.place, whole=True)
     if history and (fingerprint := fingerprint_of(history[0], owner)) is not None:
         # The new driver may have no room for the labels.
         owner = await write_owner(target, owner, claim=Claim.on(history[0], fingerprint))
+    if history and owner.place.namespace != target.release.namespace:
+        history, sound = await _vetted(target, history, rendered)
+        owner = await write_owner(target, owner, seals=sealer.seals(owner, history, sound))
     try:
-        await target.cluster.drivers.move(target.kube, target.release, owner.place, target.home)
+        await target.cluster.drivers.move(target.kube, history, owner.place, target.home)
     except KubeError as error:
         if error.status not in (413, 422):
             raise
@@ -115,6 +140,23 @@ async def move_history(target: Target, owner: Owner) -> Owner:
     mended = failure and failure.reason is Reason.RELEASE_TOO_LARGE
     attempts = owner.attempts.cleared() if mended else owner.attempts
     return await write_owner(target, owner, place=target.home, attempts=attempts)
+
+
+async def _vetted(
+    target: Target, history: list[Record], rendered: Record | None
+) -> tuple[list[Record], list[Record]]:
+    """A history from another namespace as it may be kept, and the revisions of it that are sound.
+
+    Helm acts on the newest and on the deployed one. The others stay whole, and get no seal.
+    """
+    kept, sound = [], []
+    for record in history:
+        if record is history[0] or record.status == "deployed":
+            vetted = await vet(target, record, rendered)
+            record = vetted.record
+            sound += [record] if vetted.sound else []
+        kept.append(record)
+    return kept, sound
 
 
 async def unlock(target: Target, owner: Owner, sight: Sight) -> None:

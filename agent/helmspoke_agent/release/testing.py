@@ -1,25 +1,23 @@
 """`helm test`, once for each revision."""
 
 from helmspoke_agent.helm import arguments
-from helmspoke_agent.helm.program import Command
 from helmspoke_agent.release.decide import ignores_test_failures
 from helmspoke_agent.release.job import Job
 from helmspoke_agent.release.observe import Sight
 from helmspoke_agent.release.owner import Owner, Result, write_owner
-from helmspoke_agent.release.supervise import explain, supervise
+from helmspoke_agent.release.supervise import explain, record_what_was_not_ready, supervise
 from helmspoke_core.faults import Reason
 
 
 async def run_tests(job: Job, owner: Owner, sight: Sight) -> None:
     target, revision, attempts = job.target, sight.history[0].revision, sight.observed.attempts
-    argv = [*arguments.command("test", target.release, target.user), *arguments.test(job.spec)]
+    spec = job.spec
+    command = target.command("test", arguments.test(spec), spec.test.timeout or spec.timeout)
     what = f"Helm test of {target.release}, revision {revision},"
-    error = await supervise(target, job.overseer, Command(argv), f"Testing revision {revision}")
-    reason, message = Reason.TEST_SUCCEEDED, f"{what} succeeded"
-    if error:
-        redact = job.inputs.redactor(sight.history)
-        reason = Reason.TEST_FAILED
-        message = (await explain(target, reason, f"{what} failed", error, redact)).message
+    reason, message, fault = Reason.TEST_SUCCEEDED, f"{what} succeeded", None
+    if error := await supervise(target, job.overseer, command, f"Testing revision {revision}"):
+        fault = await explain(target, job.overseer, Reason.TEST_FAILED, f"{what} failed", error)
+        reason, message = Reason.TEST_FAILED, fault.message
     result = Result(ok=not error, reason=reason, message=message, revision=revision)
     if result.ok or ignores_test_failures(job.spec, attempts.action):
         attempts = attempts.cleared()
@@ -28,4 +26,5 @@ async def run_tests(job: Job, owner: Owner, sight: Sight) -> None:
         counted = {"revision": revision if attempts.revision == revision else 0}
         failure = result.model_copy(update=counted)
         attempts = attempts.with_failure(failure, job.controls.requested_at)
-    await write_owner(target, owner, test=result, attempts=attempts)
+    owner = await write_owner(target, owner, test=result, attempts=attempts)
+    await record_what_was_not_ready(target, job.overseer, owner, fault)

@@ -6,6 +6,7 @@ power cut left it short.
 """
 
 import asyncio
+import errno
 import hmac
 import json
 import os
@@ -17,13 +18,20 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mappin
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from helmspoke_agent.sources.flights import Flights
 from helmspoke_agent.sources.threads import in_thread
+from helmspoke_core.faults import Fault
+
+T = TypeVar("T")
 
 _FORMAT = "v1"
 _BLOCK = 4096
 _SALT_SIZE = 32
+_RESERVE = 64 * 2**20
+"""Bytes of the volume that are kept free, for Helm's own files. At most a tenth of it."""
+_FULL = (os.strerror(errno.ENOSPC), os.strerror(errno.EDQUOT))
 
 Notes = Mapping[str, str]
 Fill = Callable[[Path], Awaitable[Notes]]
@@ -95,6 +103,20 @@ class Cache:
         finally:
             await in_thread(shutil.rmtree, folder, ignore_errors=True)
 
+    async def making_room(self, work: Callable[[], Awaitable[T]]) -> T:
+        """Do `work`. Each time that it finds the volume full, evict more, and do it again.
+
+        The volume may be smaller than the cache's own bound, or shared.
+        """
+        while True:
+            try:
+                return await work()
+            except (OSError, Fault) as error:  # Git and the index's reader say it in words.
+                if not (any(words in str(error) for words in _FULL) and self._unused()):
+                    raise
+            self._shrink_to(self._size * 3 // 4, self._unused())
+            await asyncio.gather(*map(asyncio.shield, self._removals))
+
     def _new_scratch(self) -> Path:
         self._make_folders()
         return Path(tempfile.mkdtemp(dir=self._scratch))
@@ -122,8 +144,9 @@ class Cache:
             if await in_thread(disk_usage, old.content) != old.size:
                 self._remove(key)
             self._unchecked.discard(key)
-        if entry := self._use(key):
-            return entry
+        return self._use(key) or await self.making_room(lambda: self._fill(key, fill))
+
+    async def _fill(self, key: str, fill: Fill) -> Entry:
         async with self.scratch() as scratch:
             content = scratch / key / "content"
             content.mkdir(parents=True)
@@ -133,6 +156,7 @@ class Cache:
             content.parent.rename(self._shelf / key)
             entry = self._add(key, notes, size)
             self._trim()
+        self._keep_reserve()
         return entry
 
     def _add(self, key: str, notes: Notes, size: int) -> Entry:
@@ -141,12 +165,24 @@ class Cache:
         return entry
 
     def _trim(self) -> None:
-        if self._size <= self._capacity:
-            return
-        # The latest stays even if it alone is too large, or each use would fetch it again.
-        for key in [key for key in list(self._entries)[:-1] if _family(key) not in self._users]:
+        if self._size > self._capacity:
+            # The latest stays even if it alone is too large, or each use would fetch it again.
+            latest = next(reversed(self._entries))
+            self._shrink_to(self._capacity, [key for key in self._unused() if key != latest])
+
+    def _keep_reserve(self) -> None:
+        volume = shutil.disk_usage(self._root)
+        lacking = min(_RESERVE, volume.total // 10) - volume.free
+        if lacking > 0 and not self._removals:
+            self._shrink_to(self._size - lacking, self._unused())
+
+    def _unused(self) -> list[str]:
+        return [key for key in self._entries if _family(key) not in self._users]
+
+    def _shrink_to(self, size: int, evictable: list[str]) -> None:
+        for key in evictable:
             self._remove(key)
-            if self._size <= self._capacity:
+            if self._size <= size:
                 return
 
     def _remove(self, key: str) -> None:

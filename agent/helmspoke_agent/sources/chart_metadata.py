@@ -10,6 +10,7 @@ from helmspoke_agent.sources.errors import invalid, printable
 from helmspoke_agent.sources.threads import checkpoint
 from helmspoke_agent.values import ValuesLimits, parse_values
 from helmspoke_agent.versions import highest
+from helmspoke_core.digests import digest
 from helmspoke_core.faults import Fault
 
 
@@ -22,6 +23,11 @@ class Dependency:
     @property
     def is_local(self) -> bool:
         return self.repository.startswith("file://")
+
+    @property
+    def key(self) -> str:
+        """Names it in status. The address may hold a login, so it has only a digest of that."""
+        return f"{self.name[:100]}-{digest([self.repository, self.version])[:8]}"
 
     def highest_of(self, versions: list[str]) -> str | None:
         try:

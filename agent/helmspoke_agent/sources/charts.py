@@ -1,10 +1,12 @@
 """Builds the chart that Helm is given: a source's chart, its dependencies and its `valuesFiles`."""
 
+import json
 import re
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from yarl import URL
 
@@ -19,16 +21,30 @@ from helmspoke_agent.sources.threads import in_thread
 from helmspoke_core.api.sources import BucketSpec, GitRepositorySpec, HelmRepositorySpec
 from helmspoke_core.faults import Missing
 
-OpenNewest = Callable[[Query], AbstractAsyncContextManager[Artifact]]
+
+class Repositories(NamedTuple):
+    """How a builder reaches the repositories of dependencies."""
+
+    newest: Callable[[Query], Awaitable[str]]
+    open: Callable[[Query, str], AbstractAsyncContextManager[Artifact]]
 
 
 class ChartBuilder:
     def __init__(
-        self, query: Query, into: Path, scratch: Path, artifact: Artifact, open_newest: OpenNewest
+        self,
+        query: Query,
+        into: Path,
+        scratch: Path,
+        artifact: Artifact,
+        repositories: Repositories,
+        pins: Mapping[str, str],
     ) -> None:
+        """`pins` are revisions to take for dependencies, in place of the newest in range."""
         self._query = query
         self._artifact = artifact
-        self._open_newest = open_newest
+        self._repositories = repositories
+        self._pins = pins
+        self._chosen: dict[str, str] = {}
         self._built = Artifact(into, artifact.limits)
         self._writer = ChartWriter(ArtifactWriter(into, artifact.limits), scratch)
 
@@ -48,6 +64,7 @@ class ChartBuilder:
             "name": metadata.name,
             "version": metadata.version,
             "app_version": metadata.app_version,
+            "dependencies": json.dumps(self._chosen),
             "digest": await in_thread(self._writer.finish),
         }
 
@@ -102,7 +119,11 @@ class ChartBuilder:
                 raise invalid("its file:// path leaves the artifact: make it relative")
             yield await in_thread(self._find_at, parent.artifact, path, parent.folder)
         else:
-            async with self._open_newest(_dependency_query(self._query, wanted)) as artifact:
+            query = _dependency_query(self._query, wanted)
+            revision = self._pins.get(wanted.key) or await self._repositories.newest(query)
+            if revision.partition("@")[0] != wanted.version:
+                self._chosen[wanted.key] = revision
+            async with self._repositories.open(query, revision) as artifact:
                 yield await in_thread(self._writer.find_only, artifact, packaged=True)
 
 

@@ -42,3 +42,5 @@ class Chart:
     app_version: str
     digest: str
     """Over the files that Helm would load: equal content gives an equal digest."""
+    dependencies: Mapping[str, str] = field(default_factory=dict)
+    """The revision that was taken of each dependency for which the chart gives only a range."""

@@ -4,23 +4,25 @@ Every cache key covers the source and all its credentials, verification keys inc
 is served only to callers who would have fetched, and verified, just the same.
 """
 
-from collections.abc import AsyncIterator, Iterator, Sequence
+import asyncio
+import json
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self, assert_never
 
-from helmspoke_agent.sources import web
+from helmspoke_agent.sources import access, web
 from helmspoke_agent.sources.artifact import Artifact, ArtifactWriter
 from helmspoke_agent.sources.cache import Cache, Notes
 from helmspoke_agent.sources.chart_folder import ValuesFiles
-from helmspoke_agent.sources.charts import ChartBuilder
+from helmspoke_agent.sources.charts import ChartBuilder, Repositories
 from helmspoke_agent.sources.errors import about, printable, unavailable
 from helmspoke_agent.sources.git_repository import GitRepository
 from helmspoke_agent.sources.helm_repository import HelmRepository
 from helmspoke_agent.sources.limits import SourceLimits
 from helmspoke_agent.sources.oci_repository import OCIHelmRepository, OCIRepository
-from helmspoke_agent.sources.query import Chart, Query
+from helmspoke_agent.sources.query import Chart, Credentials, Query
 from helmspoke_agent.sources.remote import Context, Remote, deadline
 from helmspoke_agent.sources.threads import load
 from helmspoke_agent.values import ValuesLimits
@@ -32,6 +34,7 @@ from helmspoke_core.api.sources import (
 )
 from helmspoke_core.faults import Fault, UserError
 
+_DOCUMENT_SECONDS = 15
 _LIMITS = SourceLimits()
 _VALUES_LIMITS = ValuesLimits()
 
@@ -81,7 +84,21 @@ class Sources:
     async def newest(self, query: Query) -> str:
         """The revision that the query selects now. No content is fetched."""
         with _reported(query.name):
-            return await self._newest(query)
+            return await self._cache.making_room(lambda: self._newest(query))
+
+    async def document(self, address: str, most: int) -> bytes:
+        """What an HTTP server has at an address, which is asked with no source's credentials."""
+        url = access.parse_url(address, "http", "https")
+        client = web.Web(self._context.session, Credentials(), _DOCUMENT_SECONDS)
+        login = access.login({}, url)
+        headers = {"Authorization": f"Basic {login.basic}"} if login else {}
+        try:
+            async with asyncio.timeout(_DOCUMENT_SECONDS), client.request(url, headers) as response:
+                if response.status != 200:
+                    raise web.refused(response)
+                return await web.read(response, most)
+        except TimeoutError:
+            raise unavailable(f"it did not answer within {_DOCUMENT_SECONDS} s") from None
 
     @asynccontextmanager
     async def files(self, query: Query, revision: str) -> AsyncIterator[Files]:
@@ -99,26 +116,32 @@ class Sources:
         path: str = "",
         values_files: Sequence[str] = (),
         ignore_missing_values_files: bool = False,
+        dependencies: Mapping[str, str] | None = None,
     ) -> AsyncIterator[Chart]:
         """A chart, whose folder is shared: leave it as it is. `path` is for Git and buckets."""
         defaults = ValuesFiles(
             tuple(values_files), ignore_missing_values_files, self._values_limits
         )
 
+        pins = dict(dependencies or {})
+
         async def build(into: Path) -> Notes:
             async with (
                 self._artifact(query, revision) as artifact,
                 self._cache.scratch() as scratch,
             ):
-                builder = ChartBuilder(query, into, scratch, artifact, self._newest_artifact)
+                repositories = Repositories(self._newest, self._artifact)
+                builder = ChartBuilder(query, into, scratch, artifact, repositories, pins)
                 return await builder.build(path, defaults)
 
         recipe = (query.chart, revision, path, defaults.paths, defaults.ignore_missing)
-        key = self._context.key(query, "chart", recipe)
+        key = self._context.key(query, "chart", recipe, *([pins] if pins else []))
         async with AsyncExitStack() as stack:
             with _reported(query.name):
                 entry = await stack.enter_async_context(self._cache.open(key, build))
-            yield Chart(entry.content, **entry.notes)
+            notes = dict(entry.notes)
+            chosen = json.loads(notes.pop("dependencies", "{}"))
+            yield Chart(entry.content, **notes, dependencies=chosen)
 
     async def _newest(self, query: Query) -> str:
         remote = await self._remote(query)
@@ -137,11 +160,6 @@ class Sources:
         async with self._cache.open(key, fetch) as entry:
             packaged = entry.notes["form"] == "package"
             yield Artifact(entry.content, self._limits, entry.notes["prefix"], packaged)
-
-    @asynccontextmanager
-    async def _newest_artifact(self, query: Query) -> AsyncIterator[Artifact]:
-        async with self._artifact(query, await self._newest(query)) as artifact:
-            yield artifact
 
     async def _remote(self, query: Query) -> Remote:
         match spec := query.spec:

@@ -1,14 +1,15 @@
 """The drivers that this agent can reach, and histories across them."""
 
 import os
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import TYPE_CHECKING
 
+from helmspoke_agent.storage.history import read_records
 from helmspoke_agent.storage.objects import ObjectStorage
-from helmspoke_agent.storage.record import Place, Record, Storage, is_installed
+from helmspoke_agent.storage.record import Place, Record, Storage
 from helmspoke_core.faults import Fault, Reason, UserError
 from helmspoke_core.kube.client import Kube, KubeError
-from helmspoke_core.kube.kinds import CONFIG_MAP, SECRET, Key
+from helmspoke_core.kube.kinds import CONFIG_MAP, SECRET, Key, Kind
 
 if TYPE_CHECKING:
     from helmspoke_agent.storage.sql import SqlStorage
@@ -32,8 +33,11 @@ def chosen_driver(flag: str) -> str:
 
 
 class Drivers:
-    def __init__(self, chosen: str, create_tables: Callable[[], Awaitable[None]]) -> None:
+    def __init__(
+        self, chosen: str, create_tables: Callable[[], Awaitable[None]], max_record_size: int
+    ) -> None:
         self.chosen = chosen
+        self._max_record_size = max_record_size
         self.secrets: tuple[str, ...] = ()
         """What must be kept out of messages."""
         self._sql: SqlStorage | None = None
@@ -57,39 +61,44 @@ class Drivers:
             )
         return self._sql
 
-    async def history(self, kube: Kube, place: Place, release: Key) -> list[Record]:
+    async def history(
+        self, kube: Kube, place: Place, release: Key, *, whole: bool = False
+    ) -> list[Record]:
         """Newest first. A namespace may also store releases whose objects are elsewhere."""
-        records = await self.open(kube, place.driver).read(place.namespace, release.name)
+        records = await self._read(kube, place, release.name, whole)
         own = [record for record in records if record.key == release]
-        return sorted(own, key=lambda record: -record.revision)
+        if own and len(own) < len(records):  # Helm would take them all for one history.
+            raise Fault(
+                Reason.STATE_ERROR,
+                f"Some of Helm's records of {release.name} on {place} are of a release in another "
+                f"namespace than {release.namespace}: delete those",
+            )
+        return own
 
-    async def find(self, kube: Kube, release: Key, unless_labelled: str) -> Place | None:
-        """Where else a release has a history: on another driver, or in another namespace."""
+    async def places(
+        self, kube: Kube, release: Key, unless_labelled: str, nearby: Iterable[str]
+    ) -> list[Place]:
+        """Where records of this name are: on any driver, and in any namespace that `kube` sees.
+
+        An account that can't list the whole cluster is asked about the `nearby` namespaces.
+        """
         places = [Place("sql", release.namespace)] if self._sql else []
         for driver, kind in _KINDS.items():
-            selector = f"owner=helm,name={release.name}"
-            try:
-                found = await kube.search(kind, selector)
-            except KubeError as error:
-                if error.status != 403:
-                    raise
-                found = await kube.search(kind, selector, release.namespace)
-            places += {
-                Place(driver, meta.key.namespace)
-                for meta in found
-                if meta.key.namespace == release.namespace or unless_labelled not in meta.labels
-            }
-        for place in places:
-            if is_installed(await self.history(kube, place, release)):
-                return place
-        return None
+            found = await _namespaces(kube, kind, release, unless_labelled, "")
+            if found is None:
+                found = set()
+                for namespace in {release.namespace, *nearby}:
+                    near = await _namespaces(kube, kind, release, unless_labelled, namespace)
+                    found |= near or set()
+            places += (Place(driver, namespace) for namespace in sorted(found))
+        return places
 
-    async def move(self, kube: Kube, release: Key, old: Place, new: Place) -> None:
-        """Copies all before it deletes any, so it can be cut short and run again."""
-        records = await self.history(kube, old, release)
+    async def move(self, kube: Kube, records: Sequence[Record], old: Place, new: Place) -> None:
+        """Copies all of a history before it deletes any, so it can be cut short and run again."""
         if not records:
             return
-        present = await self.open(kube, new.driver).read(new.namespace, release.name)
+        release = records[0].key
+        present = await self._read(kube, new, release.name, whole=True)
         if not all(_is_part_of(records, record) for record in present):
             raise Fault(
                 Reason.STORAGE_DRIVER_MISMATCH,
@@ -107,8 +116,30 @@ class Drivers:
         if self._sql and self.chosen == "sql":
             await self._sql.follow(changed)
 
+    async def _read(self, kube: Kube, place: Place, name: str, whole: bool) -> list[Record]:
+        storage = self.open(kube, place.driver)
+        return await read_records(
+            storage, place.namespace, name, self._max_record_size, whole=whole
+        )
 
-def _is_part_of(history: list[Record], copy: Record) -> bool:
+
+async def _namespaces(
+    kube: Kube, kind: Kind, release: Key, unless_labelled: str, within: str
+) -> set[str] | None:
+    """Those that hold a record with the release's name. None if the account may not ask."""
+    try:
+        return {
+            meta.key.namespace
+            async for meta in kube.searching(kind, f"owner=helm,name={release.name}", within)
+            if meta.key.namespace == release.namespace or unless_labelled not in meta.labels
+        }
+    except KubeError as error:
+        if error.status != 403:
+            raise
+        return None
+
+
+def _is_part_of(history: Sequence[Record], copy: Record) -> bool:
     """An earlier move may have copied it, and may have deleted the oldest originals too."""
     original = next((record for record in history if record.revision == copy.revision), None)
     if original is None:

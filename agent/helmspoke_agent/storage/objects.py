@@ -1,13 +1,16 @@
 """The `secret` and `configmap` drivers: one Kubernetes object for each revision."""
 
-from helmspoke_agent.offload import off_loop_if_large
-from helmspoke_agent.storage.record import RECORD_TYPE, Record
+from collections.abc import AsyncIterator
+
+from helmspoke_agent.storage.record import RECORD_TYPE, Record, Stored
 from helmspoke_core.api.base import Json
 from helmspoke_core.kube.client import Kube, KubeError
 from helmspoke_core.kube.data import data_fields, read_data
 from helmspoke_core.kube.kinds import SECRET, Key, Kind
 
 _HELMS_LABELS = ("name", "owner", "status", "version", "createdAt", "modifiedAt")
+_PAGE = 25
+"""Each record may be 1 MiB."""
 
 
 class ObjectStorage:
@@ -15,9 +18,11 @@ class ObjectStorage:
         self._kube = kube
         self._kind = kind
 
-    async def read(self, namespace: str, name: str) -> list[Record]:
-        stored = await self._kube.list(self._kind, namespace, labels=f"owner=helm,name={name}")
-        return [await self._decode(body) for body in stored]
+    async def stored(self, namespace: str, name: str) -> AsyncIterator[Stored]:
+        labels = f"owner=helm,name={name}"
+        async for page in self._kube.pages(self._kind, namespace, labels=labels, limit=_PAGE):
+            for body in page["items"]:
+                yield self._unwrapped(body)
 
     async def put(self, namespace: str, record: Record) -> None:
         labels = {
@@ -44,9 +49,14 @@ class ObjectStorage:
     def takes_labels(self, record_name: str) -> bool:
         return True
 
-    async def _decode(self, body: Json) -> Record:
-        labels = {k: v for k, v in body["metadata"]["labels"].items() if k not in _HELMS_LABELS}
-        where = f"{self._kind.name} {Key.of(body)}"
-        packed = read_data(self._kind, body).get("release", b"")
-        version = int(body["metadata"]["resourceVersion"])
-        return await off_loop_if_large(len(packed), Record.decode, where, packed, labels, version)
+    def _unwrapped(self, body: Json) -> Stored:
+        labels = body["metadata"]["labels"]
+        revision = labels.get("version", "")
+        return Stored(
+            f"{self._kind.name} {Key.of(body)}",
+            read_data(self._kind, body).get("release", b""),
+            {name: value for name, value in labels.items() if name not in _HELMS_LABELS},
+            int(revision) if revision.isdecimal() else 0,
+            labels.get("status", ""),
+            int(body["metadata"]["resourceVersion"]),
+        )

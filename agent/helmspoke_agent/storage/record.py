@@ -3,17 +3,90 @@
 import base64
 import gzip
 import json
-import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from typing import NamedTuple, Protocol, Self
+from typing import Annotated, NamedTuple, Protocol, Self
 
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+
+from helmspoke_agent.helm.limits import HelmLimits
 from helmspoke_core.api.base import Json
 from helmspoke_core.faults import Fault, Reason
 from helmspoke_core.kube.kinds import Key
+from helmspoke_core.unpacking import GZIP_MAGIC, TooLarge, check_size, unpack_json
 
 RECORD_TYPE = "helm.sh/release.v1"
+DEFAULT_MAX_SIZE = HelmLimits().max_record_size
+
+
+def parse_time(text: str | None) -> datetime | None:
+    """Helm writes "never" as an empty string, as the year 1, or not at all."""
+    if not text or text.startswith("0001"):
+        return None
+    return datetime.fromisoformat(text).astimezone(UTC)
+
+
+_Time = Annotated[str | None, AfterValidator(parse_time)]
+_Word = Annotated[str, Field(max_length=1024)]
+
+
+class _Shape(BaseModel):
+    """The parts of a record that the agent reads. Whoever may write a Secret can write one."""
+
+    model_config = ConfigDict(strict=True, defer_build=True)
+
+
+class _Info(_Shape):
+    status: Annotated[_Word, Field(min_length=1)]
+    first_deployed: _Time = None
+    last_deployed: _Time = None
+    deleted: _Time = None
+
+
+class _Metadata(_Shape):
+    name: _Word = ""
+    version: _Word = ""
+    appVersion: _Word = ""
+
+
+class _File(_Shape):
+    name: str
+    data: str | None
+
+
+class _Chart(_Shape):
+    metadata: _Metadata | None = None
+    templates: list[_File] | None = None
+    files: list[_File] | None = None
+
+
+class _HookRun(_Shape):
+    started_at: _Time = None
+    completed_at: _Time = None
+    phase: _Word = ""
+
+
+class _Hook(_Shape):
+    name: _Word = ""
+    manifest: str = ""
+    events: list[str] = Field(default_factory=list)
+    last_run: _HookRun = Field(default_factory=_HookRun)
+
+
+class _Release(_Shape):
+    name: Annotated[_Word, Field(min_length=1)]
+    namespace: _Word = ""
+    version: Annotated[int, Field(gt=0, lt=2**31)]
+    info: _Info
+    chart: _Chart = Field(default_factory=_Chart)
+    config: Json | None = None
+    manifest: str = ""
+    hooks: list[_Hook] | None = None
+
+
+class RecordTooLarge(Fault, TooLarge):
+    """A record that is over the size that it was read with."""
 
 
 class Place(NamedTuple):
@@ -33,19 +106,35 @@ class Record:
     """Those that `--labels` set."""
     resource_version: int = 0
     """That of the object which holds it, if one does."""
+    size: int = 0
+    """Of its JSON text, in bytes."""
 
     @classmethod
     def decode(
-        cls, where: str, packed: str | bytes, labels: Mapping[str, str], resource_version: int = 0
+        cls,
+        where: str,
+        packed: str | bytes,
+        labels: Mapping[str, str],
+        resource_version: int = 0,
+        max_size: int = DEFAULT_MAX_SIZE,
     ) -> Self:
         try:
-            data = base64.b64decode(packed)
-            body = json.loads(gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data)
-            if body["name"] and body["version"] and body["info"]["status"]:
-                return cls(body, labels, resource_version)
-        except (ValueError, LookupError, TypeError, OSError, EOFError, zlib.error):
-            pass
-        raise Fault(Reason.STATE_ERROR, f"Helm's record {where} is damaged: restore or delete it")
+            text = base64.b64decode(packed)
+            if text.startswith(GZIP_MAGIC):
+                text = unpack_json(text, max_size)
+            else:
+                check_size(text, max_size)
+            _Release.model_validate(body := json.loads(text))
+        except TooLarge:
+            raise RecordTooLarge(
+                Reason.STATE_ERROR,
+                f"Helm's record {where} is too large to read (--max-record-size={max_size}): "
+                "delete it, or raise that flag on the agent",
+            ) from None
+        except (ValueError, OverflowError, RecursionError):
+            message = f"Helm's record {where} is damaged: restore or delete it"
+            raise Fault(Reason.STATE_ERROR, message) from None
+        return cls(body, labels, resource_version, len(text))
 
     def encode(self) -> str:
         return base64.b64encode(gzip.compress(json.dumps(self.body).encode())).decode()
@@ -54,6 +143,11 @@ class Record:
         info = {**self.body["info"], "status": "failed", "description": description}
         info.pop("deleted", None)
         return replace(self, body={**self.body, "info": info})
+
+    def with_content(self, manifest: str, hooks: list[Json]) -> Self:
+        if (manifest, hooks) == (self.manifest, self.hooks):
+            return self
+        return replace(self, body={**self.body, "manifest": manifest, "hooks": hooks})
 
     @property
     def key(self) -> Key:
@@ -78,7 +172,7 @@ class Record:
 
     @property
     def chart(self) -> Json:
-        return dict(self.body.get("chart", {}).get("metadata", {}))
+        return dict(self.body.get("chart", {}).get("metadata") or {})
 
     @property
     def config(self) -> Json:
@@ -91,6 +185,11 @@ class Record:
     @property
     def hooks(self) -> list[Json]:
         return self.body.get("hooks") or []
+
+    @property
+    def hook_contents(self) -> list[tuple[str, list[str]]]:
+        """What each hook creates, and when: all that stays the same when it runs."""
+        return sorted((hook.get("manifest", ""), hook.get("events", [])) for hook in self.hooks)
 
     @property
     def server_side(self) -> bool:
@@ -110,17 +209,22 @@ def storage_name(release: str, revision: int) -> str:
     return f"sh.helm.release.v1.{release}.v{revision}"
 
 
-def parse_time(text: str | None) -> datetime | None:
-    """Helm writes "never" as an empty string, as the year 1, or not at all."""
-    if not text or text.startswith("0001"):
-        return None
-    return datetime.fromisoformat(text).astimezone(UTC)
+class Stored(NamedTuple):
+    """A record as its driver keeps it, with what can be known without decoding it."""
+
+    where: str
+    packed: str | bytes
+    labels: Mapping[str, str]
+    revision: int
+    status: str
+    resource_version: int = 0
 
 
 class Storage(Protocol):
     """One driver. A failure is always an error, never an empty history."""
 
-    async def read(self, namespace: str, name: str) -> list[Record]: ...
+    def stored(self, namespace: str, name: str) -> AsyncIterator[Stored]:
+        """A release's records in any order, fetched a few at a time."""
 
     async def put(self, namespace: str, record: Record) -> None:
         """Create the record, or overwrite it."""

@@ -10,7 +10,7 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.rows import TupleRow
 
-from helmspoke_agent.storage.record import RECORD_TYPE, Record
+from helmspoke_agent.storage.record import RECORD_TYPE, Record, Stored
 from helmspoke_core.faults import Fault, Reason, UserError
 from helmspoke_core.kube.kinds import Key
 
@@ -19,7 +19,7 @@ _POLL_SECONDS = 5
 _LONGEST_LABELLED_NAME = 64  # The width of custom_labels_v1.releaseKey.
 
 _READ = """
-    SELECT r.key, r.body, (
+    SELECT r.key, r.body, r.version, r.status, (
         SELECT json_object_agg(l.key, l.value) FROM custom_labels_v1 l
         WHERE l.releaseKey = r.key AND l.releaseNamespace = r.namespace
     )
@@ -57,13 +57,12 @@ class SqlStorage:
         self._connections = asyncio.Semaphore(4)
         self._creating = asyncio.Lock()
 
-    async def read(self, namespace: str, name: str) -> list[Record]:
+    async def stored(self, namespace: str, name: str) -> AsyncIterator[Stored]:
         async with self._transaction() as db:
-            rows = await (await db.execute(_READ, (namespace, name))).fetchall()
-        return [
-            await asyncio.to_thread(Record.decode, f"{key} in SQL", body, labels or {})
-            for key, body, labels in rows
-        ]
+            async for key, body, revision, status, labels in db.cursor().stream(
+                _READ, (namespace, name)
+            ):
+                yield Stored(f"{key} in SQL", body, labels or {}, revision, status)
 
     async def releases(self) -> list[Key]:
         async with self._transaction() as db:

@@ -5,12 +5,13 @@ Nothing here does I/O. Every error is a `Fault` with the reason `ValuesError`.
 
 from helmspoke_agent.values.assignment import Assignment
 from helmspoke_agent.values.composition import Composed, compose
-from helmspoke_agent.values.parsing import ValuesLimits, parse_values
+from helmspoke_agent.values.parsing import Budget, ValuesLimits, parse_values
 from helmspoke_agent.values.provenance import origins
 from helmspoke_agent.values.trees import confine, merge
 
 __all__ = [
     "Assignment",
+    "Budget",
     "Composed",
     "ValuesLimits",
     "compose",

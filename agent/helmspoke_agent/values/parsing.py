@@ -33,6 +33,31 @@ class ValuesLimits:
     """Keys, scalars, maps and lists."""
 
 
+@dataclass
+class Budget:
+    """A bound on several files together: many small ones can expand to more than one large one."""
+
+    nodes: int
+    characters: int
+    excess: str
+    """What an error says after the name of the file at which the budget ran out."""
+
+    def spend(self, tree: object, where: str) -> None:
+        """Count a parsed file, and each use of an alias in it."""
+        pending = [tree]
+        while pending:
+            node = pending.pop()
+            self.nodes -= 1
+            if isinstance(node, dict):
+                pending += (*node, *node.values())
+            elif isinstance(node, list):
+                pending += node
+            elif isinstance(node, str | bytes):
+                self.characters -= len(node)
+        if min(self.nodes, self.characters) < 0:
+            raise Fault(Reason.VALUES_ERROR, f"{where} {self.excess}")
+
+
 class _OverLimit(Exception):
     def __init__(self, excess: str, flag: str) -> None:
         super().__init__(f"{excess}; reduce it, or raise the agent's {flag}")

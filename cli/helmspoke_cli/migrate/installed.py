@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from helmspoke_agent.release.owner import record_key
 from helmspoke_agent.storage.drivers import SQL_CONNECTION
+from helmspoke_agent.storage.history import read_records
 from helmspoke_agent.storage.record import Place, Record
 from helmspoke_core.api.base import Json
 from helmspoke_core.faults import UserError
@@ -71,7 +72,7 @@ async def _in_sql(namespace: str) -> list[_Reading]:
     storage, readings = SqlStorage(connection, no_tables), []
     for key in await storage.releases():
         if namespace in ("", key.namespace):
-            history = sorted(await storage.read(*key), key=lambda record: -record.revision)
+            history = await read_records(storage, *key)
             chosen = next((record for record in history if record.status == "deployed"), history[0])
             readings.append((chosen, Place("sql", key.namespace), history[0].status))
     return readings

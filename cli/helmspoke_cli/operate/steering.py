@@ -32,6 +32,10 @@ Timeout = Annotated[
 ]
 
 _TEN_MINUTES: Any = "10m"
+_PAUSE_IS_NO_SUSPENSION = (
+    "Note: a pause stops only the rollout. Deleting the set still uninstalls its releases, unless "
+    "its template has deletionPolicy: Orphan."
+)
 
 
 def reconcile(
@@ -85,7 +89,8 @@ def suspend(
 ) -> None:
     """Stop changes to a release, set, cluster or source.
 
-    A set is paused: its rollout stops, and its releases are still looked after.
+    A set is paused: its rollout stops, and its releases are still looked after. Deleting a
+    paused set uninstalls them, while deleting a suspended release leaves it installed.
     """
     from helmspoke_cli.operate.naming import Selection
 
@@ -210,6 +215,8 @@ async def _set_suspended(kube: "Kube", selection: "Selection", wanted: bool) -> 
             return item
         changed = await hub.patch(kube, item, {"spec": {item.suspend_field: wanted}})
         typer.echo(f"{item.ref} {item.stopped if wanted else 'resumed'}")
+        if wanted and item.suspend_field == "paused":
+            typer.echo(_PAUSE_IS_NO_SUSPENSION, err=True)
         return changed
 
     return [await change(item) for item in await _some(kube, selection)]

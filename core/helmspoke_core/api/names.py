@@ -30,6 +30,14 @@ def is_shared(annotations: Mapping[str, str], namespace: str) -> bool:
     return namespace in readers or "*" in readers
 
 
+def missing_or_not_shared(what: str, namespace: str) -> str:
+    """One message for both, so that it tells nobody what another namespace holds."""
+    return (
+        f"{what} does not exist, or is not shared with namespace {namespace}: "
+        f"its owner can list that namespace in its annotation {SHARE_WITH}"
+    )
+
+
 def not_shared(what: str, namespace: str) -> str:
     return (
         f"{what} is not shared with namespace {namespace}: "

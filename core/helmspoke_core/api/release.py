@@ -317,5 +317,7 @@ class ReleaseSpec(ReleaseTemplateSpec):
     """The `TargetCluster` to install on."""
     set_revision: Annotated[str, Field(pattern=r"^[0-9a-f]{20}$")] | None = None
     """Written by a set: its revision, which holds the sources and inputs that clusters share."""
+    dependency_pins: dict[str, str] = Field(default_factory=dict)
+    """Written by a set: versions for the chart's dependencies, as `status.sources` shows them."""
 
     rules: ClassVar[tuple[Rule, ...]] = (*ReleaseTemplateSpec.rules, _immutable("cluster"))

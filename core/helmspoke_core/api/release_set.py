@@ -212,6 +212,10 @@ class SetStatus(Counts):
     """When the wave in progress became Ready."""
     failures: tuple[Failure, ...] | None = None
     """The first 10, in the order of the waves."""
+    failed_on_revision: tuple[str, ...] | None = None
+    """The clusters that failed in this rollout and have not been Ready on it since: up to 100."""
+    failing_before: tuple[str, ...] | None = None
+    """Those that were failing before a relabel reopened the rollout. They don't stop it."""
     silent: tuple[str, ...] | None = None
     """The clusters that went offline while they were taking the revision: the first 20."""
     orphaned: int = 0

@@ -137,6 +137,8 @@ class SourceStatus(OpenModel):
     """Whether `pins` holds it."""
     error: str | None = None
     """Why the last look for a newer revision of a pinned source failed."""
+    dependencies: dict[str, str] | None = None
+    """The version in use of each dependency for which the chart gives only a range."""
 
 
 class OutputStatus(OpenModel):

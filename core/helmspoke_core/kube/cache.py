@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from helmspoke_core.api.base import Json, Model, explain
 from helmspoke_core.faults import Fault, Reason
 from helmspoke_core.kube.client import Kube
+from helmspoke_core.kube.depth import MAX_DEPTH, is_too_deep
 from helmspoke_core.kube.kinds import Key, Kind, Meta
 from helmspoke_core.kube.watch import follow
 
@@ -45,8 +46,11 @@ class Resource(Generic[Spec]):
 
 
 def parse_resource(kind: Kind, model: type[Spec], body: Json) -> Resource[Spec]:
+    spec = body.get("spec") or {}
+    parsed: Spec | str = f"it is nested more than {MAX_DEPTH} deep"
     try:
-        parsed: Spec | str = model.model_validate(body.get("spec") or {})
+        if not is_too_deep(spec):
+            parsed = model.model_validate(spec)
     except ValidationError as error:
         parsed = explain(error)
     return Resource(kind, Meta.of(body), parsed, body.get("status") or {})

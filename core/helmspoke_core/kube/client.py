@@ -24,6 +24,7 @@ from kubernetes.aio.client.rest import RESTClientObject
 
 from helmspoke_core.api.base import Json
 from helmspoke_core.faults import UserError
+from helmspoke_core.kube.depth import parse_shallow
 from helmspoke_core.kube.kinds import Key, Kind, Meta
 
 MERGE_PATCH = "application/merge-patch+json"
@@ -36,6 +37,7 @@ _REQUESTS_AT_ONCE = 12
 _WATCH_SECONDS = 30
 _WATCH_SLACK = 5
 _PAGE = 500
+_LARGE_ANSWER = 2**20
 _BAD_KUBECONFIG = (
     kubeconfigs.ConfigException,
     yaml.YAMLError,
@@ -63,10 +65,17 @@ class Kube:
     _may_write: Callable[[], bool] | None = None
     answers: Counter[tuple[str, int]] = field(default_factory=Counter, compare=False)
     """How many requests there were, by method and HTTP status. 0: no answer."""
+    _share: contextlib.AbstractAsyncContextManager[object] = field(
+        default_factory=contextlib.nullcontext, compare=False
+    )
 
     def as_user(self, user: str | None) -> Self:
         """The same connections, impersonating `user`."""
         return replace(self, _user=user)
+
+    def rationed(self, share: contextlib.AbstractAsyncContextManager[object]) -> Self:
+        """A client whose requests each hold `share` too, so that it can't take every turn."""
+        return replace(self, _share=share)
 
     def fenced(self, may_write: Callable[[], bool]) -> Self:
         """A client that writes only while `may_write()`, and that never makes this one queue."""
@@ -124,11 +133,32 @@ class Kube:
         return [item async for page in pages for item in page["items"]]
 
     async def search(self, kind: Kind, labels: str, namespace: str = "") -> Sequence[Meta]:
-        """From the API server's cache, which may be a moment behind but spares etcd a scan."""
+        return [meta async for meta in self.searching(kind, labels, namespace)]
+
+    async def searching(self, kind: Kind, labels: str, namespace: str = "") -> AsyncIterator[Meta]:
+        """From the API server's cache, which may be a moment behind but spares etcd a scan.
+
+        The cache answers in one piece, so an answer that is large is asked for again in pages.
+        """
         query = {"labelSelector": labels, "resourceVersion": "0"}
-        path, accept = kind.path(namespace), _METADATA.format("List")
-        found = await self.request("GET", path, query=query, accept=accept)
-        return [Meta.of(body) for body in found.get("items") or ()]
+        headers = {"Accept": _METADATA.format("List")}
+        text = b""
+        async with (
+            self._share,
+            self._turns,
+            self._open(
+                "GET", kind.path(namespace), query, headers, None, _REQUEST_SECONDS
+            ) as reply,
+        ):
+            while len(text) <= _LARGE_ANSWER and (chunk := await reply.content.readany()):
+                text += chunk
+        if len(text) <= _LARGE_ANSWER:
+            for body in self._parsed(text).get("items") or ():
+                yield Meta.of(body)
+            return
+        async for page in self.pages(kind, namespace, labels=labels, metadata_only=True, limit=50):
+            for body in page["items"]:
+                yield Meta.of(body)
 
     async def create(self, kind: Kind, body: Json) -> Json:
         return await self.request("POST", kind.path(body["metadata"].get("namespace", "")), body)
@@ -193,7 +223,7 @@ class Kube:
             rest = b""
             async for chunk in reply.content.iter_any():
                 *lines, rest = (rest + chunk).split(b"\n")
-                for event in map(json.loads, filter(None, lines)):
+                for event in map(parse_shallow, filter(None, lines)):
                     if event["type"] == "ERROR":
                         raise KubeError(event["object"].get("code", 0), event["object"]["message"])
                     yield event["type"], event["object"]
@@ -210,15 +240,19 @@ class Kube:
     ) -> Json:
         headers = {"Accept": accept or "application/json", "Content-Type": content_type}
         async with (
+            self._share,
             self._turns,
             self._open(method, path, query or {}, headers, body, _REQUEST_SECONDS) as reply,
         ):
-            try:
-                result: Json = json.loads(await reply.read())
-            except ValueError:
-                host = self._rest.configuration.host
-                raise KubeError(0, f"the answer of {host} is not JSON: check the address") from None
-            return result
+            return self._parsed(await reply.read())
+
+    def _parsed(self, text: bytes) -> Json:
+        try:
+            result: Json = parse_shallow(text)
+        except ValueError:
+            host = self._rest.configuration.host
+            raise KubeError(0, f"the answer of {host} is not JSON: check the address") from None
+        return result
 
     @contextlib.asynccontextmanager
     async def _open(

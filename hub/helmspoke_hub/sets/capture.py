@@ -6,7 +6,7 @@ What was shared stays held for its last reader, or a change that was held back w
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -19,10 +19,19 @@ from helmspoke_core.kube.kinds import Key
 from helmspoke_hub.reading import Reader, no_such_source
 from helmspoke_hub.sets.observe import Child
 from helmspoke_hub.sets.render import Rendered
-from helmspoke_hub.sets.revision import LIVE_SOURCE_FIELDS, Blueprint, Contents, HeldInput, Pinned
+from helmspoke_hub.sets.revision import (
+    LIVE_SOURCE_FIELDS,
+    Blueprint,
+    Contents,
+    HeldInput,
+    Pinned,
+    Revision,
+)
 from helmspoke_hub.world import World
 
 N = TypeVar("N", SourceKey, str)
+
+_MOST_DEPENDENCIES, _LONGEST_DEPENDENCY = 200, 500
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +42,7 @@ class User:
     rendered: Rendered
     child: Child
     present: bool
+    confined: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,9 +113,9 @@ def _sources(
 ) -> Iterator[tuple[SourceKey, Json | None]]:
     for key, sharers in _shared(users, lambda r: r.sources, [c.sources for c in earlier]):
         try:
-            spec = Reader(world, namespace).source(key)
+            spec = _reader(world, namespace, sharers).source(key)
             if spec is None and not sharers[0].rendered.sources[key]:
-                raise no_such_source(key)
+                raise no_such_source(key, namespace)
             yield key, spec.as_set() if spec else None
         except Fault:  # A group of clusters that never had it fails by itself.
             if key in sharers[0].rendered.common or str(key) in last.sources:
@@ -124,13 +134,31 @@ def _inputs(
     world: World, namespace: str, users: Sequence[User], last: Contents, earlier: Sequence[Contents]
 ) -> Iterator[tuple[str, HeldInput]]:
     for name, sharers in _shared(users, lambda r: r.inputs, [c.inputs for c in earlier]):
-        reader = Reader(world, namespace)
+        reader = _reader(world, namespace, sharers)
         try:
             found = reader.input(sharers[0].rendered.inputs[name])
             yield name, HeldInput(input=found, producers=(*reader.producers,))
         except Fault:
             if name in sharers[0].rendered.common or name in last.inputs:
                 raise
+
+
+def _reader(world: World, namespace: str, users: Sequence[User]) -> Reader:
+    return Reader(world, namespace, confined=any(user.confined for user in users))
+
+
+def with_dependencies(
+    contents: Contents, users: Sequence[User], earlier: Sequence[Revision]
+) -> Contents:
+    """With the versions of the chart's dependencies. The first cluster to choose one decides."""
+    same = {each.id: each.contents for each in earlier if contents.continues(each.contents)}
+    choices: list[Mapping[str, str]] = [each.dependencies for each in same.values()]
+    choices += [user.child.dependencies for user in users if user.child.revision in same]
+    chosen: dict[str, str] = {}
+    for name, version in (item for choice in choices for item in choice.items()):
+        if len(chosen) < _MOST_DEPENDENCIES and len(name) + len(version) <= _LONGEST_DEPENDENCY:
+            chosen.setdefault(name, version)
+    return contents.model_copy(update={"dependencies": chosen})
 
 
 def _scout(sharers: Sequence[User], selector: str, pin: str | None) -> Child | None:

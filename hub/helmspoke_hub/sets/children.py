@@ -29,6 +29,8 @@ class _Written(OpenModel):
     annotations: dict[str, str] = Field(default_factory=dict)
     requests: dict[str, str] = Field(default_factory=dict)
     controls: Json = Field(default_factory=dict)
+    rendered: str = ""
+    """`Rendered.digest`. It tells a change of the cluster's labels from an edit to the child."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +40,7 @@ class Draft:
     labels: dict[str, str]
     annotations: dict[str, str]
     spec: Json
+    rendered: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,7 +60,19 @@ def draft_of(rendered: Rendered, revision: Revision, namespace: str) -> Draft:
             elsewhere = {} if key.namespace == namespace else {"namespace": key.namespace}
             pins.append({"kind": kind, "name": key.name, **elsewhere, "revision": pin.revision})
     spec = rendered.spec | {"setRevision": revision.id} | ({"pins": pins} if pins else {})
-    return Draft(rendered.labels, rendered.annotations, spec)
+    if dependencies := revision.contents.dependencies:
+        spec["dependencyPins"] = dependencies
+    return Draft(rendered.labels, rendered.annotations, spec, rendered.digest)
+
+
+def is_stale(child: Release, rendered: Rendered) -> bool:
+    """Whether the cluster's labels or vars now make another release of the child's revision."""
+    if last := _last_written(child.meta.annotations).rendered:
+        return last != rendered.digest
+    own = (*SPEC_CONTROLS, "setRevision", "pins")  # Version 0.1 kept no digest.
+    specs = (child.spec.as_set(), rendered.spec)
+    written, wanted = ({k: v for k, v in spec.items() if k not in own} for spec in specs)
+    return written != wanted
 
 
 def write_for(
@@ -82,6 +97,7 @@ def write_for(
         annotations=draft.annotations if draft else last.annotations,
         requests=asked if requests else last.requests,
         controls=_only(parent.spec.template.spec, SPEC_CONTROLS),
+        rendered=draft.rendered if draft else last.rendered,
     )
     new_labels = _labelled(_updated(labels, last.labels, now.labels), parent)
     new_annotations = _updated(

@@ -88,8 +88,9 @@ class Sets:
         if found.unsaved:
             await store.save(world, key, found.unsaved)
             return _LEAST_PAUSE
-        # A new hub would move a child back from a revision that status doesn't name.
-        is_new = found.status.get("revision") != parent.status.get("revision")
+        # Status comes first. A new hub would move a child back from a revision that status doesn't
+        # name, and would not know that a relabel has reopened a wave.
+        is_new = any(found.status.get(f) != parent.status.get(f) for f in ("revision", "wave"))
         if is_new:
             await self._writer.set_status(parent, found.status)
         if await writes.carry_out(world, memory, found.steps):

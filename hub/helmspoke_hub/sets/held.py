@@ -9,7 +9,7 @@ from helmspoke_core.api.base import Json
 from helmspoke_core.api.release import SourceKey, ValuesFrom
 from helmspoke_core.api.sources import SOURCE_SPECS, SourceSpec
 from helmspoke_core.assignment import HubInput, address_of
-from helmspoke_core.faults import Fault, Reason
+from helmspoke_core.faults import Fault, Missing, Reason
 from helmspoke_hub.reading import Reader
 from helmspoke_hub.sets import store
 from helmspoke_hub.sets.revision import LIVE_SOURCE_FIELDS, Revision, input_name
@@ -18,10 +18,10 @@ from helmspoke_hub.world import Ref, Release, World
 _CREDENTIAL_FIELDS = ("secretRef", "certSecretRef", "proxySecretRef")
 
 
-def reader_for(world: World, release: Release) -> Reader:
+def reader_for(world: World, release: Release, *, confined: bool) -> Reader:
     namespace, name = release.key.namespace, release.spec.set_revision
     if name is None:
-        return Reader(world, namespace)
+        return Reader(world, namespace, confined=confined)
     if (revision := store.load(world, namespace, name)) is None:
         raise Fault(
             Reason.STATE_ERROR,
@@ -29,7 +29,7 @@ def reader_for(world: World, release: Release) -> Reader:
             "its set, is missing or can't be read: restore it, or let the set roll out again. "
             "If the set is gone, remove setRevision",
         )
-    return _HeldReader(world, namespace, revision)
+    return _HeldReader(world, namespace, revision, confined=confined)
 
 
 def _what_it_serves(spec: Json) -> Json:
@@ -37,8 +37,8 @@ def _what_it_serves(spec: Json) -> Json:
 
 
 class _HeldReader(Reader):
-    def __init__(self, world: World, namespace: str, revision: Revision) -> None:
-        super().__init__(world, namespace)
+    def __init__(self, world: World, namespace: str, revision: Revision, *, confined: bool) -> None:
+        super().__init__(world, namespace, confined=confined)
         self._revision = revision
 
     def source(self, key: SourceKey) -> SourceSpec | None:
@@ -80,8 +80,10 @@ class _HeldReader(Reader):
         return held.input
 
     def _check_still_shared(self, entry: ValuesFrom) -> None:
+        """An object that has been deleted since doesn't end a copy that this hub made of it."""
         try:
-            Reader(self.world, self.namespace).input(entry)
+            Reader(self.world, self.namespace, confined=self.confined).input(entry)
         except Fault as fault:
-            if fault.reason == Reason.ACCESS_DENIED:
+            forgiven = isinstance(fault, Missing) and self._revision.sealed
+            if fault.reason == Reason.ACCESS_DENIED and not forgiven:
                 raise

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 from helmspoke_core.faults import Fault, Reason
 from helmspoke_core.kube.kinds import HELM_RELEASE_SET, Key
-from helmspoke_hub import dependencies
+from helmspoke_hub import access, dependencies
 from helmspoke_hub.admission import Looks
 from helmspoke_hub.dependencies import Blocker
 from helmspoke_hub.sets import store
-from helmspoke_hub.sets.capture import Capture, User, capture
+from helmspoke_hub.sets.capture import Capture, User, capture, with_dependencies
 from helmspoke_hub.sets.observe import Child, upstream_of
 from helmspoke_hub.sets.render import Rendered, blueprint_of
 from helmspoke_hub.sets.revision import Revision
@@ -48,7 +48,13 @@ def newest(
     blueprint = blueprint_of(parent.meta, parent.spec)
     made = [(seat, rendered_for(world, parent, blueprint, seat.name)) for seat in seats]
     users = [
-        User(seat.wave, rendered, child, child.online and not seat.suspends(child))
+        User(
+            seat.wave,
+            rendered,
+            child,
+            child.online and not seat.suspends(child),
+            access.is_confined(parent.key.namespace, seat.cluster),
+        )
         for seat, rendered in made
         if isinstance(rendered, Rendered) and (child := children[seat.name])
     ]
@@ -73,6 +79,7 @@ def newest(
             if otherwise.continues(current.contents):
                 found = replace(found, contents=otherwise, newer={})
                 kept = replace(kept, deferred=True)
+        found = replace(found, contents=with_dependencies(found.contents, users, earlier))
         looking = looks.awaited(own, found.newer, _to_ask(world, parent.key, kept))
         if current and current.sealed and found.contents == current.contents:
             return kept

@@ -1,6 +1,7 @@
 """How one child is doing. Each is kept by the tracker, so a pass redoes only those that changed."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 from helmspoke_core.api.names import REQUESTED_AT, child_name
 from helmspoke_core.api.status import READY, Condition, SourceStatus, stored_condition
@@ -44,11 +45,16 @@ class Child:
     """The desired part that status recalls as Ready."""
     moving_on: bool = False
     """A source of its own has a newer revision."""
+    dependencies: Mapping[str, str] = field(default_factory=dict)
+    """The versions that the agent has for the dependencies of this desired part's chart."""
 
     @property
-    def writable(self) -> bool:
-        release = self.release
-        return not (release is None or release.meta.deleting or isinstance(release.parsed, str))
+    def readable(self) -> bool:
+        return self.release is not None and not isinstance(self.release.parsed, str)
+
+    @property
+    def deleting(self) -> bool:
+        return self.release is not None and self.release.meta.deleting
 
     @property
     def revision(self) -> str | None:
@@ -90,7 +96,7 @@ def _observe(world: World, set_key: Key, cluster: str) -> Child:
     except Fault as fault:
         return replace(child, health=Health.FAILED, failure=Condition.not_ready(fault))
     if release.meta.deleting:
-        return child
+        return replace(child, online=child.online or standing.presence is Presence.UNKNOWN)
     failure = _failure(world, key, standing)
     handled = report and report.findings.observed.last_handled_reconcile_at
     ready = standing.settled if report else was_ready(world, release, standing.assignment)
@@ -117,6 +123,11 @@ def _observe(world: World, set_key: Key, cluster: str) -> Child:
         started=started,
         ready_on=release.status.get("readyDigest"),
         moving_on=bool(standing.awaiting_admission),
+        dependencies={
+            name: version
+            for source in (child.sources if started else ())
+            for name, version in (source.dependencies or {}).items()
+        },
         counts_as_ready=dependencies.is_ready(world, release),
     )
 

@@ -24,6 +24,10 @@ class Member:
     health: Health = Health.ABSENT
     away: bool = False
     """Offline or suspended: it proves nothing, and nobody waits for it."""
+    suspended: bool = False
+    """Someone has set it aside, and its failure with it."""
+    stale: bool = False
+    """Its labels or vars now make another release of its revision. That change needs its wave."""
     heard: bool = True
     """False while its health is only recalled, as after a restart."""
     steady: bool = False
@@ -38,6 +42,10 @@ class Member:
     """The last good revision can be written for it."""
     unresolved: frozenset[str] = frozenset()
     """Its sources that the newest revision has no pin for. One cluster resolves each."""
+
+    def has(self, revision: str | None) -> bool:
+        """Whether its child is what that revision makes for it now."""
+        return self.revision == revision and not self.stale
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +70,10 @@ class Progress:
     passed: int = 0
     """How many waves are done."""
     soaking_since: float | None = None
+    failed: frozenset[str] = frozenset()
+    """The clusters that failed on the revision, and have not been Ready on it since."""
+    excused: frozenset[str] = frozenset()
+    """Those that were already failing when a relabel reopened a rollout that was done."""
 
     def toward(self, revision: str | None) -> "Progress":
         """A rollout from the first wave, which supersedes this one."""
@@ -92,9 +104,19 @@ class Plan:
 
 
 def plan(
-    policy: Policy, members: Sequence[Member], progress: Progress, now: float, *, halted: bool
+    policy: Policy,
+    members: Sequence[Member],
+    progress: Progress,
+    now: float,
+    *,
+    halted: bool,
+    departed: Sequence[Member] = (),
 ) -> Plan:
-    """While `halted`, no cluster changes revision, but one that joins gets the last good one."""
+    """While `halted`, no cluster changes, but one that joins gets the last good revision.
+
+    `departed` are no longer selected, and still have a child. Only their failures count.
+    """
+    progress = _with_failures(policy, _reopened(policy, members, progress), [*members, *departed])
     waves: list[list[Member]] = [[] for _ in policy.soaks]
     for member in members:
         waited_for = progress.is_held_by(member)
@@ -103,10 +125,43 @@ def plan(
     moves = {}
     if progress.good:
         moves = {member.cluster: progress.good for member in members if _joins(member, progress)}
-    if progress.revision and not halted and phase is not Phase.FAILED:
+    if progress.revision and not halted:
         for member in _due(policy, waves, progress, phase, set(moves)):
             moves[member.cluster] = progress.revision
     return Plan(moves, progress, phase, wake_at)
+
+
+def _reopened(policy: Policy, members: Sequence[Member], progress: Progress) -> Progress:
+    """A relabel makes a release that no wave has proven. The rollout goes back to its wave."""
+    stale = [member for member in members if member.stale and not member.barred]
+    first = min((m.wave for m in stale if not (m.away or m.waiting)), default=progress.passed)
+    if first >= progress.passed:
+        return progress
+    if progress.passed == len(policy.soaks):
+        failing = frozenset(m.cluster for m in members if m.health is Health.FAILED)
+        progress = replace(progress, excused=failing)
+        first = min(member.wave for member in stale)  # A canary that is away is not skipped.
+    return replace(progress, passed=first, soaking_since=None)
+
+
+def _with_failures(policy: Policy, progress: Progress, members: Sequence[Member]) -> Progress:
+    """A failure stands whatever becomes of the child or its labels, until it is Ready again."""
+    if progress.passed == len(policy.soaks):
+        return progress
+    failed, excused = set(), set()
+    for member in members:
+        name, on_it = member.cluster, member.has(progress.revision)
+        recovered = on_it and member.health is Health.READY and member.heard
+        if member.suspended or recovered:
+            continue
+        # After a revert, a later wave may be failing on the good revision for reasons of its own.
+        reached = member.wave <= progress.passed or progress.revision != progress.good
+        fails = on_it and member.health is Health.FAILED and reached and not member.away
+        if name in progress.excused and on_it:
+            excused.add(name)
+        elif name in progress.failed or fails:
+            failed.add(name)
+    return replace(progress, failed=frozenset(failed), excused=frozenset(excused))
 
 
 def _joins(member: Member, progress: Progress) -> bool:
@@ -129,14 +184,15 @@ def _advance(
         if policy.soaks[progress.passed] and now < end and _soak_matters(waves, progress):
             return replace(progress, soaking_since=since), Phase.SOAKING, end
         progress = replace(progress, passed=progress.passed + 1, soaking_since=None)
-    return replace(progress, good=progress.revision), Phase.DONE, None
+    return Progress(progress.revision, progress.revision, progress.passed), Phase.DONE, None
 
 
 def _judge(policy: Policy, waves: list[list[Member]], progress: Progress) -> Phase:
     """The wave in progress, leaving its soak aside."""
     index, target = progress.passed, progress.revision
-    reached = [m for wave in waves[: index + 1] for m in wave if m.revision == target]
-    if sum(member.health is Health.FAILED for member in reached) > policy.max_failures:
+    reached = (m for wave in waves[: index + 1] for m in wave if m.has(target))
+    failing = {member.cluster for member in reached if member.health is Health.FAILED}
+    if len((failing | progress.failed) - progress.excused) > policy.max_failures:
         return Phase.FAILED
     eligible = [member for member in waves[index] if not member.barred]
     if not eligible and 0 < index == len(waves) - 1:
@@ -144,16 +200,17 @@ def _judge(policy: Policy, waves: list[list[Member]], progress: Progress) -> Pha
     present = [member for member in eligible if not member.away]
     if not present:
         return Phase.BLOCKED
-    if target is None or any(m.revision != target or _in_flight(m) for m in present):
+    if target is None or any(not m.has(target) or _in_flight(m) for m in present):
         return Phase.ROLLING
-    return Phase.DONE if any(m.health is Health.READY for m in present) else Phase.FAILED
+    sound = (m.health is Health.READY or m.cluster in progress.excused for m in present)
+    return Phase.DONE if any(sound) else Phase.FAILED
 
 
 def _still_soaks(policy: Policy, waves: list[list[Member]], progress: Progress) -> bool:
     """Whether the wave lacks only reports that are expected to say what the last ones did."""
 
     def presumed(member: Member) -> Member:
-        if member.steady and member.revision == progress.revision:
+        if member.steady and member.has(progress.revision):
             return replace(member, health=Health.READY, heard=True, away=False)
         return member
 
@@ -167,25 +224,31 @@ def _soak_matters(waves: list[list[Member]], progress: Progress) -> bool:
     later = [member for wave in waves[progress.passed + 1 :] for member in wave]
     if not later:
         return progress.revision != progress.good
-    return any(member.revision != progress.revision for member in later)
+    return not all(member.has(progress.revision) for member in later)
 
 
 def _due(
     policy: Policy, waves: list[list[Member]], progress: Progress, phase: Phase, joining: set[str]
 ) -> Iterator[Member]:
-    """Those that get the newest revision now. Waves that are done stay open, for latecomers."""
+    """Those that get the newest revision now. Waves that are done stay open, for latecomers.
+
+    Once the rollout has failed, only the clusters that failed on it may try it again.
+    """
     target, opened = progress.revision, waves[: progress.passed + 1]
-    there = [m for wave in opened for m in wave if m.revision == target and not m.away]
+    there = [m for wave in opened for m in wave if m.has(target) and not m.away]
     resolving = {name for m in there if m.health is not Health.FAILED for name in m.unresolved}
     for wave in opened:
-        updated = [member for member in wave if member.revision == target and not member.away]
+        updated = [member for member in wave if member.has(target) and not member.away]
         room = policy.at_once(len(wave)) - sum(map(_in_flight, updated))
         for member in sorted(wave, key=lambda member: member.health.value):
             if not _may_move(member, target) or member.cluster in joining:
                 continue
+            if phase is Phase.FAILED and member.cluster not in progress.failed:
+                continue
             if member.away:
                 # It would apply the revision whenever it came back, even if that had failed since.
-                if not member.unresolved and (phase is Phase.DONE or member.revision is None):
+                unassigned = member.revision is None and phase is not Phase.FAILED
+                if not member.unresolved and (phase is Phase.DONE or unassigned):
                     yield member
             elif room > 0 and resolving.isdisjoint(member.unresolved):
                 room -= 1
@@ -196,7 +259,7 @@ def _due(
 
 
 def _may_move(member: Member, target: str | None) -> bool:
-    return member.revision != target and member.heard and not (member.barred or member.waiting)
+    return not member.has(target) and member.heard and not (member.barred or member.waiting)
 
 
 def _in_flight(member: Member) -> bool:

@@ -11,6 +11,7 @@ from helmspoke_core.api import names
 from helmspoke_core.api.base import Json, explain
 from helmspoke_core.api.release import ReleaseSpec, SourceKey, ValuesFrom
 from helmspoke_core.api.release_set import SetSpec
+from helmspoke_core.digests import digest
 from helmspoke_core.faults import Fault, Reason
 from helmspoke_core.kube.kinds import Key, Meta
 from helmspoke_hub.sets.revision import Blueprint, input_name
@@ -46,6 +47,8 @@ class Rendered:
     common: frozenset[SourceKey | str]
     """The sources, uses and inputs that no variable picks."""
     common_dependencies: tuple[Ref, ...]
+    digest: str
+    """Of the labels, the annotations and the spec."""
 
 
 def blueprint_of(meta: Meta, spec: SetSpec) -> Blueprint:
@@ -144,7 +147,15 @@ def _with_reads(
     )
     labels, annotations = metadata["labels"], metadata["annotations"]
     return Rendered(
-        labels, annotations, body, sources, uses, inputs, frozenset(common), (*dependencies,)
+        labels,
+        annotations,
+        body,
+        sources,
+        uses,
+        inputs,
+        frozenset(common),
+        (*dependencies,),
+        digest([labels, annotations, body])[:16],
     )
 
 

@@ -5,6 +5,7 @@ A child names its revision, so a change to any of these reaches it only when its
 
 import hashlib
 import json
+import operator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, Self
@@ -51,6 +52,8 @@ class Contents(Model):
     """Each spec. Empty for a source of another namespace; None for one that doesn't exist."""
     inputs: dict[str, HeldInput] = Field(default_factory=dict, repr=False)
     pins: dict[str, Pinned] = Field(default_factory=dict)
+    dependencies: dict[str, str] = Field(default_factory=dict, exclude_if=operator.not_)
+    """The versions that the first cluster chose for the chart's dependencies."""
 
     def continues(self, older: Self) -> bool:
         """Whether a cluster that runs `older` has nothing to change.
@@ -61,6 +64,7 @@ class Contents(Model):
         return (
             self.blueprint == older.blueprint
             and all(older.sources.get(name, spec) == spec for name, spec in self.sources.items())
+            and all(older.dependencies.get(name, v) == v for name, v in self.dependencies.items())
             and all(older.inputs.get(name, held) == held for name, held in self.inputs.items())
             and all(
                 older.pins.get(name, pin) in (pin, pin.model_copy(update={"revision": None}))
@@ -96,15 +100,16 @@ class Revision:
 
     @classmethod
     def of(cls, contents: Contents, owner: Key, digest_key: bytes) -> Self:
-        stored = _Document(seal=_seal(contents, owner, digest_key), contents=contents)
-        document = canonical(stored.model_dump(mode="json"))
+        stored = contents.model_dump(mode="json")
+        seal = _seal(stored, owner, digest_key)
+        document = canonical({"version": 1, "seal": seal, "contents": stored})
         return cls(id_of(document), contents, True, document)
 
     @classmethod
     def read(cls, document: bytes, owner: Key, digest_key: bytes) -> Self:
         """Raises `ValueError` for what is not a revision of a version that this hub knows."""
-        stored = _Document.model_validate(json.loads(document))
-        sealed = stored.seal == _seal(stored.contents, owner, digest_key)
+        stored = _Document.model_validate(written := json.loads(document))
+        sealed = stored.seal == _seal(written["contents"], owner, digest_key)
         return cls(id_of(document), stored.contents, sealed, document)
 
 
@@ -112,8 +117,9 @@ def id_of(document: bytes) -> str:
     return hashlib.sha256(document).hexdigest()[:20]
 
 
-def _seal(contents: Contents, owner: Key, digest_key: bytes) -> str:
-    return keyed_digest(digest_key, canonical([str(owner), contents.model_dump(mode="json")]))
+def _seal(stored: Json, owner: Key, digest_key: bytes) -> str:
+    """Over what was written, and not over the model, to which a later release may add defaults."""
+    return keyed_digest(digest_key, canonical([str(owner), stored]))
 
 
 def input_name(entry: ValuesFrom, namespace: str) -> str:

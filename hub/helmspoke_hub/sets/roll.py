@@ -2,22 +2,27 @@
 
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Self
 
 from helmspoke_core.api import names
 from helmspoke_core.api.base import timestamp
 from helmspoke_core.api.release_set import Failure
-from helmspoke_core.faults import Fault
+from helmspoke_core.faults import Fault, Reason
 from helmspoke_hub.sets import store
-from helmspoke_hub.sets.children import Draft, Write, draft_of, write_for
+from helmspoke_hub.sets.children import Draft, Write, draft_of, is_stale, write_for
 from helmspoke_hub.sets.memory import Memory, failure
 from helmspoke_hub.sets.observe import Child, Upstream, child_key, upstream_of
-from helmspoke_hub.sets.planner import Health, Member
+from helmspoke_hub.sets.planner import Health, Member, Progress
 from helmspoke_hub.sets.render import Rendered, blueprint_of
 from helmspoke_hub.sets.revision import Revision
 from helmspoke_hub.sets.seats import Seat, rendered_for
 from helmspoke_hub.world import ReleaseSet, World
 
 _NO_REVISION = "unknown"
+STANDING_FAILURE = (
+    "It failed on this revision, and has not been Ready on it since. To go on without that "
+    "cluster, suspend its release"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +36,13 @@ class Entry:
     """What keeps the child in step with its cluster and the set's controls, on its revision."""
     basis: object
     """Changes when a write that was refused is worth another try."""
+
+    def with_standing_failure(self, progress: Progress) -> Self:
+        """The rollout remembers a failure that the child may no longer show."""
+        if self.failure or self.seat.name not in progress.failed:
+            return self
+        standing = failure(self.seat.name, Reason.ROLLOUT_FAILED, STANDING_FAILURE)
+        return replace(self, failure=standing)
 
 
 @dataclass
@@ -66,8 +78,9 @@ class Roll:
             bar = failure(name, rendered.reason, rendered.message)
 
         revision = self._revision_of(child)
+        stale = self._is_stale(name, child, revision)
         editable = child.heard and not child.held and (child.online or not self.restoring)
-        upkeep = self._upkeep(name, child, None if rejection else revision, editable)
+        upkeep = self._upkeep(name, child, None if rejection or stale else revision, editable)
         if rejection and upkeep == rejection.write:
             upkeep = None
         suspended = seat.suspends(child)
@@ -89,15 +102,30 @@ class Roll:
             has if release else None,
             health,
             away=away,
+            suspended=suspended,
+            stale=stale,
             heard=child.heard,
             steady=unchanged and not (failed or suspended or child.lost),
             silent=midway and not (child.online or suspended),
-            barred=bool(bar or (release and not child.writable)),
-            waiting=bool(upstream.behind),
+            barred=bool(bar or (release and not child.readable)),
+            waiting=bool(upstream.behind) or child.deleting,
             can_fall_back=not (release or rejection) and bool(self._draft(name, self.good)),
             unresolved=self._unresolved.intersection(uses),
         )
         return Entry(seat, child, member, upstream, bar or failed, upkeep, basis)
+
+    def departed(self, cluster: str, child: Child) -> Member:
+        """A cluster that is no longer selected, and whose child runs on."""
+        revision = self._revision_of(child)
+        return Member(
+            cluster,
+            wave=0,
+            revision=revision.id if revision else None,
+            health=child.health,
+            away=not child.online,
+            suspended=child.release is not None and getattr(child.release.parsed, "suspend", False),
+            heard=child.heard,
+        )
 
     def move(self, entry: Entry, revision: str) -> Write | None:
         child = entry.child
@@ -109,7 +137,10 @@ class Roll:
         return write_for(self.parent, child.key, child.release, draft, also=request)
 
     def _revision_of(self, child: Child) -> Revision | None:
-        """The newest, if that would change nothing for those on the child's own."""
+        """The child's revision, or the newest if that would change nothing for it."""
+        pinned = self.target.contents.dependencies if self.target else {}
+        if any(pinned.get(name, own) != own for name, own in child.dependencies.items()):
+            return store.load(self.world, child.key.namespace, child.revision)
         if child.revision not in self._bases:
             own = store.load(self.world, child.key.namespace, child.revision)
             if (target := self.target) and (
@@ -119,10 +150,23 @@ class Roll:
             self._bases[child.revision] = own
         return self._bases[child.revision]
 
+    def _is_stale(self, cluster: str, child: Child, revision: Revision | None) -> bool:
+        if not (child.release and child.readable and revision):
+            return False
+        rendered = rendered_for(self.world, self.parent, revision.contents.blueprint, cluster)
+        if isinstance(rendered, Fault):
+            return False
+
+        def compare() -> bool:
+            release = self.world.release(child.key)
+            return release is not None and is_stale(release, rendered)
+
+        return self.world.tracker.cached(("stale", child.key, rendered.digest), compare)
+
     def _upkeep(
         self, cluster: str, child: Child, revision: Revision | None, editable: bool
     ) -> Write | None:
-        if not child.writable:
+        if child.deleting or not child.readable:
             return None
         revision = revision if editable else None
         node = ("upkeep", self.parent.key, cluster, revision and revision.id, editable)

@@ -3,8 +3,8 @@
 No ownerReference ties them: after a restore, garbage collection would delete what children read.
 """
 
+import contextlib
 import gzip
-import zlib
 from collections.abc import Collection
 
 from helmspoke_core.api.names import SET
@@ -12,6 +12,7 @@ from helmspoke_core.faults import Fault, Reason
 from helmspoke_core.kube.client import KubeError
 from helmspoke_core.kube.data import encode
 from helmspoke_core.kube.kinds import SECRET, Key
+from helmspoke_core.unpacking import TooLarge, check_size, unpack_json
 from helmspoke_hub.referenced import DataRef
 from helmspoke_hub.sets.revision import Revision, id_of
 from helmspoke_hub.world import World
@@ -40,24 +41,25 @@ def _load(world: World, key: Key, revision: str) -> Revision | None:
         return None
     owner = Key(key.namespace, secret.meta.labels.get(SET, ""))
     try:
-        unpacker = zlib.decompressobj(wbits=zlib.MAX_WBITS | 16)
-        document = unpacker.decompress(secret.data.get(_DATA_KEY, b""), _MAX_UNPACKED)
+        document = unpack_json(secret.data.get(_DATA_KEY, b""), _MAX_UNPACKED)
         if id_of(document) == revision:
             return Revision.read(document, owner, world.digest_key)
-    except (zlib.error, ValueError, RecursionError):
+    except (ValueError, RecursionError):
         pass
     return None
 
 
 def pack(revision: Revision) -> bytes:
     packed = gzip.compress(revision.document, compresslevel=6, mtime=0)
-    if len(packed) > _MAX_PACKED or len(revision.document) > _MAX_UNPACKED:
-        raise Fault(
-            Reason.VALUES_ERROR,
-            "The template and the inputs that its clusters share don't fit in a Secret (1 MiB, "
-            "compressed): move large values to a Git or OCI file, and name it in valuesRef",
-        )
-    return packed
+    with contextlib.suppress(TooLarge):
+        check_size(revision.document, _MAX_UNPACKED)
+        if len(packed) <= _MAX_PACKED:
+            return packed
+    raise Fault(
+        Reason.VALUES_ERROR,
+        "The template and the inputs that its clusters share don't fit in a Secret (1 MiB, "
+        "compressed): move large values to a Git or OCI file, and name it in valuesRef",
+    )
 
 
 async def save(world: World, set_key: Key, revision: Revision) -> None:

@@ -21,11 +21,12 @@ from helmspoke_core.faults import Reason
 from helmspoke_hub.conditions import stamped, with_progress
 from helmspoke_hub.sets.newest import Newest, paused
 from helmspoke_hub.sets.planner import Health, Phase, Plan
-from helmspoke_hub.sets.roll import Entry
+from helmspoke_hub.sets.roll import STANDING_FAILURE, Entry
 from helmspoke_hub.world import Ref, ReleaseSet
 
 _FAILURES_LISTED = 10
 _OTHERS_LISTED = 20
+_FAILURES_REMEMBERED = 100
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,9 +48,7 @@ class Facts:
         return [entry for entry in self.entries if self.plan.progress.is_held_by(entry.member)]
 
     def is_updated(self, entry: Entry) -> bool:
-        return entry.member.revision is not None and (
-            entry.member.revision == self.plan.progress.revision
-        )
+        return entry.member.revision is not None and entry.member.has(self.plan.progress.revision)
 
 
 def wave_names(spec: SetSpec) -> list[str]:
@@ -71,6 +70,8 @@ def compose(facts: Facts, held_at: str | None) -> Json:
         waves=_waves(facts),
         soaking_since=timestamp(since) if since else None,
         failures=tuple(failures[:_FAILURES_LISTED]) or None,
+        failed_on_revision=tuple(sorted(progress.failed)[:_FAILURES_REMEMBERED]) or None,
+        failing_before=tuple(sorted(progress.excused)[:_FAILURES_REMEMBERED]) or None,
         silent=tuple(entry.seat.name for entry in facts.silent[:_OTHERS_LISTED]) or None,
         orphaned=len(facts.orphans),
         orphans=tuple(facts.orphans[:_OTHERS_LISTED]) or None,
@@ -177,11 +178,10 @@ def _stop(facts: Facts) -> Condition | None:
     if facts.newest.pending:
         return Condition.not_ready(facts.newest.pending)
     if phase is Phase.FAILED:
-        first = next(e.failure for e in facts.entries if e.failure and facts.is_updated(e))
         return _false(
             Reason.ROLLOUT_FAILED,
             f"The rollout has stopped in wave {facts.wave}: mend or revert the change. "
-            f"{_describe(first)}",
+            f"{_cause_of_stop(facts)}",
         )
     if silent := [e.seat.name for e in facts.silent if e.seat.wave == facts.plan.progress.passed]:
         return _false(
@@ -194,6 +194,14 @@ def _stop(facts: Facts) -> Condition | None:
     if spec.paused and any(not (facts.is_updated(e) or e.member.away) for e in facts.entries):
         return Condition.not_ready(paused())
     return None
+
+
+def _cause_of_stop(facts: Facts) -> str:
+    progress = facts.plan.progress
+    for entry in facts.entries:
+        if entry.failure and facts.is_updated(entry) and entry.seat.name not in progress.excused:
+            return _describe(entry.failure)
+    return f"{min(progress.failed)}: {STANDING_FAILURE}"
 
 
 def _blocked(facts: Facts) -> Condition:

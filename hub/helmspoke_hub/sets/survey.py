@@ -81,7 +81,9 @@ def survey(world: World, looks: Looks, parent: ReleaseSet, memory: Memory, now: 
         progress.toward(progress.revision) if hold.stops_rollout else progress,
         now,
         halted=parent.spec.paused or wanted.pending is not None or hold.stops_rollout,
+        departed=[roll.departed(name, child_of(world, parent.key, name)) for name in orphans],
     )
+    entries = [entry.with_standing_failure(plan.progress) for entry in entries]
 
     left = {cluster: release for cluster, key in orphans.items() if (release := world.release(key))}
     facts = summary.Facts(parent, wanted, entries, plan, sorted(left), hold.stops_rollout)
@@ -164,7 +166,10 @@ def _progress(
     passed = len(list(takewhile(done.__contains__, waves)))
     since = old.soaking_since if old.wave in waves[passed : passed + 1] else None
     soaking_since = datetime.fromisoformat(since).timestamp() if since else None
-    return replace(fresh, passed=passed, soaking_since=soaking_since)
+    failed, excused = frozenset(old.failed_on_revision or ()), frozenset(old.failing_before or ())
+    return replace(
+        fresh, passed=passed, soaking_since=soaking_since, failed=failed, excused=excused
+    )
 
 
 def _steps(roll: Roll, entries: Sequence[Entry], plan: Plan) -> Iterable[Step]:
@@ -196,7 +201,7 @@ def _posting(
     behind = frozenset(
         entry.child.key
         for entry in entries
-        if entry.member.revision != plan.progress.revision
+        if not entry.member.has(plan.progress.revision)
         or (entry.upkeep and entry.upkeep.changes_spec)
     )
     needs = frozenset(wanted.ancestors).union(

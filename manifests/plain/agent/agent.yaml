@@ -14,7 +14,7 @@ metadata:
   labels:
     app.kubernetes.io/name: helmspoke-agent
     app.kubernetes.io/instance: helmspoke-agent
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
     app.kubernetes.io/part-of: helmspoke
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -24,7 +24,7 @@ metadata:
   labels:
     app.kubernetes.io/name: helmspoke-agent
     app.kubernetes.io/instance: helmspoke-agent
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
     app.kubernetes.io/part-of: helmspoke
 rules:
 - apiGroups:
@@ -41,7 +41,7 @@ metadata:
   labels:
     app.kubernetes.io/name: helmspoke-agent
     app.kubernetes.io/instance: helmspoke-agent
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
     app.kubernetes.io/part-of: helmspoke
 roleRef:
   apiGroup: rbac.authorization.k8s.io
@@ -59,7 +59,7 @@ metadata:
   labels:
     app.kubernetes.io/name: helmspoke-agent
     app.kubernetes.io/instance: helmspoke-agent
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
     app.kubernetes.io/part-of: helmspoke
 roleRef:
   apiGroup: rbac.authorization.k8s.io
@@ -78,7 +78,7 @@ metadata:
   labels:
     app.kubernetes.io/name: helmspoke-agent
     app.kubernetes.io/instance: helmspoke-agent
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
     app.kubernetes.io/part-of: helmspoke
 rules:
 - apiGroups:
@@ -110,7 +110,7 @@ metadata:
   labels:
     app.kubernetes.io/name: helmspoke-agent
     app.kubernetes.io/instance: helmspoke-agent
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
     app.kubernetes.io/part-of: helmspoke
 roleRef:
   apiGroup: rbac.authorization.k8s.io
@@ -129,7 +129,7 @@ metadata:
   labels:
     app.kubernetes.io/name: helmspoke-agent
     app.kubernetes.io/instance: helmspoke-agent
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
     app.kubernetes.io/part-of: helmspoke
 spec:
   clusterIP: None
@@ -148,7 +148,7 @@ metadata:
   labels:
     app.kubernetes.io/name: helmspoke-agent
     app.kubernetes.io/instance: helmspoke-agent
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
     app.kubernetes.io/part-of: helmspoke
 spec:
   replicas: 1
@@ -163,7 +163,7 @@ spec:
         app.kubernetes.io/instance: helmspoke-agent
         app.kubernetes.io/name: helmspoke-agent
         app.kubernetes.io/part-of: helmspoke
-        app.kubernetes.io/version: 0.1.0
+        app.kubernetes.io/version: 0.2.0
       annotations:
         checksum/token: e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855
     spec:
@@ -179,7 +179,7 @@ spec:
           type: RuntimeDefault
       containers:
       - name: agent
-        image: helmspoke-agent:0.1.0
+        image: helmspoke-agent:0.2.0
         imagePullPolicy: IfNotPresent
         args:
         - agent

@@ -14,7 +14,7 @@ metadata:
   labels:
     app.kubernetes.io/name: helmspoke-hub
     app.kubernetes.io/instance: helmspoke-hub
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
     app.kubernetes.io/part-of: helmspoke
 spec:
   maxUnavailable: 1
@@ -31,7 +31,7 @@ metadata:
   labels:
     app.kubernetes.io/name: helmspoke-hub
     app.kubernetes.io/instance: helmspoke-hub
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
     app.kubernetes.io/part-of: helmspoke
 ---
 apiVersion: v1
@@ -42,10 +42,10 @@ metadata:
   labels:
     app.kubernetes.io/name: helmspoke-hub
     app.kubernetes.io/instance: helmspoke-hub
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
     app.kubernetes.io/part-of: helmspoke
 data:
-  values.json: '{"image":{"repository":"helmspoke-agent","tag":"0.1.0"}}'
+  values.json: '{"image":{"repository":"helmspoke-agent","tag":"0.2.0"}}'
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -54,7 +54,7 @@ metadata:
   labels:
     app.kubernetes.io/name: helmspoke-hub
     app.kubernetes.io/instance: helmspoke-hub
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
     app.kubernetes.io/part-of: helmspoke
 rules:
 - apiGroups:
@@ -142,7 +142,7 @@ metadata:
   labels:
     app.kubernetes.io/name: helmspoke-hub
     app.kubernetes.io/instance: helmspoke-hub
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
     app.kubernetes.io/part-of: helmspoke
 roleRef:
   apiGroup: rbac.authorization.k8s.io
@@ -161,7 +161,7 @@ metadata:
   labels:
     app.kubernetes.io/name: helmspoke-hub
     app.kubernetes.io/instance: helmspoke-hub
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
     app.kubernetes.io/part-of: helmspoke
 rules:
 - apiGroups:
@@ -181,7 +181,7 @@ metadata:
   labels:
     app.kubernetes.io/name: helmspoke-hub
     app.kubernetes.io/instance: helmspoke-hub
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
     app.kubernetes.io/part-of: helmspoke
 roleRef:
   apiGroup: rbac.authorization.k8s.io
@@ -200,7 +200,7 @@ metadata:
   labels:
     app.kubernetes.io/name: helmspoke-hub
     app.kubernetes.io/instance: helmspoke-hub
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
     app.kubernetes.io/part-of: helmspoke
 spec:
   clusterIP: None
@@ -219,7 +219,7 @@ metadata:
   labels:
     app.kubernetes.io/name: helmspoke-hub
     app.kubernetes.io/instance: helmspoke-hub
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
     app.kubernetes.io/part-of: helmspoke
 spec:
   type: ClusterIP
@@ -241,7 +241,7 @@ metadata:
   labels:
     app.kubernetes.io/name: helmspoke-hub
     app.kubernetes.io/instance: helmspoke-hub
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
     app.kubernetes.io/part-of: helmspoke
 spec:
   replicas: 2
@@ -258,7 +258,7 @@ spec:
         app.kubernetes.io/instance: helmspoke-hub
         app.kubernetes.io/name: helmspoke-hub
         app.kubernetes.io/part-of: helmspoke
-        app.kubernetes.io/version: 0.1.0
+        app.kubernetes.io/version: 0.2.0
     spec:
       serviceAccountName: helmspoke-hub
       enableServiceLinks: false
@@ -278,7 +278,7 @@ spec:
         whenUnsatisfiable: ScheduleAnyway
       containers:
       - name: hub
-        image: helmspoke-hub:0.1.0
+        image: helmspoke-hub:0.2.0
         imagePullPolicy: IfNotPresent
         args:
         - hub

@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1chelmspoke_proto/v1/hub.proto\x12\x12helmspoke_proto.v1\"R\n\rEnrollRequest\x12\x0f\n\x07\x63luster\x18\x01 \x01(\t\x12\x0e\n\x06secret\x18\x02 \x01(\t\x12\x0b\n\x03\x63sr\x18\x03 \x01(\x0c\x12\x13\n\x0b\x63luster_uid\x18\x04 \x01(\t\"8\n\x0e\x45nrollResponse\x12\x13\n\x0b\x63\x65rtificate\x18\x01 \x01(\x0c\x12\x11\n\tca_bundle\x18\x02 \x01(\x0c\"\x1b\n\x0cRenewRequest\x12\x0b\n\x03\x63sr\x18\x01 \x01(\x0c\"7\n\rRenewResponse\x12\x13\n\x0b\x63\x65rtificate\x18\x01 \x01(\x0c\x12\x11\n\tca_bundle\x18\x02 \x01(\x0c\"\xd6\x01\n\x0eSessionRequest\x12*\n\x05hello\x18\x01 \x01(\x0b\x32\x19.helmspoke_proto.v1.HelloH\x00\x12\x32\n\theartbeat\x18\x02 \x01(\x0b\x32\x1d.helmspoke_proto.v1.HeartbeatH\x00\x12,\n\x06report\x18\x03 \x01(\x0b\x32\x1a.helmspoke_proto.v1.ReportH\x00\x12.\n\x07removed\x18\x04 \x01(\x0b\x32\x1b.helmspoke_proto.v1.RemovedH\x00\x42\x06\n\x04\x62ody\"\x8d\x02\n\x0fSessionResponse\x12.\n\x07welcome\x18\x01 \x01(\x0b\x32\x1b.helmspoke_proto.v1.WelcomeH\x00\x12\x32\n\theartbeat\x18\x02 \x01(\x0b\x32\x1d.helmspoke_proto.v1.HeartbeatH\x00\x12,\n\x06\x61ssign\x18\x03 \x01(\x0b\x32\x1a.helmspoke_proto.v1.AssignH\x00\x12\x32\n\tuninstall\x18\x04 \x01(\x0b\x32\x1d.helmspoke_proto.v1.UninstallH\x00\x12,\n\x06\x66orget\x18\x05 \x01(\x0b\x32\x1a.helmspoke_proto.v1.ForgetH\x00\x42\x06\n\x04\x62ody\"&\n\x03Key\x12\x11\n\tnamespace\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\"K\n\x05Stamp\x12\x0f\n\x07\x64\x65sired\x18\x01 \x01(\t\x12\x10\n\x08\x63ontrols\x18\x02 \x01(\t\x12\x0b\n\x03uid\x18\x03 \x01(\t\x12\x12\n\ngeneration\x18\x04 \x01(\x03\"V\n\x04Held\x12$\n\x03key\x18\x01 \x01(\x0b\x32\x17.helmspoke_proto.v1.Key\x12(\n\x05stamp\x18\x02 \x01(\x0b\x32\x19.helmspoke_proto.v1.Stamp\"\xab\x01\n\x05Hello\x12\x10\n\x08protocol\x18\x01 \x01(\r\x12\x0f\n\x07version\x18\x02 \x01(\t\x12\x14\n\x0chelm_version\x18\x03 \x01(\t\x12\x1a\n\x12kubernetes_version\x18\x04 \x01(\t\x12\x13\n\x0b\x63luster_uid\x18\x05 \x01(\t\x12\x10\n\x08instance\x18\x06 \x01(\t\x12&\n\x04held\x18\x07 \x03(\x0b\x32\x18.helmspoke_proto.v1.Held\"S\n\x07Welcome\x12\x10\n\x08protocol\x18\x01 \x01(\r\x12\x0f\n\x07version\x18\x02 \x01(\t\x12\x11\n\tca_bundle\x18\x03 \x01(\x0c\x12\x12\n\nsilence_ms\x18\x04 \x01(\r\"\x0b\n\tHeartbeat\"\xf6\x01\n\x06\x41ssign\x12$\n\x03key\x18\x01 \x01(\x0b\x32\x17.helmspoke_proto.v1.Key\x12(\n\x05stamp\x18\x02 \x01(\x0b\x32\x19.helmspoke_proto.v1.Stamp\x12\x0f\n\x07\x64\x65sired\x18\x03 \x01(\x0c\x12\x10\n\x08\x63ontrols\x18\x04 \x01(\x0c\x12:\n\x08\x61\x64mitted\x18\x05 \x03(\x0b\x32(.helmspoke_proto.v1.Assign.AdmittedEntry\x12\x0c\n\x04look\x18\x06 \x01(\x04\x1a/\n\rAdmittedEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"O\n\tUninstall\x12$\n\x03key\x18\x01 \x01(\x0b\x32\x17.helmspoke_proto.v1.Key\x12\x0b\n\x03uid\x18\x02 \x01(\t\x12\x0f\n\x07removal\x18\x03 \x01(\x0c\"M\n\x06\x46orget\x12$\n\x03key\x18\x01 \x01(\x0b\x32\x17.helmspoke_proto.v1.Key\x12\x0b\n\x03uid\x18\x02 \x01(\t\x12\x10\n\x08handover\x18\x03 \x01(\x08\"j\n\x06Report\x12$\n\x03key\x18\x01 \x01(\x0b\x32\x17.helmspoke_proto.v1.Key\x12(\n\x05stamp\x18\x02 \x01(\x0b\x32\x19.helmspoke_proto.v1.Stamp\x12\x10\n\x08\x64ocument\x18\x03 \x01(\x0c\"<\n\x07Removed\x12$\n\x03key\x18\x01 \x01(\x0b\x32\x17.helmspoke_proto.v1.Key\x12\x0b\n\x03uid\x18\x02 \x01(\t2c\n\x10\x45nrolmentService\x12O\n\x06\x45nroll\x12!.helmspoke_proto.v1.EnrollRequest\x1a\".helmspoke_proto.v1.EnrollResponse2\xb2\x01\n\nHubService\x12L\n\x05Renew\x12 .helmspoke_proto.v1.RenewRequest\x1a!.helmspoke_proto.v1.RenewResponse\x12V\n\x07Session\x12\".helmspoke_proto.v1.SessionRequest\x1a#.helmspoke_proto.v1.SessionResponse(\x01\x30\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1chelmspoke_proto/v1/hub.proto\x12\x12helmspoke_proto.v1\"R\n\rEnrollRequest\x12\x0f\n\x07\x63luster\x18\x01 \x01(\t\x12\x0e\n\x06secret\x18\x02 \x01(\t\x12\x0b\n\x03\x63sr\x18\x03 \x01(\x0c\x12\x13\n\x0b\x63luster_uid\x18\x04 \x01(\t\"8\n\x0e\x45nrollResponse\x12\x13\n\x0b\x63\x65rtificate\x18\x01 \x01(\x0c\x12\x11\n\tca_bundle\x18\x02 \x01(\x0c\"\x1b\n\x0cRenewRequest\x12\x0b\n\x03\x63sr\x18\x01 \x01(\x0c\"7\n\rRenewResponse\x12\x13\n\x0b\x63\x65rtificate\x18\x01 \x01(\x0c\x12\x11\n\tca_bundle\x18\x02 \x01(\x0c\"\xd6\x01\n\x0eSessionRequest\x12*\n\x05hello\x18\x01 \x01(\x0b\x32\x19.helmspoke_proto.v1.HelloH\x00\x12\x32\n\theartbeat\x18\x02 \x01(\x0b\x32\x1d.helmspoke_proto.v1.HeartbeatH\x00\x12,\n\x06report\x18\x03 \x01(\x0b\x32\x1a.helmspoke_proto.v1.ReportH\x00\x12.\n\x07removed\x18\x04 \x01(\x0b\x32\x1b.helmspoke_proto.v1.RemovedH\x00\x42\x06\n\x04\x62ody\"\x8d\x02\n\x0fSessionResponse\x12.\n\x07welcome\x18\x01 \x01(\x0b\x32\x1b.helmspoke_proto.v1.WelcomeH\x00\x12\x32\n\theartbeat\x18\x02 \x01(\x0b\x32\x1d.helmspoke_proto.v1.HeartbeatH\x00\x12,\n\x06\x61ssign\x18\x03 \x01(\x0b\x32\x1a.helmspoke_proto.v1.AssignH\x00\x12\x32\n\tuninstall\x18\x04 \x01(\x0b\x32\x1d.helmspoke_proto.v1.UninstallH\x00\x12,\n\x06\x66orget\x18\x05 \x01(\x0b\x32\x1a.helmspoke_proto.v1.ForgetH\x00\x42\x06\n\x04\x62ody\"&\n\x03Key\x12\x11\n\tnamespace\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\"K\n\x05Stamp\x12\x0f\n\x07\x64\x65sired\x18\x01 \x01(\t\x12\x10\n\x08\x63ontrols\x18\x02 \x01(\t\x12\x0b\n\x03uid\x18\x03 \x01(\t\x12\x12\n\ngeneration\x18\x04 \x01(\x03\"V\n\x04Held\x12$\n\x03key\x18\x01 \x01(\x0b\x32\x17.helmspoke_proto.v1.Key\x12(\n\x05stamp\x18\x02 \x01(\x0b\x32\x19.helmspoke_proto.v1.Stamp\"\xab\x01\n\x05Hello\x12\x10\n\x08protocol\x18\x01 \x01(\r\x12\x0f\n\x07version\x18\x02 \x01(\t\x12\x14\n\x0chelm_version\x18\x03 \x01(\t\x12\x1a\n\x12kubernetes_version\x18\x04 \x01(\t\x12\x13\n\x0b\x63luster_uid\x18\x05 \x01(\t\x12\x10\n\x08instance\x18\x06 \x01(\t\x12&\n\x04held\x18\x07 \x03(\x0b\x32\x18.helmspoke_proto.v1.Held\"S\n\x07Welcome\x12\x10\n\x08protocol\x18\x01 \x01(\r\x12\x0f\n\x07version\x18\x02 \x01(\t\x12\x11\n\tca_bundle\x18\x03 \x01(\x0c\x12\x12\n\nsilence_ms\x18\x04 \x01(\r\"\x0b\n\tHeartbeat\"\xef\x02\n\x06\x41ssign\x12$\n\x03key\x18\x01 \x01(\x0b\x32\x17.helmspoke_proto.v1.Key\x12(\n\x05stamp\x18\x02 \x01(\x0b\x32\x19.helmspoke_proto.v1.Stamp\x12\x0f\n\x07\x64\x65sired\x18\x03 \x01(\x0c\x12\x10\n\x08\x63ontrols\x18\x04 \x01(\x0c\x12:\n\x08\x61\x64mitted\x18\x05 \x03(\x0b\x32(.helmspoke_proto.v1.Assign.AdmittedEntry\x12\x0c\n\x04look\x18\x06 \x01(\x04\x12\x42\n\x0c\x64\x65pendencies\x18\x07 \x03(\x0b\x32,.helmspoke_proto.v1.Assign.DependenciesEntry\x1a/\n\rAdmittedEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a\x33\n\x11\x44\x65pendenciesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"O\n\tUninstall\x12$\n\x03key\x18\x01 \x01(\x0b\x32\x17.helmspoke_proto.v1.Key\x12\x0b\n\x03uid\x18\x02 \x01(\t\x12\x0f\n\x07removal\x18\x03 \x01(\x0c\"M\n\x06\x46orget\x12$\n\x03key\x18\x01 \x01(\x0b\x32\x17.helmspoke_proto.v1.Key\x12\x0b\n\x03uid\x18\x02 \x01(\t\x12\x10\n\x08handover\x18\x03 \x01(\x08\"j\n\x06Report\x12$\n\x03key\x18\x01 \x01(\x0b\x32\x17.helmspoke_proto.v1.Key\x12(\n\x05stamp\x18\x02 \x01(\x0b\x32\x19.helmspoke_proto.v1.Stamp\x12\x10\n\x08\x64ocument\x18\x03 \x01(\x0c\"<\n\x07Removed\x12$\n\x03key\x18\x01 \x01(\x0b\x32\x17.helmspoke_proto.v1.Key\x12\x0b\n\x03uid\x18\x02 \x01(\t2c\n\x10\x45nrolmentService\x12O\n\x06\x45nroll\x12!.helmspoke_proto.v1.EnrollRequest\x1a\".helmspoke_proto.v1.EnrollResponse2\xb2\x01\n\nHubService\x12L\n\x05Renew\x12 .helmspoke_proto.v1.RenewRequest\x1a!.helmspoke_proto.v1.RenewResponse\x12V\n\x07Session\x12\".helmspoke_proto.v1.SessionRequest\x1a#.helmspoke_proto.v1.SessionResponse(\x01\x30\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,6 +33,8 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_ASSIGN_ADMITTEDENTRY']._loaded_options = None
   _globals['_ASSIGN_ADMITTEDENTRY']._serialized_options = b'8\001'
+  _globals['_ASSIGN_DEPENDENCIESENTRY']._loaded_options = None
+  _globals['_ASSIGN_DEPENDENCIESENTRY']._serialized_options = b'8\001'
   _globals['_ENROLLREQUEST']._serialized_start=52
   _globals['_ENROLLREQUEST']._serialized_end=134
   _globals['_ENROLLRESPONSE']._serialized_start=136
@@ -58,19 +60,21 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_HEARTBEAT']._serialized_start=1233
   _globals['_HEARTBEAT']._serialized_end=1244
   _globals['_ASSIGN']._serialized_start=1247
-  _globals['_ASSIGN']._serialized_end=1493
-  _globals['_ASSIGN_ADMITTEDENTRY']._serialized_start=1446
-  _globals['_ASSIGN_ADMITTEDENTRY']._serialized_end=1493
-  _globals['_UNINSTALL']._serialized_start=1495
-  _globals['_UNINSTALL']._serialized_end=1574
-  _globals['_FORGET']._serialized_start=1576
-  _globals['_FORGET']._serialized_end=1653
-  _globals['_REPORT']._serialized_start=1655
-  _globals['_REPORT']._serialized_end=1761
-  _globals['_REMOVED']._serialized_start=1763
-  _globals['_REMOVED']._serialized_end=1823
-  _globals['_ENROLMENTSERVICE']._serialized_start=1825
-  _globals['_ENROLMENTSERVICE']._serialized_end=1924
-  _globals['_HUBSERVICE']._serialized_start=1927
-  _globals['_HUBSERVICE']._serialized_end=2105
+  _globals['_ASSIGN']._serialized_end=1614
+  _globals['_ASSIGN_ADMITTEDENTRY']._serialized_start=1514
+  _globals['_ASSIGN_ADMITTEDENTRY']._serialized_end=1561
+  _globals['_ASSIGN_DEPENDENCIESENTRY']._serialized_start=1563
+  _globals['_ASSIGN_DEPENDENCIESENTRY']._serialized_end=1614
+  _globals['_UNINSTALL']._serialized_start=1616
+  _globals['_UNINSTALL']._serialized_end=1695
+  _globals['_FORGET']._serialized_start=1697
+  _globals['_FORGET']._serialized_end=1774
+  _globals['_REPORT']._serialized_start=1776
+  _globals['_REPORT']._serialized_end=1882
+  _globals['_REMOVED']._serialized_start=1884
+  _globals['_REMOVED']._serialized_end=1944
+  _globals['_ENROLMENTSERVICE']._serialized_start=1946
+  _globals['_ENROLMENTSERVICE']._serialized_end=2045
+  _globals['_HUBSERVICE']._serialized_start=2048
+  _globals['_HUBSERVICE']._serialized_end=2226
 # @@protoc_insertion_point(module_scope)

@@ -1,0 +1,30 @@
+"""Bounds on what a chart may cost the agent through Helm. Each field is a flag of the same name."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+
+from helmspoke_agent.sources.limits import MIB
+from helmspoke_core.faults import UserError
+
+_LEAST_MEMORY = 128 * MIB
+
+
+@dataclass(frozen=True, slots=True)
+class HelmLimits:
+    max_render_time: timedelta = timedelta(minutes=2)
+    """How long Helm may render a chart. A shorter timeout of the release lowers it, to 10s."""
+    max_apply_time: timedelta = timedelta(minutes=15)
+    """How long Helm may apply or delete objects, from one of its waits to the next."""
+    max_helm_memory: int = 768 * MIB
+    """Bytes of memory for one Helm process, with its post-renderer."""
+    max_record_size: int = 32 * MIB
+    """Bytes in Helm's record of one revision, once it is decompressed."""
+
+    def check(self) -> None:
+        if min(self.max_render_time, self.max_apply_time) < timedelta(seconds=1):
+            raise UserError("--max-render-time and --max-apply-time must be at least 1s")
+        if self.max_helm_memory < _LEAST_MEMORY or self.max_record_size < MIB:
+            raise UserError(
+                f"--max-helm-memory must be at least {_LEAST_MEMORY}, and --max-record-size at "
+                f"least {MIB}: both are in bytes"
+            )

@@ -1,0 +1,120 @@
+"""Kills a Helm process that is over its time or its memory. Helm itself bounds only its waits."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable, Iterator
+
+import psutil
+
+from helmspoke_agent.helm.limits import HelmLimits
+from helmspoke_agent.helm.phase import Phase, Stage
+from helmspoke_agent.sources.limits import MIB
+from helmspoke_core.faults import UserError
+
+_SHORTEST_RENDER_SECONDS = 10
+"""A release's `timeout` is chosen for its waits, and may be too short for a busy node to render."""
+_SLOW_CPU_SECONDS = 5
+_RESERVED_BUT_UNUSED = 192 * MIB
+"""The kernel's limit also counts memory that Go has mapped and not touched."""
+
+
+class OverLimit(UserError):
+    """Helm was stopped. The message is the agent's own, and quotes nothing of the chart."""
+
+
+class Watchdog:
+    """Watches all of an agent's Helm processes.
+
+    A third of the memory limit is each process's own. What they take beyond that comes out of one
+    budget, so that four charts that allocate without end take little more than one does.
+    """
+
+    def __init__(self, limits: HelmLimits) -> None:
+        self._limits = limits
+        self._sizes: dict[Phase, int] = {}
+
+    @property
+    def out_of_memory(self) -> OverLimit:
+        return OverLimit(
+            "Helm was stopped for taking too much memory "
+            f"(--max-helm-memory={self._limits.max_helm_memory}): look for a template that "
+            "allocates without end, or raise that flag and the agent's memory limit"
+        )
+
+    @contextlib.contextmanager
+    def watching(
+        self, phase: Phase, timeout: float, *, has_children: bool
+    ) -> Iterator[Callable[[int], None]]:
+        """Gives a function to call with the process's id. Raises `OverLimit` if it was killed."""
+        caller, watches = asyncio.current_task(), list[asyncio.Task[OverLimit | None]]()
+
+        async def watch(helm: psutil.Process) -> OverLimit | None:
+            with contextlib.suppress(psutil.Error):
+                while True:
+                    await asyncio.sleep(0.5 if phase.stage is Stage.WAITING else 0.05)
+                    rendering = phase.stage is Stage.RENDERING
+                    children = helm.children(recursive=True) if has_children and rendering else []
+                    self._measure(phase, [helm, *children])
+                    excess = self._too_large(phase) or self._too_slow(phase, timeout)
+                    # While it renders, Helm only takes note of a SIGTERM.
+                    if excess or (rendering and caller and caller.cancelling()):
+                        _kill([helm, *children])
+                        return excess
+            return None
+
+        def start(pid: int) -> None:
+            with contextlib.suppress(psutil.Error):
+                helm = psutil.Process(pid)
+                watches.append(asyncio.create_task(watch(helm)))
+                # One allocation can be quicker than the next look at it.
+                most = self._limits.max_helm_memory + _RESERVED_BUT_UNUSED
+                helm.rlimit(psutil.RLIMIT_DATA, (most, most))
+
+        try:
+            yield start
+            if watches and watches[0].done() and (excess := watches[0].result()):
+                raise excess
+        finally:
+            self._sizes.pop(phase, None)
+            for task in watches:
+                task.cancel()
+
+    def _measure(self, phase: Phase, processes: list[psutil.Process]) -> None:
+        memory, cpu = 0, 0.0
+        for process in processes:
+            with contextlib.suppress(psutil.Error):
+                memory += process.memory_info().rss
+                cpu += sum(process.cpu_times()[:2])
+        self._sizes[phase] = memory
+        if phase.stage is Stage.RENDERING and cpu > _SLOW_CPU_SECONDS:
+            phase.long_running.set()
+
+    def _too_large(self, phase: Phase) -> OverLimit | None:
+        own = self._limits.max_helm_memory // 3
+        beyond = sum(max(size - own, 0) for size in self._sizes.values())
+        if beyond <= 2 * own or self._sizes[phase] < max(self._sizes.values()):
+            return None
+        del self._sizes[phase]  # Or the next largest would be killed for it too.
+        return self.out_of_memory
+
+    def _too_slow(self, phase: Phase, timeout: float) -> OverLimit | None:
+        if phase.stage is Stage.RENDERING:
+            most = self._limits.max_render_time.total_seconds()
+            allowed = min(max(timeout, _SHORTEST_RENDER_SECONDS), most)
+            setting = "the agent's --max-render-time" if allowed == most else "timeout"
+            problem = "render the chart"
+            remedy = f"look for a template that loops without end, or raise {setting}"
+        else:
+            allowed = self._limits.max_apply_time.total_seconds()
+            allowed += timeout if phase.stage is Stage.WAITING else 0
+            problem = "apply the release's objects"
+            remedy = "check the API server and its webhooks, or raise the agent's --max-apply-time"
+        if phase.seconds <= allowed:
+            return None
+        return OverLimit(f"Helm was stopped, as it did not {problem} in {allowed:g} s: {remedy}")
+
+
+def _kill(processes: list[psutil.Process]) -> None:
+    for process in processes:
+        with contextlib.suppress(psutil.Error):
+            process.kill()
