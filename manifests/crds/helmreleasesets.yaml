@@ -1417,7 +1417,7 @@ spec:
                 items:
                   type: string
                 description: 'The clusters that failed in this rollout and have not been Ready on it since:
-                  up to 100.'
+                  up to 50.'
               failingBefore:
                 type: array
                 items:

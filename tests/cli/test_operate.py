@@ -127,7 +127,7 @@ def test_a_set_is_shown_by_wave_explained_paused_and_reconciled(hub_cli, fleet):
         hub_cli("reconcile", "set/web", "--force", "--wait", PATIENCE)
         assert [len(web.child(cluster).revisions()) for cluster in ("east", "west")] == [2, 2]
 
-        hub_cli("suspend", "web")
+        assert "Deleting the set still uninstalls" in hub_cli("suspend", "web").err
         web.edit(values={"broken": "no such colour"}).wait("Paused")
         assert f"helmspoke resume -n {fleet.namespace} set/web" in hub_cli("why", "web").out
 

@@ -4,34 +4,18 @@ import pytest
 
 from tests.e2e.private import front
 from tests.harness import ECHO, chart_files
+from tests.harness.tenancy import confined, grant, set_access
 from tests.sources import servers
 
 SHARE = "helmspoke.io/share-with"
 ELSEWHERE = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: planted, namespace: NAMESPACE}\n"
 
 
-def set_access(fleet, access):
-    fleet.hub.patch("TargetCluster", "east", {"spec": {"access": access}})
-
-
-def grant(fleet, account):
-    """An account in east that may do anything, but only in this namespace."""
-    rbac = {"apiVersion": "rbac.authorization.k8s.io/v1", "metadata": {"name": account}}
-    rule = {"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]}
-    subject = {"kind": "ServiceAccount", "name": account, "namespace": fleet.namespace}
-    role = {"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": account}
-    fleet.east.create(rbac | {"kind": "Role", "rules": [rule]})
-    fleet.east.create(rbac | {"kind": "RoleBinding", "subjects": [subject], "roleRef": role})
-
-
 @pytest.fixture
 def other(fleet):
     """Confines `fleet`'s namespace on east, and gives another namespace that is not confined."""
-    grant(fleet, "tenant")
-    confined = {"namespace": fleet.namespace, "serviceAccount": f"{fleet.namespace}/tenant"}
-    set_access(fleet, [{"namespace": "*"}, confined])
-    yield fleet.new_namespace()
-    set_access(fleet, [{"namespace": "*"}])
+    with confined(fleet):
+        yield fleet.new_namespace()
 
 
 def test_a_tenant_cannot_deploy_read_produce_or_adopt_outside_its_rbac(fleet, other):

@@ -1,6 +1,8 @@
 """Losing the hub's cluster, a target cluster, or the objects that Helmspoke itself is made of."""
 
+import re
 import sys
+import textwrap
 
 import pytest
 import yaml
@@ -8,7 +10,9 @@ import yaml
 from helmspoke_sandbox.layout import DEFAULT
 from helmspoke_sandbox.shipped import MANIFESTS
 from tests.faults.lab import exported, footprint
-from tests.harness import eventually, run
+from tests.harness import Fleet, eventually, run
+from tests.sets.support import Sets, on_hub
+from tests.shipping.pages import ROOT
 
 CONN = [{"kind": "ConfigMap", "name": "db-output", "keys": ["host"], "as": "db-conn"}]
 FROM_DB = {"kind": "HelmRelease", "name": "db", "output": "db-output", "valuesKey": "host"}
@@ -56,6 +60,51 @@ def test_a_hub_restored_into_a_fresh_cluster_changes_nothing_and_holds_what_is_o
     web.echoes({"host": "next"})
     edited.echoes({"night": "next"})
     asked.echoes({"night": "last"}).ready()
+
+
+def test_the_manuals_commands_back_up_and_restore_a_set_that_holds_a_change_back(lab, tmp_path):
+    page = (ROOT / "docs" / "backup.md").read_text()
+    back_up, *restore = map(textwrap.dedent, re.findall(r"```sh\n(.*?) *```", page, re.S))
+    fleet = Fleet(lab.sandbox, "apps").open()
+    sets = Sets(fleet)
+
+    def follow(script):
+        run("bash", "-euo", "pipefail", "-c", f"cd {tmp_path}\n{script}", env=fleet.hub.env)
+
+    sets.join("east", "west")
+    config, moved = (fleet.git(name, {"values.yaml": f"from: {name}"}) for name in ("old", "new"))
+    fleet.hub.secret("login", {"value": "first-password"})
+    reads = {"valuesRef": [config.ref], "valuesFrom": [on_hub("Secret", "login", "password")]}
+    web = sets.create("web", reads).ready(ready=2).patch(paused=True)
+    fleet.source("GitRepository", "old", url=moved.url)  # Only a sealed revision can hold that.
+    web.wait("Paused")
+    children = [web.child(cluster) for cluster in ("east", "west")]
+    before = [footprint(child) for child in children]
+
+    try:
+        follow(back_up)
+        lab.rebuild(fleet, "hub")
+        fleet.hub.delete("Namespace", "apps")
+        eventually(lambda: not fleet.hub.find("Namespace", "apps"))
+        lab.sandbox.start("hub")
+        eventually(lambda: lab.home.find("Secret", "helmspoke-digest-key"))
+        hub = lab.sandbox.processes.pid("hub")
+        for script in restore:
+            follow(script)
+
+        assert [footprint(child.reconcile().ready()) for child in children] == before
+        assert lab.sandbox.processes.pid("hub") == hub
+        web.wait("Paused").patch(paused=False).ready()
+        children[1].echoes({"from": "new", "password": "first-password"})
+    finally:
+        sets.close()
+        fleet.close()
+
+
+def test_a_digest_key_that_is_deleted_is_put_back(lab):
+    key = lab.home.get("Secret", "helmspoke-digest-key")["data"]
+    lab.home.delete("Secret", "helmspoke-digest-key")
+    assert eventually(lambda: lab.home.get("Secret", "helmspoke-digest-key"))["data"] == key
 
 
 def test_a_rebuilt_cluster_is_refused_until_it_enrols_anew_and_then_installed_afresh(lab, fleet):

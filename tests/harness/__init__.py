@@ -46,6 +46,9 @@ Charts (charts.py)
     `workload: ready|fail|hang` adds a Deployment, `output: {...}` adds the ConfigMap
     `<release>-output` with that data, and `broken: text` makes the template fail.
 
+Tenants (tenancy.py)
+    confined(fleet) forces the namespace to an account that is admin of just that one in east.
+
 Waiting (waiting.py)
     eventually(fn) polls until `fn` is truthy and raises no AssertionError, and returns its value.
 """

@@ -1,10 +1,12 @@
 """When an agent takes an assignment, and when it holds one back as a possible backup."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
 from helmspoke_agent.intake import take
+from helmspoke_core.accounts import AgentAccount, NoAccount, ServiceAccount
 from helmspoke_core.assignment import Assign, Stamp
 from helmspoke_core.kube.kinds import Key
 
@@ -42,3 +44,47 @@ def test_what_runs_after_a_series_of_orders(orders, running, held):
 
     assert saved.desired.spec.values == {"v": running}
     assert (refusal and refusal.fault.reason) == ("HeldAfterRestore" if held else None)
+
+
+def controls_only(**controls):
+    return replace(assign(2, "old", 5, **controls), desired=b"")
+
+
+TENANT = ServiceAccount("shop", "deployer")
+
+
+@pytest.mark.parametrize(
+    ("had", "order", "account"),
+    [
+        ("shop/deployer", controls_only(serviceAccount="no-access"), NoAccount()),
+        ("shop/deployer", controls_only(serviceAccount=""), AgentAccount()),
+        ("", controls_only(serviceAccount="shop/deployer"), TENANT),
+        ("", controls_only(serviceAccount=["unreadable"]), NoAccount()),
+        # A hub of version 0.1: a refusal, the agent's own account, and a suspended release of that.
+        ("shop/deployer", controls_only(suspend=True), NoAccount()),
+        ("shop/deployer", controls_only(), AgentAccount()),
+        ("shop/deployer", assign(2, "old", 5, suspend=True), AgentAccount()),
+        ("", controls_only(suspend=True), AgentAccount()),
+    ],
+)
+def test_silence_about_the_account_widens_no_rights(had, order, account):
+    saved, _ = take(None, assign(2, "old", 5, serviceAccount=had))
+    assert take(saved, order)[0].account == account
+
+
+@pytest.mark.parametrize(
+    "controls",
+    [
+        b'{"suspend": true, "x": 1}',
+        b'{"suspend": true, "credentials": 1}',
+        b'{"suspend": {}}',
+        b"[",
+    ],
+)
+def test_a_control_that_cannot_be_read_never_costs_a_suspend(controls):
+    saved, _ = take(None, assign(2, "old", 5))
+
+    saved, refusal = take(saved, replace(assign(3, "old", 6), controls=controls))
+
+    assert (saved.controls.suspend, saved.desired.spec.values) == (True, {"v": 2})
+    assert (refusal.fault.reason, saved.stamp.controls) == ("UnsupportedField", "")

@@ -1,11 +1,17 @@
+import asyncio
 import base64
 import json
 import re
 
 import pytest
 
-from helmspoke_agent.redact import MARK, Redactor
+from helmspoke_agent.redact import MARK, WITHHELD, Redactor
+from helmspoke_agent.secrecy import Secrets
 from helmspoke_agent.values import Assignment, compose
+from helmspoke_core.api.status import Condition, Observed
+from helmspoke_core.assignment import Stamp
+from helmspoke_core.kube.kinds import Key
+from helmspoke_core.report import Findings, Report
 from tests.values import generate
 from tests.values.helm import HelmRefused
 
@@ -163,3 +169,36 @@ def test_every_leaf_of_parsed_values_is_removed_but_no_key():
     redact = redactor(values={"account": [25000000, {"token": "hunter2"}], "on": True, "no": None})
     text = "account 2.5e+07 25000000 token hunter2 on true no null"
     assert redact(text) == "account # # token # on # no null".replace("#", MARK)
+
+
+def test_secrets_that_start_alike_are_told_apart():
+    lines = [f"https://example.com/hooks/{number:06}-end" for number in range(5000)]
+    redact = redactor("\n".join(lines))
+    assert redact(f"<{lines[1234]}> <{lines[77][:-2]}> <https://exam>") == (
+        f"<{MARK}> <{MARK}> <https://exam>"
+    )
+
+
+@pytest.mark.parametrize("before", range(32 * 1024 - 24, 32 * 1024 + 2, 5))
+def test_a_long_text_is_cut_with_no_start_of_a_secret_left(before):
+    left = redactor("Zq7-correct-horse")("." * before + "Zq7-correct-horse" + "." * 10**7)
+    assert "Z" not in left and left.endswith("[...]") and len(left) < 33_000
+
+
+def test_a_text_with_too_many_readings_is_withheld():
+    tangle = "".join(f"%2525{n} \\\\\\\\x85 &amp;amp;amp; '''''''' ~001 + " for n in range(99))
+    assert redactor("hunter2")(f"{tangle} hunter2") == WITHHELD
+
+
+def test_every_string_of_a_report_is_redacted_unless_its_field_is_public():
+    class Future(Observed):
+        notes: dict[str, tuple[str, ...]]
+
+    secrets = Secrets()
+    asyncio.run(secrets.learn("values", [b"hunter2"]))
+    observed = Future(notes={"hunter2": ("a hunter2",)})
+    findings = Findings(conditions=(Condition.progressing("hunter2"),), observed=observed)
+
+    left = secrets.redact_report(Report(Key("a", "b"), Stamp(), findings)).findings
+
+    assert (left.ready.message, left.observed.notes) == (MARK, {MARK: (f"a {MARK}",)})

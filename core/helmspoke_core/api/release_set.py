@@ -213,7 +213,7 @@ class SetStatus(Counts):
     failures: tuple[Failure, ...] | None = None
     """The first 10, in the order of the waves."""
     failed_on_revision: tuple[str, ...] | None = None
-    """The clusters that failed in this rollout and have not been Ready on it since: up to 100."""
+    """The clusters that failed in this rollout and have not been Ready on it since: up to 50."""
     failing_before: tuple[str, ...] | None = None
     """Those that were failing before a relabel reopened the rollout. They don't stop it."""
     silent: tuple[str, ...] | None = None

@@ -26,7 +26,7 @@ from helmspoke_hub.world import Ref, ReleaseSet
 
 _FAILURES_LISTED = 10
 _OTHERS_LISTED = 20
-_FAILURES_REMEMBERED = 100
+_FAILURES_REMEMBERED = 50
 
 
 @dataclass(frozen=True, slots=True)

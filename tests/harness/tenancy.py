@@ -1,0 +1,57 @@
+"""A tenant: a hub namespace that is forced to an account which is admin of one target namespace."""
+
+import base64
+import contextlib
+import gzip
+import json
+import zlib
+
+
+def set_access(fleet, access, cluster="east"):
+    fleet.hub.patch("TargetCluster", cluster, {"spec": {"access": access}})
+
+
+def grant(fleet, account, cluster="east"):
+    """An account that may do anything, but only in this namespace."""
+    rbac = {"apiVersion": "rbac.authorization.k8s.io/v1", "metadata": {"name": account}}
+    rule = {"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]}
+    subject = {"kind": "ServiceAccount", "name": account, "namespace": fleet.namespace}
+    role = {"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": account}
+    target = fleet.cluster(cluster)
+    target.apply(rbac | {"kind": "Role", "rules": [rule]})
+    target.apply(rbac | {"kind": "RoleBinding", "subjects": [subject], "roleRef": role})
+
+
+def confine(fleet, cluster="east"):
+    """Force this namespace to the account `tenant`. Every other keeps the agent's."""
+    grant(fleet, "tenant", cluster)
+    entry = {"namespace": fleet.namespace, "serviceAccount": f"{fleet.namespace}/tenant"}
+    set_access(fleet, [{"namespace": "*"}, entry], cluster)
+
+
+@contextlib.contextmanager
+def confined(fleet, cluster="east"):
+    confine(fleet, cluster)
+    try:
+        yield fleet
+    finally:
+        set_access(fleet, [{"namespace": "*"}], cluster)
+
+
+def write_record(client, record, packed=None, labels=None):
+    """Store a Helm record in the client's namespace, as anyone who may write Secrets there can."""
+    packed = packed or gzip.compress(json.dumps(record).encode())
+    name, version = record["name"], record["version"]
+    helms = {"owner": "helm", "name": name, "status": record["info"]["status"]}
+    client.secret(
+        f"sh.helm.release.v1.{name}.v{version}",
+        {"release": base64.b64encode(packed)},
+        "helm.sh/release.v1",
+        labels=helms | {"version": str(version)} | (labels or {}),
+    )
+
+
+def gzipped_zeros(mebibytes):
+    """About a thousandth of that size."""
+    packer = zlib.compressobj(wbits=zlib.MAX_WBITS | 16)
+    return (packer.compress(bytes(2**20)) + packer.flush()) * mebibytes

@@ -1,0 +1,247 @@
+"""The rules of a rollout, over seeded random histories of a fleet."""
+
+import random
+from collections import Counter
+from dataclasses import replace
+
+import pytest
+
+from helmspoke_hub.sets.planner import Health, Member, Phase, Policy, Progress, plan
+
+FAILED, BUSY, READY, ABSENT = Health
+MISHAPS = ("delete_child", "move_to_another_wave", "relabel", "deselect", "empty_cache", "suspend")
+
+
+class History:
+    """A fleet that things happen to. `step` checks each plan against what has happened."""
+
+    def __init__(self, seed):
+        self.random = rng = random.Random(seed)
+        self.policy = Policy(
+            soaks=(*(rng.choice([0, 3, 10]) for _ in range(rng.randint(0, 3))), 0),
+            max_unavailable=rng.choice([1, 2, "25%", "50%", "100%"]),
+            max_failures=rng.choice([0, 0, 1]),
+        )
+        self.members, self.departed, self.deleting, self.joined = {}, {}, set(), 0
+        for wave in [*range(len(self.policy.soaks))] * rng.randint(1, 4):
+            self.join(wave)
+        self.progress, self.paused, self.now = Progress(), False, 0
+        self.bad, self.good, self.seen = set(), None, Counter()
+        self.fails_on = {}  # For some revisions, the only clusters on which they fail.
+        self.release("r0")
+
+    # What happens
+
+    def join(self, wave):
+        name, self.joined = f"c{self.joined}", self.joined + 1
+        self.members[name] = Member(name, wave)
+
+    def release(self, revision):
+        self.progress = self.progress.toward(revision)
+        self.proven = 0  # The waves that have been Ready on it for as long as they must.
+        self.ready_since = None
+        self.disgraced, self.forgiven = set(), set()
+
+    def change(self, name, **changes):
+        self.members[name] = replace(self.members[name], **changes)
+
+    def work(self, name):
+        member = self.members[name]
+        self.change(name, heard=True)
+        if member.away:
+            return
+        if name in self.deleting:
+            self.deleting.remove(name)
+            self.members[name] = Member(name, member.wave)
+        elif member.health is BUSY:
+            fails = member.revision in self.bad or name in self.fails_on.get(member.revision, ())
+            self.change(name, health=FAILED if fails else READY)
+
+    def happen(self):
+        rng, roll = self.random, self.random.random()
+        member = rng.choice(list(self.members.values()))
+        if roll < 0.02:
+            revision, luck = f"r{self.now}", rng.random()
+            self.bad |= {revision} if luck < 0.4 else set()
+            self.fails_on[revision] = {self.wave(0)[0].cluster} if luck > 0.7 else ()
+            self.release(revision)
+        elif roll < 0.03 and self.good not in (None, self.progress.revision):
+            self.release(self.good)
+        elif roll < 0.05:
+            self.join(rng.randrange(len(self.policy.soaks)))
+        elif roll < 0.15:
+            self.change(member.cluster, away=rng.random() < 0.3, suspended=False)
+        elif roll < 0.18:
+            self.paused = rng.random() < 0.3
+        elif roll < 0.19:  # A new hub has the progress, and has heard from nobody.
+            for other in list(self.members.values()):
+                self.change(other.cluster, heard=other.away or other.health is ABSENT)
+        elif roll < 0.20 and member.health is READY:
+            self.change(member.cluster, health=rng.choice([BUSY, FAILED]))
+        elif roll > 0.92:
+            failing = [m for m in self.members.values() if m.health is FAILED]
+            victim = rng.choice(failing) if failing and rng.random() < 0.6 else member
+            if victim.health is not ABSENT and victim.cluster not in self.deleting:
+                getattr(self, rng.choice(MISHAPS))(victim)
+        for name in rng.sample(list(self.members), len(self.members) // 2 or 1):
+            self.work(name)
+
+    def delete_child(self, member):
+        self.deleting.add(member.cluster)
+        self.change(member.cluster, health=BUSY, waiting=True)
+
+    def move_to_another_wave(self, member):
+        if len(self.wave(member.wave)) > 1:
+            self.change(member.cluster, wave=self.random.randrange(len(self.policy.soaks)))
+
+    def relabel(self, member):
+        for other in self.random.choice([[member], list(self.members.values())]):
+            self.change(other.cluster, stale=other.health is not ABSENT)
+
+    def deselect(self, member):
+        if len(self.wave(member.wave)) > 1:
+            self.departed[member.cluster] = replace(self.members.pop(member.cluster), wave=0)
+
+    def empty_cache(self, member):
+        """Its agent restarts, and says nothing until it has its chart again."""
+        self.change(member.cluster, health=BUSY, heard=member.away)
+
+    def suspend(self, member):
+        self.change(member.cluster, away=True, suspended=True)
+
+    # What should follow
+
+    def wave(self, index):
+        return [member for member in self.members.values() if member.wave == index]
+
+    def runs_it(self, member):
+        return member.revision == self.progress.revision and not member.stale
+
+    @property
+    def done(self):
+        return self.proven == len(self.policy.soaks)
+
+    def note_relabels(self):
+        stale = [member for member in self.members.values() if member.stale]
+        passed = [m.wave for m in stale if m.wave < self.proven and not (m.away or m.waiting)]
+        if passed and self.done:
+            self.forgiven = {m.cluster for m in self.members.values() if m.health is FAILED}
+            passed = [member.wave for member in stale]
+        if passed:
+            self.proven, self.ready_since = min(passed), None
+            self.seen["reopened"] += 1
+
+    def note_failures(self):
+        reverting = self.progress.revision == self.good
+        for member in (*self.members.values(), *self.departed.values()):
+            name, runs_it = member.cluster, self.runs_it(member)
+            if not runs_it:
+                self.forgiven.discard(name)
+            if member.suspended or (runs_it and member.health is READY and member.heard):
+                self.disgraced.discard(name)
+                self.forgiven.discard(name)
+            elif runs_it and member.health is FAILED and not member.away:
+                if name not in self.forgiven and (member.wave <= self.proven or not reverting):
+                    self.disgraced.add(name)
+
+    def has_failed(self):
+        reached = (m for m in self.members.values() if m.wave <= self.proven and self.runs_it(m))
+        failing = {m.cluster for m in reached if m.health is FAILED and not m.suspended}
+        return len((failing | self.disgraced) - self.forgiven) > self.policy.max_failures
+
+    def prove(self):
+        while not self.done:
+            present = [m for m in self.wave(self.proven) if not m.away]
+            settled = all(self.runs_it(m) and m.heard and m.health is not BUSY for m in present)
+            sound = any(m.health is READY or m.cluster in self.forgiven for m in present)
+            if not (settled and sound) or self.has_failed():
+                self.ready_since = None
+                return
+            self.ready_since = self.ready_since or self.now
+            shielded = any(
+                m.wave > self.proven and not self.runs_it(m) for m in self.members.values()
+            )
+            if shielded and self.now - self.ready_since < self.policy.soaks[self.proven]:
+                return
+            self.proven, self.ready_since = self.proven + 1, None
+        self.good, self.disgraced, self.forgiven = self.progress.revision, set(), set()
+
+    def step(self):
+        self.now += 1
+        self.note_relabels()
+        self.note_failures()
+        self.prove()
+        # The hub shows a suspended child as at work, whatever it last said.
+        members = [
+            replace(m, health=BUSY) if m.suspended and m.health is FAILED else m
+            for m in self.members.values()
+        ]
+        departed = [*self.departed.values()]
+        made = plan(
+            self.policy, members, self.progress, self.now, halted=self.paused, departed=departed
+        )
+        self.progress = made.progress
+        self.seen[made.phase] += 1
+        assert made.progress.good == self.good and self.good not in self.bad
+        assert made.progress.passed == self.proven
+        shown = {m.cluster for m in members if self.runs_it(m) and m.health is FAILED}
+        self.seen["stopped by a failure that is no longer shown"] += self.has_failed() and not shown
+
+        rolled = [
+            self.members[name] for name in made.moves if self.check_move(name, made.moves[name])
+        ]
+        for index in {member.wave for member in rolled if not member.away}:
+            changing = [
+                m for m in self.wave(index) if m in rolled or (self.runs_it(m) and m.health is BUSY)
+            ]
+            limit = self.policy.at_once(len(self.wave(index)))
+            assert sum(not member.away for member in changing) <= limit
+        for name, revision in made.moves.items():
+            self.change(name, revision=revision, health=BUSY, stale=False)
+        assert not self.good or all(member.revision for member in self.members.values())
+
+    def check_move(self, name, revision):
+        """Returns whether the move is part of the rollout."""
+        member = self.members[name]
+        if member.health is ABSENT and self.good:
+            assert revision == self.good, "a joiner gets the last good revision"
+            self.seen["joined while failing"] += self.has_failed()
+            return False
+        assert revision == self.progress.revision and not self.runs_it(member)
+        assert not self.paused and name not in self.deleting
+        assert member.wave <= self.proven, "its wave is open"
+        assert self.done or not self.has_failed() or name in self.disgraced
+        assert self.done or not member.away or member.health is ABSENT
+        assert revision not in self.bad or member.wave == 0, "a bad revision stays in the canary"
+        self.seen["rolled back"] += revision == self.good and not (self.done or member.stale)
+        self.seen["tried again"] += not self.done and self.has_failed()
+        return True
+
+
+def lived(seed):
+    history = History(seed)
+    for _ in range(250):
+        history.step()
+        history.happen()
+    return history
+
+
+@pytest.mark.parametrize("seeds", [range(start, start + 25) for start in (0, 25, 50, 75)], ids=str)
+def test_every_history_keeps_the_rules_and_a_good_revision_ends_it(seeds):
+    seen = Counter()
+    for seed in seeds:
+        history = lived(seed)
+        seen += history.seen
+        history.paused = False
+        history.release("last")
+        for _ in range(40 + 2 * len(history.members)):
+            for name in history.members:
+                history.change(name, away=False, suspended=False)
+                history.work(name)
+            history.step()
+        states = {(m.revision, m.health, m.stale) for m in history.members.values()}
+        assert (history.good, states) == ("last", {("last", READY, False)}), seed
+
+    events = ("joined while failing", "rolled back", "reopened", "tried again")
+    assert all(seen[event] for event in (*Phase, *events))
+    assert seen["stopped by a failure that is no longer shown"]
