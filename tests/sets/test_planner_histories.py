@@ -141,8 +141,8 @@ class History:
                 self.disgraced.discard(name)
                 self.forgiven.discard(name)
             elif runs_it and member.health is FAILED and not member.away:
-                if name not in self.forgiven and (member.wave <= self.proven or not reverting):
-                    self.disgraced.add(name)
+                counts = name not in self.forgiven and (member.wave <= self.proven or not reverting)
+                self.disgraced |= {name} if counts else set()
 
     def has_failed(self):
         reached = (m for m in self.members.values() if m.wave <= self.proven and self.runs_it(m))

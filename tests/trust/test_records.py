@@ -63,9 +63,9 @@ def test_a_forged_history_creates_and_deletes_nothing_when_it_is_adopted(
     write_record(tenant.east, tampered(record, vault))
 
     app = fleet.release("app", test={"enable": True}, **REPAIR)
-    app.wait("AdoptionRequired", "would upgrade it").patch(adopt=True)
+    app.wait("AdoptionRequired", "would leave those out").patch(adopt=True)
 
-    assert app.ready().reconcile().statuses() == ["superseded", "deployed"]
+    assert app.ready().reconcile().revisions() == [record]
     app.delete().gone()
 
 

@@ -128,11 +128,14 @@ def _obstacle(job: Job, sight: Sight, rest: Rest) -> tuple[Reason, str]:
             "deletionPolicy: Orphan and set adopt: true here"
         )
     if rest is Rest.ADOPTION_REQUIRED and latest:
-        effect = (
-            "has this chart and these values, so adopting it would not upgrade it"
-            if latest.matches
-            else "differs from this spec, so adopting it would upgrade it"
-        )
+        effect = "differs from this spec, so adopting it would upgrade it"
+        if latest.matches:
+            effect = "has this chart and these values, so adopting it would not upgrade it"
+        elif sight.rendered:
+            effect = (
+                "lists objects that neither this spec nor the cluster confirms, so adopting it "
+                "would leave those out, and might upgrade it"
+            )
         return Reason.ADOPTION_REQUIRED, (
             f"Helm release {release} exists (revision {latest.revision}, on {sight.place}) and "
             f"was not installed by Helmspoke. It {effect}. Set adopt: true to take it over"
