@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: bench soak baseline setup demo test images-test install-test lint generate lock
+.PHONY: bench soak baseline setup demo test upgrade-test images-test install-test lint generate lock
 
 setup: .venv/.ready
 
@@ -15,6 +15,9 @@ demo: setup
 
 test: setup
 	$(BIN)/pytest $(ARGS)
+
+upgrade-test: setup
+	$(BIN)/pytest tests/upgrade/check_surface.py tests/upgrade/check_upgrade.py $(ARGS)
 
 images-test: setup
 	scripts/build-images.sh

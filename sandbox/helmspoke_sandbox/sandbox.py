@@ -3,6 +3,7 @@
 import contextlib
 import re
 import shutil
+import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -19,6 +20,8 @@ from helmspoke_sandbox.tether import tethered
 
 _CLUSTER_NAME = re.compile(r"[a-z0-9]([-a-z0-9]{0,48}[a-z0-9])?")
 _TOKEN_TTL = 24 * 3600
+_LOADING_KUBECONFIG = threading.Lock()
+"""The Kubernetes client can hand a second thread a certificate's file before it has written it."""
 
 
 class Sandbox:
@@ -160,7 +163,8 @@ class Sandbox:
             async with connect(self.layout.kubeconfig(installation.management)) as kube:
                 return await issue_token(kube, installation.hub_namespace, cluster, _TOKEN_TTL)
 
-        token = wait_for(issue())
+        with _LOADING_KUBECONFIG:
+            token = wait_for(issue())
         private = self.layout.private(installation.agent(cluster))
         private.mkdir(parents=True, exist_ok=True)
         (private / "token").write_text(token)

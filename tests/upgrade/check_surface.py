@@ -1,0 +1,55 @@
+"""Released CRD fields, commands, flags, chart values and Python names all remain."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.harness import run
+
+SCRIPT = Path(__file__).with_name("surface.py")
+
+
+def surface_of(checkout, released, **env):
+    argv = (checkout.python, "-P", SCRIPT, checkout.root, released.root)
+    return json.loads(run(*argv, env=os.environ | env).stdout)
+
+
+def breaks(old, new):
+    offered = set(old["offers"])
+    gone = [f"gone: {offer}" for offer in offered - set(new["offers"])]
+    demands = {tuple(each) for each in new["demands"]} - {tuple(each) for each in old["demands"]}
+    return sorted(gone + [f"{of} now demands {what}" for of, what in demands if of in offered])
+
+
+@pytest.fixture(scope="module")
+def promised(released):
+    return surface_of(released, released)
+
+
+def test_nothing_that_was_released_is_gone_or_stricter(promised, released, current):
+    assert breaks(promised, surface_of(current, released)) == []
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "found"),
+    [
+        ("manifests/crds/helmreleases.yaml", " deletionPolicy:", " policy:", "spec.deletionPolicy"),
+        ("manifests/crds/buckets.yaml", "maxLength: 2048", "maxLength: 20", "maxLength=20"),
+        ("manifests/agent/values.yaml", "allowSecretExport", "export", "agent.allowSecretExport"),
+        ("agent/helmspoke_agent/settings.py", "max_waiting", "waiting", "agent --max-waiting"),
+        ("core/helmspoke_core/backoff.py", "cap: float", "cap: float, more: int", "demands more"),
+        ("core/helmspoke_core/api/names.py", "def not_shared", "def closed", "names.not_shared"),
+    ],
+)
+def test_a_break_would_be_found(promised, released, tmp_path, file, old, new, found):
+    ignored = shutil.ignore_patterns(".venv", "__pycache__")
+    root = shutil.copytree(released.root, tmp_path / "broken", symlinks=True, ignore=ignored)
+    (root / file).write_text((root / file).read_text().replace(old, new))
+    folders = (str(root / part) for part in ("proto", "core", "hub", "agent", "sandbox", "cli"))
+
+    broken = surface_of(released._replace(root=root), released, PYTHONPATH=":".join(folders))
+
+    assert found in "\n".join(breaks(promised, broken))
