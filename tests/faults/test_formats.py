@@ -4,6 +4,7 @@ The samples in formats/ were written on a sandbox that is gone, so their keys gu
 edit one: for a new format, add a folder.
 """
 
+import gzip
 import json
 from pathlib import Path
 from types import SimpleNamespace
@@ -11,16 +12,31 @@ from types import SimpleNamespace
 import pytest
 
 from helmspoke_agent.identity import Identity
+from helmspoke_agent.release.authorship import fingerprint_of, may_hold_secrets
 from helmspoke_agent.release.owner import read_owner
 from helmspoke_agent.saved import Store
 from helmspoke_agent.settings import AgentSettings
+from helmspoke_agent.storage.history import read_records
+from helmspoke_agent.storage.objects import ObjectStorage
 from helmspoke_agent.uses import uses_of
 from helmspoke_core import pki
+from helmspoke_core.accounts import AgentAccount, NoAccount
+from helmspoke_core.api.release import ReleaseSpec
+from helmspoke_core.api.release_set import SetSpec, SetStatus
+from helmspoke_core.api.status import ReleaseStatus
+from helmspoke_core.kube.cache import parse_resource
 from helmspoke_core.kube.client import connect
-from helmspoke_core.kube.kinds import Key, Meta
+from helmspoke_core.kube.data import read_data
+from helmspoke_core.kube.kinds import HELM_RELEASE, HELM_RELEASE_SET, SECRET, Key, Meta
 from helmspoke_core.token import Token
+from helmspoke_hub.digest_key import load_digest_key
 from helmspoke_hub.keyring import open_keyring
-from helmspoke_hub.tokens import enrolment_of, invitation_of
+from helmspoke_hub.outputs import producer_of
+from helmspoke_hub.sets import revision as revisions
+from helmspoke_hub.sets.children import draft_of, is_stale, write_for
+from helmspoke_hub.sets.render import blueprint_of, render
+from helmspoke_hub.sets.variables import Facts
+from helmspoke_hub.tokens import enrolment_of, invitation_of, read_hub_info
 
 V1 = Path(__file__).parent / "formats" / "v1"
 
@@ -70,6 +86,7 @@ async def test_a_saved_assignment_still_opens_beside_one_that_is_damaged(fleet, 
         use.selector for use in uses_of(saved.desired, "apps").values()
     ]
     assert saved.controls.requested_at
+    assert saved.account == AgentAccount()
     await store.delete(saved.key)  # Its name is part of the format.
     assert fleet.east.find("Secret", stored["metadata"]["name"]) is None
 
@@ -83,3 +100,67 @@ async def test_an_owner_record_still_opens(fleet, kube):
     assert (owner.place.driver, owner.place.namespace) == ("secret", "apps")
     assert {ref.key.name for ref in owner.inventory} == {"db", "db-output"}
     assert [key for key, _ in owner.created_outputs] == [Key("apps", "db-output")]
+
+
+async def test_an_assignment_that_was_saved_with_its_access_refused_has_no_account(fleet, kube):
+    fleet.east.create(sample("assignment-refused"))
+
+    [saved] = [each async for each in Store(kube, fleet.namespace).load()]
+
+    assert (saved.key.name, saved.account, saved.stamp.controls) == ("refused", NoAccount(), "")
+
+
+async def test_a_helm_revision_is_still_known_as_ours_by_its_labels(fleet, kube):
+    for name in ("helm-record", "helm-record-owner"):
+        fleet.east.create(sample(name))
+
+    owner = await read_owner(SimpleNamespace(kube=kube, release=Key(fleet.namespace, "web")))
+    [record] = await read_records(ObjectStorage(kube, SECRET), fleet.namespace, "web")
+
+    assert fingerprint_of(record, owner) == record.labels["helmspoke.io/inputs"]
+    assert may_hold_secrets(record)
+
+
+async def test_the_hubs_digest_key_its_addresses_and_an_outputs_copy_still_open(fleet, kube):
+    for name in ("digest-key", "hub-info"):
+        fleet.east.create(sample(name))
+
+    assert await load_digest_key(kube, fleet.namespace) == DIGEST_KEY
+    assert (await read_hub_info(kube, fleet.namespace))["name"] == "helmspoke"
+    assert producer_of(Meta.of(sample("output-copy"))).name == "web-east"
+
+
+DIGEST_KEY = read_data(SECRET, sample("digest-key"))["key"]
+
+
+def stored_revision(key=DIGEST_KEY):
+    document = gzip.decompress(read_data(SECRET, sample("revision"))["revision.json.gz"])
+    return revisions.Revision.read(document, Key("apps", "web"), key)
+
+
+def test_a_sets_revision_and_status_still_make_the_child_that_was_stored():
+    parent = parse_resource(HELM_RELEASE_SET, SetSpec, sample("set"))
+    child = parse_resource(HELM_RELEASE, ReleaseSpec, sample("child"))
+    revision, status = stored_revision(), SetStatus.model_validate(parent.status)
+    rendered = render(revision.contents.blueprint, parent.key, Facts("east", {}, {}))
+
+    write = write_for(parent, child.key, child, draft_of(rendered, revision, "apps"))
+
+    assert (status.revision, status.wave, revision.sealed) == (revision.id, "canary", True)
+    assert revision.contents.blueprint == blueprint_of(parent.meta, parent.spec)
+    assert not is_stale(child, rendered) and not write.changes_spec
+    assert status.as_json() == parent.status
+    assert ReleaseStatus.model_validate(child.status).as_json() == child.status
+
+
+def test_a_seal_outlives_a_new_field_with_a_default_but_not_another_key(monkeypatch):
+    class Later(revisions.Contents):
+        approvals: int = 0
+
+    class Document(revisions._Document):
+        contents: Later
+
+    monkeypatch.setattr(revisions, "_Document", Document)
+
+    assert (stored_revision().contents.approvals, stored_revision().sealed) == (0, True)
+    assert not stored_revision(b"another").sealed

@@ -15,6 +15,8 @@ from tests.faults.soak import checks
 from tests.faults.soak.faults import catalogue, draw
 from tests.faults.soak.growth import Growth, Usage
 from tests.faults.soak.model import Model
+from tests.faults.soak.rollout import Rollout
+from tests.faults.soak.tenant import Tenant
 from tests.harness import Fleet
 
 SERVICES = ("hub", *(f"agent-{name}" for name in TARGETS))
@@ -25,6 +27,8 @@ class Soak:
     def __init__(self, lab, seed):
         self.lab, self.rng = lab, random.Random(seed)
         self.model = Model(Fleet(lab.sandbox, "soak").open(), self.rng)
+        self.rollout = Rollout(Fleet(lab.sandbox, "waves").open(), self.rng)
+        self.tenant = Tenant(Fleet(lab.sandbox, "tenant").open(), self.model, self.rng)
         self.growth = Growth(lab, SERVICES)
         self.failovers, self.violations, self.reported = [], [], set()
         self.edits, self.faults = Counter(), Counter()
@@ -36,7 +40,8 @@ class Soak:
         chosen = [fault for fault in faults if fault.name in only]
         if unknown := set(only) - {fault.name for fault in chosen}:
             sys.exit(f"no such fault: {unknown}. Choose from {[fault.name for fault in faults]}")
-        self.model.populate()
+        for part in (self.model, self.rollout, self.tenant):
+            part.populate()
         self.check()
         began = time.monotonic()
         while (spent := (time.monotonic() - began) / seconds) < 1:
@@ -68,7 +73,8 @@ class Soak:
 
     def edit(self, count, pause, down=()):
         for _ in range(count):
-            kind, details = self.model.edit(down)
+            [part] = self.rng.choices((self.model, self.rollout, self.tenant), (6, 3, 2))
+            kind, details = part.edit(down)
             say(f"  {kind}: {details}")
             self.edits[kind] += 1
             time.sleep(self.rng.uniform(0, pause))
@@ -79,10 +85,13 @@ class Soak:
         with self.surviving("a check"):
             self.record(checks.crashes(lab, SERVICES, self.reported))
             self.record(checks.convergence(lab, model))
+            self.record(self.rollout.convergence(checks.SETTLE_SECONDS))
             say(f"check {self.checks}: settled in {time.monotonic() - began:.1f} s")
             self.record(checks.workloads(model))
             self.record(checks.revisions(model, self.reported))
             self.record(checks.secrecy(lab, model))
+            self.record(self.tenant.confinement())
+            self.record(self.rollout.waves(self.reported))
             for service, usage in self.growth.sample().items():
                 say(f"  {service}: {usage}")
 
@@ -128,7 +137,8 @@ def main():
     with Lab(folder).running("--certificate-lifetime=9m") as lab:
         run = Soak(lab, options.seed)
         try:
-            run.run(options.minutes * 60, options.only)
+            with run.tenant:
+                run.run(options.minutes * 60, options.only)
         finally:
             print(f"\nSeed {options.seed}", *run.summary(), sep="\n", flush=True)
     if run.violations:

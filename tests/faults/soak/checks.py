@@ -12,7 +12,15 @@ from tests.harness import eventually
 SETTLE_SECONDS = 120
 # In the services' own words. Helm's "unexpected EOF" is what an API server's outage looks like.
 _CRASH = re.compile(r'Traceback|"message": "unexpected |failed unexpectedly|never retrieved')
-_HUB_KINDS = ("HelmRelease", "TargetCluster", "Event", "ConfigMap", "Secret", "Lease")
+_HUB_KINDS = (
+    "HelmRelease",
+    "HelmReleaseSet",
+    "TargetCluster",
+    "Event",
+    "ConfigMap",
+    "Secret",
+    "Lease",
+)
 
 
 def convergence(lab, model):
@@ -46,7 +54,13 @@ def _nothing_else(lab, model):
         wanted = {name for name, each in model.live.items() if each.cluster == cluster}
         deployed = {each["metadata"]["name"] for each in client.list("Deployment")}
         recorded = {s["metadata"]["labels"]["name"] for s in client.list("Secret", "owner=helm")}
-        saved = lab.agent_home(cluster).list("Secret", "helmspoke.io/record=assignment")
+        saved = [
+            each
+            for each in lab.agent_home(cluster).list("Secret", "helmspoke.io/record=assignment")
+            if each["metadata"]["annotations"]["helmspoke.io/release"].startswith(
+                f"{client.namespace}/"
+            )
+        ]
         assert deployed == recorded == wanted, (cluster, deployed ^ wanted, recorded ^ wanted)
         assert len(saved) == len(wanted) + 1, f"{cluster} has {len(saved)} saved assignments"
         assert not lab.agent_status(cluster).get("orphaned"), lab.agent_status(cluster)

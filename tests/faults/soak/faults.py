@@ -1,6 +1,7 @@
 """The faults that the soak draws from."""
 
 import contextlib
+import shutil
 import time
 from collections.abc import Callable
 from functools import partial
@@ -29,6 +30,7 @@ def catalogue(lab, fleet, failovers):
         Fault("hub fails over", partial(_failover, lab, failovers), "hub", kills=True),
         Fault("agent killed", partial(lab.killed, "agent-east"), "east", kills=True, weight=4),
         Fault("agent restarted", partial(_stopped, lab, "agent-east"), "east", kills=True),
+        Fault("agent loses its cache", partial(_emptied, lab, "agent-east"), "east", kills=True),
         Fault("hub's API server down", partial(lab.api_server_killed, "hub"), "hub", down="hub"),
         Fault("hub's API server silent", lab.api.silent, "hub"),
         Fault("hub's watches silent", partial(lab.api.silent, "watch=true"), "hub"),
@@ -82,3 +84,10 @@ def _stopped(lab, service):
         yield
     finally:
         lab.sandbox.start(service)
+
+
+@contextlib.contextmanager
+def _emptied(lab, service):
+    with _stopped(lab, service):
+        shutil.rmtree(lab.sandbox.layout.private(service) / "cache")
+        yield

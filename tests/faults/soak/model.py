@@ -1,6 +1,5 @@
 """The edits that the soak makes, and what each cluster should hold after them."""
 
-import itertools
 from dataclasses import dataclass, field
 
 from tests.faults.lab import TARGETS
@@ -40,7 +39,7 @@ class Model:
 
     def __init__(self, fleet, rng):
         self.fleet, self._rng = fleet, rng
-        self._numbers = itertools.count(1)
+        self._number = 0
         self.live, self.deleted, self.planted = {}, [], []
         self._inputs = {cluster: {} for cluster in TARGETS}
         self._git = fleet.git("git", {"values.yaml": "git: first"})
@@ -115,7 +114,7 @@ class Model:
         return self._set_everywhere("team", value)
 
     def change_hub_secret(self):
-        self.fleet.hub.secret("token", {"token": (value := self._plant())})
+        self.fleet.hub.secret("token", {"token": (value := self.plant())})
         self._set_everywhere("token", value)
         return "token"
 
@@ -125,7 +124,7 @@ class Model:
         return f"{value} on {cluster}"
 
     def change_local_secret(self, cluster):
-        self._inputs[cluster]["password"] = value = self._plant()
+        self._inputs[cluster]["password"] = value = self.plant()
         self.fleet.cluster(cluster).secret("password", {"password": value})
         return f"password on {cluster}"
 
@@ -142,9 +141,14 @@ class Model:
         return [modelled for modelled in self.live.values() if not modelled.still]
 
     def _fresh(self, prefix):
-        return f"{prefix}-{next(self._numbers)}"
+        self._number += 1
+        return f"{prefix}-{self._number}"
 
-    def _plant(self):
+    def next_names(self, count):
+        """Those that the next releases may get."""
+        return [f"r-{self._number + ahead}" for ahead in range(1, count + 1)]
+
+    def plant(self):
         self.planted.append(f"planted-{self._rng.getrandbits(64):016x}")
         return self.planted[-1]
 
