@@ -1,9 +1,10 @@
 """The objects in a rendered manifest."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+from helmspoke_agent.offload import WORTH_A_THREAD, off_loop_if_large
 from helmspoke_agent.values import Budget, ValuesLimits, parse_values
 from helmspoke_core.api.base import Json
 from helmspoke_core.faults import Fault, Reason
@@ -15,6 +16,9 @@ _OTHER_SEPARATOR = re.compile(r"(?:^|[\r\x85\u2028\u2029])(?:---|\.\.\.)", re.MU
 _WHERE = "the release's manifest"
 _ROOMY = ValuesLimits(max_size=64 * 2**20, max_depth=500, max_nodes=2_000_000)
 MOST_OBJECTS = 20_000
+"""An empty document counts as one."""
+_DOCUMENT_COST = 100
+"""To parse even an empty one takes as long as some hundred bytes do."""
 
 _RELEASE_NAME = "meta.helm.sh/release-name"
 _RELEASE_NAMESPACE = "meta.helm.sh/release-namespace"
@@ -44,26 +48,49 @@ class Document(NamedTuple):
     """Helm can find no object in it but these."""
 
 
+async def read_objects(manifest: str, namespace: str) -> dict[ObjectRef, Json]:
+    [documents] = await read_documents([manifest], namespace)
+    return _objects(documents)
+
+
+async def read_documents(manifests: Sequence[str], namespace: str) -> list[list[Document]]:
+    """Those of each manifest. The limits are for all of them together."""
+    size = sum(len(manifest) + _DOCUMENT_COST * manifest.count("---") for manifest in manifests)
+    size += _DOCUMENT_COST * len(manifests)
+    # With aliases, a short text can take long.
+    aliases = any("&" in manifest and "*" in manifest for manifest in manifests)
+    return await off_loop_if_large(
+        WORTH_A_THREAD if aliases else size, _documents_in, manifests, namespace
+    )
+
+
 def objects_in(manifest: str, namespace: str) -> dict[ObjectRef, Json]:
-    documents = documents_in(manifest, namespace)
+    [documents] = _documents_in([manifest], namespace)
+    return _objects(documents)
+
+
+def _objects(documents: list[Document]) -> dict[ObjectRef, Json]:
     return {ref: body for document in documents for ref, body in document.objects.items()}
 
 
-def documents_in(manifest: str, namespace: str) -> list[Document]:
+def _documents_in(manifests: Sequence[str], namespace: str) -> list[list[Document]]:
     """Read in Helm's dialect of YAML, as Helm read them when it applied them."""
     excess = f"has over {MOST_OBJECTS} objects or {_ROOMY.max_nodes} values: split the chart"
-    budget, documents, count = Budget(_ROOMY.max_nodes, _ROOMY.max_size, excess), [], 0
-    for text in _SEPARATOR.split(manifest):
+    budget, count = Budget(_ROOMY.max_nodes, _ROOMY.max_size, excess), 0
+
+    def read(text: str) -> Document:
+        nonlocal count
         tree = parse_values(text.encode(errors="replace"), _WHERE, secret=True, limits=_ROOMY)
         budget.spend(tree, _WHERE)
         bodies = list(_flatten(tree)) if tree else []
-        if (count := count + len(bodies)) > MOST_OBJECTS:
+        if (count := count + max(len(bodies), 1)) > MOST_OBJECTS:
             raise Fault(Reason.VALUES_ERROR, f"{_WHERE} {excess}")
         objects = {ref: body for body in bodies if (ref := _ref_of(body, namespace))}
         lists = any(key.lower() == "items" for body in objects.values() for key in body)
         hidden = len(objects) < len(bodies) or lists or _OTHER_SEPARATOR.search(text)
-        documents.append(Document(text, objects, not hidden))
-    return documents
+        return Document(text, objects, not hidden)
+
+    return [list(map(read, _SEPARATOR.split(each, MOST_OBJECTS + 1))) for each in manifests]
 
 
 def _flatten(body: Any) -> Iterator[Any]:

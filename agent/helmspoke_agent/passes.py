@@ -118,9 +118,13 @@ class Pass:
                 self.secrets.spare([str(basis.key), str(order.helm_key)])
                 target = means.cluster.target(basis.key, order.helm_key, account)
                 await removal.remove(target, order, self, basis.has_owned)
-        elif basis.desired_json and basis.has_owned:
-            release = basis.desired.spec.helm_key(basis.key)
-            await removal.let_go(means.cluster, basis.key, release, handover=ending.handover)
+        elif basis.desired_json:
+            # A record that the agent has held is its own note, and may outlast the account.
+            account = AgentAccount() if basis.has_owned else basis.account
+            if not isinstance(account, NoAccount):
+                release = basis.desired.spec.helm_key(basis.key)
+                target = means.cluster.target(basis.key, release, account)
+                await removal.let_go(target, handover=ending.handover)
         return True
 
     def note(self, findings: Findings) -> None:

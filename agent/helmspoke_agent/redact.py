@@ -52,6 +52,22 @@ _FILLER = re.compile(rb"(?:[\s'\"\\]|\xc2\x85)++")
 _SUPERSCRIPT = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "+")
 
 
+class _TooMuchEffort(Exception):
+    pass
+
+
+@dataclass
+class Effort:
+    """How many more bytes may be searched. A text that needs more is withheld."""
+
+    left: int = 2 * _EFFORT
+
+    def spend(self, size: int) -> None:
+        self.left -= size
+        if self.left < 0:
+            raise _TooMuchEffort
+
+
 class Redactor:
     """Holds secrets. Calling it gives the text with each of them replaced by `MARK`."""
 
@@ -108,15 +124,22 @@ class Redactor:
             self._index = _Index(self._long, sorted(self._long), starts, self._short)
         return self._index
 
-    def __call__(self, text: str, *, trivial: bool = True, spare: Iterable[str] = ()) -> str:
+    def __call__(
+        self,
+        text: str,
+        *,
+        trivial: bool = True,
+        spare: Iterable[str] = (),
+        effort: Effort | None = None,
+    ) -> str:
         """Only the start of a very long text is returned.
 
         Without `trivial`, booleans and values of one or two bytes stay. So does whatever lies
-        within one of the phrases to `spare`.
+        within one of the phrases to `spare`. Several calls can share one `effort`.
         """
         data = _bytes(text[: _LONGEST_TEXT + _MARGIN])[: _LONGEST_TEXT + _MARGIN]
         try:
-            search = _Search(self.prepare(), max(_EFFORT, 256 * len(data)))
+            search = _Search(self.prepare(), effort or Effort(max(_EFFORT, 256 * len(data))))
             spans = search.everywhere(data, _LAYERS, trivial) if self else []
         except _TooMuchEffort:
             return WITHHELD
@@ -152,10 +175,6 @@ def _spellings(number: float) -> set[str]:
     return {printed, f"{exact:f}", *([typeset] if exponent else [f"{exact:,f}"])}
 
 
-class _TooMuchEffort(Exception):
-    pass
-
-
 @dataclass(frozen=True)
 class _Index:
     long: set[bytes]
@@ -165,10 +184,10 @@ class _Index:
     short: set[bytes]
 
 
-@dataclass
+@dataclass(frozen=True)
 class _Search:
     index: _Index
-    effort_left: int
+    effort: Effort
 
     def everywhere(self, data: bytes, layers: int, trivial: bool) -> list[Span]:
         """Where secrets lie in `data`, under up to `layers` encodings."""
@@ -183,17 +202,12 @@ class _Search:
                 spans += map(squeezed.trace, self._long_values(squeezed.data))
         return spans
 
-    def _spend(self, effort: int) -> None:
-        self.effort_left -= effort
-        if self.effort_left < 0:
-            raise _TooMuchEffort
-
     def _long_values(self, data: bytes) -> Iterator[Span]:
-        self._spend(len(data))
+        self.effort.spend(len(data))
         starts, reached = self.index.starts, 0
         for start in range(len(data) - _LONG + 1):
             if data[start : start + _LONG] in starts:
-                self._spend(_HEAD)
+                self.effort.spend(_HEAD)
                 length = self._longest_match(data[start:])
                 if length and start + length > reached:
                     reached = start + length
@@ -211,7 +225,7 @@ class _Search:
         """A schema error's location is made of keys, which must survive a value that equals one."""
         if not (short := self.index.short):
             return
-        self._spend(len(data))
+        self.effort.spend(len(data))
         keys = {i for match in _SCHEMA_LOCATION.finditer(data) for i in range(*match.span(1))}
         pieces = {data[at : at + n] for n in range(1, _LONG) for at in range(len(data))}
         for value in pieces & short:

@@ -12,7 +12,7 @@ from typing import Any, Literal, NewType
 
 from pydantic import BaseModel
 
-from helmspoke_agent.redact import Redactor
+from helmspoke_agent.redact import WITHHELD, Effort, Redactor
 from helmspoke_core.api.status import (
     Condition,
     Observed,
@@ -85,33 +85,38 @@ class Secrets:
             return quoted
         return f"{quoted[: _LONGEST_QUOTE // 2]} [...] {quoted[-_LONGEST_QUOTE // 2 :]}"
 
-    def redact(self, text: str) -> str:
+    def redact(self, text: str, effort: Effort | None = None) -> str:
+        """This runs on the event loop, so one log line, or one whole report, gets one `Effort`."""
         if (redacted := self._redacted.get(text)) is None:
-            redacted = self._redactor(text, trivial=False, spare=self._public)
+            redacted = self._redactor(
+                text, trivial=False, spare=self._public, effort=effort or Effort()
+            )
             if len(self._redacted) >= _MOST_REMEMBERED:
                 self._redacted.clear()
-            if self._redactor and len(text) <= _LONGEST_QUOTE:
+            if self._redactor and len(text) <= _LONGEST_QUOTE and redacted != WITHHELD:
                 self._redacted[text] = redacted
         return redacted
 
     def redact_report(self, report: Report) -> Redacted:
         if not self._redactor:
             return Redacted(report)
-        return Redacted(replace(report, findings=self._redact_all(report.findings)))
+        effort = Effort()
 
-    def _redact_all(self, value: Any) -> Any:
-        match value:
-            case str():
-                return self.redact(value)
-            case tuple():
-                return tuple(map(self._redact_all, value))
-            case dict():
-                return dict(map(self._redact_all, value.items()))
-            case BaseModel():
-                public = _PUBLIC.get(type(value), ())
-                fields = {name: self._redact_all(v) for name, v in value if name not in public}
-                return value.model_copy(update=fields)
-        return value
+        def redacted(value: Any) -> Any:
+            match value:
+                case str():
+                    return self.redact(value, effort)
+                case tuple():
+                    return tuple(map(redacted, value))
+                case dict():
+                    return dict(map(redacted, value.items()))
+                case BaseModel():
+                    public = _PUBLIC.get(type(value), ())
+                    fields = {name: redacted(v) for name, v in value if name not in public}
+                    return value.model_copy(update=fields)
+            return value
+
+        return Redacted(replace(report, findings=redacted(report.findings)))
 
 
 def without_text(error: Exception) -> str:

@@ -3,6 +3,7 @@
 import re
 import sys
 import textwrap
+from functools import partial
 
 import pytest
 import yaml
@@ -82,6 +83,9 @@ def test_the_manuals_commands_back_up_and_restore_a_set_that_holds_a_change_back
     before = [footprint(child) for child in children]
 
     try:
+        listing = ("get", "hsr,hsset,hsgit,hsrepo", "-A", "-o=jsonpath={..metadata.namespace}")
+        kubectl = partial(run, "kubectl", *listing, env=fleet.hub.env)
+        eventually(lambda: set(kubectl().stdout.split()) == {"apps"})  # Other tests' have gone.
         follow(back_up)
         lab.rebuild(fleet, "hub")
         fleet.hub.delete("Namespace", "apps")

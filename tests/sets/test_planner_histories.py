@@ -123,12 +123,13 @@ class History:
 
     def note_relabels(self):
         stale = [member for member in self.members.values() if member.stale]
-        passed = [m.wave for m in stale if m.wave < self.proven and not (m.away or m.waiting)]
-        if passed and self.done:
-            self.forgiven = {m.cluster for m in self.members.values() if m.health is FAILED}
-            passed = [member.wave for member in stale]
-        if passed:
-            self.proven, self.ready_since = min(passed), None
+        if not any(not (m.away or m.waiting) for m in stale):
+            return
+        holding = (m for m in stale if not m.away or all(o.away for o in self.wave(m.wave)))
+        if (first := min(member.wave for member in holding)) < self.proven:
+            if self.done:
+                self.forgiven = {m.cluster for m in self.members.values() if m.health is FAILED}
+            self.proven, self.ready_since = first, None
             self.seen["reopened"] += 1
 
     def note_failures(self):
@@ -209,10 +210,17 @@ class History:
             return False
         assert revision == self.progress.revision and not self.runs_it(member)
         assert not self.paused and name not in self.deleting
-        assert member.wave <= self.proven, "its wave is open"
+        mended = member.revision == revision and name in self.disgraced and self.has_failed()
+        assert member.wave <= self.proven or mended, "its wave is open"
+        assert not (member.stale and member.away), "it would take the relabel whenever it came back"
+        if member.stale and not mended:
+            earlier = (self.wave(index) for index in range(member.wave))
+            assert not any(all(m.stale for m in wave) for wave in earlier), "a wave was skipped"
         assert self.done or not self.has_failed() or name in self.disgraced
         assert self.done or not member.away or member.health is ABSENT
-        assert revision not in self.bad or member.wave == 0, "a bad revision stays in the canary"
+        assert revision not in self.bad or member.wave == 0 or mended, (
+            "a bad revision stays in the canary"
+        )
         self.seen["rolled back"] += revision == self.good and not (self.done or member.stale)
         self.seen["tried again"] += not self.done and self.has_failed()
         return True
@@ -226,20 +234,38 @@ def lived(seed):
     return history
 
 
+def settle(history):
+    history.paused = False
+    for _ in range(40 + 2 * len(history.members)):
+        for name in history.members:
+            history.change(name, away=False, suspended=False)
+            history.work(name)
+        history.step()
+    return {(m.revision, m.health, m.stale) for m in history.members.values()}
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_a_relabel_that_fails_anywhere_is_mended_by_another(seed):
+    history = History(seed)
+    settle(history)
+    for failing in (history.random.sample(list(history.members), k=1), ()):
+        history.fails_on["r0"] = failing
+        for name in history.members:
+            history.change(name, stale=True)
+        states = settle(history)
+        assert any(health is FAILED for _, health, _ in states) == bool(failing)
+
+    assert states == {("r0", READY, False)}
+
+
 @pytest.mark.parametrize("seeds", [range(start, start + 25) for start in (0, 25, 50, 75)], ids=str)
 def test_every_history_keeps_the_rules_and_a_good_revision_ends_it(seeds):
     seen = Counter()
     for seed in seeds:
         history = lived(seed)
         seen += history.seen
-        history.paused = False
         history.release("last")
-        for _ in range(40 + 2 * len(history.members)):
-            for name in history.members:
-                history.change(name, away=False, suspended=False)
-                history.work(name)
-            history.step()
-        states = {(m.revision, m.health, m.stale) for m in history.members.values()}
+        states = settle(history)
         assert (history.good, states) == ("last", {("last", READY, False)}), seed
 
     events = ("joined while failing", "rolled back", "reopened", "tried again")

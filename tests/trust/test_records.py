@@ -1,6 +1,7 @@
 """Helm's records and owner records are Secrets, which a tenant can write in its own namespace."""
 
 import base64
+import contextlib
 import gzip
 import json
 
@@ -32,6 +33,14 @@ def tampered(record, vault):
         "manifest": record["manifest"] + more,
         "hooks": [planting_hook(vault.namespace)],
     }
+
+
+@contextlib.contextmanager
+def edited_owner_record(client, release):
+    secret = client.get("Secret", f"helmspoke.owner.{release}")
+    yield (owner := json.loads(gzip.decompress(base64.b64decode(secret["data"]["record"]))))
+    packed = {"record": gzip.compress(json.dumps(owner).encode())}
+    client.secret(secret["metadata"]["name"], packed, secret["type"])
 
 
 @pytest.fixture
@@ -122,6 +131,54 @@ def test_a_real_history_moves_and_can_be_rolled_back_to_though_a_forged_one_exis
     app.patch(values={"hook": "fail"}).wait("RollbackSucceeded", "to revision 2")
 
 
+def test_a_history_that_helm_would_read_otherwise_is_not_acted_on(fleet, tenant, vault, tmp_path):
+    first, second = installed_with_no_history(fleet, tmp_path, upgrades=1)
+    shouting = second | {"Manifest": tampered(second, vault)["manifest"]}
+    write_record(tenant.east, shouting)
+    write_record(tenant.east, tampered(first, vault))
+    app = fleet.release("app", adopt=True, values={"new": 1})
+    app.wait("StateError", "sh.helm.release.v1.app.v2 is damaged")
+
+    write_record(tenant.east, second | {"apply_method": 1})  # Helm would go on to the first.
+
+    app.reconcile().wait("StateError", "Helm can't read its record sh.helm.release.v1.app.v2")
+    assert fleet.east.data("ConfigMap", "app") and len(app.revisions()) == 2
+
+
+def test_helm_is_given_no_forged_revision_to_upgrade_or_roll_back_from(fleet, tenant, vault):
+    place = {"targetNamespace": tenant.namespace, "releaseName": "quota"}
+    quota = fleet.release("quota", **place, upgrade=REMEDIATE_AT_ONCE)
+    forged = tampered(quota.ready().revisions()[0], vault)
+
+    def failed(record, version):
+        return record | {"version": version, "info": record["info"] | {"status": "failed"}}
+
+    with fleet.stopped("agent-east"):
+        write_record(tenant.east, failed(forged, 2), labels={"status": "deployed"})
+        write_record(tenant.east, failed(quota.revisions()[0], 3))
+    quota.wait("UpgradeSucceeded", "revision 4")
+
+    with fleet.stopped("agent-east"), edited_owner_record(tenant.east, "quota") as owner:
+        labels = tenant.east.get("Secret", "sh.helm.release.v1.quota.v4")["metadata"]["labels"]
+        made = {"helmspoke.io/made": "5" + labels["helmspoke.io/made"][1:]}
+        write_record(tenant.east, failed(forged, 5), labels=made)
+        failure = {"ok": False, "reason": "UpgradeFailed", "message": "forged", "revision": 5}
+        owner["attempts"] |= {"failure": failure, "failedAt": "2020-01-01T00:00:00Z"}
+    quota.until(lambda: quota.statuses()[-1] == "deployed" and quota.revisions()[-1]["version"] > 5)
+    assert "Rollback to 4" in [record["info"]["description"] for record in quota.revisions()]
+
+
+def test_a_real_history_with_a_damaged_record_is_not_installed_over(fleet, tmp_path):
+    first, second = installed_with_no_history(fleet, tmp_path, upgrades=1)
+    flux = fleet.new_namespace().east
+    write_record(flux, first, b"damaged")
+    write_record(flux, second)
+
+    app = fleet.release("app").wait("StateError", f"{flux.namespace}/sh.helm.release.v1.app.v1")
+
+    assert app.revisions() == []
+
+
 def test_a_record_that_nothing_confirms_does_not_hold_up_an_install(fleet, tenant):
     marks = {"meta.helm.sh/release-name": "app", "meta.helm.sh/release-namespace": fleet.namespace}
     tenant.east.config_map("mine", {}, annotations=marks)
@@ -156,14 +213,10 @@ def test_a_record_in_a_tenants_namespace_gives_it_none_of_the_releases_rights(fl
 
     with fleet.stopped("agent-east"):
         tamper()
-        secret = tenant.east.get("Secret", "helmspoke.owner.quota")
-        owner = json.loads(gzip.decompress(base64.b64decode(secret["data"]["record"])))
-        owner["inventory"].append(["v1", "ConfigMap", vault.namespace, "precious"])
-        owner["createdOutputs"] = [
-            [[vault.namespace, "precious"], uid(vault, "ConfigMap", "precious")]
-        ]
-        packed = {"record": gzip.compress(json.dumps(owner).encode())}
-        tenant.east.secret("helmspoke.owner.quota", packed, secret["type"])
+        with edited_owner_record(tenant.east, "quota") as owner:
+            precious = [vault.namespace, "precious"]
+            owner["inventory"].append(["v1", "ConfigMap", *precious])
+            owner["createdOutputs"] = [[precious, uid(vault, "ConfigMap", "precious")]]
         quota.patch(valuesFrom=[{"kind": "ConfigMap", "name": "absent"}])
         fleet.sandbox.stop("hub")
         quota.delete()
@@ -206,3 +259,11 @@ def test_of_a_history_that_is_too_large_only_the_newest_and_the_deployed_are_rea
 
     assert [each["version"] for each in web.status["history"]] == [21, 20, 19, 1]
     assert peak[0] < at_rest + 300
+
+
+def test_a_record_under_another_name_is_refused(tenant):
+    web = tenant.release("web").ready()
+
+    write_record(tenant.east, web.revisions()[0] | {"version": 9}, labels={"version": "0"})
+
+    web.wait("StateError", "sh.helm.release.v1.web.v9", "another revision")

@@ -88,6 +88,21 @@ def test_the_agents_own_secrets_are_written_again_when_they_are_deleted(fleet):
     assert eventually(lambda: home.data("Secret", "helmspoke-identity")) == identity
 
 
+def test_an_agent_that_lost_its_assignments_still_gives_up_an_orphans_owner_record(fleet):
+    web = fleet.release("web").ready()
+    with fleet.stopped("agent-east"):
+        home = fleet.east.within("helmspoke-agent")
+        for each in home.list("Secret", "helmspoke.io/record=assignment"):
+            if each["metadata"]["annotations"]["helmspoke.io/release"] == f"{fleet.namespace}/web":
+                home.delete("Secret", each["metadata"]["name"])
+        web.patch(valuesFrom=[{"kind": "ConfigMap", "name": "absent"}], deletionPolicy="Orphan")
+
+    web.wait("ValuesError").delete().gone()
+
+    eventually(lambda: not fleet.east.find("Secret", "helmspoke.owner.web"))
+    assert fleet.east.find("ConfigMap", "web")
+
+
 @pytest.mark.parametrize(
     "status", ["Running", {"conditions": {"Ready": "no"}}, {"conditions": ["Ready", 1]}], ids=str
 )

@@ -91,6 +91,29 @@ def test_a_relabel_waits_for_the_pause_and_then_for_its_wave(fleet, sets):
     assert versions(west) == ["1.0.0", "2.0.0"]
 
 
+def test_a_relabel_that_failed_in_production_can_be_taken_back(sets):
+    sets.join("east", ring="canary")
+    sets.join("west")
+
+    def relabel(version, fault):
+        sets.describe("east", variables={"version": version, "fault": ""})
+        sets.describe("west", variables={"version": version, "fault": fault})
+
+    relabel("one", "")
+    values = {"version": "${cluster.vars.version}", "broken": "${cluster.vars.fault}"}
+    web = sets.create("web", {"values": values}, rollout=sets.canary()).ready(ready=2)
+    relabel("two", "on west")
+    web.wait("RolloutFailed", wave="rest")
+
+    web.patch(paused=True)
+    relabel("one", "")
+    web.patch(paused=False)
+
+    for cluster in ("east", "west"):
+        web.child(cluster).echoes({"version": "one", "broken": ""})
+    web.ready(ready=2)
+
+
 def test_an_edit_to_a_child_is_still_undone_during_a_pause(sets):
     sets.join("east")
     web = sets.create("web", {"values": {"v": 1}}).ready().patch(paused=True).ready()

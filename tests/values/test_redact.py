@@ -185,6 +185,18 @@ def test_a_long_text_is_cut_with_no_start_of_a_secret_left(before):
     assert "Z" not in left and left.endswith("[...]") and len(left) < 33_000
 
 
+def test_the_strings_of_one_report_share_one_effort():
+    tangle = "%2525 \\\\\\\\x85 &amp;amp;amp; '''''''' ~001 + " * 3
+    conditions = tuple(Condition.progressing(f"{tangle}{n}") for n in range(200))
+    secrets = Secrets()
+    asyncio.run(secrets.learn("values", [b"hunter2"]))
+
+    report = Report(Key("apps", "web"), Stamp(), Findings(conditions=conditions))
+    first, *_, last = secrets.redact_report(report).findings.conditions
+
+    assert (first.message, last.message) == (f"{tangle}0", WITHHELD)
+
+
 def test_a_text_with_too_many_readings_is_withheld():
     tangle = "".join(f"%2525{n} \\\\\\\\x85 &amp;amp;amp; '''''''' ~001 + " for n in range(99))
     assert redactor("hunter2")(f"{tangle} hunter2") == WITHHELD

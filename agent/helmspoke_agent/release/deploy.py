@@ -75,9 +75,8 @@ async def _prepare(
         changes["attempts"] = owner.attempts.model_copy(update={"failure": None, "revision": 0})
     if latest and not latest.recorded:
         changes["inventory"] = await inventory.updated(target, owner, sight.history[0])
-    if latest:  # Helm upgrades from the deployed revision or, if there is none, from the newest.
-        base = next((r for r in sight.history if r.status == "deployed"), sight.history[0])
-        await make_safe_for_helm(target, job.overseer.sealer, owner, base)
+    if latest:
+        await make_safe_for_helm(target, job.overseer.sealer, owner, sight.history)
     marking = [labels_flag(owner, revision, fingerprint, reads_secrets=bool(job.inputs.secrets))]
     if not target.storage().takes_labels(storage_name(target.release.name, revision)):
         marking, changes["claim"] = [], Claim(revision=revision, fingerprint=fingerprint)

@@ -29,12 +29,13 @@ async def find_history(target: Target) -> tuple[Place, list[Record]] | None:
     best, best_score = None, (1, -float("inf"))
     for place in (place for place in places if place.namespace != release.namespace):
         try:
-            if is_installed(history := await target.history(place)):
-                confirmed, others = await count_confirmed(target, history[0], place.namespace)
+            newest = await target.cluster.drivers.newest(target.kube, place, release)
+            if newest and is_installed([newest]):
+                confirmed, others = await count_confirmed(target, newest, place.namespace)
                 if (confirmed, -others) > best_score:
-                    best, best_score = (place, history), (confirmed, -others)
+                    best, best_score = place, (confirmed, -others)
         except (Fault, KubeError) as error:
             if isinstance(error, KubeError) and error.status != 403:
                 raise
             log.warning("passing over the records on %s: %s", place, error)
-    return best
+    return best and (best, await target.history(best))

@@ -3,8 +3,7 @@
 import asyncio
 from collections.abc import Iterable, Mapping
 
-from helmspoke_agent.manifests import ObjectRef, belongs_to, is_kept, objects_in
-from helmspoke_agent.offload import off_loop_if_large
+from helmspoke_agent.manifests import ObjectRef, belongs_to, is_kept, read_objects
 from helmspoke_agent.release.owner import Owner
 from helmspoke_agent.storage.record import Record
 from helmspoke_agent.target import Target
@@ -12,8 +11,7 @@ from helmspoke_core.api.base import Json
 
 
 async def objects_of(record: Record) -> dict[ObjectRef, Json]:
-    manifest = record.manifest
-    return await off_loop_if_large(len(manifest), objects_in, manifest, record.key.namespace)
+    return await read_objects(record.manifest, record.key.namespace)
 
 
 async def updated(target: Target, owner: Owner, record: Record) -> tuple[ObjectRef, ...]:

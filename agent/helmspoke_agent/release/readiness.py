@@ -8,8 +8,7 @@ import contextlib
 import logging
 from typing import Any
 
-from helmspoke_agent.manifests import ObjectRef, objects_in
-from helmspoke_agent.offload import off_loop_if_large
+from helmspoke_agent.manifests import ObjectRef, read_objects
 from helmspoke_agent.release.inventory import objects_of
 from helmspoke_agent.storage.record import Record, parse_time
 from helmspoke_agent.target import Target
@@ -32,7 +31,7 @@ _PATIENCE_SECONDS = 20
 async def unfinished_hooks(target: Target, record: Record) -> list[str]:
     """The record says that a hook began, but not that it ended: only the object does."""
     began = "\n---\n".join(h.get("manifest", "") for h in record.hooks if _has_begun(h, record))
-    refs = await off_loop_if_large(len(began), objects_in, began, record.key.namespace)
+    refs = await read_objects(began, record.key.namespace)
     waited_for = [ref for ref in refs if ref.kind in ("Job", "Pod")]
     lines = await asyncio.gather(*(_explain(target, ref, hook=True) for ref in waited_for))
     return [f"hook {line}" for line in lines if line]

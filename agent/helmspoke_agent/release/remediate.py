@@ -30,6 +30,7 @@ async def roll_back(job: Job, owner: Owner, sight: Sight, revision: int) -> None
     fingerprint = fingerprint_of(good, owner) or ""
     claim = Claim(revision=sight.history[0].revision + 1, fingerprint=fingerprint)
     owner = await write_owner(target, owner, claim=claim)
+    await make_safe_for_helm(target, job.overseer.sealer, owner, sight.history)
     options = arguments.rollback(job.spec, revision, good.server_side)
     command = target.command("rollback", options, job.spec.rollback.timeout or job.spec.timeout)
     what = f"Helm rollback of {target.release} to revision {revision}"
@@ -45,7 +46,7 @@ async def uninstall(job: Job, owner: Owner, sight: Sight) -> None:
             await write_owner(target, owner, adopted=True)
             return
     owner = await write_owner(target, owner, uninstalling=True)
-    await make_safe_for_helm(target, job.overseer.sealer, owner, sight.history[0])
+    await make_safe_for_helm(target, job.overseer.sealer, owner, sight.history)
     removal = Removal.of(job.spec, target.hub_key, target.account.on_wire)
     command = target.command("uninstall", arguments.uninstall(removal), removal.timeout)
     what = f"Helm uninstall of {target.release} as remediation"

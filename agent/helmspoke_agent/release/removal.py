@@ -13,7 +13,7 @@ from helmspoke_agent.release.supervise import explain, supervise, what_was_not_r
 from helmspoke_agent.release.takeover import move_history
 from helmspoke_agent.release.vetting import make_safe_for_helm
 from helmspoke_agent.storage.record import is_installed
-from helmspoke_agent.target import Cluster, Target
+from helmspoke_agent.target import Target
 from helmspoke_core.accounts import AgentAccount
 from helmspoke_core.assignment import Removal
 from helmspoke_core.faults import Fault, Reason
@@ -40,7 +40,7 @@ async def remove(target: Target, removal: Removal, overseer: Overseer, has_owned
         # A timed-out uninstall purges the history, so the inventory must be complete before it.
         objects = await inventory.updated(target, owner, history[0])
         owner = await write_owner(target, owner, inventory=objects, uninstalling=True)
-        await make_safe_for_helm(target, overseer.sealer, owner, history[0])
+        await make_safe_for_helm(target, overseer.sealer, owner, history)
         command = target.command("uninstall", arguments.uninstall(removal), removal.timeout)
         if error := await supervise(target, overseer, command, f"Uninstalling {target.release}"):
             what = f"Helm uninstall of {target.release} failed"
@@ -54,12 +54,8 @@ async def remove(target: Target, removal: Removal, overseer: Overseer, has_owned
     log.info("uninstalled %s", target.release)
 
 
-async def let_go(cluster: Cluster, hub_key: Key, release: Key, *, handover: bool) -> None:
-    """Give up an owner record that this agent has held.
-
-    It is the agent's own note, and the release may have lost its account, so the agent removes it.
-    """
-    target = cluster.target(hub_key, release, AgentAccount())
+async def let_go(target: Target, *, handover: bool) -> None:
+    """Give up the owner record, if it is this release's."""
     try:
         owner = await read_owner(target)
     except (Fault, KubeError) as error:

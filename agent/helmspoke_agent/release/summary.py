@@ -21,6 +21,7 @@ from helmspoke_core.faults import Reason
 
 _HISTORY_SHOWN = 5
 _OBJECTS_NAMED = 5
+_TESTS_LISTED = 100
 
 
 def conditions(job: Job, sight: Sight, rest: Rest | RetryAt) -> list[Condition]:
@@ -176,7 +177,8 @@ def _action(record: Record) -> str:
 
 
 def _snapshot(record: Record, owner: Owner) -> Snapshot:
-    runs = {h["name"]: h.get("last_run", {}) for h in record.hooks if "test" in h.get("events", ())}
+    hooks = [hook for hook in record.hooks if "test" in hook.get("events", ())][:_TESTS_LISTED]
+    runs = {hook.get("name", ""): hook.get("last_run", {}) for hook in hooks}
     tests = {
         name: TestRun(
             last_started=_time(parse_time(run.get("started_at"))),

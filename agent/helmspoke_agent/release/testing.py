@@ -6,12 +6,14 @@ from helmspoke_agent.release.job import Job
 from helmspoke_agent.release.observe import Sight
 from helmspoke_agent.release.owner import Owner, Result, write_owner
 from helmspoke_agent.release.supervise import explain, record_what_was_not_ready, supervise
+from helmspoke_agent.release.vetting import make_safe_for_helm
 from helmspoke_core.faults import Reason
 
 
 async def run_tests(job: Job, owner: Owner, sight: Sight) -> None:
     target, revision, attempts = job.target, sight.history[0].revision, sight.observed.attempts
     spec = job.spec
+    await make_safe_for_helm(target, job.overseer.sealer, owner, sight.history)
     command = target.command("test", arguments.test(spec), spec.test.timeout or spec.timeout)
     what = f"Helm test of {target.release}, revision {revision},"
     reason, message, fault = Reason.TEST_SUCCEEDED, f"{what} succeeded", None

@@ -5,12 +5,12 @@ wrote that record may have fewer. So what nothing confirms is taken out before H
 """
 
 import asyncio
-from collections.abc import Mapping
-from dataclasses import dataclass
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from enum import IntEnum
 
-from helmspoke_agent.manifests import Document, ObjectRef, belongs_to, documents_in
-from helmspoke_agent.offload import off_loop_if_large
+from helmspoke_agent.manifests import Document, ObjectRef, belongs_to, read_documents
 from helmspoke_agent.release.compare import comparable, comparable_objects
 from helmspoke_agent.release.drift import is_as_applied
 from helmspoke_agent.release.inventory import live_metadata
@@ -19,6 +19,7 @@ from helmspoke_agent.release.seals import Sealer
 from helmspoke_agent.storage.record import Record
 from helmspoke_agent.target import Target
 from helmspoke_core.api.base import Json
+from helmspoke_core.faults import Fault, Reason
 from helmspoke_core.kube.client import KubeError
 
 _REFUSALS = (400, 403, 409, 422)
@@ -47,7 +48,7 @@ async def vet(target: Target, record: Record, rendered: Record | None) -> Vetted
     No live object can confirm a hook, so the record gets the hooks of `rendered`, or none.
     """
     wanted = await comparable_objects(rendered) if rendered else {}
-    documents = await _documents(record.manifest, record)
+    [documents] = await read_documents([record.manifest], record.key.namespace)
     verdicts = await asyncio.gather(*(_confirm_all(target, each, wanted) for each in documents))
     kept = [each.text for each, verdict in zip(documents, verdicts, strict=True) if verdict]
     manifest = record.manifest if all(verdicts) else "---".join(kept)
@@ -59,19 +60,49 @@ async def vet(target: Target, record: Record, rendered: Record | None) -> Vetted
     return Vetted(record.with_content(manifest, hooks), sound)
 
 
-async def make_safe_for_helm(target: Target, sealer: Sealer, owner: Owner, record: Record) -> None:
-    """Rewrite a record that Helm is about to upgrade or uninstall, unless it is sealed.
-
-    It is in the release's namespace, so whoever wrote it can create its hooks there anyway.
-    """
-    if sealer.vouches_for(record, owner):
+async def make_safe_for_helm(
+    target: Target, sealer: Sealer, owner: Owner, history: Sequence[Record]
+) -> None:
+    """Precedes each Helm command on a history. It acts on the newest or the deployed revision."""
+    if all(sealer.vouches_for(record, owner) for record in history):
         return
+    used = [history[0], *(record for record in history[1:] if record.may_be_deployed)]
+    for record in used:
+        if not sealer.vouches_for(record, owner):
+            await _rewrite(target, record, sealer.vouches_for_hooks(record, owner))
+    await _check_helm_reads(target, used)
+
+
+async def _rewrite(target: Target, record: Record, with_all_hooks: bool) -> None:
+    """It is in the release's namespace, so whoever wrote it can create its hooks there anyway."""
     hooks = record.hooks
-    if not sealer.vouches_for_hooks(record, owner):
-        hooks = [hook for hook in hooks if await _stays_at_home(target, hook, record)]
+    if not with_all_hooks:
+        manifests = [hook.get("manifest", "") for hook in hooks]
+        contents = zip(hooks, await read_documents(manifests, record.key.namespace), strict=True)
+        hooks = [hook for hook, documents in contents if await _stay_at_home(target, documents)]
     safe = record.with_content((await vet(target, record, None)).record.manifest, hooks)
     if safe is not record:
         await target.storage().put(target.release.namespace, safe)
+
+
+async def _check_helm_reads(target: Target, records: Sequence[Record]) -> None:
+    """Helm passes over a record that it can't decode, and would act on an unchecked older one."""
+    options = ["--output=json", "--max=1000000"]
+    command = replace(target.command("history", options, "1m"), wants_output=True)
+    done = await target.cluster.helm.run(command)
+    if done.code:
+        raise Fault(
+            Reason.STATE_ERROR,
+            f"Helm could not list the history of {target.release}: if that lasts, see what "
+            "`helm history` says",
+        )
+    listed = {each["revision"] for each in await asyncio.to_thread(json.loads, done.stdout)}
+    if skipped := next((record for record in records if record.revision not in listed), None):
+        raise Fault(
+            Reason.STATE_ERROR,
+            f"Helm can't read its record {skipped.storage_name} in namespace "
+            f"{target.release.namespace}: restore or delete it",
+        )
 
 
 async def count_confirmed(target: Target, record: Record, author: str) -> tuple[int, int]:
@@ -79,7 +110,7 @@ async def count_confirmed(target: Target, record: Record, author: str) -> tuple[
 
     None counts as confirmed in the namespace `author`, where the record's writer can mark any.
     """
-    documents = await _documents(record.manifest, record)
+    [documents] = await read_documents([record.manifest], record.key.namespace)
     refs = [ref for document in documents for ref in document.objects]
     found = await asyncio.gather(*(_live(target, ref) for ref in refs))
     confirmed = sum(
@@ -88,10 +119,6 @@ async def count_confirmed(target: Target, record: Record, author: str) -> tuple[
         if body
     )
     return confirmed, len(refs) - confirmed
-
-
-async def _documents(manifest: str, record: Record) -> list[Document]:
-    return await off_loop_if_large(len(manifest), documents_in, manifest, record.key.namespace)
 
 
 async def _confirm_all(
@@ -129,8 +156,8 @@ async def _live(target: Target, ref: ObjectRef) -> Json | None:
         return {"metadata": {}}
 
 
-async def _stays_at_home(target: Target, hook: Json, record: Record) -> bool:
-    for document in await _documents(hook.get("manifest", ""), record):
+async def _stay_at_home(target: Target, documents: Sequence[Document]) -> bool:
+    for document in documents:
         if not document.plain:
             return False
         for ref in document.objects:

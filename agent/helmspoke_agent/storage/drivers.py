@@ -4,7 +4,7 @@ import os
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from helmspoke_agent.storage.history import read_records
+from helmspoke_agent.storage.history import newest_readable, read_records
 from helmspoke_agent.storage.objects import ObjectStorage
 from helmspoke_agent.storage.record import Place, Record, Storage
 from helmspoke_core.faults import Fault, Reason, UserError
@@ -74,6 +74,12 @@ class Drivers:
                 f"namespace than {release.namespace}: delete those",
             )
         return own
+
+    async def newest(self, kube: Kube, place: Place, release: Key) -> Record | None:
+        """The release's newest record that can be read."""
+        storage, most = self.open(kube, place.driver), self._max_record_size
+        record = await newest_readable(storage, place.namespace, release.name, most)
+        return record if record and record.key == release else None
 
     async def places(
         self, kube: Kube, release: Key, unless_labelled: str, nearby: Iterable[str]

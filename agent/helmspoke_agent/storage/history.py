@@ -1,6 +1,8 @@
 """Reads a release's records within a memory budget, however many and large they are."""
 
+import contextlib
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 
 from helmspoke_agent.offload import unpack_off_loop_if_large
@@ -14,6 +16,7 @@ from helmspoke_core.faults import Fault, Reason
 
 _USUAL_BUDGET, _WHOLE_BUDGET = 2, 8
 """In records of the largest size."""
+_MOST_TRIED = 3
 _OVERHEAD = 8 * 2**10
 """What even an empty record is taken to cost."""
 
@@ -56,6 +59,19 @@ async def read_records(
     return sorted(records, key=lambda record: -record.revision)
 
 
+async def newest_readable(
+    storage: Storage, namespace: str, name: str, max_size: int = DEFAULT_MAX_SIZE
+) -> Record | None:
+    """Of the last few records, for a history that may have a damaged one."""
+    newest: list[Stored] = []
+    async for stored in storage.stored(namespace, name):
+        newest = sorted([*newest, stored], key=lambda each: -each.revision)[:_MOST_TRIED]
+    for stored in newest:
+        with contextlib.suppress(Fault):
+            return await _decode(stored, max_size)
+    return None
+
+
 def _cost(stored: Stored) -> int:
     return max(len(stored.packed), _OVERHEAD)
 
@@ -71,4 +87,11 @@ def _by_need(stored: Iterable[Stored]) -> list[Stored]:
 async def _decode(stored: Stored, max_size: int) -> Record:
     where, packed, labels = stored.where, stored.packed, stored.labels
     decode = partial(Record.decode, where, packed, labels, stored.resource_version)
-    return await unpack_off_loop_if_large(len(packed), decode, max_size)
+    record = await unpack_off_loop_if_large(len(packed), decode, max_size)
+    if (stored.name, stored.revision) != (record.storage_name, record.revision):
+        raise Fault(
+            Reason.STATE_ERROR,
+            f"Helm's record {where} holds another revision than its name or its labels say: "
+            "restore or delete it",
+        )
+    return replace(record, filed_as=stored.status)

@@ -54,6 +54,7 @@ class ObjectStorage:
         revision = labels.get("version", "")
         return Stored(
             f"{self._kind.name} {Key.of(body)}",
+            body["metadata"]["name"],
             read_data(self._kind, body).get("release", b""),
             {name: value for name, value in labels.items() if name not in _HELMS_LABELS},
             int(revision) if revision.isdecimal() else 0,

@@ -6,9 +6,9 @@ import json
 from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from typing import Annotated, NamedTuple, Protocol, Self
+from typing import Annotated, Any, NamedTuple, Protocol, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from helmspoke_agent.helm.limits import HelmLimits
 from helmspoke_core.api.base import Json
@@ -35,6 +35,23 @@ class _Shape(BaseModel):
     """The parts of a record that the agent reads. Whoever may write a Secret can write one."""
 
     model_config = ConfigDict(strict=True, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _is_spelt_exactly(cls, fields: Any) -> Any:
+        """Helm would read `Manifest` as `manifest`, and so act on what the agent hasn't seen."""
+        if isinstance(fields, dict) and (others := fields.keys() - cls.model_fields.keys()):
+            known = {name.casefold() for name in cls.model_fields}
+            if not known.isdisjoint(map(str.casefold, others)):
+                raise ValueError("a field is spelt in another case")
+        return fields
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> Json:
+    """Helm would merge the two values of a repeated key."""
+    if len(fields := dict(pairs)) < len(pairs):
+        raise ValueError("a key is repeated")
+    return fields
 
 
 class _Info(_Shape):
@@ -108,6 +125,8 @@ class Record:
     """That of the object which holds it, if one does."""
     size: int = 0
     """Of its JSON text, in bytes."""
+    filed_as: str = ""
+    """The status by which its driver finds it. Only an edit makes that differ from its own."""
 
     @classmethod
     def decode(
@@ -124,7 +143,7 @@ class Record:
                 text = unpack_json(text, max_size)
             else:
                 check_size(text, max_size)
-            _Release.model_validate(body := json.loads(text))
+            _Release.model_validate(body := json.loads(text, object_pairs_hook=_without_repeats))
         except TooLarge:
             raise RecordTooLarge(
                 Reason.STATE_ERROR,
@@ -165,6 +184,10 @@ class Record:
     @property
     def status(self) -> str:
         return str(self.body["info"]["status"])
+
+    @property
+    def may_be_deployed(self) -> bool:
+        return "deployed" in (self.status, self.filed_as)
 
     @property
     def description(self) -> str:
@@ -213,6 +236,7 @@ class Stored(NamedTuple):
     """A record as its driver keeps it, with what can be known without decoding it."""
 
     where: str
+    name: str
     packed: str | bytes
     labels: Mapping[str, str]
     revision: int

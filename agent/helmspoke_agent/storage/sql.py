@@ -62,7 +62,7 @@ class SqlStorage:
             async for key, body, revision, status, labels in db.cursor().stream(
                 _READ, (namespace, name)
             ):
-                yield Stored(f"{key} in SQL", body, labels or {}, revision, status)
+                yield Stored(f"{key} in SQL", key, body, labels or {}, revision, status)
 
     async def releases(self) -> list[Key]:
         async with self._transaction() as db:

@@ -134,13 +134,16 @@ def plan(
 def _reopened(policy: Policy, members: Sequence[Member], progress: Progress) -> Progress:
     """A relabel makes a release that no wave has proven. The rollout goes back to its wave."""
     stale = [member for member in members if member.stale and not member.barred]
-    first = min((m.wave for m in stale if not (m.away or m.waiting)), default=progress.passed)
+    if all(member.away or member.waiting for member in stale):
+        return progress
+    # One that is away holds its wave only if nobody else could prove the change there.
+    attended = {member.wave for member in members if not (member.away or member.barred)}
+    first = min(m.wave for m in stale if not m.away or m.wave not in attended)
     if first >= progress.passed:
         return progress
     if progress.passed == len(policy.soaks):
         failing = frozenset(m.cluster for m in members if m.health is Health.FAILED)
         progress = replace(progress, excused=failing)
-        first = min(member.wave for member in stale)  # A canary that is away is not skipped.
     return replace(progress, passed=first, soaking_since=None)
 
 
@@ -232,9 +235,12 @@ def _due(
 ) -> Iterator[Member]:
     """Those that get the newest revision now. Waves that are done stay open, for latecomers.
 
-    Once the rollout has failed, only the clusters that failed on it may try it again.
+    Once the rollout has failed, only the clusters that failed on it may try it again. One whose
+    labels were mended may do so even if that has reopened an earlier wave, which it would block.
     """
     target, opened = progress.revision, waves[: progress.passed + 1]
+    if phase is Phase.FAILED:
+        opened += [[m for m in wave if m.revision == target] for wave in waves[len(opened) :]]
     there = [m for wave in opened for m in wave if m.has(target) and not m.away]
     resolving = {name for m in there if m.health is not Health.FAILED for name in m.unresolved}
     for wave in opened:
@@ -248,7 +254,7 @@ def _due(
             if member.away:
                 # It would apply the revision whenever it came back, even if that had failed since.
                 unassigned = member.revision is None and phase is not Phase.FAILED
-                if not member.unresolved and (phase is Phase.DONE or unassigned):
+                if not (member.unresolved or member.stale) and (phase is Phase.DONE or unassigned):
                     yield member
             elif room > 0 and resolving.isdisjoint(member.unresolved):
                 room -= 1

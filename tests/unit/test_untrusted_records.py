@@ -1,0 +1,45 @@
+"""What a record may hold is bounded, and means to the agent what it means to Helm."""
+
+import asyncio
+import base64
+
+import pytest
+
+from helmspoke_agent.manifests import MOST_OBJECTS, read_documents
+from helmspoke_agent.storage.record import Record
+from helmspoke_core.faults import Fault
+
+RECORD = '{"name": "a", "version": 1, "info": {"status": "deployed"INFO}, "hooks": [{HOOK}]TOP}'
+
+
+def decode(top="", info="", hook=""):
+    text = RECORD.replace("TOP", top).replace("INFO", info).replace("HOOK", hook)
+    return Record.decode("a.v1", base64.b64encode(text.encode()), {})
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        {"top": ', "Manifest": ""'},
+        {"top": ', "hoo\N{KELVIN SIGN}\N{LATIN SMALL LETTER LONG S}": []'},
+        {"top": ', "hooks": []'},
+        {"info": ', "STATUS": "failed"'},
+        {"hook": '"Events": ["pre-delete"]'},
+    ],
+    ids=str,
+)
+def test_a_field_that_only_helm_would_read_is_damage(more):
+    with pytest.raises(Fault, match="is damaged"):
+        decode(**more)
+
+
+def test_values_may_differ_in_case_alone():
+    assert decode(top=', "config": {"Name": 1, "name": 2}').config == {"Name": 1, "name": 2}
+
+
+def test_manifests_that_are_read_together_share_one_limit():
+    half = "---\n" * (MOST_OBJECTS // 2)
+    assert len(asyncio.run(read_documents([half], "apps"))[0]) > MOST_OBJECTS // 2
+
+    with pytest.raises(Fault, match="split the chart"):
+        asyncio.run(read_documents([half, half], "apps"))
