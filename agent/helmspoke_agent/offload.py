@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import ParamSpec, TypeVar
 
 from helmspoke_core.unpacking import TooLarge
@@ -11,6 +12,8 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 WORTH_A_THREAD = 32 * 1024
+_UNPACKING = ThreadPoolExecutor(2, "unpack")
+"""Each may take several times its limit. The default pool grows with the node's cores."""
 
 
 async def off_loop_if_large(
@@ -26,4 +29,13 @@ async def unpack_off_loop_if_large(packed_size: int, unpack: Callable[[int], T],
     if packed_size < WORTH_A_THREAD:
         with contextlib.suppress(TooLarge):
             return unpack(min(8 * WORTH_A_THREAD, limit))
-    return await asyncio.to_thread(unpack, limit)
+    return await asyncio.get_running_loop().run_in_executor(_UNPACKING, _unpack, unpack, limit)
+
+
+def _unpack(unpack: Callable[[int], T], limit: int) -> T:
+    try:
+        return unpack(limit)
+    except Exception as error:
+        # It may live until the next garbage collection, and must not hold the unpacked text.
+        error.__context__ = None
+        raise error.with_traceback(None) from None

@@ -162,7 +162,9 @@ def agent(
         f"--token-file={layout.private(name) / 'token'}",
         f"--cache-dir={layout.private(name) / 'cache'}",
     ]
-    return _ours(layout, name, "agent", [*flags, *args], "/healthz")
+    service = _ours(layout, name, "agent", [*flags, *args], "/healthz")
+    allocator = {"MALLOC_ARENA_MAX": "1", "MALLOC_MMAP_THRESHOLD_": "1048576"}  # As in its image.
+    return replace(service, env={**service.env, **allocator})
 
 
 def replica(layout: Layout, original: Service, name: str, args: Sequence[str]) -> Service:

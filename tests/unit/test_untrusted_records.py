@@ -2,12 +2,14 @@
 
 import asyncio
 import base64
+import weakref
 
 import pytest
 
 from helmspoke_agent.manifests import MOST_OBJECTS, read_documents
+from helmspoke_agent.offload import unpack_off_loop_if_large
 from helmspoke_agent.storage.record import Record
-from helmspoke_core.faults import Fault
+from helmspoke_core.faults import Fault, Reason
 
 RECORD = '{"name": "a", "version": 1, "info": {"status": "deployed"INFO}, "hooks": [{HOOK}]TOP}'
 
@@ -43,3 +45,22 @@ def test_manifests_that_are_read_together_share_one_limit():
 
     with pytest.raises(Fault, match="split the chart"):
         asyncio.run(read_documents([half, half], "apps"))
+
+
+def test_a_refusal_holds_nothing_of_what_was_unpacked():
+    unpacked = weakref.WeakSet()
+
+    def parse():
+        unpacked.add(text := memoryview(b"large"))
+        raise ValueError(text)
+
+    def unpack(limit):
+        try:
+            parse()
+        except ValueError:
+            raise Fault(Reason.STATE_ERROR, "damaged") from None
+
+    with pytest.raises(Fault, match="damaged") as refusal:
+        asyncio.run(unpack_off_loop_if_large(10**6, unpack, 10**6))
+
+    assert refusal.value and not unpacked
