@@ -69,7 +69,7 @@ def down(directory: Directory) -> None:
 
 
 def require_extra() -> None:
-    if not (find_spec("psutil") and find_spec("rattler")):
+    if not find_spec("rattler"):
         raise UserError("the sandbox is an extra: install the package as `helmspoke[sandbox]`")
 
 
