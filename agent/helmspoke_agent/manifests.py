@@ -50,7 +50,7 @@ class Document(NamedTuple):
 
 async def read_objects(manifest: str, namespace: str) -> dict[ObjectRef, Json]:
     [documents] = await read_documents([manifest], namespace)
-    return _objects(documents)
+    return {ref: body for document in documents for ref, body in document.objects.items()}
 
 
 async def read_documents(manifests: Sequence[str], namespace: str) -> list[list[Document]]:
@@ -62,15 +62,6 @@ async def read_documents(manifests: Sequence[str], namespace: str) -> list[list[
     return await off_loop_if_large(
         WORTH_A_THREAD if aliases else size, _documents_in, manifests, namespace
     )
-
-
-def objects_in(manifest: str, namespace: str) -> dict[ObjectRef, Json]:
-    [documents] = _documents_in([manifest], namespace)
-    return _objects(documents)
-
-
-def _objects(documents: list[Document]) -> dict[ObjectRef, Json]:
-    return {ref: body for document in documents for ref, body in document.objects.items()}
 
 
 def _documents_in(manifests: Sequence[str], namespace: str) -> list[list[Document]]:

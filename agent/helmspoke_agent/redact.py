@@ -143,12 +143,12 @@ class Redactor:
             spans = search.everywhere(data, _LAYERS, trivial) if self else []
         except _TooMuchEffort:
             return WITHHELD
-        spared = [
-            set(range(start, start + len(phrase)))
+        public = {
+            at
             for phrase in map(_bytes, filter(None, (MARK, *spare)))
             for start in _occurrences(phrase, data)
-        ]
-        public = set().union(*spared)
+            for at in range(start, start + len(phrase))
+        }
         kept: list[str] = []
         position = 0
         for start, end in sorted(spans):

@@ -30,13 +30,7 @@ def relabel(release, label):
 
 def holders(release):
     """The installations whose agents have an assignment for it, and whose finalizers it has."""
-    key = f"{release.fleet.namespace}/{release.name}"
-    saved = release.fleet.east.within("").list("Secret", "helmspoke.io/record=assignment")
-    agents = {
-        secret["metadata"]["namespace"].removesuffix("-agent")
-        for secret in saved
-        if secret["metadata"]["annotations"]["helmspoke.io/release"] == key
-    }
+    agents = {saved["namespace"].removesuffix("-agent") for saved in release.assignments()}
     return agents, {name.split("/")[1] for name in release.get()["metadata"].get("finalizers", [])}
 
 

@@ -39,6 +39,7 @@ Release (release.py). The waits return the release, so they chain.
     .ready() .wait(reason, *words) .wait_condition(type) .echoes(values) .until(fn) .gone()
     .patch(**spec) .annotate(**annotations) .reconcile() .delete()
     .get() .status .condition(type) .echoed() .revisions() .statuses() .values() .events()
+    .assignments()
 
 Charts (charts.py)
     chart_files(templates, name=, version=, values=, files=), ECHO, DEPLOYMENT, hook(events)

@@ -148,6 +148,13 @@ class Release:
         records = (json.loads(gzip.decompress(base64.b64decode(each))) for each in packed)
         return sorted(records, key=lambda record: record["version"])
 
+    def assignments(self, cluster="east"):
+        """The metadata of the Secrets in which that cluster's agents have saved this release."""
+        everywhere = self.fleet.cluster(cluster).within("")
+        saved = (s["metadata"] for s in everywhere.list("Secret", "helmspoke.io/record=assignment"))
+        key = f"{self.fleet.namespace}/{self.name}"
+        return [meta for meta in saved if meta["annotations"]["helmspoke.io/release"] == key]
+
     def statuses(self, kind="Secret"):
         """Such as ["superseded", "deployed"]."""
         return [record["info"]["status"] for record in self.revisions(kind)]

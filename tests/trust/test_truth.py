@@ -37,13 +37,6 @@ def test_a_release_is_not_ready_while_a_restarted_agent_waits_for_its_source(fle
 def test_a_deletion_that_is_orphaned_while_its_agent_is_away_uninstalls_nothing(fleet):
     chart = fleet.chart(with_hooks(backup="pre-delete"))
     web = fleet.release("web", chart=chart, values={"backup": "fail"}).ready()
-    saved = fleet.east.within("helmspoke-agent")
-
-    def assignments():
-        marks = (each["metadata"].get("annotations", {}) for each in saved.list("Secret"))
-        return [
-            mark for mark in marks if mark.get("helmspoke.io/release") == f"{fleet.namespace}/web"
-        ]
 
     with fleet.restarted("hub", "--offline-after=3s"):
         web.delete().wait("UninstallFailed")
@@ -52,7 +45,7 @@ def test_a_deletion_that_is_orphaned_while_its_agent_is_away_uninstalls_nothing(
                 deletionPolicy="Orphan"
             ).gone()
             tries = fleet.logs("agent-east").count("Uninstalling")
-        eventually(lambda: not assignments())
+        eventually(lambda: not web.assignments())
 
     assert fleet.logs("agent-east").count("Uninstalling") == tries
     assert web.echoed() == {"backup": "fail"}
@@ -72,29 +65,22 @@ def test_an_input_with_helms_labels_is_still_followed(fleet, kind):
 
 
 def test_the_agents_own_secrets_are_written_again_when_they_are_deleted(fleet):
-    fleet.release("web").ready()
+    (saved,) = fleet.release("web").ready().assignments()
     home = fleet.east.within("helmspoke-agent")
-    (assignment,) = (
-        each["metadata"]["name"]
-        for each in home.list("Secret", "helmspoke.io/record=assignment")
-        if each["metadata"]["annotations"]["helmspoke.io/release"] == f"{fleet.namespace}/web"
-    )
     identity = home.data("Secret", "helmspoke-identity")
 
-    for name in (assignment, "helmspoke-identity"):
+    for name in (saved["name"], "helmspoke-identity"):
         home.delete("Secret", name)
 
-    eventually(lambda: home.get("Secret", assignment))
+    eventually(lambda: home.get("Secret", saved["name"]))
     assert eventually(lambda: home.data("Secret", "helmspoke-identity")) == identity
 
 
 def test_an_agent_that_lost_its_assignments_still_gives_up_an_orphans_owner_record(fleet):
     web = fleet.release("web").ready()
     with fleet.stopped("agent-east"):
-        home = fleet.east.within("helmspoke-agent")
-        for each in home.list("Secret", "helmspoke.io/record=assignment"):
-            if each["metadata"]["annotations"]["helmspoke.io/release"] == f"{fleet.namespace}/web":
-                home.delete("Secret", each["metadata"]["name"])
+        (saved,) = web.assignments()
+        fleet.east.within(saved["namespace"]).delete("Secret", saved["name"])
         web.patch(valuesFrom=[{"kind": "ConfigMap", "name": "absent"}], deletionPolicy="Orphan")
 
     web.wait("ValuesError").delete().gone()

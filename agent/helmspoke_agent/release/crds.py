@@ -3,7 +3,7 @@
 import asyncio
 from pathlib import Path
 
-from helmspoke_agent.manifests import objects_in
+from helmspoke_agent.manifests import read_objects
 from helmspoke_agent.release.job import Job
 from helmspoke_agent.release.skeleton import render_skeleton
 from helmspoke_agent.release.supervise import HelmError
@@ -22,7 +22,7 @@ async def apply_crds(job: Job, policy: CRDPolicy) -> HelmError | None:
     rendered = await render_skeleton(job, ["--include-crds", "--skip-schema-validation"])
     if isinstance(rendered, HelmError):
         return rendered
-    found = await asyncio.to_thread(objects_in, rendered, "")
+    found = await read_objects(rendered, "")
     for ref, body in found.items():
         try:
             if ref.kind == CRD.name:

@@ -49,9 +49,8 @@ class Sealer:
         return tuple(sorted(set(found)))
 
     def _seals(self, record: Record) -> tuple[str, str]:
-        return self._seal(b"manifest", record.manifest.encode(errors="replace")), self._hooks_seal(
-            record
-        )
+        manifest = record.manifest.encode(errors="replace")
+        return self._seal(b"manifest", manifest), self._hooks_seal(record)
 
     def _hooks_seal(self, record: Record) -> str:
         return self._seal(b"hooks", canonical(record.hook_contents))

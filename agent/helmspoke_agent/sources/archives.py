@@ -10,8 +10,8 @@ from typing import IO, cast
 
 from helmspoke_agent.sources.artifact import CHUNK, ArtifactWriter, chunks
 from helmspoke_agent.sources.errors import invalid, printable
+from helmspoke_core.unpacking import GZIP_MAGIC
 
-_GZIP = b"\x1f\x8b"
 _UTF16 = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _TAR_MAGIC = slice(257, 262)
 _DAMAGE = (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError, ValueError, RecursionError)
@@ -19,7 +19,7 @@ _DAMAGE = (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError, ValueError,
 
 def is_archive(file: Path) -> bool:
     head = _head(file)
-    return head.startswith(_GZIP) or head[_TAR_MAGIC] == b"ustar"
+    return head.startswith(GZIP_MAGIC) or head[_TAR_MAGIC] == b"ustar"
 
 
 def is_binary(file: Path) -> bool:
@@ -36,7 +36,7 @@ def _head(file: Path) -> bytes:
 def unpack(file: Path, writer: ArtifactWriter) -> None:
     with file.open("rb") as raw:
         stream = _Stream(
-            gzip.GzipFile(fileobj=raw) if raw.peek().startswith(_GZIP) else raw, writer
+            gzip.GzipFile(fileobj=raw) if raw.peek().startswith(GZIP_MAGIC) else raw, writer
         )
         try:
             with tarfile.open(fileobj=cast(IO[bytes], stream), mode="r:") as archive:
