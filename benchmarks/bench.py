@@ -13,10 +13,10 @@ from pathlib import Path
 
 import psutil
 
+from helmspoke_core.api import kinds
 from helmspoke_core.api.base import Json
-from helmspoke_core.kube import kinds
+from helmspoke_core.api.kinds import HELM_RELEASE, NAMESPACE, Key, Kind
 from helmspoke_core.kube.client import Kube, connect
-from helmspoke_core.kube.kinds import HELM_RELEASE, NAMESPACE, Key, Kind
 from helmspoke_core.kube.watch import follow
 from helmspoke_core.process import run
 from helmspoke_core.service import background

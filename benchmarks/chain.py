@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from benchmarks.bench import Bench, open_bench, release, spread, until
 from helmspoke_core.api.base import Json
-from helmspoke_core.kube.kinds import Key
+from helmspoke_core.api.kinds import Key
 
 CLUSTERS = ("east", "west")
 

@@ -8,8 +8,8 @@ import psutil
 
 from benchmarks.bench import MIB, Bench, mebibytes, open_bench, ratios, spread, until, workloads
 from helmspoke_core.api.base import Json
+from helmspoke_core.api.kinds import CONFIG_MAP, SECRET, Key
 from helmspoke_core.kube.data import data_fields
-from helmspoke_core.kube.kinds import CONFIG_MAP, SECRET, Key
 from helmspoke_core.service import background
 
 AGENT = "agent-east"

@@ -22,12 +22,12 @@ from benchmarks.bench import (
 )
 from benchmarks.simulated import SimulatedAgent
 from helmspoke_core.api.base import Json
+from helmspoke_core.api.kinds import HELM_RELEASE_SET, TARGET_CLUSTER, Key
 from helmspoke_core.assignment import Assign
-from helmspoke_core.kube.kinds import HELM_RELEASE_SET, TARGET_CLUSTER, Key
+from helmspoke_core.installation.enrolment import issue_token
 from helmspoke_core.service import background
 from helmspoke_core.token import Token
 from helmspoke_hub.settings import DEFAULT_NAMESPACE
-from helmspoke_hub.tokens import issue_token
 
 _EDITS = 200
 

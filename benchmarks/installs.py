@@ -14,8 +14,8 @@ from benchmarks.bench import HERE, Bench, open_bench, ratios, spread, workloads
 from helmspoke_agent.helm import arguments
 from helmspoke_agent.helm.program import TUNING
 from helmspoke_core.api.base import Json
+from helmspoke_core.api.kinds import Key
 from helmspoke_core.api.release import ReleaseSpec
-from helmspoke_core.kube.kinds import Key
 from helmspoke_core.process import run
 from helmspoke_sandbox import programs
 

@@ -10,16 +10,16 @@ from dataclasses import dataclass, field
 
 import grpc
 
-from helmspoke_agent.link import RECONNECT
-from helmspoke_agent.uses import uses_of
+from helmspoke_agent.connection.session import RECONNECT
+from helmspoke_agent.inputs.source_refs import uses_of
 from helmspoke_core import pki, wire
 from helmspoke_core.api.base import timestamp
+from helmspoke_core.api.kinds import Key
 from helmspoke_core.api.status import READY, RELEASED, Condition, Observed, Snapshot, SourceStatus
 from helmspoke_core.assignment import Assign, Desired, Stamp
 from helmspoke_core.backoff import backoff
 from helmspoke_core.faults import Reason
 from helmspoke_core.kube.data import encode
-from helmspoke_core.kube.kinds import Key
 from helmspoke_core.outbox import Outbox
 from helmspoke_core.report import Findings, Removed, Report
 from helmspoke_core.service import background

@@ -8,22 +8,22 @@ from functools import partial
 from pathlib import Path
 
 from helmspoke_agent import metrics
-from helmspoke_agent.discovery import Discovery
+from helmspoke_agent.cluster.discovery import Discovery
+from helmspoke_agent.cluster.target import Cluster
+from helmspoke_agent.connection.identity import Identity
+from helmspoke_agent.connection.session import Link, keep_trying
+from helmspoke_agent.controller.controller import Releases
+from helmspoke_agent.controller.own_secrets import Keeper
 from helmspoke_agent.helm.program import Helm
-from helmspoke_agent.identity import Identity
-from helmspoke_agent.keeper import Keeper
-from helmspoke_agent.link import Link, keep_trying
-from helmspoke_agent.releases import Releases
 from helmspoke_agent.settings import AgentSettings
 from helmspoke_agent.sources.store import Sources
-from helmspoke_agent.storage.drivers import Drivers, chosen_driver
-from helmspoke_agent.target import Cluster
 from helmspoke_core import logs
+from helmspoke_core.api.kinds import NAMESPACE, Key
 from helmspoke_core.faults import UserError
 from helmspoke_core.kube.client import Kube
-from helmspoke_core.kube.kinds import NAMESPACE, Key
 from helmspoke_core.metrics import exposing
 from helmspoke_core.service import background, serve
+from helmspoke_helm.storage.drivers import Drivers, chosen_driver
 
 LEASE_SECONDS = 60
 """Long, as losing the Lease stops Helm. An agent that ends cleanly hands it on at once."""

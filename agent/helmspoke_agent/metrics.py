@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from prometheus_client import Metric
 
-from helmspoke_agent.identity import Identity
-from helmspoke_agent.releases import Releases
+from helmspoke_agent.connection.identity import Identity
+from helmspoke_agent.controller.controller import Releases
 from helmspoke_core import pki
 from helmspoke_core.metrics import gauge, gauges, of_queues, readiness
 

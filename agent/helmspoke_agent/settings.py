@@ -10,7 +10,7 @@ from helmspoke_agent.sources.limits import SourceLimits
 from helmspoke_core.settings import ServiceSettings
 
 if TYPE_CHECKING:
-    from helmspoke_agent.values import ValuesLimits
+    from helmspoke_helm.values import ValuesLimits
 
 DEFAULT_NAMESPACE = "helmspoke-agent"
 
@@ -56,6 +56,6 @@ class AgentSettings(ServiceSettings):
 
     @property
     def values_limits(self) -> "ValuesLimits":
-        from helmspoke_agent.values import ValuesLimits  # Late, so that `--help` stays quick.
+        from helmspoke_helm.values import ValuesLimits  # Late, so that `--help` stays quick.
 
         return ValuesLimits(self.max_values_size, self.max_values_depth, self.max_values_nodes)

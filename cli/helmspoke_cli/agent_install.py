@@ -3,8 +3,8 @@
 import json
 import shlex
 
+from helmspoke_core.api.kinds import CONFIG_MAP, Key
 from helmspoke_core.kube.client import Kube
-from helmspoke_core.kube.kinds import CONFIG_MAP, Key
 from helmspoke_core.token import Token
 from helmspoke_sandbox.shipped import MANIFESTS
 

@@ -13,8 +13,8 @@ from helmspoke_hub.settings import DEFAULT_NAMESPACE
 
 if TYPE_CHECKING:
     from helmspoke_core.api.base import Json
+    from helmspoke_core.installation.keyring import Keyring
     from helmspoke_core.kube.client import Kube
-    from helmspoke_hub.keyring import Keyring
 
 app = typer.Typer(no_args_is_help=True, help="Show and rotate the hub's certificate authority.")
 
@@ -56,9 +56,9 @@ def rotate(
     context: Context = None,
 ) -> None:
     """Make a new CA. Agents move to it as they connect; the old one stays trusted meanwhile."""
+    from helmspoke_core.installation.enrolment import read_hub_info
+    from helmspoke_core.installation.keyring import save_keyring
     from helmspoke_core.pki import Authority
-    from helmspoke_hub.keyring import save_keyring
-    from helmspoke_hub.tokens import read_hub_info
 
     async def work(kube: "Kube") -> str:
         info = await read_hub_info(kube, hub_namespace)
@@ -88,7 +88,7 @@ def retire(
     context: Context = None,
 ) -> None:
     """Stop trusting every CA but the current one."""
-    from helmspoke_hub.keyring import Keyring, save_keyring
+    from helmspoke_core.installation.keyring import Keyring, save_keyring
 
     async def work(kube: "Kube") -> str:
         secret, ring = await _read(kube, hub_namespace)
@@ -108,8 +108,8 @@ def retire(
 
 
 async def _read(kube: "Kube", hub_namespace: str) -> "tuple[Json, Keyring]":
-    from helmspoke_core.kube.kinds import SECRET, Key
-    from helmspoke_hub.keyring import CA_SECRET, open_keyring
+    from helmspoke_core.api.kinds import SECRET, Key
+    from helmspoke_core.installation.keyring import CA_SECRET, open_keyring
 
     if (secret := await kube.get(SECRET, Key(hub_namespace, CA_SECRET))) is None:
         raise UserError(
@@ -121,8 +121,8 @@ async def _read(kube: "Kube", hub_namespace: str) -> "tuple[Json, Keyring]":
 
 async def _ca_of_each_cluster(kube: "Kube", hub_namespace: str) -> dict[str, str | None]:
     """For each enrolled cluster, the CA of the certificate that its agent last connected with."""
-    from helmspoke_core.kube.kinds import TARGET_CLUSTER, Meta
-    from helmspoke_hub.tokens import enrolment_of, read_hub_info
+    from helmspoke_core.api.kinds import TARGET_CLUSTER, Meta
+    from helmspoke_core.installation.enrolment import enrolment_of, read_hub_info
 
     name = (await read_hub_info(kube, hub_namespace))["name"]
     used = {}

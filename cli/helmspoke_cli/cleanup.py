@@ -13,7 +13,7 @@ def cleanup(
     context: Context = None,
 ) -> None:
     """Take a removed hub's finalizers off its releases and sets. That uninstalls nothing."""
-    from helmspoke_hub.finalizers import remove_finalizers
+    from helmspoke_core.installation.finalizers import remove_finalizers
 
     count = on_cluster(kubeconfig, context, lambda kube: remove_finalizers(kube, name))
     typer.echo(f"Took the finalizer of installation {name} off {count} object(s).")

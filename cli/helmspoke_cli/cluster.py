@@ -72,9 +72,9 @@ def add(
     context: Context = None,
 ) -> None:
     """Create a TargetCluster, and print the command that installs its agent."""
+    from helmspoke_core.api.kinds import TARGET_CLUSTER, Key
+    from helmspoke_core.installation.enrolment import read_hub_info
     from helmspoke_core.kube.client import KubeError
-    from helmspoke_core.kube.kinds import TARGET_CLUSTER, Key
-    from helmspoke_hub.tokens import read_hub_info
 
     labels, variables = pairs("--label", label), pairs("--var", var)
 
@@ -144,7 +144,7 @@ def list_(
 @app.command()
 def remove(name: Name, kubeconfig: Kubeconfig = None, context: Context = None) -> None:
     """Delete a TargetCluster. That revokes its agent, and uninstalls nothing."""
-    from helmspoke_core.kube.kinds import TARGET_CLUSTER, Key
+    from helmspoke_core.api.kinds import TARGET_CLUSTER, Key
 
     async def work(kube: "Kube") -> None:
         if await kube.get(TARGET_CLUSTER, Key("", name)) is None:
@@ -157,7 +157,7 @@ def remove(name: Name, kubeconfig: Kubeconfig = None, context: Context = None) -
 
 async def _invite(kube: "Kube", hub_namespace: str, name: str, ttl: timedelta) -> dict[str, str]:
     from helmspoke_cli.agent_install import install_command
-    from helmspoke_hub.tokens import issue_token
+    from helmspoke_core.installation.enrolment import issue_token
 
     issued = await issue_token(kube, hub_namespace, name, ttl.total_seconds())
     install = await install_command(kube, hub_namespace, issued)

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 import yaml
 
-from helmspoke_agent.values.scalars import resolve_plain, without_surrogates
+from helmspoke_helm.values.scalars import resolve_plain, without_surrogates
 
 
 class _Dumper(yaml.SafeDumper):

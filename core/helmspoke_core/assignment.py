@@ -13,10 +13,10 @@ from pydantic import Field
 
 from helmspoke_core.api.actions import Uninstall as UninstallOptions
 from helmspoke_core.api.base import Duration, Json, Model, Namespace
+from helmspoke_core.api.kinds import Key
 from helmspoke_core.api.release import ReleaseSpec, SourceKey
 from helmspoke_core.api.sources import SOURCE_SPECS, SourceKind, SourceSpec
 from helmspoke_core.digests import digest
-from helmspoke_core.kube.kinds import Key
 
 # What, in a source's spec, says which revision is meant.
 _SELECTING = ("url", "ref", "type", "endpoint", "bucketName", "prefix")

@@ -4,7 +4,7 @@ import asyncio
 from collections import OrderedDict
 from typing import Generic, TypeVar
 
-from helmspoke_core.kube.kinds import Key
+from helmspoke_core.api.kinds import Key
 from helmspoke_core.wire import HEARTBEATS, SILENCE_SECONDS
 
 T = TypeVar("T")

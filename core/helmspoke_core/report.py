@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pydantic import Field
 
 from helmspoke_core.api.base import OpenModel
+from helmspoke_core.api.kinds import Key
 from helmspoke_core.api.status import READY, Condition, Observed, find
 from helmspoke_core.assignment import Stamp
-from helmspoke_core.kube.kinds import Key
 
 MAX_OUTPUT_BYTES = 2**20
 """Of all the outputs of one release."""

@@ -11,9 +11,9 @@ from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from helmspoke_core import logs, metrics
+from helmspoke_core.api.kinds import Key
 from helmspoke_core.faults import UserError
 from helmspoke_core.kube.client import Kube, connect
-from helmspoke_core.kube.kinds import Key
 from helmspoke_core.kube.lease import Lease
 from helmspoke_core.settings import ServiceSettings, host_and_port
 

@@ -2,10 +2,10 @@
 
 from typing import assert_never
 
+from helmspoke_core.api.kinds import Key
 from helmspoke_core.api.status import READY, Condition
 from helmspoke_core.assignment import Assign, Forget, Order, Stamp, Uninstall
 from helmspoke_core.faults import Reason
-from helmspoke_core.kube.kinds import Key
 from helmspoke_core.report import Findings, Removed, Report
 from helmspoke_proto.v1 import hub_pb2 as pb
 

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from helmspoke_core.accounts import Account, AgentAccount, ServiceAccount
 from helmspoke_core.api.cluster import Access, ClusterSpec
+from helmspoke_core.api.kinds import Meta
 from helmspoke_core.api.names import is_shared, missing_or_not_shared
 from helmspoke_core.api.release import ReleaseSpec
 from helmspoke_core.faults import Fault, Missing, Reason
 from helmspoke_core.kube.cache import Resource
-from helmspoke_core.kube.kinds import Meta
 
 
 def entry_for(namespace: str, name: str, cluster: ClusterSpec) -> Access:

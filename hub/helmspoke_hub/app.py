@@ -8,23 +8,24 @@ from functools import partial
 
 import grpc
 
+from helmspoke_core.api.kinds import NAMESPACE, Key
 from helmspoke_core.faults import UserError
+from helmspoke_core.installation.finalizers import remove_finalizers
 from helmspoke_core.kube.client import Kube, KubeError
-from helmspoke_core.kube.kinds import NAMESPACE, Key
 from helmspoke_core.metrics import exposing
 from helmspoke_core.service import background, serve
-from helmspoke_hub import enrolment, metrics, sessions
-from helmspoke_hub.admission import Looks
-from helmspoke_hub.authority import HubAuthority, load_authority
-from helmspoke_hub.clusters import Clusters
-from helmspoke_hub.digest_key import follow_digest_key, load_digest_key
-from helmspoke_hub.finalizers import remove_finalizers
-from helmspoke_hub.health import add_health
-from helmspoke_hub.releases import Releases
+from helmspoke_hub import metrics
+from helmspoke_hub.clusters.controller import Clusters
+from helmspoke_hub.gate.poll_barrier import Looks
+from helmspoke_hub.pki.authority import HubAuthority, load_authority
+from helmspoke_hub.pki.digest_key import follow_digest_key, load_digest_key
+from helmspoke_hub.releases.controller import Releases
+from helmspoke_hub.server import enrolment, sessions
+from helmspoke_hub.server.grpc_health import add_health
 from helmspoke_hub.sets.controller import Sets
 from helmspoke_hub.settings import HubSettings
-from helmspoke_hub.world import World
-from helmspoke_hub.writer import Writer
+from helmspoke_hub.state.cache import World
+from helmspoke_hub.writes.writer import Writer
 from helmspoke_proto.v1 import hub_pb2_grpc as services
 
 log = logging.getLogger(__name__)

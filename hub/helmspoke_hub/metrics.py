@@ -11,16 +11,16 @@ from typing import Any
 from prometheus_client import Metric
 
 from helmspoke_core import pki
+from helmspoke_core.api.kinds import HELM_RELEASE, HELM_RELEASE_SET, TARGET_CLUSTER, Key
 from helmspoke_core.api.status import DRIFTED, INPUTS_STALE, READY, STALLED, stored_condition
 from helmspoke_core.faults import Reason
+from helmspoke_core.installation.enrolment import enrolment_of
 from helmspoke_core.kube.cache import Resource
-from helmspoke_core.kube.kinds import HELM_RELEASE, HELM_RELEASE_SET, TARGET_CLUSTER, Key
 from helmspoke_core.metrics import gauge, gauges, of_queues, readiness
 from helmspoke_core.queue import WorkQueue
-from helmspoke_hub.authority import HubAuthority
-from helmspoke_hub.links import Presence
-from helmspoke_hub.tokens import enrolment_of
-from helmspoke_hub.world import Cluster, Release, World
+from helmspoke_hub.pki.authority import HubAuthority
+from helmspoke_hub.state.agents import Presence
+from helmspoke_hub.state.cache import Cluster, Release, World
 
 MOST_NAMED = 200
 

@@ -156,8 +156,8 @@ class Sandbox:
 
     def new_token(self, cluster: str, installation: Installation = DEFAULT) -> str:
         """Issue an enrolment token, and put it where the cluster's agent reads it at start."""
+        from helmspoke_core.installation.enrolment import issue_token
         from helmspoke_core.kube.client import connect
-        from helmspoke_hub.tokens import issue_token
 
         async def issue() -> str:
             async with connect(self.layout.kubeconfig(installation.management)) as kube:

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 from helmspoke_cli.operate.items import Item
 from helmspoke_cli.output import render
-from helmspoke_core.kube.kinds import HELM_RELEASE, HELM_RELEASE_SET, TARGET_CLUSTER, Key
+from helmspoke_core.api.kinds import HELM_RELEASE, HELM_RELEASE_SET, TARGET_CLUSTER, Key
 
 NOW = datetime(2030, 1, 1, 12, 5, tzinfo=UTC)
 NOON = "2030-01-01T12:00:00Z"

@@ -5,12 +5,12 @@ import re
 
 import pytest
 
-from helmspoke_agent.storage.drivers import SQL_CONNECTION
-from helmspoke_agent.storage.record import Record
 from helmspoke_cli.migrate import reading
 from helmspoke_cli.migrate.flux import plan_flux
 from helmspoke_cli.migrate.flux_release import Choices
-from helmspoke_core.kube.kinds import Key
+from helmspoke_core.api.kinds import Key
+from helmspoke_helm.storage.drivers import SQL_CONNECTION
+from helmspoke_helm.storage.record import Record
 from helmspoke_sandbox.publish import write_files
 from tests.cli import flux_objects
 from tests.cli.test_migrate_flux import SHOP

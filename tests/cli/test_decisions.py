@@ -6,8 +6,8 @@ from helmspoke_cli.operate import chain
 from helmspoke_cli.operate.items import Item
 from helmspoke_cli.operate.naming import Selection
 from helmspoke_cli.operate.progress import Goal, Outcome, Waiter, judge
+from helmspoke_core.api.kinds import TARGET_CLUSTER
 from helmspoke_core.faults import Reason
-from helmspoke_core.kube.kinds import TARGET_CLUSTER
 from tests.cli.items import item, member, release, release_set
 
 EITHER = "HelmRelease HelmReleaseSet"

@@ -8,13 +8,13 @@ from pathlib import Path
 import pytest
 import yaml
 
-from helmspoke_agent.values import parse_values
 from helmspoke_cli.migrate import reading
 from helmspoke_cli.migrate.flux import plan_flux
 from helmspoke_cli.migrate.flux_release import Choices
 from helmspoke_cli.migrate.plan import Weight
 from helmspoke_cli.yaml_text import dump, dump_all
-from helmspoke_core.kube.kinds import Key
+from helmspoke_core.api.kinds import Key
+from helmspoke_helm.values import parse_values
 from tests.cli.flux_objects import GIT, UNHONOURED, chart, release, source
 
 SHOP = Path(__file__).parent / "samples" / "shop.yaml"

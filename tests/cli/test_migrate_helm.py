@@ -2,10 +2,10 @@
 
 import pytest
 
-from helmspoke_agent.storage.record import Place, Record
 from helmspoke_cli.migrate.helm import Choices, plan_helm, repositories
 from helmspoke_cli.migrate.installed import Installed
 from helmspoke_cli.migrate.plan import Weight
+from helmspoke_helm.storage.record import Place, Record
 
 CHOICES = Choices("east", repositories(["https://charts.example/x", "pg=oci://registry.example"]))
 

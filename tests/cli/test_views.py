@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from helmspoke_agent.origins import summarise
+from helmspoke_agent.inputs.origins import summarise
 from helmspoke_cli.operate.graph import around, build
 from helmspoke_cli.operate.items import Item
 from helmspoke_cli.operate.naming import Selection

@@ -2,8 +2,8 @@
 
 import asyncio
 
+from helmspoke_core.api.kinds import SECRET
 from helmspoke_core.kube.client import connect
-from helmspoke_core.kube.kinds import SECRET
 from helmspoke_core.kube.watch import follow
 from helmspoke_core.service import background
 

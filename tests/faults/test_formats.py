@@ -11,32 +11,32 @@ from types import SimpleNamespace
 
 import pytest
 
-from helmspoke_agent.identity import Identity
-from helmspoke_agent.release.authorship import fingerprint_of, may_hold_secrets
-from helmspoke_agent.release.owner import read_owner
-from helmspoke_agent.saved import Store
+from helmspoke_agent.connection.identity import Identity
+from helmspoke_agent.controller.assignment_store import Store
+from helmspoke_agent.inputs.source_refs import uses_of
+from helmspoke_agent.ownership.record import read_owner
+from helmspoke_agent.ownership.revision_labels import fingerprint_of, may_hold_secrets
 from helmspoke_agent.settings import AgentSettings
-from helmspoke_agent.storage.history import read_records
-from helmspoke_agent.storage.objects import ObjectStorage
-from helmspoke_agent.uses import uses_of
 from helmspoke_core import pki
 from helmspoke_core.accounts import AgentAccount, NoAccount
+from helmspoke_core.api.kinds import HELM_RELEASE, HELM_RELEASE_SET, SECRET, Key, Meta
 from helmspoke_core.api.release import ReleaseSpec
 from helmspoke_core.api.release_set import SetSpec, SetStatus
 from helmspoke_core.api.status import ReleaseStatus
+from helmspoke_core.installation.enrolment import enrolment_of, invitation_of, read_hub_info
+from helmspoke_core.installation.keyring import open_keyring
 from helmspoke_core.kube.cache import parse_resource
 from helmspoke_core.kube.client import connect
 from helmspoke_core.kube.data import read_data
-from helmspoke_core.kube.kinds import HELM_RELEASE, HELM_RELEASE_SET, SECRET, Key, Meta
 from helmspoke_core.token import Token
-from helmspoke_hub.digest_key import load_digest_key
-from helmspoke_hub.keyring import open_keyring
-from helmspoke_hub.outputs import producer_of
-from helmspoke_hub.sets import revision as revisions
-from helmspoke_hub.sets.children import draft_of, is_stale, write_for
-from helmspoke_hub.sets.render import blueprint_of, render
-from helmspoke_hub.sets.variables import Facts
-from helmspoke_hub.tokens import enrolment_of, invitation_of, read_hub_info
+from helmspoke_helm.storage.history import read_records
+from helmspoke_helm.storage.objects import ObjectStorage
+from helmspoke_hub.assignment.output_copies import producer_of
+from helmspoke_hub.pki.digest_key import load_digest_key
+from helmspoke_hub.set_revisions import model as revisions
+from helmspoke_hub.sets.template.child_spec import draft_of, is_stale, write_for
+from helmspoke_hub.sets.template.render import blueprint_of, render
+from helmspoke_hub.sets.template.variables import Facts
 
 V1 = Path(__file__).parent / "formats" / "v1"
 

@@ -9,7 +9,7 @@ import grpc
 import pytest
 
 from helmspoke_core import pki
-from helmspoke_hub.screening import MAX_HELD
+from helmspoke_hub.server.validation import MAX_HELD
 from helmspoke_proto.v1 import hub_pb2 as pb
 from helmspoke_proto.v1.hub_pb2_grpc import HubServiceServicer, add_HubServiceServicer_to_server
 from tests.faults.lab import footprint

@@ -5,8 +5,8 @@ import time
 
 import pytest
 
+from helmspoke_core.api.kinds import CONFIG_MAP, LEASE, Key
 from helmspoke_core.kube.client import KubeError, connect
-from helmspoke_core.kube.kinds import CONFIG_MAP, LEASE, Key
 from helmspoke_core.kube.lease import Lease
 from helmspoke_core.service import background
 from tests.faults.lab import exported, footprint

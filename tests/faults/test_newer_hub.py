@@ -8,8 +8,8 @@ from datetime import timedelta
 
 import grpc
 
+from helmspoke_core.installation.keyring import open_keyring
 from helmspoke_core.version import PROTOCOL
-from helmspoke_hub.keyring import open_keyring
 from helmspoke_proto.v1 import hub_pb2 as pb
 from helmspoke_proto.v1 import hub_pb2_grpc as services
 from helmspoke_sandbox.services import free_address

@@ -6,15 +6,15 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from helmspoke_agent.intake import take
+from helmspoke_agent.controller.accept import take
 from helmspoke_core import pki
+from helmspoke_core.api.kinds import SECRET, Key
 from helmspoke_core.assignment import Assign, Stamp
 from helmspoke_core.faults import UserError
+from helmspoke_core.installation.keyring import Keyring, open_keyring
 from helmspoke_core.kube.data import encode
-from helmspoke_core.kube.kinds import SECRET, Key
-from helmspoke_hub.allowance import Allowance
-from helmspoke_hub.keyring import Keyring, open_keyring
-from helmspoke_hub.screening import screen_findings
+from helmspoke_hub.server.validation import screen_findings
+from helmspoke_hub.state.rate_limit import Allowance
 from tests.faults import authorities
 from tests.faults.scripted import READY
 

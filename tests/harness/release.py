@@ -8,8 +8,8 @@ from functools import cached_property
 
 import yaml
 
+from helmspoke_core.api.kinds import Key
 from helmspoke_core.api.release import ReleaseSpec
-from helmspoke_core.kube.kinds import Key
 from tests.harness.waiting import TIMEOUT, eventually
 
 

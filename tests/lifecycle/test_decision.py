@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from helmspoke_agent.release.decide import (
+from helmspoke_agent.lifecycle.decide import (
     LOCKS,
     Latest,
     Observed,
@@ -18,7 +18,7 @@ from helmspoke_agent.release.decide import (
     Wanted,
     decide,
 )
-from helmspoke_agent.release.owner import Attempts, Result
+from helmspoke_agent.ownership.record import Attempts, Result
 from helmspoke_core.api.release import ReleaseSpec
 from helmspoke_core.faults import Reason
 

@@ -9,12 +9,12 @@ import yaml
 from helmspoke_agent.helm import arguments, postrender
 from helmspoke_agent.helm.errors import error_text, known_failure
 from helmspoke_agent.helm.program import Command, Helm
-from helmspoke_agent.storage.drivers import chosen_driver
 from helmspoke_core.accounts import AgentAccount
+from helmspoke_core.api.kinds import Key
 from helmspoke_core.api.release import ReleaseSpec
 from helmspoke_core.assignment import Removal
 from helmspoke_core.faults import Reason
-from helmspoke_core.kube.kinds import Key
+from helmspoke_helm.storage.drivers import chosen_driver
 from tests.harness import ECHO, chart_files, hook, run
 from tests.lifecycle.support import write_chart
 

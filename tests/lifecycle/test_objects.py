@@ -2,12 +2,12 @@
 
 import pytest
 
-from helmspoke_agent.manifests import ObjectRef
-from helmspoke_agent.release.drift import differences, keep_live_value
-from helmspoke_agent.release.readiness import why_not_ready
-from helmspoke_agent.release.selectors import selects
+from helmspoke_agent.health.readiness import why_not_ready
+from helmspoke_agent.lifecycle.drift import differences, keep_live_value
+from helmspoke_agent.lifecycle.selectors import selects
 from helmspoke_core.api.actions import Selector
 from helmspoke_core.faults import Fault
+from helmspoke_helm.manifests import ObjectRef
 
 WEB = ObjectRef("apps/v1", "Deployment", "shop", "web")
 BODY = {"metadata": {"labels": {"app": "web", "a.b/c": ""}, "annotations": {"tier": "front"}}}

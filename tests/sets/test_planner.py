@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from helmspoke_hub.sets.planner import Health, Member, Phase, Policy, Progress, plan
+from helmspoke_hub.sets.rollout.waves import Health, Member, Phase, Policy, Progress, plan
 
 FAILED, BUSY, READY, ABSENT = Health
 TWO_WAVES = Policy(soaks=(60, 0))

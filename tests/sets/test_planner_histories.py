@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from helmspoke_hub.sets.planner import Health, Member, Phase, Policy, Progress, plan
+from helmspoke_hub.sets.rollout.waves import Health, Member, Phase, Policy, Progress, plan
 
 FAILED, BUSY, READY, ABSENT = Health
 MISHAPS = ("delete_child", "move_to_another_wave", "relabel", "deselect", "empty_cache", "suspend")

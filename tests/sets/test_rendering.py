@@ -5,12 +5,12 @@ import random
 import pytest
 import yaml
 
+from helmspoke_core.api.kinds import Key
 from helmspoke_core.api.release_set import ClusterSelector
 from helmspoke_core.faults import Fault
-from helmspoke_core.kube.kinds import Key
-from helmspoke_hub.sets.render import render
-from helmspoke_hub.sets.revision import Blueprint
-from helmspoke_hub.sets.variables import Facts
+from helmspoke_hub.set_revisions.model import Blueprint
+from helmspoke_hub.sets.template.render import render
+from helmspoke_hub.sets.template.variables import Facts
 
 CHART = {"chartRef": {"kind": "OCIRepository", "name": "chart"}}
 LABELS = {"example.com/tier": "gold"}

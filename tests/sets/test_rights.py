@@ -4,7 +4,7 @@ import base64
 import gzip
 import json
 
-from helmspoke_hub.sets.revision import id_of
+from helmspoke_hub.set_revisions.model import id_of
 from tests.sets.support import on_hub
 
 SHARE_WITH = "helmspoke.io/share-with"

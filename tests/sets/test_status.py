@@ -2,18 +2,18 @@
 
 import json
 
+from helmspoke_core.api.kinds import HELM_RELEASE_SET, Key
 from helmspoke_core.api.release_set import SetSpec
 from helmspoke_core.api.status import READY, Condition
 from helmspoke_core.faults import Reason
 from helmspoke_core.kube.cache import parse_resource
-from helmspoke_core.kube.kinds import HELM_RELEASE_SET, Key
-from helmspoke_hub.sets import summary
-from helmspoke_hub.sets.memory import Memory, failure
-from helmspoke_hub.sets.newest import Newest
-from helmspoke_hub.sets.observe import Child, Upstream
-from helmspoke_hub.sets.planner import Health, Member, Policy, Progress, plan
-from helmspoke_hub.sets.roll import Entry
-from helmspoke_hub.sets.seats import Seat
+from helmspoke_hub.sets import status as summary
+from helmspoke_hub.sets.members import Entry
+from helmspoke_hub.sets.next_revision.decide import Newest
+from helmspoke_hub.sets.progress import Memory, failure
+from helmspoke_hub.sets.rollout.child_state import Child, Upstream
+from helmspoke_hub.sets.rollout.waves import Health, Member, Policy, Progress, plan
+from helmspoke_hub.sets.template.selection import Seat
 
 KEY = Key("apps", "web")
 

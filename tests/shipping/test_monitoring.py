@@ -12,8 +12,8 @@ import urllib3
 import yaml
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
+from helmspoke_core.api.kinds import Key
 from helmspoke_core.api.status import Condition
-from helmspoke_core.kube.kinds import Key
 from helmspoke_core.metrics import readiness
 from helmspoke_hub.metrics import MOST_NAMED, Summary, of_releases
 from helmspoke_sandbox.services import free_address

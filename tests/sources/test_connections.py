@@ -7,7 +7,7 @@ import psutil
 import pytest
 from yarl import URL
 
-from helmspoke_agent.sources import access
+from helmspoke_agent.sources.network import credentials as access
 from helmspoke_agent.sources.query import Credentials
 from tests.harness.waiting import eventually
 from tests.sources import servers

@@ -6,7 +6,7 @@ import socket
 import pytest
 from yarl import URL
 
-from helmspoke_agent.sources import access
+from helmspoke_agent.sources.network import credentials as access
 from helmspoke_core import process
 from helmspoke_core.faults import Missing
 from tests.sources import servers

@@ -6,20 +6,19 @@ from dataclasses import replace
 import pytest
 
 from helmspoke_core.api.cluster import ClusterSpec
+from helmspoke_core.api.kinds import Key, Ref
 from helmspoke_core.api.release import ReleaseSpec
 from helmspoke_core.api.status import READY, Condition, Observed, SourceStatus
 from helmspoke_core.assignment import Stamp
 from helmspoke_core.faults import Fault, Reason
-from helmspoke_core.kube.kinds import Key
 from helmspoke_core.report import Findings
 from helmspoke_hub.access import account_of
-from helmspoke_hub.assignments import Assignment
-from helmspoke_hub.dependencies import Blocker, trace
-from helmspoke_hub.links import Presence
-from helmspoke_hub.removal import Deletion, Step, next_step
-from helmspoke_hub.standing import Standing
-from helmspoke_hub.verdict import Situation, order_for, readiness
-from helmspoke_hub.world import Ref
+from helmspoke_hub.assignment.build import Assignment
+from helmspoke_hub.gate.dependencies import Blocker, trace
+from helmspoke_hub.gate.release_state import Standing
+from helmspoke_hub.releases.decide import Situation, order_for, readiness
+from helmspoke_hub.releases.deletion import Deletion, Step, next_step
+from helmspoke_hub.state.agents import Presence
 
 KEY = Key("apps", "web")
 OLD, NEW = Stamp("old", "controls", "uid", 1), Stamp("new", "controls", "uid", 2)

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import pytest
 
-from helmspoke_agent.intake import take
+from helmspoke_agent.controller.accept import take
 from helmspoke_core.accounts import AgentAccount, NoAccount, ServiceAccount
+from helmspoke_core.api.kinds import Key
 from helmspoke_core.assignment import Assign, Stamp
-from helmspoke_core.kube.kinds import Key
 
 
 def assign(version, uid, generation, **controls):

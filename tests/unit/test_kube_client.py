@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from helmspoke_core.api.kinds import SECRET, Key
 from helmspoke_core.kube.client import KubeError, connect
-from helmspoke_core.kube.kinds import SECRET, Key
 from tests.sources import servers
 
 

@@ -1,10 +1,10 @@
 import pytest
 
-from helmspoke_agent.origins import summarise
+from helmspoke_agent.inputs.origins import summarise
 from helmspoke_core.api.base import seconds
+from helmspoke_core.api.kinds import HELM_RELEASE, Key
 from helmspoke_core.api.names import SHARE_WITH, is_shared
 from helmspoke_core.api.release import ReleaseSpec
-from helmspoke_core.kube.kinds import HELM_RELEASE, Key
 
 LONG = "a-very-long-target-namespace-name"
 

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from helmspoke_hub.tracker import Tracker
+from helmspoke_hub.state.tracker import Tracker
 
 
 class Sheet:

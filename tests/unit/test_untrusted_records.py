@@ -6,10 +6,10 @@ import weakref
 
 import pytest
 
-from helmspoke_agent.manifests import MOST_OBJECTS, read_documents
-from helmspoke_agent.offload import unpack_off_loop_if_large
-from helmspoke_agent.storage.record import Record
 from helmspoke_core.faults import Fault, Reason
+from helmspoke_helm.manifests import MOST_OBJECTS, read_documents
+from helmspoke_helm.offload import unpack_off_loop_if_large
+from helmspoke_helm.storage.record import Record
 
 RECORD = '{"name": "a", "version": 1, "info": {"status": "deployed"INFO}, "hooks": [{HOOK}]TOP}'
 

@@ -7,7 +7,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from helmspoke_agent.values import compose
+from helmspoke_helm.values import compose
 
 # Prints each value with its Go type, and each string as hex, so that nothing is lost on the way.
 DESCRIBE = """

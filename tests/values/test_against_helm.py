@@ -5,9 +5,9 @@ import json
 
 import pytest
 
-from helmspoke_agent.values import Assignment, compose, parse_values
-from helmspoke_agent.versions import Range, Version, highest
 from helmspoke_core.faults import Fault
+from helmspoke_helm.values import Assignment, compose, parse_values
+from helmspoke_helm.versions import Range, Version, highest
 from tests.values import generate
 from tests.values.helm import HelmRefused, exactly
 

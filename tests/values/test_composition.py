@@ -4,8 +4,8 @@ import traceback
 
 import pytest
 
-from helmspoke_agent.values import Assignment, compose, confine, merge, origins, parse_values
 from helmspoke_core.faults import Fault, Reason
+from helmspoke_helm.values import Assignment, compose, confine, merge, origins, parse_values
 from tests.values.helm import exactly
 
 

@@ -4,8 +4,8 @@ import traceback
 
 import pytest
 
-from helmspoke_agent.values import ValuesLimits, compose, parse_values
 from helmspoke_core.faults import Fault, Reason
+from helmspoke_helm.values import ValuesLimits, compose, parse_values
 from tests.values import generate
 from tests.values.helm import HelmRefused, exactly
 

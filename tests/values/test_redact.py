@@ -5,13 +5,13 @@ import re
 
 import pytest
 
-from helmspoke_agent.redact import MARK, WITHHELD, Redactor
-from helmspoke_agent.secrecy import Secrets
-from helmspoke_agent.values import Assignment, compose
+from helmspoke_agent.redaction.redactor import MARK, WITHHELD, Redactor
+from helmspoke_agent.redaction.secrets import Secrets
+from helmspoke_core.api.kinds import Key
 from helmspoke_core.api.status import Condition, Observed
 from helmspoke_core.assignment import Stamp
-from helmspoke_core.kube.kinds import Key
 from helmspoke_core.report import Findings, Report
+from helmspoke_helm.values import Assignment, compose
 from tests.values import generate
 from tests.values.helm import HelmRefused
 

@@ -1,7 +1,7 @@
 import pytest
 
-from helmspoke_agent.versions import highest
 from helmspoke_core.faults import Fault, Reason
+from helmspoke_helm.versions import highest
 
 VERSIONS = ["0.0.3", "0.0.4", "0.2.3", "0.2.9", "1.2.3", "v1.2.10", "1.3.0", "2.0.0-rc.1", "latest"]
 

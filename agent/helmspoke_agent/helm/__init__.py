@@ -1,1 +1,1 @@
-"""Running the `helm` program. Whether to run it is decided in `helmspoke_agent.release`."""
+"""Runs the `helm` program. Whether to run it is decided in `helmspoke_agent.lifecycle`."""

@@ -4,9 +4,9 @@ Every value is joined to its flag with `=`, so none can be read as another flag.
 """
 
 from helmspoke_core.api import actions
+from helmspoke_core.api.kinds import Key
 from helmspoke_core.api.release import ReleaseSpec
 from helmspoke_core.assignment import Removal
-from helmspoke_core.kube.kinds import Key
 
 
 def command(verb: str, release: Key) -> list[str]:

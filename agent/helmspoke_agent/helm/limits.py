@@ -5,6 +5,7 @@ from datetime import timedelta
 
 from helmspoke_agent.sources.limits import MIB
 from helmspoke_core.faults import UserError
+from helmspoke_helm.storage import DEFAULT_MAX_SIZE
 
 _LEAST_MEMORY = 128 * MIB
 
@@ -17,7 +18,7 @@ class HelmLimits:
     """How long Helm may apply or delete objects, from one of its waits to the next."""
     max_helm_memory: int = 768 * MIB
     """Bytes of memory for one Helm process, with its post-renderer."""
-    max_record_size: int = 32 * MIB
+    max_record_size: int = DEFAULT_MAX_SIZE
     """Bytes in Helm's record of one revision, once it is decompressed."""
 
     def check(self) -> None:

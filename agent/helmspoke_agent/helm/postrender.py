@@ -11,10 +11,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from helmspoke_agent.helm.errors import without_stack_dump
-from helmspoke_agent.values.writing import write_values
 from helmspoke_core.api.base import Json
 from helmspoke_core.api.release import ReleaseSpec
 from helmspoke_core.process import MOST_STDERR
+from helmspoke_helm.values.writing import write_values
 
 _PLUGIN = "helmspoke-kustomize"
 # Helm refuses empty output, even for a chart that renders nothing.

@@ -14,12 +14,12 @@ from helmspoke_agent.helm import postrender
 from helmspoke_agent.helm.errors import is_out_of_memory
 from helmspoke_agent.helm.limits import HelmLimits
 from helmspoke_agent.helm.phase import Phase, Stage
+from helmspoke_agent.helm.shares import Pool
 from helmspoke_agent.helm.watchdog import OverLimit, Watchdog
-from helmspoke_agent.shares import Pool
-from helmspoke_agent.storage.drivers import SQL_CONNECTION
 from helmspoke_core import process
 from helmspoke_core.accounts import Account, AgentAccount, ServiceAccount
 from helmspoke_core.faults import UserError
+from helmspoke_helm.storage.drivers import SQL_CONNECTION
 
 TUNING = {"GOMAXPROCS": "1", "GOGC": "400"}
 """Helm lives for a moment: more threads and collections cost more than they save."""

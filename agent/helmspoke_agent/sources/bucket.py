@@ -19,10 +19,11 @@ from minio import Minio
 from minio.error import MinioException, S3Error
 from yarl import URL
 
-from helmspoke_agent.sources import access, web
-from helmspoke_agent.sources.artifact import ArtifactWriter
+from helmspoke_agent.sources.disk.artifact import ArtifactWriter
 from helmspoke_agent.sources.errors import printable, unavailable
 from helmspoke_agent.sources.limits import MIB
+from helmspoke_agent.sources.network import credentials as access
+from helmspoke_agent.sources.network import http as web
 from helmspoke_agent.sources.query import Query
 from helmspoke_agent.sources.remote import Context, Layout, split_revision
 from helmspoke_agent.sources.threads import in_thread, start_thread

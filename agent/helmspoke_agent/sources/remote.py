@@ -10,17 +10,17 @@ from typing import Any, Protocol
 
 import aiohttp
 
-from helmspoke_agent.sources.artifact import ArtifactWriter
-from helmspoke_agent.sources.cache import Cache
+from helmspoke_agent.sources.disk.artifact import ArtifactWriter
+from helmspoke_agent.sources.disk.cache import Cache
 from helmspoke_agent.sources.errors import printable, unavailable
-from helmspoke_agent.sources.flights import Flights
 from helmspoke_agent.sources.limits import SourceLimits
+from helmspoke_agent.sources.network.http import Web
 from helmspoke_agent.sources.query import Query
+from helmspoke_agent.sources.single_flight import Flights
 from helmspoke_agent.sources.threads import in_thread
-from helmspoke_agent.sources.web import Web
-from helmspoke_agent.versions import highest
 from helmspoke_core.api.base import seconds
 from helmspoke_core.faults import Fault
+from helmspoke_helm.versions import highest
 
 DIGEST = re.compile(r"sha256:[0-9a-f]{64}|sha512:[0-9a-f]{128}")
 _MOST_HINTS = 2048

@@ -12,20 +12,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self, assert_never
 
-from helmspoke_agent.sources import access, web
-from helmspoke_agent.sources.artifact import Artifact, ArtifactWriter
-from helmspoke_agent.sources.cache import Cache, Notes
-from helmspoke_agent.sources.chart_folder import ValuesFiles
-from helmspoke_agent.sources.charts import ChartBuilder, Repositories
+from helmspoke_agent.sources.charts.build import ChartBuilder, Repositories
+from helmspoke_agent.sources.charts.folder import ValuesFiles
+from helmspoke_agent.sources.disk.artifact import Artifact, ArtifactWriter
+from helmspoke_agent.sources.disk.cache import Cache, Notes
 from helmspoke_agent.sources.errors import about, printable, unavailable
-from helmspoke_agent.sources.git_repository import GitRepository
-from helmspoke_agent.sources.helm_repository import HelmRepository
+from helmspoke_agent.sources.git.repository import GitRepository
+from helmspoke_agent.sources.helm_repository.repository import HelmRepository
 from helmspoke_agent.sources.limits import SourceLimits
-from helmspoke_agent.sources.oci_repository import OCIHelmRepository, OCIRepository
+from helmspoke_agent.sources.network import credentials as access
+from helmspoke_agent.sources.network import http as web
+from helmspoke_agent.sources.oci.repository import OCIHelmRepository, OCIRepository
 from helmspoke_agent.sources.query import Chart, Credentials, Query
 from helmspoke_agent.sources.remote import Context, Remote, deadline
 from helmspoke_agent.sources.threads import load
-from helmspoke_agent.values import ValuesLimits
 from helmspoke_core.api.sources import (
     BucketSpec,
     GitRepositorySpec,
@@ -33,6 +33,7 @@ from helmspoke_core.api.sources import (
     OCIRepositorySpec,
 )
 from helmspoke_core.faults import Fault, UserError
+from helmspoke_helm.values import ValuesLimits
 
 _DOCUMENT_SECONDS = 15
 _LIMITS = SourceLimits()

@@ -11,9 +11,9 @@ from typing import Any, get_args
 
 from pydantic import ValidationError
 
-from helmspoke_agent.values.paths import Path
 from helmspoke_cli.migrate.plan import Notes, Weight
 from helmspoke_core.api.base import Json, Model, Name, Namespace, explain
+from helmspoke_helm.values.paths import Path
 
 _GRAVE = ("preserveValues", "include", "sts", "serviceAccountName")
 """Without these, other values or files would be deployed, or the source can't be read."""

@@ -13,10 +13,10 @@ from helmspoke_cli.migrate.flux_source import Source, convert_source
 from helmspoke_cli.migrate.plan import Plan, Reach, Step, Weight
 from helmspoke_cli.migrate.reading import RELEASES, Found
 from helmspoke_core.api.base import Json
+from helmspoke_core.api.kinds import HELM_RELEASE, SOURCE_KINDS, Key
 from helmspoke_core.api.names import SHARE_WITH
 from helmspoke_core.api.release import SourceKey
 from helmspoke_core.api.sources import SourceKind
-from helmspoke_core.kube.kinds import HELM_RELEASE, SOURCE_KINDS, Key
 
 _FLUXS = f"helmreleases.{RELEASES}"
 _CHECK_NAMES = Step(

@@ -17,9 +17,9 @@ from helmspoke_cli.migrate.precedence import effective_entries
 from helmspoke_cli.migrate.reading import Found
 from helmspoke_cli.yaml_text import dump
 from helmspoke_core.api.base import Json
+from helmspoke_core.api.kinds import Key
 from helmspoke_core.api.release import ReleaseSpec, SourceKey
 from helmspoke_core.api.sources import Location
-from helmspoke_core.kube.kinds import Key
 
 _CHART = ("spec", "chart", "spec")
 

@@ -8,14 +8,14 @@ from itertools import groupby
 from shlex import join
 from urllib.parse import urlsplit
 
-from helmspoke_agent.storage.record import Record
 from helmspoke_cli.migrate import plan
 from helmspoke_cli.migrate.installed import Installed
 from helmspoke_cli.migrate.plan import Notes, Plan, Reach, Step, Weight
 from helmspoke_core.api.base import Json
+from helmspoke_core.api.kinds import HELM_RELEASE, HELM_REPOSITORY, Key
 from helmspoke_core.api.names import shorten
 from helmspoke_core.faults import UserError
-from helmspoke_core.kube.kinds import HELM_RELEASE, HELM_REPOSITORY, Key
+from helmspoke_helm.storage.record import Record
 
 _FLUX_LABEL = "helm.toolkit.fluxcd.io/name:"
 _OUR_CHARTS = ("helmspoke-agent", "helmspoke-hub")

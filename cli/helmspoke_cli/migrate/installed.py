@@ -5,15 +5,15 @@ import os
 from collections import defaultdict
 from dataclasses import dataclass
 
-from helmspoke_agent.release.owner import record_key
-from helmspoke_agent.storage.drivers import SQL_CONNECTION
-from helmspoke_agent.storage.history import read_records
-from helmspoke_agent.storage.record import Place, Record
 from helmspoke_core.api.base import Json
+from helmspoke_core.api.kinds import CONFIG_MAP, SECRET, Key, Kind
+from helmspoke_core.api.names import owner_record_name
 from helmspoke_core.faults import UserError
 from helmspoke_core.kube.client import Kube
 from helmspoke_core.kube.data import read_data
-from helmspoke_core.kube.kinds import CONFIG_MAP, SECRET, Key, Kind
+from helmspoke_helm.storage.drivers import SQL_CONNECTION
+from helmspoke_helm.storage.history import read_records
+from helmspoke_helm.storage.record import Place, Record
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +37,8 @@ async def read_installed(kube: Kube, namespace: str) -> list[Installed]:
     ]
     live = [reading for reading in readings if reading[2] != "uninstalled"]
     live.sort(key=lambda reading: reading[0].key)
-    owners = await asyncio.gather(*(kube.get_meta(SECRET, record_key(r.key)) for r, *_ in live))
+    keys = (Key(record.key.namespace, owner_record_name(record.key.name)) for record, *_ in live)
+    owners = await asyncio.gather(*(kube.get_meta(SECRET, key) for key in keys))
     return [Installed(*found, owner is not None) for found, owner in zip(live, owners, strict=True)]
 
 
@@ -64,7 +65,7 @@ async def _in_objects(kube: Kube, kind: Kind, namespace: str) -> list[_Reading]:
 async def _in_sql(namespace: str) -> list[_Reading]:
     if not (connection := os.environ.get(SQL_CONNECTION)):
         return []
-    from helmspoke_agent.storage.sql import SqlStorage
+    from helmspoke_helm.storage.sql import SqlStorage
 
     async def no_tables() -> None:
         raise UserError(f"the database in {SQL_CONNECTION} is not Helm's: correct it, or unset it")

@@ -8,10 +8,10 @@ from itertools import groupby
 from shlex import join
 from typing import Literal
 
-from helmspoke_agent.values.paths import Path, format_path
 from helmspoke_cli.yaml_text import dump
 from helmspoke_core.api.base import Json
-from helmspoke_core.kube.kinds import Key
+from helmspoke_core.api.kinds import Key
+from helmspoke_helm.values.paths import Path, format_path
 
 
 class Weight(Enum):

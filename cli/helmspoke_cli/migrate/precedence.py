@@ -7,9 +7,9 @@ shares with the inline values.
 
 from collections.abc import Sequence
 
-from helmspoke_agent.values.paths import Path, format_path, parse_path
 from helmspoke_cli.migrate.plan import Notes, Weight
 from helmspoke_core.api.base import Json
+from helmspoke_helm.values.paths import Path, format_path, parse_path
 
 
 def effective_entries(entries: Sequence[Json], inline: Json, notes: Notes) -> list[Json]:

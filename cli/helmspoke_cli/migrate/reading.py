@@ -6,11 +6,11 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from helmspoke_agent.values import ValuesLimits, documents, parse_values
 from helmspoke_core.api.base import Json
+from helmspoke_core.api.kinds import Key, Kind
 from helmspoke_core.faults import Fault, UserError
 from helmspoke_core.kube.client import Kube, KubeError
-from helmspoke_core.kube.kinds import Key, Kind
+from helmspoke_helm.values import ValuesLimits, documents, parse_values
 
 RELEASES = "helm.toolkit.fluxcd.io"
 SOURCES = "source.toolkit.fluxcd.io"

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from helmspoke_cli.operate.items import FORBIDDEN, NOT_FOUND, NOT_OBSERVED, Item, Ref
+from helmspoke_core.api.kinds import HELM_RELEASE, HELM_RELEASE_SET, TARGET_CLUSTER, Key
 from helmspoke_core.faults import Reason
-from helmspoke_core.kube.kinds import HELM_RELEASE, HELM_RELEASE_SET, TARGET_CLUSTER, Key
 
 _OF_MEMBERS = (Reason.PROGRESSING, Reason.ROLLOUT_FAILED, Reason.DEPENDENCY_NOT_READY)
 _OF_ABSENTEES = (Reason.WAVE_BLOCKED, Reason.CLUSTER_OFFLINE)

@@ -9,10 +9,10 @@ from helmspoke_cli.operate.items import Item, Ref
 from helmspoke_cli.operate.naming import Named, Selection
 from helmspoke_core.api import names
 from helmspoke_core.api.base import Json
+from helmspoke_core.api.kinds import HELM_RELEASE, Key, Kind
 from helmspoke_core.backoff import backoff
 from helmspoke_core.faults import UserError
 from helmspoke_core.kube.client import Kube, KubeError
-from helmspoke_core.kube.kinds import HELM_RELEASE, Key, Kind
 
 
 def namespace_of(kube: Kube, selection: Selection) -> str:

@@ -9,16 +9,9 @@ from typing import NamedTuple, Self
 
 from helmspoke_core.api import names
 from helmspoke_core.api.base import Json
+from helmspoke_core.api.kinds import HELM_RELEASE, HELM_RELEASE_SET, TARGET_CLUSTER, Key, Kind, Meta
 from helmspoke_core.api.status import CONNECTED, READY, STALLED, Condition, stored_condition
 from helmspoke_core.faults import Reason
-from helmspoke_core.kube.kinds import (
-    HELM_RELEASE,
-    HELM_RELEASE_SET,
-    TARGET_CLUSTER,
-    Key,
-    Kind,
-    Meta,
-)
 
 # Reasons that no status holds: they are what a command concludes.
 NOT_OBSERVED = "NotObserved"

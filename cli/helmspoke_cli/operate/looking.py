@@ -83,7 +83,7 @@ def why(
     from helmspoke_cli.operate import hub
     from helmspoke_cli.operate.naming import WITH_STATUS, Selection
     from helmspoke_cli.operate.views import explanation
-    from helmspoke_core.kube.kinds import HELM_RELEASE
+    from helmspoke_core.api.kinds import HELM_RELEASE
 
     selection = Selection.of(names, namespace, everything=False) if names else None
     if selection is None or len(selection.names) != 1:

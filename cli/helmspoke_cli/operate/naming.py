@@ -7,14 +7,14 @@ from typing import NamedTuple, Self
 from helmspoke_cli.operate.items import Item
 from helmspoke_cli.options import check_name
 from helmspoke_core.api.crds import DEFINITIONS
-from helmspoke_core.faults import UserError
-from helmspoke_core.kube.kinds import (
+from helmspoke_core.api.kinds import (
     HELM_RELEASE,
     HELM_RELEASE_SET,
     SOURCE_KINDS,
     TARGET_CLUSTER,
     Kind,
 )
+from helmspoke_core.faults import UserError
 
 Kinds = tuple[Kind, ...]
 

@@ -2,7 +2,7 @@
 
 import re
 from datetime import UTC, datetime
-from typing import Annotated, Any, ClassVar, NamedTuple
+from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, WithJsonSchema
 from pydantic.alias_generators import to_camel
@@ -37,6 +37,19 @@ class Model(BaseModel):
     rules: ClassVar[tuple[Rule, ...]] = ()
     refused: ClassVar[dict[str, str]] = {}
     """Flux's fields that we don't honour, each with what to do instead."""
+
+    def copy_with(self, **fields: Any) -> Self:
+        """A copy in which `fields` have new values. Raises `ValidationError` if it is invalid.
+
+        mypy checks the names and types of `fields` against the model's own, through
+        `scripts/mypy_models.py`. Pydantic's `model_copy` checks nothing.
+        """
+        given = {name: getattr(self, name) for name in self.model_fields_set} | fields
+        valid = self.model_validate(given, extra="forbid")
+        copy = self.model_copy(update={name: getattr(valid, name) for name in fields})
+        for cached_property in vars(copy).keys() - type(self).model_fields.keys():
+            del vars(copy)[cached_property]
+        return copy
 
     def as_set(self) -> Json:
         """The JSON form of the fields that were set: no defaults."""

@@ -6,14 +6,14 @@ from typing import Any
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
+from helmspoke_core.api import kinds
 from helmspoke_core.api.base import Json, Model, Rule
 from helmspoke_core.api.cluster import ClusterSpec, ClusterStatus
+from helmspoke_core.api.kinds import Key, Kind
 from helmspoke_core.api.release import ReleaseSpec, ReleaseTemplateSpec
 from helmspoke_core.api.release_set import SetSpec, SetStatus
 from helmspoke_core.api.sources import SOURCE_SPECS
 from helmspoke_core.api.status import ReleaseStatus
-from helmspoke_core.kube import kinds
-from helmspoke_core.kube.kinds import Key, Kind
 
 # A rule needs its field to have a type. Refused fields that aren't listed here are objects.
 _REFUSED_TYPES = {

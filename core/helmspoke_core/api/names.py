@@ -11,6 +11,7 @@ RELEASE_LABEL = "helmspoke.io/release-label"
 PRODUCER = "helmspoke.io/producer"
 SET = "helmspoke.io/set"
 DRIFT_DETECTION = "helmspoke.io/driftDetection"
+OWNER_RECORD_PREFIX = "helmspoke.owner."
 
 
 def shorten(name: str, limit: int) -> str:
@@ -22,6 +23,11 @@ def shorten(name: str, limit: int) -> str:
 
 def child_name(set_name: str, cluster: str) -> str:
     return shorten(f"{set_name}-{cluster}", 253)
+
+
+def owner_record_name(helm_release: str) -> str:
+    """The name of the Secret that says which HelmRelease a Helm release belongs to."""
+    return OWNER_RECORD_PREFIX + helm_release
 
 
 def is_shared(annotations: Mapping[str, str], namespace: str) -> bool:

@@ -15,9 +15,9 @@ from helmspoke_core.api.base import (
     Rule,
     Values,
 )
+from helmspoke_core.api.kinds import Key
 from helmspoke_core.api.names import shorten
 from helmspoke_core.api.sources import CosignVerification, Location, SecretRef, SourceKind, Text
-from helmspoke_core.kube.kinds import Key
 
 DataKind = Literal["ConfigMap", "Secret"]
 ReleaseName = Annotated[str, Field(max_length=53, pattern=rf"^{DNS_LABEL}(\.{DNS_LABEL})*$")]

@@ -9,10 +9,10 @@ from typing import Generic, TypeVar
 from pydantic import ValidationError
 
 from helmspoke_core.api.base import Json, Model, explain
+from helmspoke_core.api.kinds import Key, Kind, Meta
 from helmspoke_core.faults import Fault, Reason
 from helmspoke_core.kube.client import Kube
 from helmspoke_core.kube.depth import MAX_DEPTH, is_too_deep
-from helmspoke_core.kube.kinds import Key, Kind, Meta
 from helmspoke_core.kube.watch import follow
 
 Spec = TypeVar("Spec", bound=Model, covariant=True)

@@ -23,9 +23,9 @@ from kubernetes.aio.client import Configuration
 from kubernetes.aio.client.rest import RESTClientObject
 
 from helmspoke_core.api.base import Json
+from helmspoke_core.api.kinds import Key, Kind, Meta
 from helmspoke_core.faults import UserError
 from helmspoke_core.kube.depth import parse_shallow
-from helmspoke_core.kube.kinds import Key, Kind, Meta
 
 MERGE_PATCH = "application/merge-patch+json"
 JSON_PATCH = "application/json-patch+json"

@@ -4,7 +4,7 @@ from base64 import b64decode, b64encode
 from collections.abc import Mapping
 
 from helmspoke_core.api.base import Json
-from helmspoke_core.kube.kinds import SECRET, Kind
+from helmspoke_core.api.kinds import SECRET, Kind
 
 
 def read_data(kind: Kind, body: Json) -> dict[str, bytes]:

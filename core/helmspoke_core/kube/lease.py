@@ -13,8 +13,8 @@ from collections.abc import Callable, Coroutine
 from datetime import UTC, datetime
 
 from helmspoke_core.api.base import Json
+from helmspoke_core.api.kinds import LEASE, Key
 from helmspoke_core.kube.client import Kube, KubeError
-from helmspoke_core.kube.kinds import LEASE, Key
 
 log = logging.getLogger(__name__)
 

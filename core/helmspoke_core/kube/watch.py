@@ -7,9 +7,9 @@ from collections.abc import Awaitable, Callable
 from typing import NoReturn
 
 from helmspoke_core.api.base import Json
+from helmspoke_core.api.kinds import Kind, Meta
 from helmspoke_core.backoff import backoff
 from helmspoke_core.kube.client import Kube, KubeError
-from helmspoke_core.kube.kinds import Kind, Meta
 
 log = logging.getLogger(__name__)
 

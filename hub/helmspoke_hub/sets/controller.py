@@ -12,20 +12,23 @@ from typing import TypeVar
 
 from helmspoke_core import logs
 from helmspoke_core.api.base import Json
+from helmspoke_core.api.kinds import HELM_RELEASE, HELM_RELEASE_SET, Key, Ref
 from helmspoke_core.api.names import RELEASE_LABEL
 from helmspoke_core.api.release_set import Counts, SetSpec, SetStatus
 from helmspoke_core.api.status import Condition
 from helmspoke_core.faults import Fault
-from helmspoke_core.kube.kinds import HELM_RELEASE, HELM_RELEASE_SET, Key
 from helmspoke_core.queue import WorkQueue
-from helmspoke_hub.admission import Looks
-from helmspoke_hub.referenced import Loading
-from helmspoke_hub.removal import RECHECK_SECONDS, confirm_deletion, is_swept_up
-from helmspoke_hub.sets import deletion, store, summary, writes
-from helmspoke_hub.sets.memory import Memory
-from helmspoke_hub.sets.survey import survey
-from helmspoke_hub.world import Ref, ReleaseSet, World
-from helmspoke_hub.writer import Outdated, Writer
+from helmspoke_hub.gate.poll_barrier import Looks
+from helmspoke_hub.releases.deletion import RECHECK_SECONDS, confirm_deletion, is_swept_up
+from helmspoke_hub.set_revisions import store
+from helmspoke_hub.sets import apply as writes
+from helmspoke_hub.sets import deletion
+from helmspoke_hub.sets import status as summary
+from helmspoke_hub.sets.plan import survey
+from helmspoke_hub.sets.progress import Memory
+from helmspoke_hub.state.cache import ReleaseSet, World
+from helmspoke_hub.state.data_cache import Loading
+from helmspoke_hub.writes.writer import Outdated, Writer
 
 T = TypeVar("T")
 

@@ -4,18 +4,18 @@ import asyncio
 from dataclasses import dataclass
 from functools import partial
 
+from helmspoke_core.api.kinds import HELM_RELEASE, HELM_RELEASE_SET, Key, Meta, Ref
 from helmspoke_core.api.names import SET
 from helmspoke_core.api.release import ReleaseSpec
 from helmspoke_core.api.status import READY, Condition, stored_condition
 from helmspoke_core.faults import Reason
 from helmspoke_core.kube.cache import parse_resource
 from helmspoke_core.kube.client import Kube, KubeError
-from helmspoke_core.kube.kinds import HELM_RELEASE, HELM_RELEASE_SET, Key, Meta
-from helmspoke_hub import dependencies
-from helmspoke_hub.sets import writes
-from helmspoke_hub.sets.board import Posting
-from helmspoke_hub.sets.children import write_for
-from helmspoke_hub.world import Ref, Release, ReleaseSet, World, parent_of
+from helmspoke_hub.gate import dependencies
+from helmspoke_hub.sets import apply as writes
+from helmspoke_hub.sets.template.child_spec import write_for
+from helmspoke_hub.state.cache import Release, ReleaseSet, World, parent_of
+from helmspoke_hub.state.set_facts import Posting
 
 
 def is_orphaning(meta: Meta) -> bool:

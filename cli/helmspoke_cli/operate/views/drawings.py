@@ -11,7 +11,7 @@ from helmspoke_cli.operate.views import words
 from helmspoke_cli.operate.views.explanation import summary
 from helmspoke_cli.output import Line, Span
 from helmspoke_core.api.base import Json
-from helmspoke_core.kube.kinds import HELM_RELEASE_SET
+from helmspoke_core.api.kinds import HELM_RELEASE_SET
 
 _FILLS = {"green": "#d3f2d9", "yellow": "#fff2c2", "red": "#fbd5d5"}
 

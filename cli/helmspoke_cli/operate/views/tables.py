@@ -8,7 +8,7 @@ from helmspoke_cli.operate.items import Item
 from helmspoke_cli.operate.views import words
 from helmspoke_cli.output import Cell, Columns, Line, Span, table
 from helmspoke_core.api.base import Json
-from helmspoke_core.kube.kinds import HELM_RELEASE, HELM_RELEASE_SET, TARGET_CLUSTER
+from helmspoke_core.api.kinds import HELM_RELEASE, HELM_RELEASE_SET, TARGET_CLUSTER
 
 Row = dict[str, Cell]
 

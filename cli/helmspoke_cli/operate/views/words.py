@@ -4,7 +4,7 @@ from datetime import datetime
 
 from helmspoke_cli.operate.items import Item
 from helmspoke_cli.output import Span
-from helmspoke_core.kube.kinds import HELM_RELEASE_SET
+from helmspoke_core.api.kinds import HELM_RELEASE_SET
 
 _UNITS = (("d", 86400), ("h", 3600), ("m", 60))
 _MARKS = {"green": "✓", "red": "✗", "yellow": "…"}

@@ -1,0 +1,42 @@
+"""Which kinds the target cluster serves, and under which URLs."""
+
+import asyncio
+import contextlib
+import re
+
+from helmspoke_core.api.kinds import Kind, api_path
+from helmspoke_core.kube.client import Kube, KubeError
+
+_API_VERSION = re.compile(r"([a-z0-9][-.a-z0-9]*/)?[a-z][-a-z0-9]*")
+
+
+class Discovery:
+    def __init__(self, kube: Kube) -> None:
+        self._kube = kube
+        self._kinds: dict[tuple[str, str], Kind] = {}
+        self._version = ""
+
+    async def version(self) -> str:
+        """The cluster's version, or the last one known while its API server is down."""
+        with contextlib.suppress(KubeError, TimeoutError):
+            async with asyncio.timeout(2):
+                self._version = (await self._kube.request("GET", "/version"))["gitVersion"]
+        return self._version
+
+    async def kind(self, api_version: str, name: str) -> Kind | None:
+        """None if the server says that it has no such kind. Only what exists is remembered."""
+        if not _API_VERSION.fullmatch(api_version):  # It becomes a path, asked for as the agent.
+            return None
+        if (api_version, name) not in self._kinds:
+            try:
+                served = await self._kube.request("GET", api_path(api_version))
+            except KubeError as error:
+                if error.status == 404:
+                    return None
+                raise
+            self._kinds |= {
+                (api_version, r["kind"]): Kind(api_version, r["kind"], r["name"], r["namespaced"])
+                for r in served["resources"]
+                if "/" not in r["name"]
+            }
+        return self._kinds.get((api_version, name))

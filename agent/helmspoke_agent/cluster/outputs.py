@@ -1,0 +1,81 @@
+"""The objects that a release produces: made ready for it, read for the hub, and cleared away."""
+
+from collections.abc import Mapping
+
+from helmspoke_agent.cluster.target import Target
+from helmspoke_core.api.kinds import CONFIG_MAP, DATA_KINDS, Key
+from helmspoke_core.api.release import Produced, ReleaseSpec
+from helmspoke_core.faults import Fault, Reason
+from helmspoke_core.kube.client import KubeError
+from helmspoke_core.kube.data import encode, read_data
+from helmspoke_core.report import MAX_OUTPUT_BYTES
+from helmspoke_helm.manifests import belongs_to, helm_ownership, is_kept
+
+
+def key_of(produced: Produced, release: Key) -> Key:
+    return Key(produced.namespace or release.namespace, produced.name)
+
+
+async def create_missing(target: Target, spec: ReleaseSpec) -> dict[Key, str]:
+    """Create each ConfigMap empty, for a Job to fill or the chart to template. Returns UIDs.
+
+    Never a Secret: that would break charts that set its type, or look it up.
+    """
+    created = {}
+    for produced in spec.produces:
+        key = key_of(produced, target.release)
+        if produced.kind != "ConfigMap" or await target.kube.get(CONFIG_MAP, key):
+            continue
+        try:
+            body = CONFIG_MAP.body(key, helm_ownership(target.release))
+            created[key] = (await target.kube.create(CONFIG_MAP, body))["metadata"]["uid"]
+        except KubeError as error:
+            if error.status not in (404, 409):  # The chart may be about to create its namespace.
+                raise
+    return created
+
+
+async def delete_created(target: Target, created: Mapping[Key, str]) -> None:
+    for key, uid in created.items():
+        body = await target.kube.get(CONFIG_MAP, key)
+        if body is None or body["metadata"]["uid"] != uid or is_kept(body):
+            continue
+        # The list is in the owner record, which others in the release's namespace can write.
+        if key.namespace == target.release.namespace or belongs_to(body, target.release):
+            await target.kube.delete(CONFIG_MAP, key, uid=uid)
+
+
+async def read_all(target: Target, spec: ReleaseSpec) -> dict[str, dict[str, str]]:
+    """Every output, or a `Fault` that names the first one that isn't there."""
+    found = {produced.name: await _read(target, produced) for produced in spec.produces}
+    if sum(len(value) for data in found.values() for value in data.values()) > MAX_OUTPUT_BYTES:
+        raise Fault(
+            Reason.OUTPUTS_PENDING,
+            f"The outputs exceed {MAX_OUTPUT_BYTES >> 20} MiB together: export less, with `keys`",
+        )
+    return {name: encode(data) for name, data in found.items()}
+
+
+async def _read(target: Target, produced: Produced) -> dict[str, bytes]:
+    kind, key = DATA_KINDS[produced.kind], key_of(produced, target.release)
+    if produced.kind == "Secret" and not target.cluster.settings.allow_secret_export:
+        raise Fault(
+            Reason.OUTPUTS_PENDING,
+            f"Secret {key} may not leave this cluster: run its agent with --allow-secret-export, "
+            "or remove it from produces",
+        )
+    body = await target.kube.get(kind, key)
+    data = read_data(kind, body) if body else {}
+    if body is None:
+        lack = "does not exist"
+    elif empty := [name for name in produced.keys if not data.get(name)]:
+        lack = f"has no value for {', '.join(empty)}"
+    elif not any(data.values()):
+        lack = "is empty"
+    else:
+        return {name: data[name] for name in produced.keys or data}
+    raise Fault(
+        Reason.OUTPUTS_PENDING,
+        f"Waiting for {kind.name} {key}, which {lack}: the chart, or a Job or operator of it, "
+        "must fill it",
+    )

@@ -1,0 +1,192 @@
+"""The agent's key and certificate: got by enrolment, renewed in time, and kept in a Secret."""
+
+import asyncio
+import logging
+import time
+from typing import Literal
+
+import grpc
+from pydantic import Field
+
+from helmspoke_agent.settings import AgentSettings
+from helmspoke_core import pki
+from helmspoke_core.api.base import OpenModel
+from helmspoke_core.api.kinds import SECRET, Key
+from helmspoke_core.faults import UserError
+from helmspoke_core.kube.client import Kube
+from helmspoke_core.kube.data import encode, read_data
+from helmspoke_core.token import Token
+from helmspoke_core.wire import CHANNEL_OPTIONS
+from helmspoke_proto.v1 import hub_pb2 as pb
+from helmspoke_proto.v1.hub_pb2_grpc import EnrolmentServiceStub, HubServiceStub
+
+log = logging.getLogger(__name__)
+
+IDENTITY_SECRET = "helmspoke-identity"
+
+_CALL_SECONDS = 15
+_TOKEN_RETRY_SECONDS = 5
+_OPTIONS = (*CHANNEL_OPTIONS, ("grpc.use_local_subchannel_pool", 1))
+
+
+class Enrolled(OpenModel):
+    cluster: str
+    installation: str
+    address: str
+    ca_bundle: str
+    key: str = Field(repr=False)
+    certificate: str
+    token_id: str
+
+
+class StoredIdentity(OpenModel):
+    version: Literal[1] = 1
+    enrolled: Enrolled | None = None
+    next_key: str | None = Field(None, repr=False)
+    """Saved before it is sent: if the answer is lost, the hub lets the same key ask again."""
+
+
+class Identity:
+    def __init__(self, kube: Kube, settings: AgentSettings, cluster_uid: str) -> None:
+        self.cluster_uid = cluster_uid
+        self._kube = kube
+        self._settings = settings
+        self.secret_key = Key(settings.namespace, IDENTITY_SECRET)
+        self._writing = asyncio.Lock()
+        self._stored = StoredIdentity()
+        self._token_due = 0.0
+        self._renewal_due = 0.0
+        self._token_problem = ""
+
+    @property
+    def enrolled(self) -> Enrolled | None:
+        return self._stored.enrolled
+
+    @property
+    def is_ours(self) -> bool:
+        """Whether it was issued for this cluster, and not copied here from another."""
+        enrolled = self.enrolled
+        uid = enrolled and pki.Identity.of(enrolled.certificate.encode()).cluster_uid
+        return uid == self.cluster_uid
+
+    async def load(self) -> None:
+        if body := await self._kube.get(SECRET, self.secret_key):
+            try:
+                self._stored = StoredIdentity.model_validate_json(
+                    read_data(SECRET, body)["identity"]
+                )
+            except (KeyError, ValueError):
+                raise UserError(
+                    f"Secret {self.secret_key} is damaged or from a newer agent: upgrade the "
+                    "agent, or delete that Secret and enrol again with a new token"
+                ) from None
+        if self.enrolled is None and self._new_token() is None:
+            raise UserError(
+                "the agent has no identity and no token: run `helmspoke cluster token NAME` on "
+                "the hub, and pass the result with --token-file or HELMSPOKE_TOKEN"
+            )
+
+    async def enrol_if_invited(self) -> None:
+        """Use the token if it is one that hasn't been used. Raises `grpc.RpcError`."""
+        if not self.is_ours:
+            await self._enrol()
+        elif time.monotonic() >= self._token_due:
+            try:
+                await self._enrol()
+            except (grpc.aio.AioRpcError, UserError) as error:
+                # A bad token must not cut off an agent whose certificate is still good. Nor is a
+                # refusal final: the hub may not have seen the token yet.
+                self._token_due = time.monotonic() + _TOKEN_RETRY_SECONDS
+                problem = str(error if isinstance(error, UserError) else error.details())
+                if problem != self._token_problem:
+                    log.warning("the new token was not accepted: %s", problem)
+                self._token_problem = problem
+
+    async def _enrol(self) -> None:
+        if (token := self._new_token()) is None:
+            return
+        key = self._stored.next_key or pki.new_key().decode()
+        await self._save(next_key=key)
+        request = pb.EnrollRequest(
+            cluster=token.cluster,
+            secret=token.secret,
+            csr=pki.signing_request(key.encode()),
+            cluster_uid=self.cluster_uid,
+        )
+        address = self._settings.enroll_address or token.enroll_address
+        trust = grpc.ssl_channel_credentials(token.ca_bundle.encode())
+        async with grpc.aio.secure_channel(address, trust, _OPTIONS) as channel:
+            reply = await EnrolmentServiceStub(channel).Enroll(request, timeout=_CALL_SECONDS)
+        enrolled = Enrolled(
+            cluster=token.cluster,
+            installation=token.installation,
+            address=token.address,
+            ca_bundle=reply.ca_bundle.decode(),
+            key=key,
+            certificate=reply.certificate.decode(),
+            token_id=token.id,
+        )
+        await self._save(enrolled=enrolled, next_key=None)
+        log.info("enrolled as %s", token.cluster)
+
+    def channel(self) -> grpc.aio.Channel:
+        enrolled = self.enrolled
+        assert enrolled
+        if pki.seconds_to_expiry(enrolled.certificate.encode()) <= 0:
+            raise UserError(
+                "the agent's certificate has expired: enrol it again with a token from "
+                f"`helmspoke cluster token {enrolled.cluster}`. Its releases are kept."
+            )
+        credentials = grpc.ssl_channel_credentials(
+            enrolled.ca_bundle.encode(), enrolled.key.encode(), enrolled.certificate.encode()
+        )
+        address = self._settings.hub_address or enrolled.address
+        return grpc.aio.secure_channel(address, credentials, _OPTIONS)
+
+    def seconds_to_renewal(self, hubs_bundle: bytes) -> float:
+        """A change of the hub's CAs calls for a new certificate at once."""
+        assert self.enrolled
+        if hubs_bundle != self.enrolled.ca_bundle.encode():
+            return 0
+        by_date = pki.seconds_to_renewal(self.enrolled.certificate.encode())
+        return max(by_date, self._renewal_due - time.monotonic())
+
+    async def renew(self, channel: grpc.aio.Channel) -> None:
+        assert self.enrolled
+        key = pki.new_key()
+        request = pb.RenewRequest(csr=pki.signing_request(key))
+        reply = await HubServiceStub(channel).Renew(request, timeout=_CALL_SECONDS)
+        renewed = {
+            "key": key.decode(),
+            "certificate": reply.certificate.decode(),
+            "ca_bundle": reply.ca_bundle.decode(),
+        }
+        await self._save(enrolled=self.enrolled.model_copy(update=renewed))
+        log.info("renewed the certificate")
+        # With a clock that is far ahead, even a new certificate looks due.
+        self._renewal_due = time.monotonic() + pki.seconds_to_expiry(reply.certificate) / 4
+
+    def _new_token(self) -> Token | None:
+        text, file = self._settings.token, self._settings.token_file
+        if file and file.exists():
+            text = file.read_text(errors="replace").strip() or text
+        if not text:
+            return None
+        token = Token.decode(text)
+        return None if self.enrolled and self.enrolled.token_id == token.id else token
+
+    async def _save(self, **changes: object) -> None:
+        stored = self._stored.model_copy(update=changes)
+        if stored != self._stored:
+            async with self._writing:
+                await self._write(stored)
+                self._stored = stored
+
+    async def save_again(self) -> None:
+        async with self._writing:
+            await self._write(self._stored)
+
+    async def _write(self, stored: StoredIdentity) -> None:
+        data = encode({"identity": stored.model_dump_json().encode()})
+        body = SECRET.body(self.secret_key, type="helmspoke.io/identity", data=data)
+        await self._kube.apply(SECRET, body, manager="helmspoke")

@@ -1,0 +1,151 @@
+"""The agent's end of the session. Losing it cancels nothing: the agent goes on alone."""
+
+import asyncio
+import contextlib
+import logging
+import secrets
+import time
+from collections.abc import Awaitable, Callable
+from typing import Any, NoReturn
+
+import grpc
+
+from helmspoke_agent.connection.identity import Identity
+from helmspoke_agent.controller.controller import Releases
+from helmspoke_agent.redaction.secrets import Redacted
+from helmspoke_core import wire
+from helmspoke_core.backoff import backoff
+from helmspoke_core.faults import UserError
+from helmspoke_core.outbox import Outbox
+from helmspoke_core.report import Removed
+from helmspoke_core.version import OLDEST_PROTOCOL, PROTOCOL, VERSION
+from helmspoke_proto.v1 import hub_pb2 as pb
+from helmspoke_proto.v1.hub_pb2_grpc import HubServiceStub
+
+log = logging.getLogger(__name__)
+
+Stream = grpc.aio.StreamStreamCall[pb.SessionRequest, pb.SessionResponse]
+
+INSTANCE = secrets.token_hex(8)
+RECONNECT = {"first": 0.1, "cap": 2}
+
+_HANDSHAKE_SECONDS = 15
+_RENEWAL_RETRY_SECONDS = 5
+
+
+async def keep_trying(attempt: Callable[[], Awaitable[bool]], what: str) -> None:
+    """Until `attempt` returns True. Each new kind of failure is logged once."""
+    failures, last = 0, ""
+    while True:
+        started = time.monotonic()
+        try:
+            if await attempt():
+                return
+            problem = "the hub ended the session"
+        except* (grpc.RpcError, UserError, TimeoutError) as errors:
+            problem = _describe(errors.exceptions[0])
+        if time.monotonic() - started > _HANDSHAKE_SECONDS:
+            failures, last = 0, ""
+        if problem != last:
+            log.warning("%s: %s", what, problem)
+        await asyncio.sleep(backoff(failures, **RECONNECT))
+        failures, last = failures + 1, problem
+
+
+def _describe(error: BaseException) -> str:
+    if isinstance(error, grpc.aio.AioRpcError):
+        return f"{error.code().name}: {error.details()}"
+    return str(error) or "the hub has gone silent"
+
+
+class Link:
+    def __init__(self, identity: Identity, releases: Releases, helm_version: str) -> None:
+        self._identity = identity
+        self._releases = releases
+        self._helm_version = helm_version
+        self._silence: float = wire.SILENCE_SECONDS
+
+    async def run(self) -> None:
+        while True:
+            await keep_trying(self._session, "not connected to the hub")
+
+    async def _session(self) -> bool:
+        """Returns True to start again at once, with a new certificate."""
+        await self._identity.enrol_if_invited()
+        hello = await self._hello()
+        async with self._identity.channel() as channel:
+            stream: Stream = HubServiceStub(channel).Session()
+            async with asyncio.timeout(min(_HANDSHAKE_SECONDS, self._silence)):
+                await _write(stream, pb.SessionRequest(hello=hello))
+                welcome = _welcome(await stream.read())
+            log.info("connected to the hub (version %s)", welcome.version)
+            self._silence = welcome.silence_ms / 1000 or wire.SILENCE_SECONDS
+            outbox: Outbox[Redacted | Removed] = Outbox(self._silence)
+            self._releases.tell(lambda answer: outbox.put(answer.key, answer))
+            renewing = asyncio.create_task(self._renew(channel, welcome.ca_bundle))
+            tasks = [
+                renewing,
+                *map(asyncio.create_task, (self._receive(stream), _send(stream, outbox))),
+            ]
+            try:
+                done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            finally:
+                self._releases.tell(None)
+                for task in tasks:
+                    task.cancel()
+                await asyncio.gather(*tasks, return_exceptions=True)
+        for task in done:
+            if not task.cancelled():
+                task.result()
+        return renewing in done
+
+    async def _hello(self) -> pb.Hello:
+        return pb.Hello(
+            protocol=PROTOCOL,
+            version=VERSION,
+            helm_version=self._helm_version,
+            kubernetes_version=await self._releases.means.cluster.discovery.version(),
+            cluster_uid=self._identity.cluster_uid,
+            instance=INSTANCE,
+            held=wire.encode_held(self._releases.held()),
+        )
+
+    async def _receive(self, stream: Stream) -> None:
+        while True:
+            async with asyncio.timeout(self._silence):
+                message = await stream.read()
+            if not isinstance(message, pb.SessionResponse):
+                return
+            if order := wire.decode_order(message):
+                self._releases.accept(order)
+
+    async def _renew(self, channel: grpc.aio.Channel, bundle: bytes) -> None:
+        """A renewal that fails doesn't cost the session: the old certificate still serves."""
+        await asyncio.sleep(self._identity.seconds_to_renewal(bundle))
+        while True:
+            try:
+                return await self._identity.renew(channel)
+            except (grpc.RpcError, UserError) as error:
+                log.warning("cannot renew the certificate yet: %s", _describe(error))
+            await asyncio.sleep(_RENEWAL_RETRY_SECONDS)
+
+
+def _welcome(message: Any) -> pb.Welcome:
+    if not isinstance(message, pb.SessionResponse) or not message.HasField("welcome"):
+        raise UserError("the hub sent no welcome")
+    if message.welcome.protocol < OLDEST_PROTOCOL:
+        raise UserError(f"the hub speaks protocol {message.welcome.protocol}: upgrade the hub")
+    return message.welcome
+
+
+async def _send(stream: Stream, outbox: Outbox[Redacted | Removed]) -> NoReturn:
+    while True:
+        answer = await outbox.take()
+        heartbeat = pb.SessionRequest(heartbeat=pb.Heartbeat())
+        await _write(stream, wire.encode_answer(answer) if answer else heartbeat)
+
+
+async def _write(stream: Stream, message: pb.SessionRequest) -> None:
+    """If the stream has ended, it is the next read that says why."""
+    with contextlib.suppress(asyncio.InvalidStateError, grpc.RpcError):
+        await stream.write(message)

@@ -1,0 +1,1 @@
+"""The agent's controller: it accepts assignments, reconciles each release, and reports."""

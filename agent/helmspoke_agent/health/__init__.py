@@ -1,0 +1,1 @@
+"""How a release's objects are doing in the target cluster."""

@@ -1,0 +1,1 @@
+"""Resolves a release's chart and values, and polls its sources for newer revisions."""

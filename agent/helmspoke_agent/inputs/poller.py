@@ -1,0 +1,132 @@
+"""Polls each source once, however many releases use it."""
+
+import asyncio
+import logging
+import random
+import time
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import astuple, dataclass, field
+
+from helmspoke_agent.redaction.secrets import without_text
+from helmspoke_agent.sources.query import Query
+from helmspoke_agent.sources.store import Sources
+from helmspoke_core.api.kinds import Key
+from helmspoke_core.backoff import backoff
+from helmspoke_core.digests import digest
+from helmspoke_core.faults import Fault, Reason
+from helmspoke_core.kube.data import encode
+from helmspoke_core.queue import WorkQueue
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(eq=False)
+class Poll:
+    """One query, with one set of credentials, and its last answer."""
+
+    id: str
+    query: Query
+    newest: str | None = None
+    fault: Fault | None = None
+    failures: int = 0
+    asked_at: float = 0.0
+    """When the last finished poll began."""
+    running_since: float = 0.0
+    wanted_since: float = 0.0
+    """Someone wants the answer to a poll that began after this time."""
+    answered: asyncio.Event = field(default_factory=asyncio.Event)
+    intervals: dict[Key, float | None] = field(default_factory=dict)
+    """How often each release wants it polled. None: only on request."""
+
+    def __str__(self) -> str:
+        return self.query.name
+
+
+class Poller:
+    def __init__(self, sources: Sources, changed: Callable[[Key], None]) -> None:
+        """`changed` hears of each release whose source has a new answer."""
+        self._sources = sources
+        self._changed = changed
+        self._polls: dict[str, Poll] = {}
+        self._of_release: dict[Key, set[Poll]] = {}
+        self._offset = random.uniform(0, 3600)
+        self.queue = WorkQueue("polling", self._poll)
+
+    def __iter__(self) -> Iterator[Poll]:
+        return iter(self._polls.values())
+
+    def subscribe(self, key: Key, wanted: Iterable[tuple[Query, float | None]]) -> list[Poll]:
+        """Replace a release's subscriptions."""
+        polls = []
+        for query, interval in wanted:
+            identity = _identity(query)
+            poll = self._polls.setdefault(identity, Poll(identity, query))
+            before = _interval(poll)
+            poll.intervals[key] = interval
+            if interval is not None and (before is None or interval < before):
+                self._ask(poll, time.monotonic() - 1)
+            polls.append(poll)
+        for poll in self._of_release.pop(key, set()).difference(polls):
+            del poll.intervals[key]
+            if not poll.intervals:
+                del self._polls[poll.id]
+        if polls:
+            self._of_release[key] = set(polls)
+        return polls
+
+    def pause(self, key: Key) -> None:
+        """Stop polling for a release, until it subscribes again."""
+        for poll in self._of_release.get(key, ()):
+            poll.intervals[key] = None
+
+    async def refresh(self, poll: Poll, since: float) -> None:
+        """Wait for the answer to a poll that began after `since`."""
+        while poll.asked_at < since:
+            self._ask(poll, since)
+            await poll.answered.wait()
+
+    def _ask(self, poll: Poll, since: float) -> None:
+        poll.wanted_since = max(poll.wanted_since, since)
+        if poll.running_since < since:
+            self.queue.add(poll)
+
+    async def _poll(self, poll: Poll) -> float | None:
+        if not poll.intervals or (_interval(poll) is None and poll.wanted_since <= poll.asked_at):
+            return None
+        # A burst of releases each wants a fresh answer. The more there are, the fewer polls do.
+        spacing = min(len(poll.intervals) / 50, 1)
+        if (early := poll.asked_at + spacing - time.monotonic()) > 0:
+            return early
+        before = (poll.newest, poll.fault and poll.fault.message)
+        poll.running_since = time.monotonic()
+        try:
+            poll.newest, poll.fault, poll.failures = await self._sources.newest(poll.query), None, 0
+        except Exception as error:
+            if not isinstance(error, Fault):
+                log.error("polling %s failed unexpectedly: %s", poll, without_text(error))
+                error = Fault(Reason.SOURCE_NOT_READY, f"{poll} can't be read: see the agent's log")
+            poll.fault, poll.failures = error.with_traceback(None), poll.failures + 1
+        poll.asked_at, poll.running_since = poll.running_since, 0.0
+        answered, poll.answered = poll.answered, asyncio.Event()
+        answered.set()
+        if before != (poll.newest, poll.fault and poll.fault.message):
+            for key in poll.intervals:
+                self._changed(key)
+        return self._delay(poll)
+
+    def _delay(self, poll: Poll) -> float | None:
+        if (interval := _interval(poll)) is None:
+            return None
+        # On a shared beat, so that the charts of one repository share one request for its index.
+        beat = interval - (time.monotonic() + self._offset) % interval
+        return min(beat, backoff(poll.failures, first=1, cap=60)) if poll.fault else beat
+
+
+def _interval(poll: Poll) -> float | None:
+    wanted = [max(interval, 1) for interval in poll.intervals.values() if interval is not None]
+    return min(wanted, default=None)
+
+
+def _identity(query: Query) -> str:
+    secrets = [encode(data) for data in astuple(query.credentials)]
+    return digest([query.name, query.spec.as_set(), query.chart, query.version, secrets])

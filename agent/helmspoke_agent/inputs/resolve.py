@@ -1,0 +1,213 @@
+"""Resolves a release's chart and values: all of them, or a `Fault` and none."""
+
+import asyncio
+import contextlib
+import hashlib
+from base64 import b64decode
+from collections.abc import AsyncIterator, Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache, partial
+from typing import NamedTuple
+
+from helmspoke_agent.cluster.target import Target
+from helmspoke_agent.helm import postrender, schemas
+from helmspoke_agent.inputs.origins import summarise
+from helmspoke_agent.sources.query import Chart, Query
+from helmspoke_agent.sources.store import Sources
+from helmspoke_core.api.base import Json
+from helmspoke_core.api.kinds import DATA_KINDS, Key, Meta
+from helmspoke_core.api.names import is_shared, not_shared
+from helmspoke_core.api.release import SourceKey, ValuesFrom, ValuesRef
+from helmspoke_core.api.status import ValuesOrigin
+from helmspoke_core.assignment import Desired
+from helmspoke_core.digests import canonical
+from helmspoke_core.faults import Fault, Missing, Reason
+from helmspoke_core.kube.client import KubeError
+from helmspoke_core.kube.data import read_data
+from helmspoke_helm import values
+from helmspoke_helm.offload import WORTH_A_THREAD, off_loop_if_large
+
+# A large file is often shared by many releases. One at a time, all but the first find it parsed.
+_parse_large = lru_cache(maxsize=4)(values.parse_values)
+_PARSING = asyncio.Lock()
+_FILES_AT_MOST = 4
+"""All of a release's inputs together may be as large as so many files of the largest size."""
+
+
+class Fixed(NamedTuple):
+    """A source at the revision that the release is to use."""
+
+    query: Query
+    revision: str
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Inputs:
+    chart: Chart
+    values: values.Composed
+    identity: bytes
+    """Differs whenever Helm would render something else. Unkeyed: never store or send it."""
+    skipped: tuple[str, ...]
+    origins: tuple[ValuesOrigin, ...]
+    secrets: tuple[object, ...]
+    """What was read from Secrets: the content of keys, and parsed values."""
+    fetch: schemas.Fetch
+    """Downloads a document that the chart's schema refers to."""
+
+
+@contextlib.asynccontextmanager
+async def resolve(
+    desired: Desired,
+    fixed: Mapping[SourceKey, Fixed],
+    dependencies: Mapping[str, str],
+    sources: Sources,
+    target: Target,
+) -> AsyncIterator[Inputs]:
+    """The chart stays on disk until the block ends. `dependencies` are versions to keep for it."""
+    spec, reader = desired.spec, _Reader(desired, fixed, sources, target)
+    await reader.read_all()
+    composed, origins = await off_loop_if_large(reader.size, reader.compose)
+    source = fixed[spec.chart_source(target.hub_key.namespace)]
+    fetch = partial(sources.chart, *source, dependencies=dependencies)
+    if chart := spec.chart and spec.chart.spec:
+        fetch = partial(
+            fetch,
+            path="" if source.query.chart else chart.chart,
+            values_files=chart.values_files,
+            ignore_missing_values_files=chart.ignore_missing_values_files,
+        )
+    async with fetch() as found:
+        rendering = canonical([found.digest, postrender.layers(spec)])
+        yield Inputs(
+            found,
+            composed,
+            hashlib.sha256(rendering + composed.canonical).digest(),
+            tuple(reader.skipped),
+            origins,
+            tuple(reader.secrets),
+            partial(sources.document, most=schemas.MAX_SIZE),
+        )
+
+
+@dataclass(repr=False)
+class _Reader:
+    """Reads each input in order of precedence, lowest first."""
+
+    desired: Desired
+    fixed: Mapping[SourceKey, Fixed]
+    sources: Sources
+    target: Target
+    layers: list[tuple[str, Json]] = field(default_factory=list)
+    assignments: list[values.Assignment] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
+    secrets: list[object] = field(default_factory=list)
+    objects: dict[tuple[str, Key], Json | None] = field(default_factory=dict)
+    """Each object is read once, so that two of its keys are never from two versions."""
+
+    def __post_init__(self) -> None:
+        limits = self.target.cluster.settings.values_limits
+        self._most = limits.max_nodes * _FILES_AT_MOST, limits.max_size * _FILES_AT_MOST
+        self._budget = values.Budget(
+            *self._most,
+            f"takes the release's inputs over {_FILES_AT_MOST} times the limits of one file: "
+            "reduce them, or raise the agent's --max-values-size and --max-values-nodes",
+        )
+
+    @property
+    def size(self) -> int:
+        """Of all that has been read, roughly in bytes."""
+        return sum(self._most) - self._budget.nodes - self._budget.characters
+
+    def compose(self) -> tuple[values.Composed, tuple[ValuesOrigin, ...]]:
+        composed = values.compose([tree for _, tree in self.layers], self.assignments)
+        return composed, summarise(values.origins(self.layers, self.assignments))
+
+    async def read_all(self) -> None:
+        spec = self.desired.spec
+        for ref in spec.values_ref:
+            await self._read_file(ref)
+        for position, entry in enumerate(spec.values_from):
+            await self._read_entry(position, entry)
+        self.layers.append(("spec.values", spec.values))
+        if spec.values_yaml:
+            verbatim = spec.values_yaml.encode(errors="surrogatepass")
+            self.layers.append(("spec.valuesYAML", await self._parse(verbatim, "spec.valuesYAML")))
+
+    async def _read_file(self, ref: ValuesRef) -> None:
+        source = SourceKey(ref.kind, ref.key(self.target.hub_key.namespace))
+        where = f"{source}, file {ref.path}"
+        if source not in self.fixed:  # The hub leaves out only a source that is optional.
+            self.skipped.append(f"{source} on the hub")
+            return
+        async with self.sources.files(*self.fixed[source]) as files:
+            try:
+                content = files.read(ref.path)
+            except Missing:
+                if not ref.optional:
+                    raise
+                self.skipped.append(where)
+                return
+        tree = await self._parse(content, where)
+        self.layers.append((where, values.confine(tree, ref.under) if ref.under else tree))
+
+    async def _read_entry(self, position: int, entry: ValuesFrom) -> None:
+        if entry.on_hub:
+            sent = self.desired.inputs[position]
+            where, secret = sent.where, sent.secret
+            content = None if sent.content is None else b64decode(sent.content)
+        else:
+            key, secret = entry.key(self.target.release.namespace), entry.kind == "Secret"
+            where = f"{entry.kind} {key} in the target cluster, key {entry.values_key}"
+            content = await self._read_local(entry, key)
+        if content is None:
+            self.skipped.append(where)
+        elif entry.target_path:
+            literal = entry.literal or entry.kind == "HelmRelease"
+            assignment = values.Assignment(entry.target_path, content, literal, where, secret)
+            self.assignments.append(assignment)
+            self._budget.spend(content, where)
+            if secret:
+                self.secrets.append(content)
+        else:
+            self.layers.append((where, tree := await self._parse(content, where, secret=secret)))
+            if secret:
+                self.secrets.append(tree)
+
+    async def _read_local(self, entry: ValuesFrom, key: Key) -> bytes | None:
+        kind, namespace = DATA_KINDS[entry.kind], self.target.release.namespace
+        what = f"{entry.kind} {key}"
+        if (entry.kind, key) not in self.objects:
+            try:
+                self.objects[entry.kind, key] = await self.target.kube.get(kind, key)
+            except KubeError as error:
+                raise Fault(Reason.VALUES_ERROR, f"{what} can't be read: {error}") from None
+        body = self.objects[entry.kind, key]
+        if (
+            body
+            and key.namespace != namespace
+            and not is_shared(Meta.of(body).annotations, namespace)
+        ):
+            raise Fault(Reason.ACCESS_DENIED, not_shared(what, namespace))
+        data = read_data(kind, body) if body else {}
+        if entry.values_key in data or entry.optional:
+            return data.get(entry.values_key)
+        if body is None:
+            lack = "does not exist in the target cluster: create it, set location: Hub"
+        else:
+            keys = ", ".join(sorted(data)) or "none"
+            lack = f"has no key {entry.values_key} (it has: {keys}): add it, correct valuesKey"
+        raise Fault(Reason.VALUES_ERROR, f"{what} {lack}, or mark the entry optional")
+
+    async def _parse(self, content: bytes, where: str, *, secret: bool = False) -> Json:
+        limits = self.target.cluster.settings.values_limits
+        if len(content) < WORTH_A_THREAD:
+            tree = values.parse_values(content, where, secret=secret, limits=limits)
+        else:
+            async with _PARSING:
+                tree = await asyncio.to_thread(
+                    _parse_large, content, where, secret=secret, limits=limits
+                )
+        # With an alias, a short file can be a large tree.
+        weight = WORTH_A_THREAD if b"*" in content else len(content)
+        await off_loop_if_large(weight, self._budget.spend, tree, where)
+        return tree

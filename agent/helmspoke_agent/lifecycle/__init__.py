@@ -1,0 +1,1 @@
+"""One release's life in the target cluster: observe, decide, act, and observe again."""

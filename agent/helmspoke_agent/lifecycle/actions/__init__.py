@@ -1,0 +1,1 @@
+"""The actions that the lifecycle can choose, and the steps that they share."""

@@ -1,0 +1,171 @@
+"""The actions that run no Helm: taking the owner record, moving history, breaking a dead lock."""
+
+import asyncio
+import logging
+from dataclasses import replace
+
+from helmspoke_agent.cluster.target import Target
+from helmspoke_agent.lifecycle.context import Job
+from helmspoke_agent.lifecycle.observe import Sight, sum_up
+from helmspoke_agent.lifecycle.verify import vet
+from helmspoke_agent.ownership import inventory
+from helmspoke_agent.ownership.record import Claim, Owner, write_owner
+from helmspoke_agent.ownership.revision_labels import fingerprint_of
+from helmspoke_agent.ownership.seals import Sealer
+from helmspoke_core.api.kinds import NAMESPACE, Key
+from helmspoke_core.faults import Fault, Reason
+from helmspoke_core.kube.client import JSON_PATCH, KubeError
+from helmspoke_helm.manifests import ObjectRef, belongs_to
+from helmspoke_helm.storage.record import Record
+
+log = logging.getLogger(__name__)
+
+_FLUX_MANAGER = "helm-controller"
+
+
+async def take_record(job: Job, sight: Sight) -> Sight | None:
+    """Creating the record is the claim: of two releases that try at once, one fails."""
+    target = job.target
+    installation = target.cluster.installation
+    if sight.owner:
+        log.info("taking over from installation %s", sight.owner.installation)
+        await write_owner(target, sight.owner, installation=installation)
+        return None
+    adopted = sight.observed.latest is not None
+    owner = Owner(
+        hub_key=target.hub_key, installation=installation, place=sight.place, adopted=adopted
+    )
+    objects: tuple[ObjectRef, ...] = ()
+    if adopted:
+        log.info("adopting Helm release %s from %s", target.release, sight.place)
+        objects = await inventory.updated(target, owner, sight.history[0])
+        refs = await inventory.objects_of(sight.history[0])
+        await asyncio.gather(*(_take_fields_from_flux(target, ref) for ref in refs))
+    try:
+        owner = await write_owner(target, owner, inventory=objects)
+    except KubeError as error:
+        if error.status == 404:
+            await _create_namespace(job)
+        elif error.status != 409:
+            raise
+        return None
+    # Until the claim, an earlier owner may have been adding to a history.
+    return None if sight.history else await sum_up(job, owner, sight.place, [])
+
+
+async def _take_fields_from_flux(target: Target, ref: ObjectRef) -> None:
+    """Or a field that Flux applied would outlive its removal from the chart or the values."""
+    kind = await target.cluster.discovery.kind(ref.api_version, ref.kind)
+    body = await target.get(ref)
+    if not (kind and body and belongs_to(body, target.release)):
+        return
+    entries = body["metadata"].get("managedFields") or ()
+    helms = {entry["operation"] for entry in entries if entry.get("manager") == "helm"}
+    renaming = [
+        {"op": op, "path": f"/metadata/managedFields/{index}/manager", "value": manager}
+        for index, entry in enumerate(entries)
+        if entry.get("manager") == _FLUX_MANAGER and entry["operation"] not in helms
+        for op, manager in (("test", _FLUX_MANAGER), ("replace", "helm"))
+    ]
+    if renaming:
+        await target.kube.request("PATCH", kind.path(*ref.key), renaming, content_type=JSON_PATCH)
+
+
+async def _create_namespace(job: Job) -> None:
+    name = job.target.release.namespace
+    if not job.spec.install.create_namespace:
+        raise Fault(
+            Reason.INSTALL_FAILED,
+            f"Namespace {name} does not exist in the target cluster: create it, or set "
+            "install.createNamespace: true",
+        )
+    try:
+        await job.target.kube.create(NAMESPACE, NAMESPACE.body(Key("", name)))
+    except KubeError as error:
+        if error.status != 409:
+            raise
+
+
+async def seal_history(job: Job, sight: Sight) -> Sight:
+    """Seal what an agent finds when it first holds a release. Later records have to earn that."""
+    sealer, owner = job.overseer.sealer, sight.owner
+    if owner and sealer.is_new and sight.place.namespace == job.target.release.namespace:
+        owner = await write_owner(job.target, owner, seals=sealer.first_seals(owner, sight.history))
+    sealer.is_new = False
+    return replace(sight, owner=owner)
+
+
+async def claim_revision(job: Job, owner: Owner, sight: Sight) -> None:
+    """The deployed revision has just what is wanted, so it needs no successor."""
+    target, sealer, latest = job.target, job.overseer.sealer, sight.history[0]
+    if not sealer.vouches_for(latest, owner):
+        vetted = await vet(target, latest, sight.rendered)
+        if not vetted.sound:  # An object has changed since it was observed.
+            return
+        if vetted.record is not latest:
+            await target.storage().put(target.release.namespace, latest := vetted.record)
+    await write_owner(
+        target,
+        owner,
+        adopted=owner.adopted or (fingerprint_of(latest, owner) is None and not owner.deployed),
+        claim=Claim.on(latest, owner.digest(job.inputs.identity)),
+        deployed=latest.revision,
+        inventory=await inventory.updated(target, owner, latest),
+        seals=sealer.seals(owner, [latest, *sight.history[1:]], [latest]),
+    )
+
+
+async def move_history(
+    target: Target, sealer: Sealer, owner: Owner, rendered: Record | None
+) -> Owner:
+    log.info("moving the history from %s to %s", owner.place, target.home)
+    history = await target.history(owner.place, whole=True)
+    if history and (fingerprint := fingerprint_of(history[0], owner)) is not None:
+        # The new driver may have no room for the labels.
+        owner = await write_owner(target, owner, claim=Claim.on(history[0], fingerprint))
+    if history and owner.place.namespace != target.release.namespace:
+        history, sound = await _vetted(target, history, rendered)
+        owner = await write_owner(target, owner, seals=sealer.seals(owner, history, sound))
+    try:
+        await target.cluster.drivers.move(target.kube, history, owner.place, target.home)
+    except KubeError as error:
+        if error.status not in (413, 422):
+            raise
+        raise Fault(
+            Reason.RELEASE_TOO_LARGE,
+            f"The history on {owner.place} has a revision over the 1 MiB that the "
+            f"{target.home.driver} driver holds: run the agent with --helm-storage-driver=sql",
+        ) from None
+    failure = owner.attempts.failure
+    mended = failure and failure.reason is Reason.RELEASE_TOO_LARGE
+    attempts = owner.attempts.cleared() if mended else owner.attempts
+    return await write_owner(target, owner, place=target.home, attempts=attempts)
+
+
+async def _vetted(
+    target: Target, history: list[Record], rendered: Record | None
+) -> tuple[list[Record], list[Record]]:
+    """A history from another namespace as it may be kept, and the revisions of it that are sound.
+
+    Helm acts on the newest and on the deployed one. The others stay whole, and get no seal.
+    """
+    kept, sound = [], []
+    for record in history:
+        if record is history[0] or record.status == "deployed":
+            vetted = await vet(target, record, rendered)
+            record = vetted.record
+            sound += [record] if vetted.sound else []
+        kept.append(record)
+    return kept, sound
+
+
+async def unlock(target: Target, owner: Owner, sight: Sight) -> None:
+    """Helm has no command for this. It is what Helm itself does on SIGTERM."""
+    latest = sight.history[0]
+    log.warning("revision %d was left %s: marking it failed", latest.revision, latest.status)
+    owner = await write_owner(
+        target, owner, inventory=await inventory.updated(target, owner, latest)
+    )
+    failed = latest.as_failed(f"Helm failed: it was interrupted while {latest.status}")
+    await target.storage(sight.place).put(sight.place.namespace, failed)
+    await write_owner(target, owner, uninstalling=False)

@@ -1,0 +1,54 @@
+"""Applies a chart's `crds/` before Helm runs, as Helm never updates them. None is ever deleted."""
+
+import asyncio
+from pathlib import Path
+
+from helmspoke_agent.lifecycle.actions.empty_chart import render_skeleton
+from helmspoke_agent.lifecycle.context import Job
+from helmspoke_agent.lifecycle.run_helm import HelmError
+from helmspoke_core.api.actions import CRDPolicy
+from helmspoke_core.api.base import Json
+from helmspoke_core.api.kinds import CRD, Key
+from helmspoke_core.kube.client import Kube, KubeError
+from helmspoke_helm.manifests import read_objects
+
+_ESTABLISH_SECONDS = 60
+
+
+async def apply_crds(job: Job, policy: CRDPolicy) -> HelmError | None:
+    """The error, or None."""
+    if policy == "Skip" or not _has_crds(job.inputs.chart.path):
+        return None
+    rendered = await render_skeleton(job, ["--include-crds", "--skip-schema-validation"])
+    if isinstance(rendered, HelmError):
+        return rendered
+    found = await read_objects(rendered, "")
+    for ref, body in found.items():
+        try:
+            if ref.kind == CRD.name:
+                await _apply(job.target.kube, body, replace=policy == "CreateReplace")
+        except KubeError as error:
+            return HelmError(f"{ref} can't be applied: {error}")
+        except TimeoutError:
+            return HelmError(f"{ref} was not established within {_ESTABLISH_SECONDS} s")
+    return None
+
+
+def _has_crds(chart: Path) -> bool:
+    return (chart / "crds").is_dir() or any(map(_has_crds, (chart / "charts").glob("*")))
+
+
+async def _apply(kube: Kube, body: Json, *, replace: bool) -> None:
+    key = Key("", body["metadata"]["name"])
+    live = await kube.get(CRD, key)
+    if live is None or replace:
+        live = await kube.apply(CRD, body, manager="helm")
+    async with asyncio.timeout(_ESTABLISH_SECONDS):
+        while not _is_established(live):
+            await asyncio.sleep(0.1)
+            live = await kube.get(CRD, key)
+
+
+def _is_established(crd: Json | None) -> bool:
+    conditions = (crd or {}).get("status", {}).get("conditions") or ()
+    return any(c["type"] == "Established" and c["status"] == "True" for c in conditions)

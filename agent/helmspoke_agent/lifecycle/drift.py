@@ -1,0 +1,180 @@
+"""Compares live objects with the deployed manifest, and repairs them without a new revision.
+
+The API server does the merging: drift is whatever applying the manifest again would change.
+"""
+
+import asyncio
+import copy
+import logging
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from helmspoke_agent.cluster.target import Target
+from helmspoke_agent.lifecycle.context import Job
+from helmspoke_agent.lifecycle.selectors import selects
+from helmspoke_agent.ownership.inventory import is_going, objects_of
+from helmspoke_core.api.base import Json
+from helmspoke_core.api.kinds import Kind
+from helmspoke_core.api.names import DRIFT_DETECTION
+from helmspoke_core.api.status import DRIFTED, Condition
+from helmspoke_core.faults import Reason
+from helmspoke_core.kube.client import KubeError
+from helmspoke_core.kube.data import encode
+from helmspoke_helm.manifests import ObjectRef, helm_ownership, marks
+from helmspoke_helm.storage.record import Record
+
+log = logging.getLogger(__name__)
+
+_EXEMPTIONS = (DRIFT_DETECTION, "helm.toolkit.fluxcd.io/driftDetection")
+_NAMED = 10
+_TRIES = 10
+
+
+async def check_drift(job: Job, record: Record) -> Condition | None:
+    mode = job.spec.drift_detection.mode
+    if mode == "disabled" or job.controls.suspend:
+        return None
+    repair = mode == "enabled"
+    objects = await objects_of(record)
+    checks = (_check(job, ref, body, repair=repair) for ref, body in objects.items())
+    results = dict(zip(objects, await asyncio.gather(*checks), strict=True))
+    drifted = [f"{ref} ({found})" for ref, (found, _) in results.items() if found]
+    errors = [f"{ref}: {error}" for ref, (_, error) in results.items() if error]
+    quote = job.overseer.secrets.quote
+    if errors:
+        shown = job.target.cluster.settings.helm_errors == "full"
+        details = await quote("; ".join(errors[:_NAMED]))
+        log.warning("drift can't be checked or repaired: %s", details)
+        message = f"Drift can't be checked or repaired: {details if shown else 'see the log'}"
+        return Condition.of(DRIFTED, True, Reason.DRIFT_CORRECTION_FAILED, message)
+    if not drifted:
+        return Condition.of(
+            DRIFTED, False, Reason.NO_DRIFT_DETECTED, "Live objects match the chart"
+        )
+    named = await quote(_some(drifted))
+    if repair:
+        return Condition.of(DRIFTED, False, Reason.DRIFT_CORRECTED, f"Repaired {named}")
+    message = f"Drifted: {named}. Undo that, or set driftDetection.mode: enabled"
+    return Condition.of(DRIFTED, True, Reason.DRIFT_DETECTED, message)
+
+
+async def is_as_applied(target: Target, ref: ObjectRef, manifest: Json) -> bool:
+    """Whether applying an object would change nothing."""
+    kind = await target.cluster.discovery.kind(ref.api_version, ref.kind)
+    return kind is not None and await _compare(target, kind, ref, manifest, [], repair=False) == ""
+
+
+async def _check(
+    job: Job, ref: ObjectRef, manifest: Json, *, repair: bool
+) -> tuple[str | None, str | None]:
+    """What has drifted, by path and with no value, and any error."""
+    ignored = _ignored_paths(job, ref, manifest)
+    if "" in ignored or _is_exempt(manifest):
+        return None, None
+    for _ in range(_TRIES):
+        try:
+            kind = await job.target.cluster.discovery.kind(ref.api_version, ref.kind)
+            if kind is None:
+                return None, f"the cluster no longer serves {ref.api_version}"
+            return await _compare(job.target, kind, ref, manifest, ignored, repair=repair), None
+        except KubeError as error:
+            if error.status != 409:
+                return None, str(error)
+    return None, "it changes too often to be compared"
+
+
+async def _compare(
+    target: Target, kind: Kind, ref: ObjectRef, manifest: Json, ignored: list[str], *, repair: bool
+) -> str | None:
+    live = await target.kube.get(kind, ref.key)
+    if live and (_is_exempt(live) or is_going(live)):
+        return None
+    wanted = _as_helm_applies(manifest, helm_ownership(target.release))
+    wanted["metadata"]["namespace"] = ref.namespace if kind.namespaced else ""
+    found = "missing"
+    if live:
+        # Or a write in between would look like drift, and an ignored value would be put back.
+        wanted["metadata"]["resourceVersion"] = live["metadata"]["resourceVersion"]
+        for pointer in ignored:
+            keep_live_value(wanted, live, pointer)
+        merged = await target.kube.apply(kind, wanted, manager="helm", dry_run=True)
+        paths = differences(_comparable(merged), _comparable(live))
+        found = _some([p for p in paths if not any(_within(p, i) for i in ignored)])
+    if found and repair:
+        await target.kube.apply(kind, wanted, manager="helm")
+    return found
+
+
+def _ignored_paths(job: Job, ref: ObjectRef, manifest: Json) -> list[str]:
+    rules = job.spec.drift_detection.ignore
+    paths = [p for r in rules if not r.target or selects(r.target, ref, manifest) for p in r.paths]
+    namespace = job.target.release.namespace
+    produced = {(p.kind, p.namespace or namespace, p.name) for p in job.spec.produces}
+    # Someone else is meant to fill an output.
+    return [*paths, "/data", "/binaryData"] if ref[1:] in produced else paths
+
+
+def _is_exempt(body: Json) -> bool:
+    found = marks(body, "labels") | marks(body, "annotations")
+    return any(found.get(name) == "disabled" for name in _EXEMPTIONS)
+
+
+def _as_helm_applies(manifest: Json, ownership: Json) -> Json:
+    body = copy.deepcopy(manifest)
+    for field, pairs in ownership.items():
+        body["metadata"][field] = marks(body, field) | pairs
+    if (body["apiVersion"], body["kind"]) == ("v1", "Secret"):
+        # Spelt as the server stores it, so that ignoring a path under /data protects it.
+        plain = {
+            key: str(v or "").encode() for key, v in (body.pop("stringData", {}) or {}).items()
+        }
+        body["data"] = (body.get("data") or {}) | encode(plain)
+    return body
+
+
+def _comparable(body: Json) -> Json:
+    metadata = {field: body["metadata"].get(field) or {} for field in ("labels", "annotations")}
+    return {**body, "metadata": metadata, "status": None}
+
+
+def keep_live_value(wanted: Json, live: Json, pointer: str) -> None:
+    """Where `wanted` sets an ignored path, make it agree with what is live."""
+    *parents, last = (s.replace("~1", "/").replace("~0", "~") for s in pointer.split("/")[1:])
+    ours: Any = wanted
+    theirs: Any = live
+    for step in parents:
+        ours, theirs = _child(ours, step), _child(theirs, step)
+    if _child(ours, last) is None:
+        return
+    if (value := _child(theirs, last)) is not None:
+        ours[int(last) if isinstance(ours, list) else last] = value
+    elif isinstance(ours, dict):
+        del ours[last]
+
+
+def _child(node: Any, step: str) -> Any:
+    if isinstance(node, list):
+        return node[int(step)] if step.isdecimal() and int(step) < len(node) else None
+    return node.get(step) if isinstance(node, dict) else None
+
+
+def differences(one: Any, other: Any, pointer: str = "") -> Iterator[str]:
+    """The JSON pointers at which two documents differ."""
+    if isinstance(one, dict) and isinstance(other, dict):
+        for key in sorted(one.keys() | other.keys()):
+            step = key.replace("~", "~0").replace("/", "~1")
+            yield from differences(one.get(key), other.get(key), f"{pointer}/{step}")
+    elif isinstance(one, list) and isinstance(other, list) and len(one) == len(other):
+        for index, pair in enumerate(zip(one, other, strict=True)):
+            yield from differences(*pair, f"{pointer}/{index}")
+    elif one != other:
+        yield pointer
+
+
+def _within(pointer: str, ancestor: str) -> bool:
+    return f"{pointer}/".startswith(f"{ancestor}/")
+
+
+def _some(items: Sequence[str]) -> str:
+    more = f" and {len(items) - _NAMED} more" if len(items) > _NAMED else ""
+    return ", ".join(items[:_NAMED]) + more

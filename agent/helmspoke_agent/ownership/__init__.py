@@ -1,0 +1,1 @@
+"""Which Helm releases, revisions and objects belong to which HelmRelease."""

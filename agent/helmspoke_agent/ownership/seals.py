@@ -1,0 +1,59 @@
+"""Seals tell a revision that the agent made or checked from one that someone has written since.
+
+Helm's records and the owner record are in the release's namespace, where a tenant may write. The
+key is in the saved assignment, in the agent's own. So a tenant can remove a seal, but not make one.
+"""
+
+import secrets
+from collections.abc import Sequence
+
+from helmspoke_agent.ownership.record import Owner
+from helmspoke_agent.ownership.revision_labels import fingerprint_of
+from helmspoke_core.digests import canonical, keyed_digest
+from helmspoke_helm.storage.record import Record
+
+_MOST_SEALED = 50
+
+
+class Sealer:
+    """Makes and checks the seals of one release: one for each manifest, and one for its hooks."""
+
+    def __init__(self, key: str) -> None:
+        self.is_new = not key
+        """This agent has sealed nothing yet. Until it has, it takes the history as it finds it."""
+        self.key = key or secrets.token_hex(16)
+
+    def vouches_for(self, record: Record, owner: Owner | None) -> bool:
+        return self.is_new or bool(owner and set(self._seals(record)) <= set(owner.seals))
+
+    def vouches_for_hooks(self, record: Record, owner: Owner) -> bool:
+        return self.is_new or self._hooks_seal(record) in owner.seals
+
+    def first_seals(self, owner: Owner, history: Sequence[Record]) -> tuple[str, ...]:
+        """For the revisions that an agent made or, in a history that is being adopted, for all."""
+        ours = [record for record in history if fingerprint_of(record, owner) is not None]
+        return self.seals(owner, history, ours or history)
+
+    def seals(
+        self, owner: Owner, history: Sequence[Record], new: Sequence[Record]
+    ) -> tuple[str, ...]:
+        """The owner record's seals with those of the `new` revisions, less any that fit none."""
+        sealed = {record.revision for record in new}
+        deployed = (record for record in history[_MOST_SEALED:] if record.status == "deployed")
+        found = (
+            seal
+            for record in (*history[:_MOST_SEALED], *deployed)
+            for seal in self._seals(record)
+            if record.revision in sealed or seal in owner.seals
+        )
+        return tuple(sorted(set(found)))
+
+    def _seals(self, record: Record) -> tuple[str, str]:
+        manifest = record.manifest.encode(errors="replace")
+        return self._seal(b"manifest", manifest), self._hooks_seal(record)
+
+    def _hooks_seal(self, record: Record) -> str:
+        return self._seal(b"hooks", canonical(record.hook_contents))
+
+    def _seal(self, part: bytes, content: bytes) -> str:
+        return keyed_digest(self.key.encode() + part, content)

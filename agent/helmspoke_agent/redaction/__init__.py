@@ -1,0 +1,1 @@
+"""Keeps the contents of Secrets out of reports and logs."""

@@ -1,0 +1,1 @@
+"""Builds the chart that Helm is given, from a source's files."""

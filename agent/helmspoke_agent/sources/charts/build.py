@@ -1,0 +1,149 @@
+"""Builds the chart that Helm is given: a source's chart, its dependencies and its `valuesFiles`."""
+
+import json
+import re
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from yarl import URL
+
+from helmspoke_agent.sources.charts.folder import ChartSource, ChartWriter, ValuesFiles
+from helmspoke_agent.sources.charts.metadata import Dependency, locked, read_metadata
+from helmspoke_agent.sources.disk.artifact import Artifact, ArtifactWriter
+from helmspoke_agent.sources.disk.cache import Notes
+from helmspoke_agent.sources.errors import about, invalid, printable, unavailable
+from helmspoke_agent.sources.network import credentials as access
+from helmspoke_agent.sources.query import Query
+from helmspoke_agent.sources.threads import in_thread
+from helmspoke_core.api.sources import BucketSpec, GitRepositorySpec, HelmRepositorySpec
+from helmspoke_core.faults import Missing
+
+
+class Repositories(NamedTuple):
+    """How a builder reaches the repositories of dependencies."""
+
+    newest: Callable[[Query], Awaitable[str]]
+    open: Callable[[Query, str], AbstractAsyncContextManager[Artifact]]
+
+
+class ChartBuilder:
+    def __init__(
+        self,
+        query: Query,
+        into: Path,
+        scratch: Path,
+        artifact: Artifact,
+        repositories: Repositories,
+        pins: Mapping[str, str],
+    ) -> None:
+        """`pins` are revisions to take for dependencies, in place of the newest in range."""
+        self._query = query
+        self._artifact = artifact
+        self._repositories = repositories
+        self._pins = pins
+        self._chosen: dict[str, str] = {}
+        self._built = Artifact(into, artifact.limits)
+        self._writer = ChartWriter(ArtifactWriter(into, artifact.limits), scratch)
+
+    async def build(self, path: str, values_files: ValuesFiles) -> Notes:
+        """Write the chart, and return the fields of `Chart`."""
+        has_paths = isinstance(self._query.spec, GitRepositorySpec | BucketSpec)
+        chart = await in_thread(self._find, path if has_paths else None)
+        await self._add(chart, under="", level=0)
+        await in_thread(
+            self._writer.replace_values,
+            self._artifact if has_paths else chart.artifact,
+            self._artifact.root if has_paths else chart.folder,
+            values_files,
+        )
+        metadata = await in_thread(read_metadata, self._built, self._built.root)
+        return {
+            "name": metadata.name,
+            "version": metadata.version,
+            "app_version": metadata.app_version,
+            "dependencies": json.dumps(self._chosen),
+            "digest": await in_thread(self._writer.finish),
+        }
+
+    def _find(self, path: str | None) -> ChartSource:
+        if path is None:
+            return self._writer.find_only(self._artifact, self._artifact.packaged)
+        return self._find_at(self._artifact, path, self._artifact.root)
+
+    def _find_at(self, artifact: Artifact, path: str, start: Path) -> ChartSource:
+        try:
+            place = artifact.locate(path, start)
+        except Missing as missing:
+            raise unavailable(f"there is no such chart: {missing.message}") from None
+        return self._writer.find(artifact, place, packaged=False)
+
+    async def _add(self, chart: ChartSource, under: str, level: int) -> None:
+        await in_thread(self._writer.add, chart, under, level)
+        if chart.packaged:
+            return
+        added: set[tuple[str, str]] = set()
+        for dependency in await in_thread(self._absent, chart, under):
+            with about(f"dependency {printable(dependency.name)}"):
+                async with self._open(chart, dependency) as subchart:
+                    found = await in_thread(read_metadata, subchart.artifact, subchart.folder)
+                    if found.name != dependency.name or not dependency.highest_of([found.version]):
+                        raise invalid(
+                            f"found {printable(f'{found.name} {found.version}')}, where Chart.yaml "
+                            f"asks for {printable(f'{dependency.name} {dependency.version}')}"
+                        )
+                    if (found.name, found.version) not in added:
+                        added.add((found.name, found.version))
+                        name = re.sub(r"^[._]|[^\w.+-]", "-", f"{found.name}-{found.version}")
+                        folder = self._writer.free_name(f"{under}charts/{name}")
+                        await self._add(subchart, folder, level + 1)
+
+    def _absent(self, chart: ChartSource, under: str) -> list[Dependency]:
+        """The dependencies that the chart doesn't bring along in `charts/`."""
+        folder = self._built.root / under
+        present = {
+            read_metadata(self._built, file.parent).name
+            for file in folder.glob("charts/*/Chart.yaml")
+        }
+        needed = dict.fromkeys(read_metadata(self._built, folder).dependencies)
+        absent = [dependency for dependency in needed if dependency.name not in present]
+        return locked(chart.artifact, chart.folder, absent) if absent else []
+
+    @asynccontextmanager
+    async def _open(self, parent: ChartSource, wanted: Dependency) -> AsyncIterator[ChartSource]:
+        if wanted.is_local:
+            path = wanted.repository.removeprefix("file://")
+            if path.startswith("/"):
+                raise invalid("its file:// path leaves the artifact: make it relative")
+            yield await in_thread(self._find_at, parent.artifact, path, parent.folder)
+        else:
+            query = _dependency_query(self._query, wanted)
+            revision = self._pins.get(wanted.key) or await self._repositories.newest(query)
+            if revision.partition("@")[0] != wanted.version:
+                self._chosen[wanted.key] = revision
+            async with self._repositories.open(query, revision) as artifact:
+                yield await in_thread(self._writer.find_only, artifact, packaged=True)
+
+
+def _dependency_query(parent: Query, wanted: Dependency) -> Query:
+    """The source's credentials go along only to the source's own server."""
+    if "://" not in wanted.repository:
+        raise invalid("it is not in charts/, and its repository is not a URL: give one")
+    url = access.parse_url(wanted.repository, "http", "https", "oci")
+    home = _server(parent)
+    insecure = url.scheme == "oci" and (home.scheme, home.host) == ("http", url.host)
+    spec = HelmRepositorySpec(url=str(url), insecure=insecure, timeout=parent.spec.timeout)
+    if access.same_origin(_server(replace(parent, spec=spec)), home):
+        credentials = replace(parent.credentials, verify={})
+    else:
+        credentials = access.abroad(parent.credentials)
+    return Query(parent.name, spec, credentials, wanted.name, wanted.version or "*")
+
+
+def _server(query: Query) -> URL:
+    spec = query.spec
+    address = f"oci://{spec.endpoint}" if isinstance(spec, BucketSpec) else spec.url
+    scheme = "http" if getattr(spec, "insecure", False) else "https"
+    return URL(re.sub("^oci:", f"{scheme}:", address))

@@ -1,0 +1,113 @@
+"""What a chart's `Chart.yaml` and `Chart.lock` say. This blocks."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from helmspoke_agent.sources.disk.artifact import Artifact
+from helmspoke_agent.sources.errors import invalid, printable
+from helmspoke_agent.sources.threads import checkpoint
+from helmspoke_core.digests import digest
+from helmspoke_core.faults import Fault
+from helmspoke_helm.values import ValuesLimits, parse_values
+from helmspoke_helm.versions import highest
+
+
+@dataclass(frozen=True, slots=True)
+class Dependency:
+    name: str
+    version: str
+    repository: str
+
+    @property
+    def is_local(self) -> bool:
+        return self.repository.startswith("file://")
+
+    @property
+    def key(self) -> str:
+        """Names it in status. The address may hold a login, so it has only a digest of that."""
+        return f"{self.name[:100]}-{digest([self.repository, self.version])[:8]}"
+
+    def highest_of(self, versions: list[str]) -> str | None:
+        try:
+            return highest(versions, self.version)
+        except Fault as fault:
+            raise invalid(
+                f"dependency {printable(self.name)}: {printable(fault.message)}"
+            ) from None
+
+
+@dataclass(frozen=True, slots=True)
+class Metadata:
+    name: str
+    version: str
+    app_version: str
+    dependencies: tuple[Dependency, ...]
+
+
+def parse(content: bytes, where: str, limits: ValuesLimits) -> dict[str, Any]:
+    try:
+        return parse_values(content, where, limits=limits)
+    except Fault as fault:
+        raise invalid(fault.message) from None
+
+
+def read_metadata(artifact: Artifact, folder: Path) -> Metadata:
+    chart = _document(artifact, folder, "Chart.yaml") or {}
+    name, version = _text(chart.get("name")), _text(chart.get("version"))
+    if not (name and version):
+        raise invalid("a chart needs a Chart.yaml with a name and a version")
+    dependencies = _dependencies(_document(artifact, folder, "requirements.yaml") or chart)
+    return Metadata(name, version, _text(chart.get("appVersion")), dependencies)
+
+
+def locked(artifact: Artifact, folder: Path, wanted: list[Dependency]) -> list[Dependency]:
+    """Dependencies at the versions that the chart's lock file gives, if there is such a file."""
+    lock = _document(artifact, folder, "Chart.lock")
+    lock = lock or _document(artifact, folder, "requirements.lock")
+    if not lock:
+        return wanted
+    versions = defaultdict(list)
+    for entry in _dependencies(lock):
+        versions[entry.name, entry.repository].append(entry.version)
+    return [
+        each if each.is_local else _fixed(each, versions[each.name, each.repository])
+        for each in wanted
+    ]
+
+
+def _fixed(wanted: Dependency, versions: list[str]) -> Dependency:
+    checkpoint()
+    if (version := wanted.highest_of(versions)) is None:
+        raise invalid(
+            f"Chart.lock has no {printable(f'{wanted.name} {wanted.version}')} from the repository "
+            "that Chart.yaml names: run helm dependency update, and commit the result"
+        )
+    return replace(wanted, version=version)
+
+
+def _document(artifact: Artifact, folder: Path, name: str) -> dict[str, Any] | None:
+    content = artifact.read_if_present(name, folder)
+    return None if content is None else parse(content, name, ValuesLimits())
+
+
+def _dependencies(document: dict[str, Any]) -> tuple[Dependency, ...]:
+    entries = document.get("dependencies") or []
+    if not (isinstance(entries, list) and all(isinstance(entry, dict) for entry in entries)):
+        raise invalid("a chart's dependencies must be a list of entries, each with a name")
+    return tuple(
+        Dependency(
+            _text(entry.get("name")),
+            _text(entry.get("version")),
+            _text(entry.get("repository")).rstrip("/"),
+        )
+        for entry in entries
+    )
+
+
+def _text(value: object) -> str:
+    """Helm takes a number where it wants text, and writes it anew: 1.10 becomes 1.1."""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return str(value) if isinstance(value, str | int | float) else ""

@@ -1,0 +1,1 @@
+"""Artifacts on disk: unpacked within limits, and cached."""

@@ -1,0 +1,1 @@
+"""How a source is reached: credentials, proxies and HTTP."""

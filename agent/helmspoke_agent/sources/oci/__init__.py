@@ -1,0 +1,1 @@
+"""The source kind `OCIRepository`, and Helm repositories in a registry."""

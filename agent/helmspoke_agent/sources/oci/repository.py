@@ -1,0 +1,178 @@
+"""`OCIRepository`, and a `HelmRepository` in a registry: a tag leads to a digest, then to files."""
+
+import re
+from pathlib import Path
+
+from helmspoke_agent.sources.disk import archives
+from helmspoke_agent.sources.disk.artifact import ArtifactWriter
+from helmspoke_agent.sources.errors import invalid, printable, some, unavailable
+from helmspoke_agent.sources.network import credentials as access
+from helmspoke_agent.sources.oci import cosign
+from helmspoke_agent.sources.oci.registry import Layer, Registry
+from helmspoke_agent.sources.query import Query
+from helmspoke_agent.sources.remote import DIGEST, Context, Layout, pick, split_revision
+from helmspoke_agent.sources.threads import in_thread
+from helmspoke_core.api.sources import (
+    HelmRepositorySpec,
+    LayerSelector,
+    OCIRef,
+    OCIRepositorySpec,
+)
+
+_CHART = "application/vnd.cncf.helm.chart.content.v1.tar+gzip"
+_OLD_CHART = "application/tar+gzip"
+_PROVENANCE = "application/vnd.cncf.helm.chart.provenance.v1.prov"
+_EMPTY = "application/vnd.oci.empty.v1+json"
+_UNTITLED = "values.yaml"
+_ONE_VERSION = re.compile(r"v?\d+\.\d+\.\d+([-+][\w.+-]+)?")
+
+
+class OCIRepository:
+    def __init__(self, spec: OCIRepositorySpec, query: Query, context: Context) -> None:
+        self._spec = spec
+        self._query = query
+        self._context = context
+        self._registry = Registry(access.parse_url(spec.url, "oci"), spec.insecure, query, context)
+
+    async def newest(self) -> str:
+        ref = self._spec.ref or OCIRef()
+        if ref.digest:
+            if not DIGEST.fullmatch(ref.digest):
+                raise unavailable("ref.digest must be sha256: and 64 hex digits")
+            return ref.digest
+        tag = ref.tag or "latest"
+        if ref.semver:
+            tags = await self._registry.tags()
+            if ref.semver_filter:
+                tags = await in_thread(_matching, tags, ref.semver_filter)
+            tag = await _highest(tags, ref.semver)
+        return f"{tag}@{await _digest(self._registry, tag)}"
+
+    async def fetch(self, revision: str, writer: ArtifactWriter) -> Layout:
+        digest = await _pinned(self._registry, revision)
+        if self._spec.verify:
+            await cosign.verify(self._registry, digest, self._query.credentials, self._context)
+        selector = self._spec.layer_selector or LayerSelector()
+        layers = _select(await self._registry.layers(digest), selector)
+        await _pull(self._registry, layers, selector, writer, self._context)
+        return Layout(packaged=layers[0].media_type == _CHART)
+
+
+class OCIHelmRepository:
+    def __init__(self, spec: HelmRepositorySpec, query: Query, context: Context) -> None:
+        self._query = query
+        self._context = context
+        url = access.parse_url(spec.url, "oci")
+        if ".." in query.chart.split("/"):
+            raise unavailable(f"{printable(query.chart)} is not a chart's name")
+        url = url.with_path(f"{url.path.rstrip('/')}/{query.chart}")
+        self._registry = Registry(url, spec.insecure, query, context)
+
+    async def newest(self) -> str:
+        wanted = self._query.version or "*"
+        # One version needs no list of tags, which some registries don't give.
+        exact = _ONE_VERSION.fullmatch(wanted)
+        if exact and (digest := await self._registry.digest(wanted.replace("+", "_"))):
+            return f"{wanted}@{digest}"
+        tag = await _highest(await self._registry.tags(), wanted)
+        return f"{tag.replace('_', '+')}@{await _digest(self._registry, tag)}"
+
+    async def fetch(self, revision: str, writer: ArtifactWriter, expected: str = "") -> Layout:
+        """`expected` is a digest that the manifest or the chart's archive must have."""
+        digest = await _pinned(self._registry, revision)
+        if self._query.credentials.verify:
+            await cosign.verify(self._registry, digest, self._query.credentials, self._context)
+        layers = await self._registry.layers(digest)
+        charts = [layer for layer in layers if layer.media_type in (_CHART, _OLD_CHART)]
+        if not charts:
+            raise invalid(f"{printable(revision)} is not a Helm chart: publish it with helm push")
+        if expected not in ("", digest, charts[0].digest):
+            raise invalid(f"{self._registry.name}:{revision} does not match the digest {expected}")
+        selector = LayerSelector(operation="extract")
+        await _pull(self._registry, charts[:1], selector, writer, self._context)
+        return Layout(packaged=True)
+
+
+def _matching(tags: list[str], pattern: str) -> list[str]:
+    """With RE2, as in Flux: Python's own engine can take for ever, and stop the whole agent."""
+    import re2
+
+    options = re2.Options()
+    options.log_errors = False
+    try:
+        expression = re2.compile(pattern, options)
+    except re2.error:
+        raise unavailable("ref.semverFilter is not a valid RE2 regular expression") from None
+    return [tag for tag in tags if expression.search(tag)]
+
+
+async def _highest(tags: list[str], constraint: str) -> str:
+    """A tag can't hold a plus, so Helm writes an underscore for it."""
+    by_version = {tag.replace("_", "+"): tag for tag in sorted(tags, reverse=True)}
+    if (version := await pick(list(by_version), constraint, strict=True)) is None:
+        raise unavailable(
+            f"no tag is in the range {printable(constraint)}; tags: {some(by_version.values())}"
+        )
+    return by_version[version]
+
+
+async def _digest(registry: Registry, tag: str) -> str:
+    if digest := await registry.digest(tag):
+        return digest
+    tags = sorted(await registry.tags(), reverse=True)
+    raise unavailable(f"{registry.name} has no tag {tag}; its tags: {some(tags)}")
+
+
+async def _pinned(registry: Registry, revision: str) -> str:
+    name, digest = split_revision(revision)
+    return digest or await _digest(registry, name.replace("+", "_"))
+
+
+def _select(layers: list[Layer], selector: LayerSelector) -> list[Layer]:
+    for layer in layers:
+        if layer.media_type == (selector.media_type or _CHART):
+            return [layer]
+    if selector.media_type:
+        types = some(dict.fromkeys(layer.media_type for layer in layers))
+        raise invalid(f"no layer has the type {printable(selector.media_type)}; types: {types}")
+    if chosen := [layer for layer in layers if layer.media_type not in (_PROVENANCE, _EMPTY)]:
+        return chosen
+    raise invalid("the artifact has no layer with files")
+
+
+async def _pull(
+    registry: Registry,
+    layers: list[Layer],
+    selector: LayerSelector,
+    writer: ArtifactWriter,
+    context: Context,
+) -> None:
+    size = sum(layer.size for layer in layers)
+    context.limits.check("max_artifact_size", size, "the size of the layers")
+    async with context.cache.scratch() as scratch:
+        for layer in layers:
+            await registry.download(layer, scratch / "layer")
+            await in_thread(_add, scratch / "layer", layer, selector, len(layers) == 1, writer)
+
+
+def _add(
+    file: Path, layer: Layer, selector: LayerSelector, alone: bool, writer: ArtifactWriter
+) -> None:
+    """Media types don't tell an archive from a file: oras calls a plain file a tar."""
+    if selector.operation == "extract" or layer.media_type == _CHART or layer.is_folder:
+        unpack = True
+    elif not layer.title:
+        # An archive that we can't open must fail. As one file, it would lack every other path.
+        unpack = layer.media_type.endswith(("gzip", "zstd")) or archives.is_binary(file)
+    else:
+        meant = alone or layer.media_type.endswith("gzip")
+        unpack = meant and selector.operation != "copy" and archives.is_archive(file)
+    if unpack:
+        archives.unpack(file, writer)
+    elif layer.title or alone:
+        writer.add_copy(layer.title or _UNTITLED, file)
+    else:
+        raise invalid(
+            f"the layer of type {printable(layer.media_type)} is neither an archive nor a file "
+            "with a title: choose one layer with layerSelector"
+        )

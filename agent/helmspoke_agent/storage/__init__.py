@@ -1,1 +1,0 @@
-"""Helm's release records, read and mended directly: observing a release starts no process."""

@@ -1,0 +1,118 @@
+"""Names for Kubernetes objects: kinds, keys, and the metadata that controllers read."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+from urllib.parse import quote
+
+from helmspoke_core.api.base import Json
+
+
+class Key(NamedTuple):
+    """An object's namespace and name. The namespace of a cluster-scoped object is empty."""
+
+    namespace: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}" if self.namespace else self.name
+
+    @classmethod
+    def of(cls, body: Json) -> Self:
+        return cls(body["metadata"].get("namespace", ""), body["metadata"]["name"])
+
+
+class Ref(NamedTuple):
+    """A reference to one object: the name of its kind, and its key."""
+
+    kind: str
+    key: Key
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.key}"
+
+
+@dataclass(frozen=True, slots=True)
+class Kind:
+    api_version: str
+    name: str
+    plural: str
+    namespaced: bool = True
+
+    @property
+    def group(self) -> str:
+        return self.api_version.rpartition("/")[0]
+
+    def path(self, namespace: str = "", name: str = "") -> str:
+        """The URL path of an object, or of a collection."""
+        parts = [api_path(self.api_version)]
+        if namespace and self.namespaced:
+            parts += ["namespaces", quote(namespace, safe="")]
+        parts.append(self.plural)
+        if name:
+            parts.append(quote(name, safe=""))
+        return "/".join(parts)
+
+    def body(self, key: Key, metadata: Json | None = None, **fields: object) -> Json:
+        """A new object of this kind."""
+        names = {"name": key.name} | ({"namespace": key.namespace} if self.namespaced else {})
+        head = {"apiVersion": self.api_version, "kind": self.name}
+        return {**head, "metadata": names | (metadata or {}), **fields}
+
+
+def api_path(api_version: str) -> str:
+    return f"/{'apis' if '/' in api_version else 'api'}/{quote(api_version)}"
+
+
+@dataclass(frozen=True, slots=True)
+class Meta:
+    key: Key
+    uid: str
+    resource_version: str
+    generation: int
+    labels: Mapping[str, str]
+    annotations: Mapping[str, str]
+    finalizers: tuple[str, ...]
+    deleting: bool
+
+    @classmethod
+    def of(cls, body: Json) -> Self:
+        meta = body["metadata"]
+        annotations = dict(meta.get("annotations") or {})
+        # kubectl's copy of the whole object: large, and on a Secret it holds the data.
+        annotations.pop("kubectl.kubernetes.io/last-applied-configuration", None)
+        return cls(
+            key=Key.of(body),
+            uid=meta.get("uid", ""),
+            resource_version=meta.get("resourceVersion", ""),
+            generation=meta.get("generation", 0),
+            labels=meta.get("labels") or {},
+            annotations=annotations,
+            finalizers=tuple(meta.get("finalizers") or ()),
+            deleting="deletionTimestamp" in meta,
+        )
+
+
+CONFIG_MAP = Kind("v1", "ConfigMap", "configmaps")
+SECRET = Kind("v1", "Secret", "secrets")
+EVENT = Kind("v1", "Event", "events")
+POD = Kind("v1", "Pod", "pods")
+NAMESPACE = Kind("v1", "Namespace", "namespaces", namespaced=False)
+LEASE = Kind("coordination.k8s.io/v1", "Lease", "leases")
+CRD = Kind(
+    "apiextensions.k8s.io/v1",
+    "CustomResourceDefinition",
+    "customresourcedefinitions",
+    namespaced=False,
+)
+
+TARGET_CLUSTER = Kind("helmspoke.io/v1", "TargetCluster", "targetclusters", namespaced=False)
+HELM_RELEASE = Kind("helmspoke.io/v1", "HelmRelease", "helmreleases")
+HELM_RELEASE_SET = Kind("helmspoke.io/v1", "HelmReleaseSet", "helmreleasesets")
+GIT_REPOSITORY = Kind("sources.helmspoke.io/v1", "GitRepository", "gitrepositories")
+OCI_REPOSITORY = Kind("sources.helmspoke.io/v1", "OCIRepository", "ocirepositories")
+HELM_REPOSITORY = Kind("sources.helmspoke.io/v1", "HelmRepository", "helmrepositories")
+BUCKET = Kind("sources.helmspoke.io/v1", "Bucket", "buckets")
+
+SOURCE_KINDS = {k.name: k for k in (GIT_REPOSITORY, OCI_REPOSITORY, HELM_REPOSITORY, BUCKET)}
+DATA_KINDS = {k.name: k for k in (CONFIG_MAP, SECRET)}

@@ -1,0 +1,1 @@
+"""Helm's formats, for the agent and the commands: values, manifests, versions and records."""

@@ -1,0 +1,124 @@
+"""The objects in a rendered manifest."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from helmspoke_core.api.base import Json
+from helmspoke_core.api.kinds import Key
+from helmspoke_core.faults import Fault, Reason
+from helmspoke_helm.offload import WORTH_A_THREAD, off_loop_if_large
+from helmspoke_helm.values import Budget, ValuesLimits, parse_values
+
+_SEPARATOR = re.compile(r"^---(?:[ \t]*|[ \t]+#.*)\r?$", re.MULTILINE)
+_OTHER_SEPARATOR = re.compile(r"(?:^|[\r\x85\u2028\u2029])(?:---|\.\.\.)", re.MULTILINE)
+"""Where some reader of YAML might begin another document."""
+_WHERE = "the release's manifest"
+_ROOMY = ValuesLimits(max_size=64 * 2**20, max_depth=500, max_nodes=2_000_000)
+MOST_OBJECTS = 20_000
+"""An empty document counts as one."""
+_DOCUMENT_COST = 100
+"""To parse even an empty one takes as long as some hundred bytes do."""
+
+_RELEASE_NAME = "meta.helm.sh/release-name"
+_RELEASE_NAMESPACE = "meta.helm.sh/release-namespace"
+
+
+class ObjectRef(NamedTuple):
+    api_version: str
+    kind: str
+    namespace: str
+    """The release's, if the manifest names none. A cluster-scoped kind ignores it."""
+    name: str
+
+    @property
+    def key(self) -> Key:
+        return Key(self.namespace, self.name)
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.name}"
+
+
+class Document(NamedTuple):
+    """One YAML document of a manifest."""
+
+    text: str
+    objects: dict[ObjectRef, Json]
+    plain: bool
+    """Helm can find no object in it but these."""
+
+
+async def read_objects(manifest: str, namespace: str) -> dict[ObjectRef, Json]:
+    [documents] = await read_documents([manifest], namespace)
+    return {ref: body for document in documents for ref, body in document.objects.items()}
+
+
+async def read_documents(manifests: Sequence[str], namespace: str) -> list[list[Document]]:
+    """Those of each manifest. The limits are for all of them together."""
+    size = sum(len(manifest) + _DOCUMENT_COST * manifest.count("---") for manifest in manifests)
+    size += _DOCUMENT_COST * len(manifests)
+    # With aliases, a short text can take long.
+    aliases = any("&" in manifest and "*" in manifest for manifest in manifests)
+    return await off_loop_if_large(
+        WORTH_A_THREAD if aliases else size, _documents_in, manifests, namespace
+    )
+
+
+def _documents_in(manifests: Sequence[str], namespace: str) -> list[list[Document]]:
+    """Read in Helm's dialect of YAML, as Helm read them when it applied them."""
+    excess = f"has over {MOST_OBJECTS} objects or {_ROOMY.max_nodes} values: split the chart"
+    budget, count = Budget(_ROOMY.max_nodes, _ROOMY.max_size, excess), 0
+
+    def read(text: str) -> Document:
+        nonlocal count
+        tree = parse_values(text.encode(errors="replace"), _WHERE, secret=True, limits=_ROOMY)
+        budget.spend(tree, _WHERE)
+        bodies = list(_flatten(tree)) if tree else []
+        if (count := count + max(len(bodies), 1)) > MOST_OBJECTS:
+            raise Fault(Reason.VALUES_ERROR, f"{_WHERE} {excess}")
+        objects = {ref: body for body in bodies if (ref := _ref_of(body, namespace))}
+        lists = any(key.lower() == "items" for body in objects.values() for key in body)
+        hidden = len(objects) < len(bodies) or lists or _OTHER_SEPARATOR.search(text)
+        return Document(text, objects, not hidden)
+
+    return [list(map(read, _SEPARATOR.split(each, MOST_OBJECTS + 1))) for each in manifests]
+
+
+def _flatten(body: Any) -> Iterator[Any]:
+    items = body.get("items") if isinstance(body, dict) else None
+    if isinstance(items, list) and str(body.get("kind")).endswith("List"):
+        for item in items:
+            yield from _flatten(item)
+    else:
+        yield body
+
+
+def _ref_of(body: Any, namespace: str) -> ObjectRef | None:
+    match body:
+        case {"apiVersion": str(version), "kind": str(kind), "metadata": {"name": name}} if name:
+            placed = body["metadata"].get("namespace") or namespace
+            return ObjectRef(version, kind, str(placed), str(name))
+    return None
+
+
+def helm_ownership(release: Key) -> Json:
+    """The metadata by which Helm knows an object as a release's."""
+    return {
+        "labels": {"app.kubernetes.io/managed-by": "Helm"},
+        "annotations": {_RELEASE_NAME: release.name, _RELEASE_NAMESPACE: release.namespace},
+    }
+
+
+def belongs_to(body: Json, release: Key) -> bool:
+    annotations = marks(body, "annotations")
+    return (annotations.get(_RELEASE_NAMESPACE), annotations.get(_RELEASE_NAME)) == release
+
+
+def marks(body: Json, field: str) -> Json:
+    """An object's `labels` or `annotations`. In a manifest, they may be anything."""
+    found = body["metadata"].get(field)
+    return found if isinstance(found, dict) else {}
+
+
+def is_kept(body: Json) -> bool:
+    return str(marks(body, "annotations").get("helm.sh/resource-policy")).strip().lower() == "keep"

@@ -1,0 +1,153 @@
+"""The drivers that this agent can reach, and histories across them."""
+
+import os
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from typing import TYPE_CHECKING
+
+from helmspoke_core.api.kinds import CONFIG_MAP, SECRET, Key, Kind
+from helmspoke_core.faults import Fault, Reason, UserError
+from helmspoke_core.kube.client import Kube, KubeError
+from helmspoke_helm.storage.history import newest_readable, read_records
+from helmspoke_helm.storage.objects import ObjectStorage
+from helmspoke_helm.storage.record import Place, Record, Storage
+
+if TYPE_CHECKING:
+    from helmspoke_helm.storage.sql import SqlStorage
+
+SQL_CONNECTION = "HELM_DRIVER_SQL_CONNECTION_STRING"
+
+_KINDS = {"secret": SECRET, "configmap": CONFIG_MAP}
+
+
+def chosen_driver(flag: str) -> str:
+    name = flag or os.environ.get("HELM_DRIVER") or "secret"
+    driver = {"secrets": "secret", "configmaps": "configmap"}.get(name, name)  # as Helm allows
+    if driver not in (*_KINDS, "sql"):
+        raise UserError(
+            f"the Helm storage driver {name!r} is unknown: set --helm-storage-driver or "
+            "HELM_DRIVER to secret, configmap or sql"
+        )
+    if driver == "sql" and not os.environ.get(SQL_CONNECTION):
+        raise UserError(f"the sql storage driver needs {SQL_CONNECTION}: set that variable")
+    return driver
+
+
+class Drivers:
+    def __init__(
+        self, chosen: str, create_tables: Callable[[], Awaitable[None]], max_record_size: int
+    ) -> None:
+        self.chosen = chosen
+        self._max_record_size = max_record_size
+        self.secrets: tuple[str, ...] = ()
+        """What must be kept out of messages."""
+        self._sql: SqlStorage | None = None
+        if connection := os.environ.get(SQL_CONNECTION):
+            from helmspoke_helm.storage import sql  # psycopg is large, and seldom needed.
+
+            self._sql = sql.SqlStorage(connection, create_tables)
+            self.secrets = (connection, self._sql.password)
+
+    def can_reach(self, driver: str) -> bool:
+        return driver in _KINDS or (driver == "sql" and self._sql is not None)
+
+    def open(self, kube: Kube, driver: str) -> Storage:
+        if driver in _KINDS:
+            return ObjectStorage(kube, _KINDS[driver])
+        if self._sql is None or driver != "sql":
+            raise Fault(
+                Reason.STORAGE_DRIVER_MISMATCH,
+                f"The release's history is on the {driver} driver, which this agent (on "
+                f"{self.chosen}) can't reach. Give it {SQL_CONNECTION}: it then moves the history",
+            )
+        return self._sql
+
+    async def history(
+        self, kube: Kube, place: Place, release: Key, *, whole: bool = False
+    ) -> list[Record]:
+        """Newest first. A namespace may also store releases whose objects are elsewhere."""
+        records = await self._read(kube, place, release.name, whole)
+        own = [record for record in records if record.key == release]
+        if own and len(own) < len(records):  # Helm would take them all for one history.
+            raise Fault(
+                Reason.STATE_ERROR,
+                f"Some of Helm's records of {release.name} on {place} are of a release in another "
+                f"namespace than {release.namespace}: delete those",
+            )
+        return own
+
+    async def newest(self, kube: Kube, place: Place, release: Key) -> Record | None:
+        """The release's newest record that can be read."""
+        storage, most = self.open(kube, place.driver), self._max_record_size
+        record = await newest_readable(storage, place.namespace, release.name, most)
+        return record if record and record.key == release else None
+
+    async def places(
+        self, kube: Kube, release: Key, unless_labelled: str, nearby: Iterable[str]
+    ) -> list[Place]:
+        """Where records of this name are: on any driver, and in any namespace that `kube` sees.
+
+        An account that can't list the whole cluster is asked about the `nearby` namespaces.
+        """
+        places = [Place("sql", release.namespace)] if self._sql else []
+        for driver, kind in _KINDS.items():
+            found = await _namespaces(kube, kind, release, unless_labelled, "")
+            if found is None:
+                found = set()
+                for namespace in {release.namespace, *nearby}:
+                    near = await _namespaces(kube, kind, release, unless_labelled, namespace)
+                    found |= near or set()
+            places += (Place(driver, namespace) for namespace in sorted(found))
+        return places
+
+    async def move(self, kube: Kube, records: Sequence[Record], old: Place, new: Place) -> None:
+        """Copies all of a history before it deletes any, so it can be cut short and run again."""
+        if not records:
+            return
+        release = records[0].key
+        present = await self._read(kube, new, release.name, whole=True)
+        if not all(_is_part_of(records, record) for record in present):
+            raise Fault(
+                Reason.STORAGE_DRIVER_MISMATCH,
+                f"Helm release {release} has one history on {old} and another on {new}: "
+                "delete the records of the one that is obsolete",
+            )
+        # The largest first: if it doesn't fit, no part of a history is left in the new place.
+        for record in sorted(records, key=lambda record: -len(record.encode())):
+            await self.open(kube, new.driver).put(new.namespace, record)
+        for record in reversed(records):
+            await self.open(kube, old.driver).delete(old.namespace, record)
+
+    async def follow(self, changed: Callable[[Key], None]) -> None:
+        """Tell which histories change in SQL, where no Kubernetes watch sees them."""
+        if self._sql and self.chosen == "sql":
+            await self._sql.follow(changed)
+
+    async def _read(self, kube: Kube, place: Place, name: str, whole: bool) -> list[Record]:
+        storage = self.open(kube, place.driver)
+        return await read_records(
+            storage, place.namespace, name, self._max_record_size, whole=whole
+        )
+
+
+async def _namespaces(
+    kube: Kube, kind: Kind, release: Key, unless_labelled: str, within: str
+) -> set[str] | None:
+    """Those that hold a record with the release's name. None if the account may not ask."""
+    try:
+        return {
+            meta.key.namespace
+            async for meta in kube.searching(kind, f"owner=helm,name={release.name}", within)
+            if meta.key.namespace == release.namespace or unless_labelled not in meta.labels
+        }
+    except KubeError as error:
+        if error.status != 403:
+            raise
+        return None
+
+
+def _is_part_of(history: Sequence[Record], copy: Record) -> bool:
+    """An earlier move may have copied it, and may have deleted the oldest originals too."""
+    original = next((record for record in history if record.revision == copy.revision), None)
+    if original is None:
+        return copy.key == history[0].key and copy.revision < history[-1].revision
+    return copy.time("last_deployed") == original.time("last_deployed")

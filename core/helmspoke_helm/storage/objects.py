@@ -1,0 +1,63 @@
+"""The `secret` and `configmap` drivers: one Kubernetes object for each revision."""
+
+from collections.abc import AsyncIterator
+
+from helmspoke_core.api.base import Json
+from helmspoke_core.api.kinds import SECRET, Key, Kind
+from helmspoke_core.kube.client import Kube, KubeError
+from helmspoke_core.kube.data import data_fields, read_data
+from helmspoke_helm.storage.record import RECORD_TYPE, Record, Stored
+
+_HELMS_LABELS = ("name", "owner", "status", "version", "createdAt", "modifiedAt")
+_PAGE = 25
+"""Each record may be 1 MiB."""
+
+
+class ObjectStorage:
+    def __init__(self, kube: Kube, kind: Kind) -> None:
+        self._kube = kube
+        self._kind = kind
+
+    async def stored(self, namespace: str, name: str) -> AsyncIterator[Stored]:
+        labels = f"owner=helm,name={name}"
+        async for page in self._kube.pages(self._kind, namespace, labels=labels, limit=_PAGE):
+            for body in page["items"]:
+                yield self._unwrapped(body)
+
+    async def put(self, namespace: str, record: Record) -> None:
+        labels = {
+            **record.labels,
+            "name": record.key.name,
+            "owner": "helm",
+            "status": record.status,
+            "version": str(record.revision),
+        }
+        fields = data_fields(self._kind, {"release": record.encode().encode()})
+        if self._kind == SECRET:
+            fields["type"] = RECORD_TYPE
+        body = self._kind.body(Key(namespace, record.storage_name), {"labels": labels}, **fields)
+        try:
+            await self._kube.replace(self._kind, body)
+        except KubeError as error:
+            if error.status != 404:
+                raise
+            await self._kube.create(self._kind, body)
+
+    async def delete(self, namespace: str, record: Record) -> None:
+        await self._kube.delete(self._kind, Key(namespace, record.storage_name))
+
+    def takes_labels(self, record_name: str) -> bool:
+        return True
+
+    def _unwrapped(self, body: Json) -> Stored:
+        labels = body["metadata"]["labels"]
+        revision = labels.get("version", "")
+        return Stored(
+            f"{self._kind.name} {Key.of(body)}",
+            body["metadata"]["name"],
+            read_data(self._kind, body).get("release", b""),
+            {name: value for name, value in labels.items() if name not in _HELMS_LABELS},
+            int(revision) if revision.isdecimal() else 0,
+            labels.get("status", ""),
+            int(body["metadata"]["resourceVersion"]),
+        )

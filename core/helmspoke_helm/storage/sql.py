@@ -1,0 +1,129 @@
+"""The `sql` driver: Helm's tables in PostgreSQL."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
+from typing import NoReturn
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict
+from psycopg.rows import TupleRow
+
+from helmspoke_core.api.kinds import Key
+from helmspoke_core.faults import Fault, Reason, UserError
+from helmspoke_helm.storage.record import RECORD_TYPE, Record, Stored
+
+_TIMEOUT = 15
+_POLL_SECONDS = 5
+_LONGEST_LABELLED_NAME = 64  # The width of custom_labels_v1.releaseKey.
+
+_READ = """
+    SELECT r.key, r.body, r.version, r.status, (
+        SELECT json_object_agg(l.key, l.value) FROM custom_labels_v1 l
+        WHERE l.releaseKey = r.key AND l.releaseNamespace = r.namespace
+    )
+    FROM releases_v1 r WHERE r.namespace = %s AND r.name = %s AND r.owner = 'helm'
+"""
+_STATES = """
+    SELECT namespace, name, string_agg(concat_ws(' ', version, status, createdAt), ',' ORDER BY key)
+    FROM releases_v1 GROUP BY namespace, name
+"""
+_INSERT = """
+    INSERT INTO releases_v1 (key, namespace, type, body, name, version, status, owner, createdAt)
+    VALUES (%s, %s, %s, %s, %s, %s, %s, 'helm', %s)
+"""
+_INSERT_LABEL = """
+    INSERT INTO custom_labels_v1 (releaseKey, releaseNamespace, key, value) VALUES (%s, %s, %s, %s)
+"""
+_DELETE = (
+    "DELETE FROM releases_v1 WHERE key = %s AND namespace = %s",
+    "DELETE FROM custom_labels_v1 WHERE releaseKey = %s AND releaseNamespace = %s",
+)
+
+
+class SqlStorage:
+    def __init__(self, connection: str, create_tables: Callable[[], Awaitable[None]]) -> None:
+        """Helm owns the schema, so `create_tables` has Helm make it."""
+        try:
+            self.password = str(conninfo_to_dict(connection).get("password") or "")
+        except psycopg.Error:
+            raise UserError(
+                "HELM_DRIVER_SQL_CONNECTION_STRING is not a PostgreSQL connection string: "
+                "write it as postgresql://USER:PASSWORD@HOST:PORT/DATABASE"
+            ) from None
+        self._connection = connection
+        self._create_tables = create_tables
+        self._connections = asyncio.Semaphore(4)
+        self._creating = asyncio.Lock()
+
+    async def stored(self, namespace: str, name: str) -> AsyncIterator[Stored]:
+        async with self._transaction() as db:
+            async for key, body, revision, status, labels in db.cursor().stream(
+                _READ, (namespace, name)
+            ):
+                yield Stored(f"{key} in SQL", key, body, labels or {}, revision, status)
+
+    async def releases(self) -> list[Key]:
+        async with self._transaction() as db:
+            rows = await (await db.execute(_STATES)).fetchall()
+        return [Key(namespace, name) for namespace, name, _ in rows]
+
+    async def put(self, namespace: str, record: Record) -> None:
+        row = (record.storage_name, namespace)
+        fields = (RECORD_TYPE, record.encode(), record.key.name, record.revision, record.status)
+        async with self._transaction() as db:
+            for statement in _DELETE:
+                await db.execute(statement, row)
+            await db.execute(_INSERT, (*row, *fields, int(time.time())))
+            if self.takes_labels(record.storage_name):
+                for label in record.labels.items():
+                    await db.execute(_INSERT_LABEL, (*row, *label))
+
+    async def delete(self, namespace: str, record: Record) -> None:
+        async with self._transaction() as db:
+            for statement in _DELETE:
+                await db.execute(statement, (record.storage_name, namespace))
+
+    def takes_labels(self, record_name: str) -> bool:
+        return len(record_name) <= _LONGEST_LABELLED_NAME
+
+    async def follow(self, changed: Callable[[Key], None]) -> NoReturn:
+        """One query covers all releases. An outage, and its end, is a change to each."""
+        known: dict[Key, str] = {}
+        while True:
+            try:
+                async with self._transaction() as db:
+                    rows = await (await db.execute(_STATES)).fetchall()
+            except Fault:
+                rows = []
+            states = {Key(namespace, name): state for namespace, name, state in rows}
+            for release in {release for release, _ in states.items() ^ known.items()}:
+                changed(release)
+            known = states
+            await asyncio.sleep(_POLL_SECONDS)
+
+    @contextlib.asynccontextmanager
+    async def _transaction(self) -> AsyncIterator[psycopg.AsyncConnection[TupleRow]]:
+        try:
+            async with (
+                self._connections,
+                asyncio.timeout(_TIMEOUT),
+                await psycopg.AsyncConnection.connect(self._connection) as db,
+            ):
+                if not await _has_tables(db):
+                    async with self._creating:
+                        await self._create_tables()
+                yield db
+        except (psycopg.Error, TimeoutError) as error:
+            cause = " ".join(str(error).split()) or "timed out"
+            raise Fault(
+                Reason.STATE_ERROR,
+                f"Helm's SQL database can't be used, so nothing is changed: {cause}. Check the "
+                "database and the agent's HELM_DRIVER_SQL_CONNECTION_STRING",
+            ) from None
+
+
+async def _has_tables(db: psycopg.AsyncConnection[TupleRow]) -> bool:
+    row = await (await db.execute("SELECT to_regclass('custom_labels_v1')")).fetchone()
+    return bool(row and row[0])

@@ -1,0 +1,105 @@
+"""A `targetPath`: one key's content, set at one path.
+
+Flux hands `PATH=CONTENT` to Helm's `--set` parser, so a comma in the content starts another
+assignment. Here content gets the same types, but can never reach beyond its path.
+"""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from helmspoke_core.api.base import Json
+from helmspoke_core.faults import Fault, Reason
+from helmspoke_helm.values.paths import Path, format_path, parse_path, unescape
+from helmspoke_helm.values.scalars import INT64, Scalar
+
+_WORDS: dict[str, Scalar] = {"true": True, "false": False, "null": None, "0": 0}
+_INTEGER = re.compile(r"(?!0)([-+]?)0*([1-9][0-9]{0,18}|0)")
+_SCALAR = re.compile(r"((?:[^\\,]|\\.?)*+),?", re.DOTALL)
+_LIST = re.compile(r"\{((?:[^\\}]|\\.)*+)\},?", re.DOTALL)
+_ITEM = re.compile(r"((?:[^\\,]|\\.)*+),", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """Content for one path. No error quotes the content, whether or not it is `secret`."""
+
+    path: str
+    content: bytes = field(repr=False)
+    literal: bool
+    where: str
+    secret: bool
+
+    @property
+    def steps(self) -> Path:
+        try:
+            return parse_path(self.path)
+        except ValueError as error:
+            raise self._fault(f"it is not a path: {error}") from None
+
+    @property
+    def value(self) -> Scalar | list[Scalar]:
+        try:
+            text = self.content.decode()
+            return text if self.literal else typed(text)
+        except UnicodeDecodeError:
+            problem = "the content is not UTF-8 text, which values must be; store it as base64"
+        except ValueError as error:
+            problem = f"{error}; set 'literal: true' to pass the content as it is"
+        raise self._fault(problem)
+
+    def apply(self, tree: Json) -> None:
+        """Sets the value in `tree`, making maps and lists on the way as `--set` does."""
+        steps = self.steps
+        parent: Any = tree
+        for position, step in enumerate(steps[:-1], 1):
+            kind = list if isinstance(steps[position], int) else dict
+            if _is_vacant(parent, step, kind):
+                _put(parent, step, kind())
+            parent = parent[step]
+            if not isinstance(parent, kind):
+                raise self._fault(
+                    f"an earlier input set {format_path(steps[:position])} to something that is "
+                    f"not a {'list' if kind is list else 'map'}; change that input or the path"
+                )
+        _put(parent, steps[-1], self.value)
+
+    def _fault(self, problem: str) -> Fault:
+        return Fault(Reason.VALUES_ERROR, f"{self.where}, targetPath {self.path}: {problem}")
+
+
+def _is_vacant(parent: Any, step: str | int, kind: type) -> bool:
+    """Helm never replaces a key's value to get through it, but it does replace a list's item."""
+    if isinstance(step, str):
+        return step not in parent
+    if step >= len(parent) or parent[step] is None:
+        return True
+    return kind is dict and not isinstance(parent[step], dict)
+
+
+def _put(parent: Any, step: str | int, value: object) -> None:
+    if isinstance(step, int):
+        parent.extend([None] * (step + 1 - len(parent)))
+    parent[step] = value
+
+
+def typed(content: str) -> Scalar | list[Scalar]:
+    """What Flux makes of content that isn't literal. Raises ValueError if it isn't one value."""
+    quoted = content.startswith(("'", '"')) and content[0] == content[-1]
+    if quoted:
+        content = content.strip("'\"")
+    convert = unescape if quoted else _scalar
+    if not content.startswith("{"):
+        if match := _SCALAR.fullmatch(content):
+            return convert(match[1])
+        raise ValueError("the content has a comma, which would start a second key")
+    if match := _LIST.fullmatch(content):
+        return [convert(item) for item in _ITEM.findall(match[1] + ",")]
+    raise ValueError("the content starts with '{' but is not one list, such as {a,b}")
+
+
+def _scalar(escaped: str) -> Scalar:
+    text = unescape(escaped)
+    if (match := _INTEGER.fullmatch(text)) and (number := int(match[1] + match[2])) in INT64:
+        return number
+    return _WORDS.get(text.casefold(), text)

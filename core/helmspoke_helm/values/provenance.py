@@ -1,0 +1,63 @@
+"""Which input set each key, told without any value."""
+
+from collections.abc import Iterator, Sequence
+
+from helmspoke_core.api.base import Json
+from helmspoke_helm.values.assignment import Assignment
+from helmspoke_helm.values.paths import Path, format_path
+from helmspoke_helm.values.trees import merge_into
+
+_MOST_CHARACTERS = 2_000_000
+
+
+def origins(
+    layers: Sequence[tuple[str, Json]], assignments: Sequence[Assignment]
+) -> dict[str, str]:
+    """For each leaf's path, in order, the name of the input that set it.
+
+    A list is one leaf, as it is replaced whole, and so neither its length nor its items show.
+    A `targetPath` into a list is an entry of its own, beside the list's. In a huge tree,
+    the maps at some depth count as leaves too.
+    """
+    depth = _affordable_depth([layer for _, layer in layers])
+    merged: Json = {}
+    last_to_set: dict[Path, str] = {}
+    for where, layer in layers:
+        merge_into(merged, layer)
+        last_to_set.update((path, where) for path, _ in _leaves(layer, depth))
+    leaves = dict(_leaves(merged, depth))
+    found = {path: last_to_set[path] for path in leaves}
+    for assignment in assignments:
+        steps = assignment.steps
+        found = {
+            path: where
+            for path, where in found.items()
+            if not _within(path, steps) and (leaves.get(path) or not _within(steps, path))
+        }
+        found[steps] = assignment.where
+    return dict(sorted((format_path(path), where) for path, where in found.items()))
+
+
+def _affordable_depth(trees: Sequence[Json]) -> int:
+    """Each path repeats the keys above it, so those of a small file could take gigabytes."""
+    level, depth, spent = [(tree, 0) for tree in trees], 0, 0
+    while level:
+        nodes = [(v, above + len(key) + 1) for tree, above in level for key, v in tree.items()]
+        spent += sum(length for _, length in nodes)
+        if spent > _MOST_CHARACTERS:
+            break
+        level, depth = [node for node in nodes if isinstance(node[0], dict)], depth + 1
+    return max(depth, 1)
+
+
+def _leaves(tree: Json, depth: int, prefix: Path = ()) -> Iterator[tuple[Path, bool]]:
+    """Each leaf's path, and whether there is something in it that isn't shown."""
+    for key, value in tree.items():
+        if isinstance(value, dict) and value and depth > 1:
+            yield from _leaves(value, depth - 1, (*prefix, key))
+        else:
+            yield (*prefix, key), isinstance(value, list | dict) and bool(value)
+
+
+def _within(path: Path, ancestor: Path) -> bool:
+    return path[: len(ancestor)] == ancestor

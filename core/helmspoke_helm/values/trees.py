@@ -1,0 +1,41 @@
+"""Laying one tree of values over another."""
+
+from helmspoke_core.api.base import Json
+from helmspoke_core.faults import Fault, Reason
+from helmspoke_helm.values.paths import parse_path
+
+
+def merge(base: Json, over: Json) -> Json:
+    """Helm's merge of `-f` files: two maps merge, and anything else in `over` replaces.
+
+    A null is a value like any other here. Helm later uses it to remove a chart's default.
+    """
+    merged: Json = {}
+    merge_into(merged, base)
+    merge_into(merged, over)
+    return merged
+
+
+def merge_into(target: Json, over: Json) -> None:
+    """`merge`, in place. Maps are copied, so a later call never changes `over`."""
+    for key, value in over.items():
+        if isinstance(value, dict):
+            if not isinstance(target.get(key), dict):
+                target[key] = {}
+            merge_into(target[key], value)
+        else:
+            target[key] = value
+
+
+def confine(values: Json, under: str) -> Json:
+    """Places `values` beneath a dotted path. Empty values set nothing, not even the path."""
+    try:
+        path = parse_path(under)
+        if any(isinstance(step, int) for step in path):
+            raise ValueError("it can name only keys, not an item of a list")
+    except ValueError as error:
+        raise Fault(Reason.VALUES_ERROR, f"under {under!r} is not a path: {error}") from None
+    if values:
+        for key in reversed(path):
+            values = {str(key): values}
+    return values

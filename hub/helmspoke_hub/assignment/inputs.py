@@ -1,0 +1,108 @@
+"""Reads sources, ConfigMaps, Secrets and outputs on the hub, with the rights of one namespace."""
+
+from base64 import b64encode
+
+from helmspoke_core.api.kinds import DATA_KINDS, SECRET, Key, Ref
+from helmspoke_core.api.release import SourceKey, ValuesFrom
+from helmspoke_core.api.sources import SourceSpec
+from helmspoke_core.assignment import HubInput
+from helmspoke_core.faults import Fault, Missing, Reason
+from helmspoke_hub import access
+from helmspoke_hub.assignment.output_copies import copy_ref, producer_of
+from helmspoke_hub.state.cache import World
+from helmspoke_hub.state.data_cache import DataObject, DataRef
+
+
+def no_such_source(key: SourceKey, reader: str) -> Fault:
+    if key.key.namespace != reader:
+        return access.absent_elsewhere(str(key), reader)
+    return Fault(
+        Reason.SOURCE_NOT_READY,
+        f"{key} does not exist on the hub: create it (in the API group "
+        "sources.helmspoke.io), or correct the reference",
+    )
+
+
+class Reader:
+    def __init__(self, world: World, namespace: str, *, confined: bool) -> None:
+        """A `confined` namespace is a tenant's."""
+        self.world = world
+        self.confined = confined
+        self.namespace = namespace
+        self.producers: list[Key] = []
+        """The releases whose output copies were read."""
+        self.absent: list[Ref] = []
+        """The optional inputs that were not found."""
+
+    def source(self, key: SourceKey) -> SourceSpec | None:
+        access.check_not_hub(str(key), key.key.namespace, self.world.settings.namespace)
+        access.check_watched(str(key), key.key.namespace, self.world.settings.watch_namespaces)
+        if source := self.world.source(key):
+            access.check_shared(str(key), source.meta, self.namespace)
+        return source.spec if source else None
+
+    def input(self, entry: ValuesFrom) -> HubInput:
+        key = entry.key(self.namespace)
+        output = f"output {entry.output} of " if entry.output else ""
+        where = f"{output}{entry.kind} {key} on the hub, key {entry.values_key}"
+        try:
+            ref, found = self._output(entry) if entry.output else self._object(entry)
+            if producer := producer_of(found.meta):
+                self.producers.append(producer)
+            if entry.values_key not in found.data:
+                raise Missing(
+                    Reason.VALUES_ERROR,
+                    f"{output}{entry.kind} {key} on the hub has no key {entry.values_key} (it has: "
+                    f"{', '.join(sorted(found.data)) or 'none'}): add it, or correct valuesKey",
+                )
+        except Missing:
+            if entry.optional:
+                self.absent.append(Ref(entry.kind, key))
+                return HubInput(where=where)
+            raise
+        content = b64encode(found.data[entry.values_key]).decode()
+        return HubInput(where=where, content=content, secret=ref.kind == SECRET)
+
+    def _object(self, entry: ValuesFrom) -> tuple[DataRef, DataObject]:
+        ref = DataRef(DATA_KINDS[entry.kind], entry.key(self.namespace))
+        found = self.data(ref)
+        if found is None and ref.key.namespace != self.namespace:
+            absent = access.absent_elsewhere(str(ref), self.namespace)
+            # If `optional` forgave it, that would tell a tenant which Secrets others have.
+            unforgiven = self.confined and ref.kind == SECRET
+            raise Fault(absent.reason, absent.message) if unforgiven else absent
+        if found is None:
+            raise Missing(
+                Reason.VALUES_ERROR,
+                f"{ref} does not exist on the hub: create it, or mark the entry optional",
+            )
+        access.check_shared(str(ref), found.meta, self.namespace)
+        return ref, found
+
+    def _output(self, entry: ValuesFrom) -> tuple[DataRef, DataObject]:
+        key = entry.key(self.namespace)
+        if (producer := self.world.release(key)) is None:
+            raise Fault(
+                Reason.DEPENDENCY_NOT_READY,
+                f"HelmRelease {key}, whose output {entry.output} is read, does not exist",
+            )
+        access.check_shared(str(producer), producer.meta, self.namespace)
+        outputs = {produced.name: produced for produced in producer.spec.produces}
+        if entry.output not in outputs:
+            raise Missing(
+                Reason.VALUES_ERROR,
+                f"{producer} has no output {entry.output} (it has: "
+                f"{', '.join(outputs) or 'none'}): add it to its produces, or correct output",
+            )
+        ref = copy_ref(key, outputs[entry.output])
+        found = self.data(ref)
+        if found is None or producer_of(found.meta) != key:
+            # Not Missing: a declared output that hasn't arrived is unread, not absent.
+            raise Fault(
+                Reason.DEPENDENCY_NOT_READY, f"Waiting for output {entry.output} of {producer}"
+            )
+        return ref, found
+
+    def data(self, ref: DataRef) -> DataObject | None:
+        access.check_not_hub(str(ref), ref.key.namespace, self.world.settings.namespace)
+        return self.world.referenced.get(ref)

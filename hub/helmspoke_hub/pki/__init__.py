@@ -1,0 +1,1 @@
+"""The hub's keys: its certificate authorities and its digest key."""

@@ -1,0 +1,58 @@
+"""The key for digests of assignments and for the seals of sets' revisions."""
+
+import asyncio
+import logging
+import secrets
+
+from helmspoke_core.api.kinds import SECRET, Key, Meta
+from helmspoke_core.faults import UserError
+from helmspoke_core.installation.keyring import FORMAT
+from helmspoke_core.kube.client import Kube, KubeError
+from helmspoke_core.kube.data import encode, read_data
+from helmspoke_core.kube.watch import follow_changes
+from helmspoke_core.queue import WorkQueue
+from helmspoke_hub.state.cache import World
+
+log = logging.getLogger(__name__)
+
+DIGEST_KEY_SECRET = "helmspoke-digest-key"
+
+
+async def load_digest_key(kube: Kube, namespace: str, in_use: bytes | None = None) -> bytes:
+    """The stored key. If there is none, `in_use` is put back, or else a new one is made."""
+    key = Key(namespace, DIGEST_KEY_SECRET)
+    if (found := await kube.get(SECRET, key)) is None:
+        data = encode({"key": in_use or secrets.token_bytes(32)})
+        found = await kube.create(SECRET, SECRET.body(key, {"annotations": FORMAT}, data=data))
+    if not (digest_key := read_data(SECRET, found).get("key")):
+        raise UserError(f"Secret {key} is damaged: delete it, and the hub will make another")
+    return digest_key
+
+
+async def follow_digest_key(world: World) -> None:
+    """Take up a key that is restored while the hub runs."""
+    kube, namespace = world.kube, world.settings.namespace
+
+    async def refresh(_: str) -> None:
+        try:
+            stored = await load_digest_key(kube, namespace, world.digest_key)
+        except KubeError:
+            raise
+        except UserError as error:
+            log.warning("keeping the digest key that is in use: %s", error)
+            return
+        if stored != world.digest_key:
+            log.info("using another digest key")
+            world.use_digest_key(stored)
+
+    def changed(meta: Meta, deleted: bool) -> None:
+        if meta.key.name == DIGEST_KEY_SECRET:
+            due()
+
+    def due() -> None:
+        queue.add(DIGEST_KEY_SECRET)
+
+    queue = WorkQueue("reading", refresh)
+    async with asyncio.TaskGroup() as tasks:
+        tasks.create_task(queue.run())
+        tasks.create_task(follow_changes(kube, SECRET, namespace, changed=changed, missed=due))

@@ -1,0 +1,123 @@
+"""What the hub accepts from an agent. Past this point, nothing that one sent can do harm. Pure.
+
+A report that fails here fails its own release and no other: the agent may only be a newer one.
+"""
+
+import binascii
+import re
+from collections.abc import Iterator
+
+from pydantic import ValidationError
+
+from helmspoke_core import wire
+from helmspoke_core.api.base import explain
+from helmspoke_core.api.kinds import Key
+from helmspoke_core.api.status import READY, Condition
+from helmspoke_core.assignment import Stamp
+from helmspoke_core.faults import Reason
+from helmspoke_core.report import MAX_OUTPUT_BYTES, Findings, Removed, Report
+from helmspoke_proto.v1 import hub_pb2 as pb
+
+MAX_HELD = 10_000
+MAX_STATUS_BYTES = 256 * 2**10
+
+_MAX_CONDITIONS = 16
+_MAX_MESSAGE = 8000
+_MAX_STAMP_PART = 128
+_NAMESPACE = re.compile(r"[-a-z0-9]{1,63}")
+_NAME = re.compile(r"[-.a-z0-9]{1,253}")
+_DATA_KEY = re.compile(r"(?!\.\.|\.$)[-._a-zA-Z0-9]{1,253}")
+_REASON = re.compile(r"[A-Za-z][A-Za-z0-9]{0,127}")
+
+
+class Malformed(Exception):
+    """No agent of any version sends this. It ends the session."""
+
+
+def screen_held(hello: pb.Hello) -> dict[Key, Stamp]:
+    if len(hello.held) > MAX_HELD:
+        raise Malformed(f"an agent may hold at most {MAX_HELD} releases")
+    held = wire.decode_held(hello)
+    for key, stamp in held.items():
+        _check_header(key, stamp)
+    return held
+
+
+def screen_answer(message: pb.SessionRequest) -> Report | Removed | None:
+    """None for a heartbeat, or for a message of a newer protocol."""
+    match message.WhichOneof("body"):
+        case "report":
+            key, stamp = (
+                wire.decode_key(message.report.key),
+                wire.decode_stamp(message.report.stamp),
+            )
+            _check_header(key, stamp)
+            return Report(key, stamp, screen_findings(message.report.document))
+        case "removed":
+            removed = Removed(wire.decode_key(message.removed.key), message.removed.uid)
+            _check_header(removed.key, Stamp(uid=removed.uid))
+            return removed
+    return None
+
+
+def screen_findings(document: bytes) -> Findings:
+    """What the document says or, if it is unfit for status, a failure that says why."""
+    if len(document) > wire.MAX_REPORT_BYTES:
+        return _refused(f"it exceeds {wire.MAX_REPORT_BYTES >> 20} MiB")
+    try:
+        findings = Findings.model_validate_json(document)
+    except ValidationError as error:
+        return _refused(explain(error)[:500])
+    flaw = next(_status_flaws(findings), None) or next(_output_flaws(findings), None)
+    return _refused(flaw) if flaw else findings
+
+
+def _check_header(key: Key, stamp: Stamp) -> None:
+    if not (_NAMESPACE.fullmatch(key.namespace) and _NAME.fullmatch(key.name)):
+        raise Malformed("a release's key is not a Kubernetes name")
+    if max(map(len, (stamp.desired, stamp.controls, stamp.uid))) > _MAX_STAMP_PART:
+        raise Malformed("a stamp is too long")
+
+
+def _status_flaws(findings: Findings) -> Iterator[str]:
+    if len(findings.conditions) > _MAX_CONDITIONS:
+        yield f"it has more than {_MAX_CONDITIONS} conditions"
+    for condition in findings.conditions:
+        if not _REASON.fullmatch(condition.reason):
+            yield "a condition's reason is not one word"
+        if len(condition.message) > _MAX_MESSAGE:
+            yield f"a condition's message exceeds {_MAX_MESSAGE} characters"
+    if len(findings.model_dump_json(exclude={"outputs"}, exclude_none=True)) > MAX_STATUS_BYTES:
+        yield f"its status exceeds {MAX_STATUS_BYTES >> 10} KiB"
+    if any(abs(number) >= 2**53 for number in _numbers(findings.observed.as_json())):
+        yield "a number is out of range"
+
+
+def _output_flaws(findings: Findings) -> Iterator[str]:
+    size = 0
+    for data in findings.outputs.values():
+        for key, value in data.items():
+            if not _DATA_KEY.fullmatch(key):
+                yield "an output has a key that no ConfigMap may have"
+            try:
+                size += len(binascii.a2b_base64(value, strict_mode=True))
+            except ValueError:
+                yield "an output is not base64"
+    if size > MAX_OUTPUT_BYTES:
+        yield f"its outputs exceed {MAX_OUTPUT_BYTES >> 20} MiB"
+
+
+def _numbers(value: object) -> Iterator[int]:
+    if isinstance(value, int):
+        yield value
+    elif isinstance(value, dict | list):
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from _numbers(part)
+
+
+def _refused(flaw: str) -> Findings:
+    message = (
+        f"The hub refused the agent's report: {flaw}. If the agent is newer than the hub, "
+        "upgrade the hub; if not, check who runs that agent"
+    )
+    return Findings(conditions=(Condition.of(READY, False, Reason.RECONCILE_ERROR, message),))

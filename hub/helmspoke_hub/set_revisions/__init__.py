@@ -1,0 +1,1 @@
+"""The revisions of a set, and the Secrets that store them."""

@@ -1,0 +1,1 @@
+"""Decides when what a set reads becomes its next revision."""

@@ -1,0 +1,1 @@
+"""The rules of a rollout: which clusters get which revision, and when."""

@@ -1,0 +1,134 @@
+"""What a set writes into a child, and what it leaves alone. Pure.
+
+The spec is the set's, and an edit to it is undone. Labels, annotations, `suspend` and
+`deletionPolicy` are written only when the set's own value changes, so that one child can be
+suspended or orphaned by hand.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from pydantic import Field, ValidationError
+
+from helmspoke_core.api import names
+from helmspoke_core.api.base import Json, OpenModel
+from helmspoke_core.api.kinds import Key
+from helmspoke_hub.set_revisions.model import Revision
+from helmspoke_hub.sets.template.render import SPEC_CONTROLS, Rendered
+from helmspoke_hub.state.cache import Release, ReleaseSet
+
+_WRITTEN = "helmspoke.io/written-by-set"
+
+
+class _Written(OpenModel):
+    """What the set last asked for."""
+
+    version: Literal[1] = 1
+    labels: dict[str, str] = Field(default_factory=dict)
+    annotations: dict[str, str] = Field(default_factory=dict)
+    requests: dict[str, str] = Field(default_factory=dict)
+    controls: Json = Field(default_factory=dict)
+    rendered: str = ""
+    """`Rendered.digest`. It tells a change of the cluster's labels from an edit to the child."""
+
+
+@dataclass(frozen=True, slots=True)
+class Draft:
+    """One cluster's release at one revision."""
+
+    labels: dict[str, str]
+    annotations: dict[str, str]
+    spec: Json
+    rendered: str
+
+
+@dataclass(frozen=True, slots=True)
+class Write:
+    key: Key
+    labels: dict[str, str]
+    annotations: dict[str, str]
+    spec: Json
+    changes_spec: bool
+
+
+def draft_of(rendered: Rendered, revision: Revision, namespace: str) -> Draft:
+    pins = list(rendered.spec.get("pins", ()))
+    for name in rendered.uses:
+        if (pin := revision.contents.pins.get(name)) and pin.revision:
+            kind, key = pin.source
+            elsewhere = {} if key.namespace == namespace else {"namespace": key.namespace}
+            pins.append({"kind": kind, "name": key.name, **elsewhere, "revision": pin.revision})
+    spec = rendered.spec | {"setRevision": revision.id} | ({"pins": pins} if pins else {})
+    if dependencies := revision.contents.dependencies:
+        spec["dependencyPins"] = dependencies
+    return Draft(rendered.labels, rendered.annotations, spec, rendered.digest)
+
+
+def is_stale(child: Release, rendered: Rendered) -> bool:
+    """Whether the cluster's labels or vars now make another release of the child's revision."""
+    if last := _last_written(child.meta.annotations).rendered:
+        return last != rendered.digest
+    own = (*SPEC_CONTROLS, "setRevision", "pins")  # Version 0.1 kept no digest.
+    specs = (child.spec.as_set(), rendered.spec)
+    written, wanted = ({k: v for k, v in spec.items() if k not in own} for spec in specs)
+    return written != wanted
+
+
+def write_for(
+    parent: ReleaseSet,
+    key: Key,
+    child: Release | None,
+    draft: Draft | None,
+    *,
+    requests: bool = True,
+    also: Mapping[str, str] | None = None,
+) -> Write | None:
+    """None if the child is as it should be. With no `draft`, only controls are passed on.
+
+    `also` are annotations to write this once.
+    """
+    labels, annotations = (child.meta.labels, child.meta.annotations) if child else ({}, {})
+    spec = child.spec.as_set() if child else {}
+    last = _last_written(annotations)
+    asked = _only(parent.meta.annotations, (names.REQUESTED_AT, names.RESET_AT))
+    now = _Written(
+        labels=draft.labels if draft else last.labels,
+        annotations=draft.annotations if draft else last.annotations,
+        requests=asked if requests else last.requests,
+        controls=_only(parent.spec.template.spec, SPEC_CONTROLS),
+        rendered=draft.rendered if draft else last.rendered,
+    )
+    new_labels = _labelled(_updated(labels, last.labels, now.labels), parent)
+    new_annotations = _updated(
+        annotations, last.annotations | last.requests, now.annotations | now.requests
+    ) | {_WRITTEN: now.model_dump_json(), **(also or {})}
+    new_spec = draft.spec | _only(spec, SPEC_CONTROLS) if draft else spec
+    new_spec = _updated(new_spec, last.controls, now.controls)
+    if (new_labels, new_annotations, new_spec) == (labels, annotations, spec):
+        return None
+    return Write(key, new_labels, new_annotations, new_spec, new_spec != spec)
+
+
+def _labelled(labels: Mapping[str, str], parent: ReleaseSet) -> dict[str, str]:
+    """With the labels that tie a child to its set, and to the set's installation."""
+    others = {name: value for name, value in labels.items() if name != names.RELEASE_LABEL}
+    tie = {names.SET: parent.key.name}
+    return others | tie | _only(parent.meta.labels, (names.RELEASE_LABEL,))
+
+
+def _last_written(annotations: Mapping[str, str]) -> _Written:
+    try:
+        return _Written.model_validate_json(annotations.get(_WRITTEN, "{}"))
+    except ValidationError:
+        return _Written()
+
+
+def _updated(current: Mapping[str, Any], last: Json, now: Json) -> Json:
+    """`current`, with the changes from `last` to `now`."""
+    kept = {name: value for name, value in current.items() if name in now or name not in last}
+    return kept | {name: value for name, value in now.items() if last.get(name) != value}
+
+
+def _only(mapping: Mapping[str, Any], wanted: tuple[str, ...]) -> Json:
+    return {name: mapping[name] for name in wanted if name in mapping}

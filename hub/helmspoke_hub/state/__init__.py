@@ -1,0 +1,1 @@
+"""What the hub knows, in memory, with each read tracked."""

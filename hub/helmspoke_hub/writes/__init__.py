@@ -1,0 +1,1 @@
+"""The hub's writes to the API server."""
