@@ -1,0 +1,18 @@
+"""The test suite. A test goes in the folder of its subject, whatever it needs in order to run.
+
+    cli        The `helmspoke` command.
+    core       What hub and agent share: the work queue, the Kubernetes client, names, processes.
+    faults     Connections, enrolment, certificates, leadership, outages and restores.
+    lifecycle  What the agent does with Helm: install, upgrade, remediate, adopt, uninstall.
+    releases   A HelmRelease's way from the hub to an agent: assignment, dependencies, outputs.
+    sandbox    The local sandbox, and the charts of hub and agent.
+    sets       HelmReleaseSets and their rollouts.
+    shipping   Packages, images, monitoring and the manual.
+    sources    Git, OCI, Helm repositories and buckets, and polling them.
+    trust      What a tenant can and cannot do.
+    upgrade    Compatibility with the released version.
+    values     Parsing, merging and redacting values.
+
+`harness` holds the tools that these folders share. A file named `check_*.py` is not part of
+`make test`: it has a target of its own in the Makefile.
+"""

@@ -8,7 +8,7 @@ from helmspoke_cli.operate.naming import Selection
 from helmspoke_cli.operate.progress import Goal, Outcome, Waiter, judge
 from helmspoke_core.api.kinds import TARGET_CLUSTER
 from helmspoke_core.faults import Reason
-from tests.cli.items import item, member, release, release_set
+from tests.cli.hub_objects import item, member, release, release_set
 
 EITHER = "HelmRelease HelmReleaseSet"
 DELETING = {"deletionTimestamp": "2030-01-01T00:00:00Z"}

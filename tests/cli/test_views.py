@@ -11,7 +11,7 @@ from helmspoke_cli.operate.naming import Selection
 from helmspoke_cli.operate.views import drawings, explanation
 from helmspoke_cli.operate.views.listing import Listing
 from helmspoke_cli.output import Format
-from tests.cli.items import NOW, member, release, release_set, text
+from tests.cli.hub_objects import NOW, member, release, release_set, text
 
 HISTORY = [
     {"namespace": "data", "name": "db", "version": 3, "status": "failed"}

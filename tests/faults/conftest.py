@@ -3,7 +3,7 @@
 import pytest
 
 from tests.faults.lab import Lab
-from tests.faults.scripted import ScriptedAgent, invite
+from tests.faults.scripted_agent import ScriptedAgent, invite
 
 
 @pytest.fixture(scope="package")

@@ -8,7 +8,7 @@ import pytest
 
 from helmspoke_core import pki
 from helmspoke_core.token import Token
-from tests.faults.scripted import ScriptedAgent, enrolment_port, wait_until_seen
+from tests.faults.scripted_agent import ScriptedAgent, enrolment_port, wait_until_seen
 
 
 def refusal(enrol, key, **changes):

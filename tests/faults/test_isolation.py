@@ -13,7 +13,7 @@ from helmspoke_hub.server.validation import MAX_HELD
 from helmspoke_proto.v1 import hub_pb2 as pb
 from helmspoke_proto.v1.hub_pb2_grpc import HubServiceServicer, add_HubServiceServicer_to_server
 from tests.faults.lab import footprint
-from tests.faults.scripted import READY
+from tests.faults.scripted_agent import READY
 from tests.harness import eventually
 
 CONN = [{"kind": "ConfigMap", "name": "conn", "keys": ["host"]}]

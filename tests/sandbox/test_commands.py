@@ -11,7 +11,7 @@ import pytest
 
 from helmspoke_sandbox.sandbox import Sandbox
 from tests.harness import eventually, run
-from tests.sandbox.survivors import survivors
+from tests.sandbox.leftover_processes import survivors
 
 COMMAND = (sys.executable, "-m", "helmspoke_cli", "sandbox")
 

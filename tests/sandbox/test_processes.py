@@ -10,7 +10,7 @@ import pytest
 from helmspoke_core.faults import UserError
 from helmspoke_sandbox.processes import ProcessTable, Service
 from tests.harness import eventually
-from tests.sandbox.survivors import survivors
+from tests.sandbox.leftover_processes import survivors
 
 PARENT_OF_TWO = """
 import signal, subprocess

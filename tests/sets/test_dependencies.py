@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.e2e.test_installations import blue, holders, relabel  # noqa: F401 (a fixture)
 from tests.harness import eventually
+from tests.releases.test_installations import blue, holders, relabel  # noqa: F401 (a fixture)
 
 
 def reads(release, output, path):

@@ -8,8 +8,8 @@ import yaml
 from helmspoke_sandbox import accounts
 from helmspoke_sandbox.rest import ApiError, Cluster
 from helmspoke_sandbox.shipped import MANIFESTS
-from tests.e2e.test_installations import BLUE, LABEL, blue  # noqa: F401 (a fixture)
 from tests.harness import run
+from tests.releases.test_installations import BLUE, LABEL, blue  # noqa: F401 (a fixture)
 from tests.sets.conftest import sets  # noqa: F401 (a fixture)
 from tests.sets.support import ReleaseSet, on_hub
 

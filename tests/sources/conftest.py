@@ -60,6 +60,18 @@ def registry_port(tools, tmp_path_factory):
         yield port
 
 
+@pytest.fixture(scope="package")
+def sshd(programs, tmp_path_factory):
+    with servers.sshd(programs("openssh"), tmp_path_factory.mktemp("sshd")) as server:
+        yield server
+
+
+@pytest.fixture(scope="package")
+def minio_port(programs, tmp_path_factory):
+    with servers.minio(programs("minio"), tmp_path_factory.mktemp("minio")) as port:
+        yield port
+
+
 @pytest.fixture
 def front():
     """Starts a `Front` before a port."""

@@ -3,7 +3,8 @@ import tarfile
 
 import pytest
 
-from tests.sources.asking import (
+from tests.sources.publishing import FLUX_LAYER, Link, chart, tar, tgz, under
+from tests.sources.queries import (
     bad_artifact,
     git_query,
     load_chart,
@@ -12,7 +13,6 @@ from tests.sources.asking import (
     query,
     read,
 )
-from tests.sources.publishing import FLUX_LAYER, Link, chart, tar, tgz, under
 
 LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60))
 

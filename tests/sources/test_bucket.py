@@ -7,9 +7,9 @@ from minio import Minio
 
 from helmspoke_core.faults import Missing
 from tests.sources import servers
-from tests.sources.asking import WRONG, bad_artifact, load_chart, not_ready, query, read
 from tests.sources.certificates import PROXIED_HOST
 from tests.sources.publishing import chart, sha256, under
+from tests.sources.queries import WRONG, bad_artifact, load_chart, not_ready, query, read
 from tests.sources.servers import LOGIN, PASSWORD, USERNAME
 
 KEYS = {"accesskey": USERNAME, "secretkey": PASSWORD}
@@ -34,12 +34,6 @@ class Store:
     def query(self, **more):
         spec = {"endpoint": self.server.host, "bucketName": self.name, "insecure": True}
         return query("Bucket", **spec | {"auth": KEYS} | more)
-
-
-@pytest.fixture(scope="module")
-def minio_port(programs, tmp_path_factory):
-    with servers.minio(programs("minio"), tmp_path_factory.mktemp("minio")) as port:
-        yield port
 
 
 @pytest.fixture

@@ -10,7 +10,8 @@ from helmspoke_agent.sources.store import Sources
 from helmspoke_core.faults import UserError
 from tests.harness.waiting import eventually
 from tests.sources import servers
-from tests.sources.asking import (
+from tests.sources.publishing import chart
+from tests.sources.queries import (
     WRONG,
     git_query,
     helm_query,
@@ -19,7 +20,6 @@ from tests.sources.asking import (
     oci_query,
     read,
 )
-from tests.sources.publishing import chart
 from tests.sources.servers import LOGIN, PASSWORD, Reply
 
 FITS_TWO = 250_000

@@ -6,7 +6,8 @@ import yaml
 
 from helmspoke_sandbox.publish import read_files, write_files
 from tests.sources import servers
-from tests.sources.asking import (
+from tests.sources.publishing import Link, chart, run, tgz, under
+from tests.sources.queries import (
     bad_artifact,
     git_query,
     helm_query,
@@ -14,7 +15,6 @@ from tests.sources.asking import (
     not_ready,
     oci_query,
 )
-from tests.sources.publishing import Link, chart, run, tgz, under
 from tests.sources.servers import LOGIN
 
 pytestmark = pytest.mark.usefixtures("tools")

@@ -11,8 +11,8 @@ from helmspoke_agent.sources.network import credentials as access
 from helmspoke_agent.sources.query import Credentials
 from tests.harness.waiting import eventually
 from tests.sources import servers
-from tests.sources.asking import WRONG, not_ready, query, read
 from tests.sources.certificates import PROXIED_HOST
+from tests.sources.queries import WRONG, not_ready, query, read
 from tests.sources.servers import LOGIN
 
 

@@ -10,8 +10,8 @@ from helmspoke_agent.sources.network import credentials as access
 from helmspoke_core import process
 from helmspoke_core.faults import Missing
 from tests.sources import servers
-from tests.sources.asking import WRONG, bad_artifact, git_query, not_ready, query, read
 from tests.sources.publishing import GitRepo
+from tests.sources.queries import WRONG, bad_artifact, git_query, not_ready, query, read
 from tests.sources.servers import LOGIN, PASSWORD, TOKEN, USERNAME, Reply
 
 
@@ -211,12 +211,6 @@ async def test_the_users_own_git_config_is_not_read(
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / ".gitconfig"))
     assert await read(sources, git_query(git_server, history[0])) == "tip"
     assert not git_server.saw_credentials
-
-
-@pytest.fixture(scope="module")
-def sshd(programs, tmp_path_factory):
-    with servers.sshd(programs("openssh"), tmp_path_factory.mktemp("sshd")) as server:
-        yield server
 
 
 @pytest.fixture

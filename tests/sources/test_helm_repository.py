@@ -7,8 +7,8 @@ import pytest
 
 from helmspoke_sandbox.publish import write_files
 from tests.sources import servers
-from tests.sources.asking import WRONG, bad_artifact, helm_query, load_chart, not_ready
 from tests.sources.publishing import chart, run
+from tests.sources.queries import WRONG, bad_artifact, helm_query, load_chart, not_ready
 from tests.sources.servers import LOGIN, Reply
 
 

@@ -7,8 +7,8 @@ from yarl import URL
 from helmspoke_core.faults import Missing
 from helmspoke_sandbox.publish import write_files
 from tests.sources import servers
-from tests.sources.asking import WRONG, bad_artifact, load_chart, not_ready, oci_query, query, read
 from tests.sources.publishing import CHART_LAYER, FLUX_LAYER, chart, run, tgz, under
+from tests.sources.queries import WRONG, bad_artifact, load_chart, not_ready, oci_query, query, read
 from tests.sources.servers import BASIC, LOGIN, PASSWORD, TOKEN, USERNAME, Reply
 
 FILES = {"values.yaml": "top", "env/prod.yaml": "prod"}

@@ -4,7 +4,8 @@ import tempfile
 import pytest
 
 from tests.sources import servers
-from tests.sources.asking import (
+from tests.sources.publishing import run
+from tests.sources.queries import (
     bad_artifact,
     git_query,
     load_chart,
@@ -13,7 +14,6 @@ from tests.sources.asking import (
     query,
     read,
 )
-from tests.sources.publishing import run
 from tests.sources.servers import LOGIN
 
 SECRET = {"secretRef": {"name": "keys"}}

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.e2e.private import front
+from tests.harness.private_servers import front
 from tests.harness.tenancy import set_access
 from tests.sets.support import on_hub
 from tests.sources import servers

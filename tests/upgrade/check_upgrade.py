@@ -15,10 +15,10 @@ from helmspoke_sandbox import accounts
 from helmspoke_sandbox.layout import DEFAULT
 from helmspoke_sandbox.publish import Publisher
 from helmspoke_sandbox.sandbox import Sandbox
-from tests.e2e.private import front
 from tests.faults.lab import footprint
 from tests.harness import ECHO, Fleet, chart_files, eventually, hook, run
 from tests.harness.fleet import ECHO_REPOSITORY
+from tests.harness.private_servers import front
 from tests.harness.tenancy import confine
 from tests.lifecycle.support import REMEDIATE_AT_ONCE
 from tests.sets.support import Sets, on_hub

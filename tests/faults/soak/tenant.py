@@ -6,8 +6,8 @@ That its attempts cost other releases nothing is shown by their convergence.
 import contextlib
 import json
 
-from tests.e2e.private import front
 from tests.harness import ECHO, chart_files
+from tests.harness.private_servers import front
 from tests.harness.tenancy import confine, gzipped_zeros, set_access, write_record
 from tests.sources import servers
 from tests.trust.support import GLUTTON, LOOP

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import pytest
 
-from tests.e2e.private import front
 from tests.harness import ECHO, chart_files, eventually, run
+from tests.harness.private_servers import front
 from tests.lifecycle.conftest import group  # noqa: F401 (a fixture)
 from tests.lifecycle.support import REMEDIATE_AT_ONCE, crd, with_hooks
 from tests.sources import servers

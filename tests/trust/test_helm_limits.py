@@ -6,8 +6,8 @@ import socket
 
 import pytest
 
-from tests.e2e.private import front
 from tests.harness import ECHO, chart_files, eventually
+from tests.harness.private_servers import front
 from tests.sources.servers import Reply
 from tests.trust.support import GLUTTON, LOOP, all_that_left, helm_processes, peak_memory
 

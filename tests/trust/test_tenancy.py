@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.e2e.private import front
 from tests.harness import ECHO, chart_files
+from tests.harness.private_servers import front
 from tests.harness.tenancy import confined, grant, set_access
 from tests.sources import servers
 

@@ -3,8 +3,8 @@
 import contextlib
 import json
 
-from tests.e2e.private import agent_with_ssh, front, pull_secret
 from tests.harness import chart_files
+from tests.harness.private_servers import agent_with_ssh, front, pull_secret
 from tests.sources import servers
 from tests.sources.certificates import Authority
 from tests.sources.servers import LOGIN, PASSWORD, TOKEN, USERNAME

@@ -10,8 +10,8 @@ from types import SimpleNamespace
 import pytest
 import yaml
 
-from tests.e2e.private import agent_with_ssh, front, pull_secret
 from tests.harness import chart_files
+from tests.harness.private_servers import agent_with_ssh, front, pull_secret
 from tests.sources import servers
 from tests.sources.certificates import Authority
 from tests.sources.publishing import GitRepo, run, under

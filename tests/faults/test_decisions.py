@@ -16,7 +16,7 @@ from helmspoke_core.kube.data import encode
 from helmspoke_hub.server.validation import screen_findings
 from helmspoke_hub.state.rate_limit import Allowance
 from tests.faults import authorities
-from tests.faults.scripted import READY
+from tests.faults.scripted_agent import READY
 
 NOW, DAY = datetime.now(UTC), timedelta(days=1)
 
