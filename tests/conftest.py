@@ -14,6 +14,15 @@ from tests.harness import Fleet, chart_files
 from tests.harness.fleet import ALL_CLUSTERS, ECHO_REPOSITORY
 
 
+@pytest.fixture
+async def clock():
+    """A `VirtualClock` for an async test."""
+    from tests.harness.clock import virtual_clock  # few tests need its libraries
+
+    with virtual_clock() as virtual:
+        yield virtual
+
+
 @pytest.fixture(scope="session")
 def programs():
     """A function from a group of pinned programs to its `bin` folder."""

@@ -2,7 +2,7 @@
 
 import inspect
 import os
-import time
+from time import monotonic, sleep  # bound here, so that the virtual clock leaves them real
 
 from helmspoke_sandbox.rest import ApiError
 
@@ -16,7 +16,7 @@ def eventually(check, timeout=TIMEOUT, explain=None):
     failure's message.
     """
     __tracebackhide__ = True
-    deadline = time.monotonic() + timeout
+    deadline = monotonic() + timeout
     pause = 0.02
     while True:
         try:
@@ -28,12 +28,12 @@ def eventually(check, timeout=TIMEOUT, explain=None):
             if error.status != 404:
                 raise
             last = error
-        if time.monotonic() > deadline:
+        if monotonic() > deadline:
             details = explain() if explain else ""
             raise AssertionError(
                 f"not true within {timeout} s: {_source(check)}\nlast result: {last!r}\n{details}"
             )
-        time.sleep(pause)
+        sleep(pause)
         pause = min(pause * 1.5, 0.15)
 
 
