@@ -114,6 +114,23 @@ def test_what_helm_refuses_is_refused_by_line_without_quoting_a_secret(helm, dat
         helm.sees(data)
 
 
+@pytest.mark.parametrize(
+    ("data", "line", "cause"),
+    [
+        (codecs.BOM_UTF8 + b"a: 1\nb:\n\xe9\n", 3, "not valid UTF-8; save it as UTF-8"),
+        ("a: 1\nb: café\n".encode("cp1252"), 2, "not valid UTF-8; save it as UTF-8"),
+        (codecs.BOM_UTF16_LE + "a: 1\nb: 2".encode("utf-16-le")[:-1], 2, "not valid UTF-16-LE"),
+        (codecs.BOM_UTF16_BE + "a: 1\n".encode("utf-16-be") + b"\xdc\0", 2, "not valid UTF-16-BE"),
+        (b"\0# comment\nb: 1\n", 1, "control characters"),
+        (b"#\0 comment\nb: 1\n", 1, "control characters"),
+    ],
+)
+def test_a_file_that_cannot_be_decoded_is_refused_with_its_line_and_the_cause(data, line, cause):
+    message = refusal(data).message
+    assert message.startswith(f"{WHERE}, line {line}: ")
+    assert cause in message
+
+
 def test_a_file_that_is_no_secret_is_quoted():
     assert refusal(b"a: *typo").message.endswith("('*typo')")
 

@@ -1,16 +1,9 @@
 """From the bytes of a values file to the text of its documents."""
 
-import codecs
+import json
 import re
 from collections.abc import Iterator
 
-# A byte-order mark, or else the zero bytes of two ASCII characters, tell the encoding.
-_ENCODINGS = [
-    (re.compile(rb"\0\0\xfe\xff|(\0\0\0[^\0]){2}"), "UTF-32-BE"),
-    (re.compile(rb"\xff\xfe\0\0|([^\0]\0\0\0){2}"), "UTF-32-LE"),
-    (re.compile(rb"\xfe\xff|(\0[^\0]){2}"), "UTF-16-BE"),
-    (re.compile(rb"\xff\xfe|([^\0]\0){2}"), "UTF-16-LE"),
-]
 # Files that were joined with `cat` have a byte-order mark at the start of each.
 _MARK = re.compile("^\ufeff+", re.MULTILINE)
 _SEPARATOR = re.compile(r"^---(.*)\n", re.MULTILINE)
@@ -33,13 +26,16 @@ class Malformed(Exception):
 
 
 def decode(data: bytes) -> str:
-    """The file's text, with every line ended by one line feed."""
-    encoding = next((name for start, name in _ENCODINGS if start.match(data)), "UTF-8")
+    """The text of a UTF-8, UTF-16 or UTF-32 file, with every line ended by one line feed."""
+    if data[:2].count(0) == 1 and 0 not in data[2:4]:
+        # A stray NUL would make UTF-8 look like UTF-16, and the whole file like one comment.
+        raise Malformed(1, "invalid YAML: control characters are not allowed")
     try:
-        text = codecs.decode(data, encoding)
+        text = data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
-        line = codecs.decode(data[: error.start], encoding).count("\n") + 1
-        raise Malformed(line, f"the text is not valid {encoding}; save it as UTF-8") from None
+        line = error.object[: error.start].decode(error.encoding).count("\n") + 1
+        problem = f"the text is not valid {error.encoding.upper()}; save it as UTF-8"
+        raise Malformed(line, problem) from None
     text = _MARK.sub("", text.replace("\r\n", "\n").replace("\r", "\n"))
     return text if text.endswith("\n") else text + "\n"
 
