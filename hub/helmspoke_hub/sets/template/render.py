@@ -14,6 +14,7 @@ from helmspoke_core.api.release import ReleaseSpec, SourceKey, ValuesFrom
 from helmspoke_core.api.release_set import SetSpec
 from helmspoke_core.digests import digest
 from helmspoke_core.faults import Fault, Reason
+from helmspoke_helm.values import merge
 from helmspoke_hub.set_revisions.model import Blueprint, input_name
 from helmspoke_hub.sets.template.variables import Facts, substitute, substitute_in_yaml, varies
 
@@ -68,7 +69,7 @@ def render(blueprint: Blueprint, set_key: Key, cluster: Facts) -> Rendered:
     template = dict(blueprint.template.spec)
     for override in blueprint.overrides:
         if override.cluster_selector.matches(cluster.labels):
-            template["values"] = _merged(template.get("values") or {}, override.values)
+            template["values"] = merge(template.get("values") or {}, override.values)
     spec = _substituted(template, cluster)
     spec["cluster"] = cluster.name
     spec.setdefault("releaseName", names.shorten(set_key.name, 53))
@@ -84,15 +85,6 @@ def render(blueprint: Blueprint, set_key: Key, cluster: Facts) -> Rendered:
         ) from None
     metadata = substitute(blueprint.template.metadata.as_json(), cluster)
     return _with_reads(metadata, spec, parsed, template, set_key.namespace)
-
-
-def _merged(base: Json, over: Json) -> Json:
-    """A null stays, for Helm to act on."""
-    merged = dict(base)
-    for key, value in over.items():
-        both = isinstance(value, dict) and isinstance(base.get(key), dict)
-        merged[key] = _merged(base[key], value) if both else value
-    return merged
 
 
 def _substituted(template: Json, cluster: Facts) -> Json:
