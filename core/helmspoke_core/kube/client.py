@@ -8,24 +8,25 @@ import asyncio
 import contextlib
 import json
 import os
-import urllib.request
 from collections import Counter
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import urlencode
 
 import aiohttp
 import yaml
 from kubernetes.aio import config as kubeconfigs
 from kubernetes.aio.client import Configuration
 from kubernetes.aio.client.rest import RESTClientObject
+from yarl import URL
 
 from helmspoke_core.api.base import Json
 from helmspoke_core.api.kinds import Key, Kind, Meta
 from helmspoke_core.faults import UserError
 from helmspoke_core.kube.depth import parse_shallow
+from helmspoke_core.proxy import proxy_from_environment
 
 MERGE_PATCH = "application/merge-patch+json"
 JSON_PATCH = "application/json-patch+json"
@@ -313,7 +314,7 @@ async def connect(
     try:
         namespace = await _load(configuration, kubeconfig, context)
         configuration.host = configuration.host.rstrip("/")
-        configuration.proxy = configuration.proxy or _proxy_for(configuration.host)
+        configuration.proxy = configuration.proxy or proxy_from_environment(URL(configuration.host))
         configuration.connection_pool_maxsize = 0  # Each watch holds one; `_turns` bounds the rest.
         configuration.client_session_kwargs = {"trust_env": False}
         configuration.disable_strict_ssl_verification = True
@@ -352,10 +353,3 @@ async def _load(configuration: Any, kubeconfig: Path | str | None, context: str 
     paths = os.pathsep.join(configs)
     loader = await kubeconfigs.load_kube_config(paths, context or current, configuration, False)
     return str(loader.current_context["context"].get("namespace", "default"))
-
-
-def _proxy_for(url: str) -> str | None:
-    host = urlsplit(url).hostname or ""
-    if host in ("localhost", "::1") or host.startswith("127.") or urllib.request.proxy_bypass(host):
-        return None
-    return urllib.request.getproxies().get("https")

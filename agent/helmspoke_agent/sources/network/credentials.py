@@ -1,9 +1,7 @@
 """What a source's Secrets mean, and which addresses they are for. No I/O."""
 
 import base64
-import ipaddress
 import json
-import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -14,6 +12,7 @@ from yarl import URL
 
 from helmspoke_agent.sources.errors import printable, unavailable
 from helmspoke_agent.sources.query import Credentials, SecretData
+from helmspoke_core.proxy import proxy_from_environment
 
 PULL_SECRET = ".dockerconfigjson"
 _HOST = re.compile(r"[\w:][\w.:-]*", re.ASCII)
@@ -167,10 +166,8 @@ def proxy(credentials: Credentials, url: URL) -> URL | None:
         if user := login(credentials.proxy):
             return address.with_user(user.username).with_password(user.password)
         return address
-    variable = f"{url.scheme.upper()}_PROXY"
-    if not _variable(variable) or _is_exempt(url, _variable("NO_PROXY")):
-        return None
-    return _proxy_url(_variable(variable), variable)
+    chosen = proxy_from_environment(url)
+    return _proxy_url(chosen, f"{url.scheme.upper()}_PROXY") if chosen else None
 
 
 def _proxy_url(address: str, where: str) -> URL:
@@ -179,23 +176,6 @@ def _proxy_url(address: str, where: str) -> URL:
         if url.scheme in ("http", "https") and url.host:
             return url
     raise unavailable(f"{where} must be an http:// or https:// URL")
-
-
-def _variable(name: str) -> str:
-    return os.environ.get(name) or os.environ.get(name.lower(), "")
-
-
-def _is_exempt(url: URL, no_proxy: str) -> bool:
-    """As in Go's programs: loopback, and the domains, addresses and networks of `NO_PROXY`."""
-    host = url.host or ""
-    for rule in ["localhost", "127.0.0.0/8", "::1", *no_proxy.lower().replace(",", " ").split()]:
-        with suppress(ValueError):
-            if ipaddress.ip_address(host) in ipaddress.ip_network(rule, strict=False):
-                return True
-        domain = rule.removesuffix(f":{url.port}").lstrip("*.")
-        if rule == "*" or f".{host}".endswith(f".{domain}"):
-            return True
-    return False
 
 
 def redact(message: str, credentials: Credentials, *also: str) -> str:
