@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: bench soak baseline setup demo test upgrade-test images-test install-test lint generate lock
+.PHONY: bench soak baseline setup demo test test-fast upgrade-test images-test install-test lint generate lock
 
 setup: .venv/.ready
 
@@ -14,7 +14,10 @@ demo: setup
 	$(BIN)/helmspoke demo $(ARGS)
 
 test: setup
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --durations=25 $(ARGS)
+
+test-fast: setup
+	$(BIN)/pytest -m "not cluster" --numprocesses=auto --dist=worksteal $(ARGS)
 
 upgrade-test: setup
 	$(BIN)/pytest tests/upgrade/check_surface.py tests/upgrade/check_upgrade.py $(ARGS)

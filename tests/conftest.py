@@ -48,15 +48,28 @@ def tools(programs):
 
 
 @pytest.fixture(scope="session")
-def sandbox(programs, tools, tmp_path_factory):
-    """The sandbox that end-to-end tests share. Its logs stay in pytest's temporary folder."""
-    programs("cluster")
+def cluster_programs(programs, tools):
+    """The programs of a sandbox. Whatever starts one asks for this: see `harness.clusters`."""
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        pytest.fail("each worker would start a sandbox: run tests that need a cluster without -n")
+    return programs("cluster")
+
+
+@pytest.fixture(scope="session")
+def shared_sandbox(cluster_programs, tmp_path_factory):
+    """The sandbox that most tests share. Its logs stay in pytest's temporary folder."""
     chosen = os.environ.get("HELMSPOKE_TEST_CLUSTERS")
     shared = Sandbox(tmp_path_factory.mktemp("sandbox"))
     shared.up(chosen.split(",") if chosen else ALL_CLUSTERS)
     with shared.owned():
         Publisher(shared).index_chart(ECHO_REPOSITORY, chart_files())
         yield shared
+
+
+@pytest.fixture(scope="session")
+def sandbox(shared_sandbox):
+    """The sandbox under `fleet`. A folder that has a sandbox of its own overrides this."""
+    return shared_sandbox
 
 
 @pytest.fixture

@@ -7,8 +7,7 @@ from tests.faults.scripted_agent import ScriptedAgent, invite
 
 
 @pytest.fixture(scope="package")
-def lab(programs, tools, tmp_path_factory):
-    programs("cluster")
+def lab(cluster_programs, tmp_path_factory):
     with Lab(tmp_path_factory.mktemp("lab")).running() as running:
         yield running
 

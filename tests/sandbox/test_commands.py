@@ -17,8 +17,7 @@ COMMAND = (sys.executable, "-m", "helmspoke_cli", "sandbox")
 
 
 @pytest.fixture
-def folder(programs, tools, tmp_path):
-    programs("cluster")
+def folder(cluster_programs, tmp_path):
     folder = tmp_path / "a sandbox"
     yield folder
     Sandbox(folder).down()

@@ -62,9 +62,8 @@ def test_a_write_outside_the_volumes_would_be_noticed(tmp_path):
 
 
 @pytest.fixture
-def installed(programs, tools, tmp_path):
+def installed(cluster_programs, tmp_path):
     """The steps of docs/install.md, with each Pod run from its image."""
-    programs("cluster")
     sandbox = Sandbox(tmp_path / "sandbox")
     sandbox.up(["east"], bare=True)
     with sandbox.owned(), contextlib.ExitStack() as stack:

@@ -181,8 +181,7 @@ class Installed:
 
 
 @pytest.fixture(scope="module")
-def installed(released, programs, tools, tmp_path_factory):
-    programs("cluster")
+def installed(released, cluster_programs, tmp_path_factory):
     folder = tmp_path_factory.mktemp("sandbox")
     run(released.python, "-P", "-c", UP, folder, *CLUSTERS)
     with Sandbox(folder).owned() as sandbox, contextlib.ExitStack() as stack:
