@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 import grpc
 
 from helmspoke_agent.connection.session import RECONNECT
-from helmspoke_agent.inputs.source_refs import uses_of
+from helmspoke_agent.inputs.source_refs import source_uses
 from helmspoke_core import pki, wire
 from helmspoke_core.api.base import timestamp
 from helmspoke_core.api.kinds import Key
@@ -111,7 +111,7 @@ class SimulatedAgent:
 def _success(order: Assign) -> Report:
     """As large as a real report for a release with three revisions. It produces its `tag`."""
     key, desired = order.key, Desired.model_validate_json(order.desired)
-    (use,) = uses_of(desired, key.namespace).values()
+    (use,) = source_uses(desired, key.namespace).values()
     message = f"Helm upgrade of {key} with chart workload@1.0.0 succeeded (revision 3)"
     source = SourceStatus(
         kind="HelmRepository",

@@ -1,4 +1,4 @@
-"""Puts the agent together."""
+"""The agent's entry point: it builds the agent's parts and runs them until it is stopped."""
 
 import asyncio
 import contextlib
@@ -12,8 +12,8 @@ from helmspoke_agent.cluster.discovery import Discovery
 from helmspoke_agent.cluster.target import Cluster
 from helmspoke_agent.connection.identity import Identity
 from helmspoke_agent.connection.session import Link, keep_trying
-from helmspoke_agent.controller.controller import Releases
-from helmspoke_agent.controller.own_secrets import Keeper
+from helmspoke_agent.controller.controller import ReleaseController
+from helmspoke_agent.controller.own_secrets import OwnSecretRestorer
 from helmspoke_agent.helm.program import Helm
 from helmspoke_agent.settings import AgentSettings
 from helmspoke_agent.sources.store import Sources
@@ -26,10 +26,14 @@ from helmspoke_core.service import background, serve
 from helmspoke_helm.storage.drivers import Drivers, chosen_driver
 
 LEASE_SECONDS = 60
-"""Long, as losing the Lease stops Helm. An agent that ends cleanly hands it on at once."""
+"""The duration of the agent's Lease. It is long, because losing the Lease stops Helm.
+
+An agent that shuts down cleanly releases the Lease at once.
+"""
 
 
 async def run(settings: AgentSettings) -> None:
+    """Run the agent until it is told to stop. It works only while it has the Lease."""
     driver = chosen_driver(settings.helm_storage_driver)
     if settings.concurrency < 1 or settings.max_waiting < 1:
         raise UserError("--concurrency and --max-waiting must be at least 1")
@@ -54,11 +58,11 @@ async def run(settings: AgentSettings) -> None:
         drivers = Drivers(driver, helm.create_sql_tables, settings.helm_limits.max_record_size)
         limits = (settings.source_limits, settings.values_limits)
         async with Sources(cache / "sources", *limits) as sources:
-            work = partial(_work, settings, helm, await helm.version(), drivers, sources)
+            work = partial(_run_as_leader, settings, helm, await helm.version(), drivers, sources)
             await serve(settings, Key(settings.namespace, "helmspoke-agent"), LEASE_SECONDS, work)
 
 
-async def _work(
+async def _run_as_leader(
     settings: AgentSettings,
     helm: Helm,
     helm_version: str,
@@ -76,31 +80,35 @@ async def _work(
     cluster = Cluster(
         kube, Discovery(kube), helm, drivers, settings, identity.enrolled.installation
     )
-    releases = Releases(cluster, sources, kube)
-    keeper = Keeper(
+    controller = ReleaseController(cluster, sources, kube)
+    restorer = OwnSecretRestorer(
         kube,
         settings.namespace,
-        lambda: {identity.secret_key: identity.save_again, **releases.writers()},
+        lambda: {identity.secret_key: identity.save_again, **controller.secret_writers()},
     )
     with (
         logs.tagged(cluster=identity.enrolled.cluster),
-        exposing(partial(metrics.read, identity, releases)),
+        exposing(partial(metrics.read, identity, controller)),
     ):
-        await releases.load()
+        await controller.load()
         async with background() as start:
-            start(releases.means.triggers.run())
-            start(drivers.follow(releases.means.triggers.history_changed))
-            start(releases.means.poller.queue.run())
-            start(releases.queue.run())
-            start(keeper.run())
-            start(keeper.queue.run())
-            start(Link(identity, releases, helm_version).run())
+            start(controller.services.watches.run())
+            start(drivers.follow(controller.services.watches.history_changed))
+            start(controller.services.poller.queue.run())
+            start(controller.queue.run())
+            start(restorer.run())
+            start(restorer.queue.run())
+            start(Link(identity, controller, helm_version).run())
             await stop.wait()
-            await releases.drain(settings.grace_period.total_seconds())
+            await controller.drain(settings.grace_period.total_seconds())
 
 
 async def _enrol(identity: Identity, stop: asyncio.Event) -> None:
-    """Assignments that came here with a copy of another cluster are not acted on."""
+    """Wait until the agent has an identity that was issued to this cluster.
+
+    A cluster that is restored from another cluster's backup has that cluster's identity and
+    assignments. The agent must not act on those assignments.
+    """
 
     async def attempt() -> bool:
         if not (stop.is_set() or identity.is_ours):

@@ -1,4 +1,4 @@
-"""The active agent's metrics. They tell how its cluster fares when the hub can't."""
+"""The active agent's metrics. They show the state of its releases even while the hub is down."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -6,17 +6,18 @@ from collections.abc import Iterator
 from prometheus_client import Metric
 
 from helmspoke_agent.connection.identity import Identity
-from helmspoke_agent.controller.controller import Releases
+from helmspoke_agent.controller.controller import ReleaseController
 from helmspoke_core import pki
 from helmspoke_core.metrics import gauge, gauges, of_queues, readiness
 
 
-def read(identity: Identity, releases: Releases) -> Iterator[Metric]:
-    means = releases.means
+def read(identity: Identity, controller: ReleaseController) -> Iterator[Metric]:
+    """The current value of each metric, for one scrape."""
+    services = controller.services
     yield gauge(
         "helmspoke_agent_connected",
         "Whether the agent is in session with the hub.",
-        releases.is_heard,
+        controller.is_connected,
     )
     if identity.enrolled:
         yield gauge(
@@ -24,7 +25,7 @@ def read(identity: Identity, releases: Releases) -> Iterator[Metric]:
             "The time until the agent's certificate expires.",
             pki.seconds_to_expiry(identity.enrolled.certificate.encode()),
         )
-    reports = (assigned.report() for assigned in releases)
+    reports = (assigned.report() for assigned in controller)
     yield gauges(
         "helmspoke_agent_releases",
         "The releases that the agent holds, by the readiness that it finds.",
@@ -35,11 +36,11 @@ def read(identity: Identity, releases: Releases) -> Iterator[Metric]:
         "helmspoke_agent_sources",
         "The sources in use, by whether their last poll worked.",
         ("state",),
-        {"ok": 0, "failing": 0} | Counter("failing" if p.fault else "ok" for p in means.poller),
+        {"ok": 0, "failing": 0} | Counter("failing" if p.fault else "ok" for p in services.poller),
     )
     yield gauge(
         "helmspoke_agent_helm_processes",
         "Helm processes, whether busy or waiting for objects.",
-        means.cluster.helm.running,
+        services.cluster.helm.running,
     )
-    yield from of_queues(releases.queue, means.poller.queue)
+    yield from of_queues(controller.queue, services.poller.queue)

@@ -17,6 +17,8 @@ DEFAULT_NAMESPACE = "helmspoke-agent"
 
 @dataclass(frozen=True, kw_only=True)
 class AgentSettings(ServiceSettings):
+    """The options of `helmspoke agent`. Each field's docstring is the help text of its flag."""
+
     namespace: str = DEFAULT_NAMESPACE
     """Where the agent's identity, its assignments and its Lease are kept."""
     token: str = field(default="", repr=False)
@@ -56,6 +58,7 @@ class AgentSettings(ServiceSettings):
 
     @property
     def values_limits(self) -> "ValuesLimits":
-        from helmspoke_helm.values import ValuesLimits  # Late, so that `--help` stays quick.
+        # Imported here and not at the top, so that `--help` stays quick.
+        from helmspoke_helm.values import ValuesLimits
 
         return ValuesLimits(self.max_values_size, self.max_values_depth, self.max_values_nodes)

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from helmspoke_agent.inputs.origins import summarise
+from helmspoke_agent.inputs.origins import summarise_origins
 from helmspoke_cli.operate.graph import around, build
 from helmspoke_cli.operate.items import Item
 from helmspoke_cli.operate.naming import Selection
@@ -203,6 +203,6 @@ def test_what_waits_for_a_cycle_is_drawn_beneath_it():
 
 @pytest.mark.parametrize(("count", "complete"), [(99, True), (150, False)])
 def test_a_key_that_status_had_no_room_for_is_not_called_a_default(count, complete):
-    found = summarise({f"key{number}": "spec.values" for number in range(count)})
+    found = summarise_origins({f"key{number}": "spec.values" for number in range(count)})
     shown = text(explanation.values(release(valuesOrigins=[each.as_json() for each in found])))
     assert ("chart's default" in shown) == complete

@@ -1,6 +1,6 @@
 import pytest
 
-from helmspoke_agent.inputs.origins import summarise
+from helmspoke_agent.inputs.origins import summarise_origins
 from helmspoke_core.api.base import seconds
 from helmspoke_core.api.kinds import HELM_RELEASE, Key
 from helmspoke_core.api.names import SHARE_WITH, is_shared
@@ -55,6 +55,6 @@ def test_a_name_cannot_reach_another_url():
 def test_the_origins_of_many_keys_are_cut_to_their_parents():
     origins = {f"rbac.users.user-{n}": "file" for n in range(5000)} | {r"a\.b.c": "inline"}
 
-    shown = {origin.input: origin.keys for origin in summarise(origins)}
+    shown = {origin.input: origin.keys for origin in summarise_origins(origins)}
 
     assert shown == {"file": ("rbac.users",), "inline": (r"a\.b.c",)}

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from helmspoke_agent.controller.accept import take
+from helmspoke_agent.controller.accept import apply_order
 from helmspoke_core import pki
 from helmspoke_core.api.kinds import SECRET, Key
 from helmspoke_core.assignment import Assign, Stamp
@@ -144,9 +144,9 @@ def assign(uid, generation, value, requested=None):
     ],
 )
 def test_what_may_be_an_old_backup_is_held_until_someone_acts(orders, running, held):
-    saved, refusal = take(None, assign("a", 5, "now"))
+    saved, refusal = apply_order(None, assign("a", 5, "now"))
     for order in orders:
-        saved, refusal = take(saved, assign(*order))
+        saved, refusal = apply_order(saved, assign(*order))
 
     assert saved.desired.spec.values == {"v": running}
     assert (refusal and refusal.fault.reason) == ("HeldAfterRestore" if held else None)

@@ -12,8 +12,8 @@ from types import SimpleNamespace
 import pytest
 
 from helmspoke_agent.connection.identity import Identity
-from helmspoke_agent.controller.assignment_store import Store
-from helmspoke_agent.inputs.source_refs import uses_of
+from helmspoke_agent.controller.assignment_store import AssignmentStore
+from helmspoke_agent.inputs.source_refs import source_uses
 from helmspoke_agent.ownership.record import read_owner
 from helmspoke_agent.ownership.revision_labels import fingerprint_of, may_hold_secrets
 from helmspoke_agent.settings import AgentSettings
@@ -75,7 +75,7 @@ async def test_a_saved_assignment_still_opens_beside_one_that_is_damaged(fleet, 
     packed = stored["data"]["assignment"]
     damaged = {"assignment": packed[:16] + "////////" + packed[24:]}
     fleet.east.create(stored | {"metadata": stored["metadata"] | {"name": "a"}, "data": damaged})
-    store = Store(kube, fleet.namespace)
+    store = AssignmentStore(kube, fleet.namespace)
 
     [saved] = [each async for each in store.load()]
 
@@ -83,7 +83,7 @@ async def test_a_saved_assignment_still_opens_beside_one_that_is_damaged(fleet, 
     assert saved.desired.spec.values == {"output": {"host": "h"}}
     assert saved.desired.inputs[0].content == "dGVhbTogMQ=="
     assert list(saved.revisions) == [
-        use.selector for use in uses_of(saved.desired, "apps").values()
+        use.selector for use in source_uses(saved.desired, "apps").values()
     ]
     assert saved.controls.requested_at
     assert saved.account == AgentAccount()
@@ -105,7 +105,7 @@ async def test_an_owner_record_still_opens(fleet, kube):
 async def test_an_assignment_that_was_saved_with_its_access_refused_has_no_account(fleet, kube):
     fleet.east.create(sample("assignment-refused"))
 
-    [saved] = [each async for each in Store(kube, fleet.namespace).load()]
+    [saved] = [each async for each in AssignmentStore(kube, fleet.namespace).load()]
 
     assert (saved.key.name, saved.account, saved.stamp.controls) == ("refused", NoAccount(), "")
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from helmspoke_agent.controller.accept import take
+from helmspoke_agent.controller.accept import apply_order
 from helmspoke_core.accounts import AgentAccount, NoAccount, ServiceAccount
 from helmspoke_core.api.kinds import Key
 from helmspoke_core.assignment import Assign, Stamp
@@ -37,10 +37,10 @@ RESTORED = assign(1, "new", 1)
     ],
 )
 def test_what_runs_after_a_series_of_orders(orders, running, held):
-    saved, refusal = take(None, assign(2, "old", 5))
+    saved, refusal = apply_order(None, assign(2, "old", 5))
 
     for order in orders:
-        saved, refusal = take(saved, order)
+        saved, refusal = apply_order(saved, order)
 
     assert saved.desired.spec.values == {"v": running}
     assert (refusal and refusal.fault.reason) == ("HeldAfterRestore" if held else None)
@@ -68,8 +68,8 @@ TENANT = ServiceAccount("shop", "deployer")
     ],
 )
 def test_silence_about_the_account_widens_no_rights(had, order, account):
-    saved, _ = take(None, assign(2, "old", 5, serviceAccount=had))
-    assert take(saved, order)[0].account == account
+    saved, _ = apply_order(None, assign(2, "old", 5, serviceAccount=had))
+    assert apply_order(saved, order)[0].account == account
 
 
 @pytest.mark.parametrize(
@@ -82,9 +82,9 @@ def test_silence_about_the_account_widens_no_rights(had, order, account):
     ],
 )
 def test_a_control_that_cannot_be_read_never_costs_a_suspend(controls):
-    saved, _ = take(None, assign(2, "old", 5))
+    saved, _ = apply_order(None, assign(2, "old", 5))
 
-    saved, refusal = take(saved, replace(assign(3, "old", 6), controls=controls))
+    saved, refusal = apply_order(saved, replace(assign(3, "old", 6), controls=controls))
 
     assert (saved.controls.suspend, saved.desired.spec.values) == (True, {"v": 2})
     assert (refusal.fault.reason, saved.stamp.controls) == ("UnsupportedField", "")

@@ -53,16 +53,18 @@ class Target:
     kube: Kube
 
     @property
-    def home(self) -> Place:
+    def history_place(self) -> Place:
         """Where this agent keeps the release's history."""
         return Place(self.cluster.drivers.chosen, self.release.namespace)
 
     def storage(self, place: Place | None = None) -> Storage:
-        return self.cluster.drivers.open(self.kube, (place or self.home).driver)
+        return self.cluster.drivers.open(self.kube, (place or self.history_place).driver)
 
     async def history(self, place: Place | None = None, *, whole: bool = False) -> list[Record]:
         drivers = self.cluster.drivers
-        return await drivers.history(self.kube, place or self.home, self.release, whole=whole)
+        return await drivers.history(
+            self.kube, place or self.history_place, self.release, whole=whole
+        )
 
     async def get(self, ref: ObjectRef) -> Json | None:
         if {ref.namespace, ref.name} & {".", ".."}:  # No object has such a name, but a path does.

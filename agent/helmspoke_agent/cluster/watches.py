@@ -16,37 +16,40 @@ from helmspoke_core.kube.watch import follow_changes
 RECORDS = "records"
 
 
-class Subject(NamedTuple):
+class Watched(NamedTuple):
     kind: str
     """`ConfigMap`, `Secret`, or `RECORDS` for a Helm release's history and owner record."""
     key: Key
 
 
-class Versions(NamedTuple):
+class RecordVersions(NamedTuple):
     """The newest resourceVersions among a release's records. The two are not read at once."""
 
     owner: int = 0
     history: int = 0
 
-    def merged(self, other: "Versions") -> "Versions":
-        return Versions(*map(max, self, other))
+    def merged(self, other: "RecordVersions") -> "RecordVersions":
+        return RecordVersions(*map(max, self, other))
 
-    def exceed(self, other: "Versions") -> bool:
+    def exceed(self, other: "RecordVersions") -> bool:
         return self.merged(other) != other
 
 
-class Triggers:
+class ObjectWatches:
     def __init__(
-        self, kube: Kube, wake: Callable[[Key], None], recorded: Callable[[Key, Versions], None]
+        self,
+        kube: Kube,
+        wake: Callable[[Key], None],
+        recorded: Callable[[Key, RecordVersions], None],
     ) -> None:
         """`recorded` hears of a change to a record in a Secret."""
         self._recorded = recorded
         self._kube = kube
         self._wake = wake
-        self._subjects: dict[Key, set[Subject]] = {}
-        self._releases: dict[Subject, set[Key]] = {}
+        self._subjects: dict[Key, set[Watched]] = {}
+        self._releases: dict[Watched, set[Key]] = {}
 
-    def subscribe(self, release: Key, subjects: Iterable[Subject]) -> None:
+    def subscribe(self, release: Key, subjects: Iterable[Watched]) -> None:
         """Replace a release's subjects. Do it before reading them, so no change is missed."""
         before, after = self._subjects.pop(release, set()), set(subjects)
         if after:
@@ -67,17 +70,17 @@ class Triggers:
                 )
 
     def history_changed(self, helm_release: Key) -> None:
-        for release in self._releases.get(Subject(RECORDS, helm_release), ()):
+        for release in self._releases.get(Watched(RECORDS, helm_release), ()):
             self._wake(release)
 
     def _changed(self, kind: str, meta: Meta, deleted: bool) -> None:
         """Anyone may put Helm's labels on an input, so an object can be both things at once."""
-        for release in self._releases.get(Subject(kind, meta.key), ()):
+        for release in self._releases.get(Watched(kind, meta.key), ()):
             self._wake(release)
         for part, helm_release in _as_record(meta):
-            for release in self._releases.get(Subject(RECORDS, helm_release), ()):
+            for release in self._releases.get(Watched(RECORDS, helm_release), ()):
                 if kind == "Secret":
-                    self._recorded(release, Versions(**{part: int(meta.resource_version)}))
+                    self._recorded(release, RecordVersions(**{part: int(meta.resource_version)}))
                 else:
                     self._wake(release)
 

@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 import grpc
 
 from helmspoke_agent.connection.identity import Identity
-from helmspoke_agent.controller.controller import Releases
+from helmspoke_agent.controller.controller import ReleaseController
 from helmspoke_agent.redaction.secrets import Redacted
 from helmspoke_core import wire
 from helmspoke_core.backoff import backoff
@@ -59,7 +59,7 @@ def _describe(error: BaseException) -> str:
 
 
 class Link:
-    def __init__(self, identity: Identity, releases: Releases, helm_version: str) -> None:
+    def __init__(self, identity: Identity, releases: ReleaseController, helm_version: str) -> None:
         self._identity = identity
         self._releases = releases
         self._helm_version = helm_version
@@ -81,7 +81,7 @@ class Link:
             log.info("connected to the hub (version %s)", welcome.version)
             self._silence = welcome.silence_ms / 1000 or wire.SILENCE_SECONDS
             outbox: Outbox[Redacted | Removed] = Outbox(self._silence)
-            self._releases.tell(lambda answer: outbox.put(answer.key, answer))
+            self._releases.send_reports_to(lambda answer: outbox.put(answer.key, answer))
             renewing = asyncio.create_task(self._renew(channel, welcome.ca_bundle))
             tasks = [
                 renewing,
@@ -90,7 +90,7 @@ class Link:
             try:
                 done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
             finally:
-                self._releases.tell(None)
+                self._releases.send_reports_to(None)
                 for task in tasks:
                     task.cancel()
                 await asyncio.gather(*tasks, return_exceptions=True)
@@ -104,10 +104,10 @@ class Link:
             protocol=PROTOCOL,
             version=VERSION,
             helm_version=self._helm_version,
-            kubernetes_version=await self._releases.means.cluster.discovery.version(),
+            kubernetes_version=await self._releases.services.cluster.discovery.version(),
             cluster_uid=self._identity.cluster_uid,
             instance=INSTANCE,
-            held=wire.encode_held(self._releases.held()),
+            held=wire.encode_held(self._releases.stamps()),
         )
 
     async def _receive(self, stream: Stream) -> None:

@@ -1,12 +1,18 @@
-"""What an order from the hub does to a saved assignment. Pure."""
+"""Decides what an order from the hub does to a saved assignment. These functions are pure."""
 
 import json
 from dataclasses import dataclass
 
 from pydantic import ValidationError
 
-from helmspoke_agent.controller.assignment_store import Dependencies, Ending, Hold, Saved
-from helmspoke_agent.inputs.source_refs import uses_of
+from helmspoke_agent.controller.saved_assignment import (
+    ChartDependencies,
+    Ending,
+    RestoreHold,
+    SavedAssignment,
+    with_explicit_account,
+)
+from helmspoke_agent.inputs.source_refs import source_uses
 from helmspoke_core.accounts import AgentAccount, NoAccount
 from helmspoke_core.api.base import explain
 from helmspoke_core.assignment import (
@@ -26,17 +32,24 @@ from helmspoke_core.version import VERSION
 
 @dataclass(frozen=True, slots=True)
 class Refusal:
-    """An order that was not taken. The release goes on under the assignment that it had."""
+    """Why an order was not accepted. The release goes on with the assignment that it had."""
 
     stamp: Stamp
+    """The stamp of the refused order."""
     fault: Fault
 
 
-def take(saved: Saved | None, order: Order) -> tuple[Saved | None, Refusal | None]:
+def apply_order(
+    saved: SavedAssignment | None, order: Order
+) -> tuple[SavedAssignment | None, Refusal | None]:
+    """The assignment after `order`, and a refusal if the order was not accepted in full.
+
+    The controls of a refused assignment still apply, so a release can always be suspended.
+    """
     try:
         if isinstance(order, Assign):
             return _assign(saved if saved and not saved.ending else None, order)
-        return _end(saved or Saved(key=order.key), order), None
+        return _end(saved or SavedAssignment(key=order.key), order), None
     except ValidationError as error:
         return saved, _unsupported(order.stamp if isinstance(order, Assign) else Stamp(), error)
 
@@ -50,42 +63,47 @@ def _unsupported(stamp: Stamp, error: ValidationError) -> Refusal:
     return Refusal(stamp, fault)
 
 
-def _end(saved: Saved, order: Uninstall | Forget) -> Saved:
+def _end(saved: SavedAssignment, order: Uninstall | Forget) -> SavedAssignment:
     if isinstance(order, Forget):
-        return saved.changed(ending=Ending(uid=order.uid, handover=order.handover))
+        return saved.copy_with(ending=Ending(uid=order.uid, handover=order.handover))
     removal = Removal.model_validate_json(order.removal)
-    return saved.changed(ending=Ending(uid=order.uid, removal=removal))
+    return saved.copy_with(ending=Ending(uid=order.uid, removal=removal))
 
 
-def _assign(saved: Saved | None, order: Assign) -> tuple[Saved | None, Refusal | None]:
-    try:
-        controls = _with_account(Controls.model_validate_json(order.controls), saved, order)
-    except ValidationError as error:
-        controls = _with_account(_readable_controls(order.controls, error), saved, order)
-        # With no digest of its controls, the order is sent and refused again after a restart.
-        stamp = order.stamp._replace(controls="")
-        return saved and _only_controls(saved, stamp, controls), _unsupported(order.stamp, error)
+def _assign(
+    saved: SavedAssignment | None, order: Assign
+) -> tuple[SavedAssignment | None, Refusal | None]:
+    controls, unreadable = _read_controls(order.controls)
+    # When a hub refuses access, it sends no desired part. And a release that already has the
+    # agent's account gains no rights by keeping it.
+    may_be_refusal = not order.desired and not (saved and saved.account == AgentAccount())
+    controls = with_explicit_account(controls, may_be_refusal=may_be_refusal)
+    if unreadable:
+        # Save no digest of these controls. Then, after a restart, the hub sends the order again
+        # and the agent refuses it again.
+        kept = saved and _with_controls(saved, order.stamp._replace(controls=""), controls)
+        return kept, _unsupported(order.stamp, unreadable)
     if not order.desired:
-        return saved and _only_controls(saved, order.stamp, controls), None
-    if saved and (hold := _hold(saved, order, controls)):
-        held = _only_controls(saved, order.stamp, controls).changed(hold=hold)
+        return saved and _with_controls(saved, order.stamp, controls), None
+    if saved and (hold := _restore_hold(saved, order, controls)):
+        held = _with_controls(saved, order.stamp, controls).copy_with(hold=hold)
         return held, Refusal(order.stamp, _held_after_restore(saved.stamp, order.stamp))
     try:
         desired = Desired.model_validate_json(order.desired)
-        uses = uses_of(desired, order.key.namespace).values()
+        uses = source_uses(desired, order.key.namespace).values()
     except ValidationError as error:
-        kept = saved and _only_controls(saved, order.stamp, controls)
+        kept = saved and _with_controls(saved, order.stamp, controls)
         return kept, _unsupported(order.stamp, error)
     known = {**(saved.revisions if saved else {}), **order.admitted}
-    # A pin is remembered too: when it is lifted, the release goes on from there.
+    # A pinned revision is saved too. When the pin is removed, the release goes on from there.
     revisions = {use.selector: use.pin or known.get(use.selector) for use in uses}
-    return Saved(
+    return SavedAssignment(
         key=order.key,
         stamp=order.stamp,
         desired_json=order.desired.decode(),
         controls=controls,
-        revisions={name: revision for name, revision in revisions.items() if revision},
-        dependencies=saved.dependencies if saved else Dependencies(),
+        revisions={selector: revision for selector, revision in revisions.items() if revision},
+        dependencies=saved.dependencies if saved else ChartDependencies(),
         dependency_pins=dict(order.dependencies),
         seal_key=saved.seal_key if saved else "",
         edited=saved is not None and _is_edited(saved, order),
@@ -93,65 +111,70 @@ def _assign(saved: Saved | None, order: Assign) -> tuple[Saved | None, Refusal |
     ), None
 
 
-def _readable_controls(document: bytes, error: ValidationError) -> Controls:
-    """One control that can't be read must not cost another. In doubt, the release stops."""
-    unreadable = {problem["loc"][:1] for problem in error.errors()}
-    if () in unreadable:
-        return Controls(suspend=True, service_account=NoAccount.on_wire)
-    in_doubt = {"suspend": True, "serviceAccount": NoAccount.on_wire}
-    fields = {
-        name: in_doubt[name] if (name,) in unreadable else value
-        for name, value in json.loads(document).items()
-        if (name,) not in unreadable or name in in_doubt
-    }
-    return Controls.model_validate(fields)
+def _read_controls(document: bytes) -> tuple[Controls, ValidationError | None]:
+    """The controls that can be read, and the error if some can't.
 
-
-def _with_account(controls: Controls, saved: Saved | None, order: Assign) -> Controls:
-    """A hub of version 0.1 names no account for the agent's own, and none when it refuses access.
-
-    Its refusal is always suspended and has no desired part, so such an order widens no rights.
+    One unreadable control does not cause the others to be lost. If `suspend` or the account is
+    unreadable, it gets the value that stops the release.
     """
-    if controls.service_account is not None:
-        return controls
-    may_refuse = controls.suspend and not order.desired
-    had_it = saved is not None and saved.account == AgentAccount()
-    account = NoAccount() if may_refuse and not had_it else AgentAccount()
-    return controls.model_copy(update={"service_account": account.on_wire})
+    try:
+        return Controls.model_validate_json(document), None
+    except ValidationError as error:
+        unreadable = {problem["loc"][:1] for problem in error.errors()}
+        if () in unreadable:  # The document as a whole.
+            return Controls(suspend=True, service_account=NoAccount.on_wire), error
+        safe_values = {"suspend": True, "serviceAccount": NoAccount.on_wire}
+        fields = {
+            name: safe_values[name] if (name,) in unreadable else value
+            for name, value in json.loads(document).items()
+            if (name,) not in unreadable or name in safe_values
+        }
+        return Controls.model_validate(fields), error
 
 
-def _is_edited(saved: Saved, order: Assign) -> bool:
-    edit = order.stamp.generation != saved.stamp.generation
+def _is_edited(saved: SavedAssignment, order: Assign) -> bool:
+    new_generation = order.stamp.generation != saved.stamp.generation
     differs = order.desired.decode() != saved.desired_json
-    return (edit and differs) or (saved.edited and not order.admitted)
+    return (new_generation and differs) or (saved.edited and not order.admitted)
 
 
-def _only_controls(saved: Saved, stamp: Stamp, controls: Controls) -> Saved:
-    """The new credentials are for the hub's spec. Ours may name other sources, or addresses."""
+def _with_controls(saved: SavedAssignment, stamp: Stamp, controls: Controls) -> SavedAssignment:
+    """`saved` with new controls and its old spec.
+
+    The new credentials are meant for the hub's spec, and the saved spec may name other sources
+    or addresses. So a credential is taken only if it is for the address that the saved spec has.
+    """
     addresses = {str(source.key): address_of(source.parsed) for source in saved.desired.sources}
-    fitting = {
+    matching = {
         name: secrets
         for name, secrets in controls.credentials.items()
         if secrets.address == addresses.get(name)
     }
-    merged = controls.model_copy(update={"credentials": saved.controls.credentials | fitting})
-    return saved.changed(stamp=saved.stamp._replace(controls=stamp.controls), controls=merged)
+    return saved.copy_with(
+        stamp=saved.stamp._replace(controls=stamp.controls),
+        controls=controls.copy_with(credentials=saved.controls.credentials | matching),
+    )
 
 
-def _hold(saved: Saved, order: Assign, controls: Controls) -> Hold | None:
-    """A different assignment from an older or recreated object may be last night's backup."""
+def _restore_hold(saved: SavedAssignment, order: Assign, controls: Controls) -> RestoreHold | None:
+    """A hold, if the order may come from a backup of the hub.
+
+    That is so if it differs from the saved assignment, and its HelmRelease has another UID or an
+    older generation.
+    """
     ours, theirs, hold = saved.stamp, order.stamp, saved.hold
     if order.desired.decode() == saved.desired_json:
         return None
     if hold and hold.uid == theirs.uid:
-        # To suspend it or change its deletion policy is an edit too, but no consent.
+        # Suspending a release, or changing its deletion policy, also raises its generation. But
+        # that does not mean that the user wants the held spec applied.
         edited = theirs.generation > hold.generation and theirs.desired != hold.desired
         if edited or controls.requested_at != hold.requested_at:
             return None
-        return hold.model_copy(update={"generation": theirs.generation, "desired": theirs.desired})
+        return hold.copy_with(generation=theirs.generation, desired=theirs.desired)
     if theirs.uid == ours.uid and theirs.generation >= ours.generation:
         return None
-    return Hold(
+    return RestoreHold(
         uid=theirs.uid,
         generation=theirs.generation,
         desired=theirs.desired,

@@ -7,14 +7,15 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from helmspoke_agent.cluster.target import Cluster
-from helmspoke_agent.cluster.watches import Triggers, Versions
-from helmspoke_agent.controller.accept import take
-from helmspoke_agent.controller.assignment_store import Saved, Store
-from helmspoke_agent.controller.own_secrets import Writers
-from helmspoke_agent.controller.reconciliation import Means, Pass
-from helmspoke_agent.controller.release_state import Assigned
+from helmspoke_agent.cluster.watches import ObjectWatches, RecordVersions
+from helmspoke_agent.controller.accept import apply_order
+from helmspoke_agent.controller.assignment_store import AssignmentStore
+from helmspoke_agent.controller.own_secrets import SecretWriters
+from helmspoke_agent.controller.reconciliation import Reconciliation, Services
+from helmspoke_agent.controller.release_state import AssignedRelease
+from helmspoke_agent.controller.saved_assignment import SavedAssignment
 from helmspoke_agent.inputs.poller import Poller
-from helmspoke_agent.lifecycle.actions.uninstall import Lingering
+from helmspoke_agent.lifecycle.actions.uninstall import ObjectsRemain
 from helmspoke_agent.lifecycle.context import Superseded
 from helmspoke_agent.redaction.secrets import Redacted, Secrets, without_text
 from helmspoke_agent.sources.store import Sources
@@ -33,57 +34,59 @@ log = logging.getLogger(__name__)
 Listener = Callable[[Redacted | Removed], None]
 
 
-class Releases:
+class ReleaseController:
     def __init__(self, cluster: Cluster, sources: Sources, own: Kube) -> None:
         """`own` has the agent's rights. It is for its own Secrets, and to hear of changes."""
-        self._assigned: dict[Key, Assigned] = {}
+        self._assigned: dict[Key, AssignedRelease] = {}
         self._told: dict[Key, Report] = {}
         self._listener: Listener | None = None
         self._draining = False
         self.queue = WorkQueue("release", self._work)
-        self.means = Means(
+        self.services = Services(
             cluster,
             sources,
             Poller(sources, self._source_changed),
-            Triggers(own, self._wake, self._recorded),
-            Store(own, cluster.settings.namespace),
+            ObjectWatches(own, self._wake, self._recorded),
+            AssignmentStore(own, cluster.settings.namespace),
             self._publish,
             self._confirm,
         )
 
-    def __iter__(self) -> Iterator[Assigned]:
+    def __iter__(self) -> Iterator[AssignedRelease]:
         return iter(self._assigned.values())
 
     @property
-    def is_heard(self) -> bool:
+    def is_connected(self) -> bool:
         """Whether reports reach the hub."""
         return self._listener is not None
 
     async def load(self) -> None:
-        async for saved in self.means.store.load():
+        async for saved in self.services.store.load():
             since = time.monotonic() if saved.edited else None
-            self._assigned[saved.key] = Assigned(saved.key, saved, stored=saved, poll_since=since)
+            self._assigned[saved.key] = AssignedRelease(
+                saved.key, saved, stored=saved, poll_since=since
+            )
             self.queue.add(saved.key)
         log.info("loaded %d saved assignments", len(self._assigned))
 
-    def held(self) -> dict[Key, Stamp]:
+    def stamps(self) -> dict[Key, Stamp]:
         return {
             key: Stamp() if assigned.saved.ending else assigned.saved.stamp
             for key, assigned in self._assigned.items()
             if assigned.saved
         }
 
-    def writers(self) -> Writers:
+    def secret_writers(self) -> SecretWriters:
         stored = (assigned for assigned in self if assigned.stored)
-        secret_key = self.means.store.secret_key
+        secret_key = self.services.store.secret_key
         return {secret_key(each.key): partial(self._save_again, each) for each in stored}
 
-    async def _save_again(self, assigned: Assigned) -> None:
+    async def _save_again(self, assigned: AssignedRelease) -> None:
         async with assigned.saving:
             if assigned.stored:
-                await self.means.store.save(assigned.stored)
+                await self.services.store.save(assigned.stored)
 
-    def tell(self, listener: Listener | None) -> None:
+    def send_reports_to(self, listener: Listener | None) -> None:
         """Send `listener` every report there is, and then each that changes."""
         self._listener = listener
         self._told.clear()
@@ -92,9 +95,9 @@ class Releases:
             self._publish(key)
 
     def accept(self, order: Order) -> None:
-        assigned = self._assigned.setdefault(order.key, Assigned(order.key))
+        assigned = self._assigned.setdefault(order.key, AssignedRelease(order.key))
         before = assigned.saved
-        saved, assigned.refusal = take(before, order)
+        saved, assigned.refusal = apply_order(before, order)
         assigned.may_uninstall = isinstance(order, Uninstall) and not assigned.refusal
         assigned.confirmed = False
         if saved != before:
@@ -114,9 +117,9 @@ class Releases:
 
     async def drain(self, seconds: float) -> None:
         """Start nothing new, and give what is running some time to finish."""
-        self._draining = self.means.cluster.helm.draining = True
+        self._draining = self.services.cluster.helm.draining = True
         deadline = time.monotonic() + seconds
-        while self.means.cluster.helm.running and time.monotonic() < deadline:
+        while self.services.cluster.helm.running and time.monotonic() < deadline:
             await asyncio.sleep(0.05)
         deadline = min(deadline, time.monotonic() + 2)  # To write down how they ended.
         while len(self.queue) and time.monotonic() < deadline:
@@ -129,12 +132,14 @@ class Releases:
         assigned.in_pass = True
         try:
             with logs.tagged(release=key), logs.redacted(assigned.secrets.redact):
-                delay = await self._attempt(assigned, Pass(self.means, assigned, assigned.saved))
+                delay = await self._attempt(
+                    assigned, Reconciliation(self.services, assigned, assigned.saved)
+                )
         finally:
             assigned.in_pass = False
         return 0 if assigned.records_changed.exceed(assigned.records_seen) else delay
 
-    async def _attempt(self, assigned: Assigned, current: Pass) -> float | None:
+    async def _attempt(self, assigned: AssignedRelease, current: Reconciliation) -> float | None:
         try:
             delay = await self._run(assigned, current)
             assigned.faults = 0
@@ -146,22 +151,22 @@ class Releases:
                 return 0.1
             log.info("%s: %s", fault.reason, fault.message)
             assigned.unsettle(current.basis, Condition.not_ready(fault))
-            cap = 5 if isinstance(fault, Lingering) else 60
+            cap = 5 if isinstance(fault, ObjectsRemain) else 60
             delay = backoff(assigned.faults, first=1, cap=cap)
             assigned.faults += 1
         assigned.handled = current.basis.controls
         self._publish(assigned.key)
         if self._assigned.get(assigned.key) is assigned:
-            await self.means.flush(assigned)
+            await self.services.flush(assigned)
         return delay
 
-    async def _run(self, assigned: Assigned, current: Pass) -> float | None:
+    async def _run(self, assigned: AssignedRelease, current: Reconciliation) -> float | None:
         if (ending := current.basis.ending) is None:
             return await current.converge()
         if not await current.end(ending):
             return None
         async with assigned.saving:
-            await self.means.store.delete(assigned.key)
+            await self.services.store.delete(assigned.key)
             assigned.stored = None
         if assigned.saved is None or assigned.saved.ending != ending:
             raise Superseded
@@ -181,7 +186,7 @@ class Releases:
             assigned.woken.set()
             self.queue.add(key)
 
-    def _recorded(self, key: Key, versions: Versions) -> None:
+    def _recorded(self, key: Key, versions: RecordVersions) -> None:
         if assigned := self._assigned.get(key):
             assigned.records_changed = assigned.records_changed.merged(versions)
             if not assigned.in_pass and versions.exceed(assigned.records_seen):
@@ -201,7 +206,7 @@ class Releases:
             self._listener(assigned.secrets.redact_report(report))
 
 
-def _asks_to_poll(before: Saved, after: Saved) -> bool:
+def _asks_to_poll(before: SavedAssignment, after: SavedAssignment) -> bool:
     edited = before.stamp.generation != after.stamp.generation
     return edited or before.controls.requested_at != after.controls.requested_at
 

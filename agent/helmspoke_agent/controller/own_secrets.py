@@ -15,14 +15,14 @@ from helmspoke_core.queue import WorkQueue
 
 log = logging.getLogger(__name__)
 
-Writers = Mapping[Key, Callable[[], Awaitable[None]]]
+SecretWriters = Mapping[Key, Callable[[], Awaitable[None]]]
 """For each Secret that should exist, what writes it."""
 
 
-class Keeper:
+class OwnSecretRestorer:
     """Watches the Secrets in the agent's namespace."""
 
-    def __init__(self, kube: Kube, namespace: str, writers: Callable[[], Writers]) -> None:
+    def __init__(self, kube: Kube, namespace: str, writers: Callable[[], SecretWriters]) -> None:
         self._kube = kube
         self._namespace = namespace
         self._writers = writers

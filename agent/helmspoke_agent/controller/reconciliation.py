@@ -10,14 +10,15 @@ from dataclasses import dataclass
 
 from helmspoke_agent.cluster import outputs
 from helmspoke_agent.cluster.target import Cluster, Target
-from helmspoke_agent.cluster.watches import RECORDS, Subject, Triggers, Versions
-from helmspoke_agent.controller.assignment_store import Dependencies, Ending, Saved, Store
-from helmspoke_agent.controller.release_state import Assigned, is_polled
+from helmspoke_agent.cluster.watches import RECORDS, ObjectWatches, RecordVersions, Watched
+from helmspoke_agent.controller.assignment_store import AssignmentStore
+from helmspoke_agent.controller.release_state import AssignedRelease, is_polled
+from helmspoke_agent.controller.saved_assignment import ChartDependencies, Ending, SavedAssignment
 from helmspoke_agent.inputs.poller import Poller
-from helmspoke_agent.inputs.resolve import Fixed, Inputs, resolve
-from helmspoke_agent.inputs.source_refs import query_for, secret_refs, uses_of
+from helmspoke_agent.inputs.resolve import Inputs, SourceAtRevision, resolve
+from helmspoke_agent.inputs.source_refs import query_for, secret_refs, source_uses
 from helmspoke_agent.lifecycle.actions import uninstall as removal
-from helmspoke_agent.lifecycle.context import Job, Obsolete, Superseded
+from helmspoke_agent.lifecycle.context import ActionContext, CancelLevel, Superseded
 from helmspoke_agent.lifecycle.loop import reconcile
 from helmspoke_agent.ownership.seals import Sealer
 from helmspoke_agent.sources.query import Query
@@ -39,45 +40,47 @@ _PREPARING_SECONDS = 3
 
 
 @dataclass(frozen=True, slots=True)
-class Means:
+class Services:
     """What every pass works with."""
 
     cluster: Cluster
     sources: Sources
     poller: Poller
-    triggers: Triggers
-    store: Store
+    watches: ObjectWatches
+    store: AssignmentStore
     publish: Callable[[Key], None]
     confirm: Callable[[Removed], None]
 
-    async def flush(self, assigned: Assigned) -> None:
+    async def flush(self, assigned: AssignedRelease) -> None:
         async with assigned.saving:
             if (saved := assigned.saved) and saved is not assigned.stored:
                 await self.store.save(saved)
                 assigned.stored = saved
 
 
-class Pass:
+class Reconciliation:
     """Also the `Overseer` of the actions that it runs."""
 
-    def __init__(self, means: Means, assigned: Assigned, basis: Saved) -> None:
+    def __init__(
+        self, services: Services, assigned: AssignedRelease, basis: SavedAssignment
+    ) -> None:
         self.basis = basis
         """The assignment as it was when the pass began."""
         self.secrets = assigned.secrets
         self.sealer = Sealer(basis.seal_key)
-        self._means = means
+        self._means = services
         self._assigned = assigned
         self._inputs: Inputs | None = None
         self._outdated = False
         assigned.woken.clear()
-        assigned.records_seen = assigned.records_changed = Versions()
+        assigned.records_seen = assigned.records_changed = RecordVersions()
 
     async def converge(self) -> float:
         """Returns the seconds until the next pass."""
         assigned, spec = self._assigned, self.basis.desired.spec
         self.secrets.spare(_public_names(self.basis))
         target = self._target(self.basis)
-        self._means.triggers.subscribe(assigned.key, _subjects(self.basis, target))
+        self._means.watches.subscribe(assigned.key, _subjects(self.basis, target))
         async with contextlib.AsyncExitStack() as stack:
             async with self._preparing():
                 await self._poll(target)
@@ -92,10 +95,10 @@ class Pass:
             self.secrets.spare(
                 [*_public_names(basis), f"{inputs.chart.name}@{inputs.chart.version}"]
             )
-            job = Job(
+            context = ActionContext(
                 target, spec, basis.controls, inputs, basis.stamp.generation, basis.has_owned, self
             )
-            rested = await reconcile(job)
+            rested = await reconcile(context)
         self.note(rested.findings)
         assigned.records_seen = rested.seen
         interval = max(seconds(spec.interval), 1) * random.uniform(0.95, 1.05)
@@ -106,25 +109,25 @@ class Pass:
 
         False: an uninstall waits for the hub to ask again, as the release may be an orphan by now.
         """
-        means, basis = self._means, self.basis
+        services, basis = self._means, self.basis
         self._unsubscribe()  # Or a failed uninstall would wake itself.
         if order := ending.removal:
-            await means.flush(self._assigned)  # Or a restart would install it again.
+            await services.flush(self._assigned)  # Or a restart would install it again.
             if not self._assigned.may_uninstall:
                 return False
             # A hub of version 0.1 leaves out the agent's own, and orders no uninstall without one.
             account = parse_account(order.service_account or AgentAccount.on_wire)
             if not isinstance(account, NoAccount):
                 self.secrets.spare([str(basis.key), str(order.helm_key)])
-                target = means.cluster.target(basis.key, order.helm_key, account)
+                target = services.cluster.target(basis.key, order.helm_key, account)
                 await removal.remove(target, order, self, basis.has_owned)
         elif basis.desired_json:
             # A record that the agent has held is its own note, and may outlast the account.
             account = AgentAccount() if basis.has_owned else basis.account
             if not isinstance(account, NoAccount):
                 release = basis.desired.spec.helm_key(basis.key)
-                target = means.cluster.target(basis.key, release, account)
-                await removal.let_go(target, handover=ending.handover)
+                target = services.cluster.target(basis.key, release, account)
+                await removal.disown(target, handover=ending.handover)
         return True
 
     def note(self, findings: Findings) -> None:
@@ -141,7 +144,7 @@ class Pass:
     async def record_ownership(self) -> None:
         assigned = self._assigned
         if (saved := assigned.saved) and not (saved.has_owned and saved.seal_key):
-            assigned.saved = saved.changed(has_owned=True, seal_key=self.sealer.key)
+            assigned.saved = saved.copy_with(has_owned=True, seal_key=self.sealer.key)
         await self._means.flush(assigned)
 
     def check_wanted(self) -> None:
@@ -151,7 +154,7 @@ class Pass:
         if (now.stamp, now.revisions, now.ending) != (then.stamp, then.revisions, then.ending):
             raise Superseded
 
-    async def obsolete(self, beyond: Obsolete | None) -> Obsolete:
+    async def obsolete(self, beyond: CancelLevel | None) -> CancelLevel:
         woken = self._assigned.woken
         while True:
             await woken.wait()
@@ -167,28 +170,28 @@ class Pass:
                 woken.set()
                 raise
 
-    async def _why_obsolete(self) -> Obsolete | None:
+    async def _why_obsolete(self) -> CancelLevel | None:
         then, now = self.basis, self._assigned.saved
         if now and now.ending and not (then.ending or now.ending.removal):
             if not now.ending.handover:  # It is to keep running, and the hub need not wait.
                 self._means.confirm(Removed(now.key, now.ending.uid))
-            return Obsolete.UNLESS_STARTED
+            return CancelLevel.UNLESS_STARTED
         if now is None or now.ending != then.ending:
-            return Obsolete.AT_ANY_WAIT
+            return CancelLevel.AT_ANY_WAIT
         if now.ending or self._inputs is None:
             return None
         if now.controls.suspend or now.account != then.account:
-            return Obsolete.UNLESS_STARTED
+            return CancelLevel.UNLESS_STARTED
         if now.controls.force_at not in (None, then.controls.force_at):
-            return Obsolete.AT_ANY_WAIT
+            return CancelLevel.AT_ANY_WAIT
         if _options(now) != _options(then):
-            return Obsolete.WHEN_WAITING
+            return CancelLevel.WHEN_WAITING
         target = self._target(now)
-        self._means.triggers.subscribe(now.key, _subjects(now, target))
+        self._means.watches.subscribe(now.key, _subjects(now, target))
         await self._subscribe(now, target)
         await self._resolve_new_selectors()
         async with self._resolve(self._assigned.saved or now, target) as inputs:
-            return Obsolete.WHEN_WAITING if inputs.identity != self._inputs.identity else None
+            return CancelLevel.WHEN_WAITING if inputs.identity != self._inputs.identity else None
 
     @contextlib.asynccontextmanager
     async def _preparing(self) -> AsyncIterator[None]:
@@ -212,7 +215,9 @@ class Pass:
         if outcome is None or outcome.findings.ready.holds:
             self.progress("Waiting for the chart and the values from their sources")
 
-    def _resolve(self, saved: Saved, target: Target) -> AbstractAsyncContextManager[Inputs]:
+    def _resolve(
+        self, saved: SavedAssignment, target: Target
+    ) -> AbstractAsyncContextManager[Inputs]:
         fixed = self._fixed(saved)
         dependencies = saved.dependencies_at(_chart_revision(saved, fixed)) | saved.dependency_pins
         return resolve(saved.desired, fixed, dependencies, self._means.sources, target)
@@ -222,8 +227,8 @@ class Pass:
         revision = _chart_revision(self.basis, self._fixed(self.basis))
         saved, chosen = self._assigned.saved, dict(inputs.chart.dependencies)
         if saved and saved.dependencies_at(revision) != chosen:
-            self._assigned.saved = saved.changed(
-                dependencies=Dependencies(revision=revision, chosen=chosen)
+            self._assigned.saved = saved.copy_with(
+                dependencies=ChartDependencies(revision=revision, chosen=chosen)
             )
 
     def _awaits_admission(self) -> bool:
@@ -233,7 +238,7 @@ class Pass:
             return False
         if any(source.newest and not source.pinned for source in assigned.sources()):
             return True
-        assigned.saved = self.basis = self.basis.changed(edited=False)
+        assigned.saved = self.basis = self.basis.copy_with(edited=False)
         return False
 
     async def _poll(self, target: Target) -> None:
@@ -253,8 +258,8 @@ class Pass:
             raise Superseded
         self.basis = now
 
-    async def _subscribe(self, saved: Saved, target: Target) -> None:
-        uses = list(uses_of(saved.desired, saved.key.namespace).values())
+    async def _subscribe(self, saved: SavedAssignment, target: Target) -> None:
+        uses = list(source_uses(saved.desired, saved.key.namespace).values())
         spec, poller = saved.desired.spec, self._means.poller
         try:
             queries = [await query_for(use, spec, saved.controls, target) for use in uses]
@@ -268,7 +273,7 @@ class Pass:
 
     def _unsubscribe(self) -> None:
         self._means.poller.subscribe(self.basis.key, [])
-        self._means.triggers.subscribe(self.basis.key, [])
+        self._means.watches.subscribe(self.basis.key, [])
         self._assigned.polls = []
 
     async def _resolve_new_selectors(self) -> None:
@@ -281,20 +286,23 @@ class Pass:
             if poll.fault:
                 assigned.assigned_at = poll.asked_at + 1e-6  # The next pass asks anew.
                 raise poll.fault.with_traceback(None)
+            assert poll.newest is not None
             if saved := assigned.saved:
                 revisions = {use.selector: poll.newest, **saved.revisions}
-                assigned.saved = saved.changed(revisions=revisions)
+                assigned.saved = saved.copy_with(revisions=revisions)
 
-    def _fixed(self, saved: Saved) -> dict[SourceKey, Fixed]:
+    def _fixed(self, saved: SavedAssignment) -> dict[SourceKey, SourceAtRevision]:
         try:
             return {
-                use.source.key: Fixed(poll.query, use.pin or saved.revisions[use.selector])
+                use.source.key: SourceAtRevision(
+                    poll.query, use.pin or saved.revisions[use.selector]
+                )
                 for use, poll in self._assigned.polls
             }
         except KeyError:
             raise UserError("the release changed while its sources were resolved") from None
 
-    def _target(self, saved: Saved) -> Target:
+    def _target(self, saved: SavedAssignment) -> Target:
         if isinstance(account := saved.account, NoAccount):
             self._unsubscribe()
             raise Fault(
@@ -307,27 +315,27 @@ class Pass:
         )
 
 
-def _subjects(saved: Saved, target: Target) -> Iterator[Subject]:
+def _subjects(saved: SavedAssignment, target: Target) -> Iterator[Watched]:
     spec, release = saved.desired.spec, target.release
-    yield Subject(RECORDS, release)
+    yield Watched(RECORDS, release)
     for entry in spec.values_from:
         if not entry.on_hub:
-            yield Subject(entry.kind, entry.key(release.namespace))
+            yield Watched(entry.kind, entry.key(release.namespace))
     for produced in spec.produces:
-        yield Subject(produced.kind, outputs.key_of(produced, release))
-    for use in uses_of(saved.desired, saved.key.namespace).values():
+        yield Watched(produced.kind, outputs.key_of(produced, release))
+    for use in source_uses(saved.desired, saved.key.namespace).values():
         for ref in secret_refs(use, spec).values():
             if ref.location == "Target":
-                yield Subject("Secret", Key(release.namespace, ref.name))
+                yield Watched("Secret", Key(release.namespace, ref.name))
 
 
-def _options(saved: Saved) -> tuple[object, ...]:
+def _options(saved: SavedAssignment) -> tuple[object, ...]:
     """What, beside the inputs, says how a running action waits."""
     spec = saved.desired.spec
     return spec.timeout, spec.install, spec.upgrade, spec.wait_strategy, spec.test
 
 
-def _chart_revision(saved: Saved, fixed: dict[SourceKey, Fixed]) -> str:
+def _chart_revision(saved: SavedAssignment, fixed: dict[SourceKey, SourceAtRevision]) -> str:
     return fixed[saved.desired.spec.chart_source(saved.key.namespace)].revision
 
 
@@ -341,7 +349,7 @@ def _credentials(queries: list[Query], target: Target) -> list[object]:
     ]
 
 
-def _public_names(saved: Saved) -> list[str]:
+def _public_names(saved: SavedAssignment) -> list[str]:
     """What messages quote of the spec."""
     sources = saved.desired.sources
     names = [saved.key, saved.desired.spec.helm_key(saved.key), *(each.key for each in sources)]

@@ -4,11 +4,11 @@ import asyncio
 import time
 from dataclasses import dataclass, field
 
-from helmspoke_agent.cluster.watches import Versions
+from helmspoke_agent.cluster.watches import RecordVersions
 from helmspoke_agent.controller.accept import Refusal
-from helmspoke_agent.controller.assignment_store import Saved
+from helmspoke_agent.controller.saved_assignment import SavedAssignment
 from helmspoke_agent.inputs.poller import Poll
-from helmspoke_agent.inputs.source_refs import Use
+from helmspoke_agent.inputs.source_refs import SourceUse
 from helmspoke_agent.redaction.secrets import Secrets
 from helmspoke_core.api.kinds import Key
 from helmspoke_core.api.status import DRIFTED, READY, STALLED, Condition, SourceStatus, find
@@ -29,10 +29,10 @@ class Outcome:
 
 
 @dataclass(eq=False)
-class Assigned:
+class AssignedRelease:
     key: Key
-    saved: Saved | None = None
-    stored: Saved | None = None
+    saved: SavedAssignment | None = None
+    stored: SavedAssignment | None = None
     """What the Secret holds."""
     refusal: Refusal | None = None
     outcome: Outcome | None = None
@@ -41,7 +41,7 @@ class Assigned:
     """The hub has asked for it in this session. An older order may have been withdrawn since."""
     confirmed: bool = False
     """The hub has been told that the release is let go. A report would displace that message."""
-    polls: list[tuple[Use, Poll]] = field(default_factory=list)
+    polls: list[tuple[SourceUse, Poll]] = field(default_factory=list)
     assigned_at: float = field(default_factory=time.monotonic)
     poll_since: float | None = None
     """The next pass must first have every source polled after this time."""
@@ -51,15 +51,15 @@ class Assigned:
     looked: int = 0
     faults: int = 0
     in_pass: bool = False
-    records_seen: Versions = field(default_factory=Versions)
-    records_changed: Versions = field(default_factory=Versions)
+    records_seen: RecordVersions = field(default_factory=RecordVersions)
+    records_changed: RecordVersions = field(default_factory=RecordVersions)
     """A pass has seen its own writes, and its Helm's, so they call for no other."""
     woken: asyncio.Event = field(default_factory=asyncio.Event)
     preparing: asyncio.Timeout | None = None
     """Set while a pass waits for sources. A new order expires it."""
     saving: asyncio.Lock = field(default_factory=asyncio.Lock)
 
-    def conclude(self, basis: Saved, findings: Findings) -> None:
+    def conclude(self, basis: SavedAssignment, findings: Findings) -> None:
         """A repair stays in view until the next change, as the next check finds no drift."""
         stamp = Stamp() if basis.ending else basis.stamp
         drift = find(findings.conditions, DRIFTED)
@@ -70,7 +70,7 @@ class Assigned:
             findings = findings.model_copy(update={"conditions": conditions})
         self.outcome = Outcome(stamp, basis.revisions, findings)
 
-    def unsettle(self, basis: Saved, ready: Condition) -> None:
+    def unsettle(self, basis: SavedAssignment, ready: Condition) -> None:
         """Replace readiness, and keep the rest of what was last found."""
         last = self.outcome.findings if self.outcome else Findings()
         self.conclude(basis, with_ready(last, ready))
@@ -116,14 +116,14 @@ class Assigned:
             if (revision := use.pin or revisions.get(use.selector))
         )
 
-    def _polls(self, use: Use) -> bool:
+    def _polls(self, use: SourceUse) -> bool:
         return bool(self.saved and is_polled(use, self.saved))
 
-    def _follows(self, use: Use) -> bool:
+    def _follows(self, use: SourceUse) -> bool:
         return self._polls(use) and not use.pin
 
 
-def is_polled(use: Use, saved: Saved) -> bool:
+def is_polled(use: SourceUse, saved: SavedAssignment) -> bool:
     return not (saved.controls.suspend or use.source.parsed.suspend or saved.ending)
 
 

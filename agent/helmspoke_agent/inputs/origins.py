@@ -8,7 +8,7 @@ from helmspoke_core.api.status import MOST_ORIGIN_KEYS, ValuesOrigin
 _STEP = re.compile(r"(?:\\.|[^.\\])+")
 
 
-def summarise(origins: Mapping[str, str]) -> tuple[ValuesOrigin, ...]:
+def summarise_origins(origins: Mapping[str, str]) -> tuple[ValuesOrigin, ...]:
     """Paths are cut to the greatest depth at which they are few enough."""
     steps = [(_STEP.findall(path), where) for path, where in origins.items()]
     shown: dict[tuple[str, str], None] = {}

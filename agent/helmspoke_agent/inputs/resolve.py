@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from helmspoke_agent.cluster.target import Target
 from helmspoke_agent.helm import postrender, schemas
-from helmspoke_agent.inputs.origins import summarise
+from helmspoke_agent.inputs.origins import summarise_origins
 from helmspoke_agent.sources.query import Chart, Query
 from helmspoke_agent.sources.store import Sources
 from helmspoke_core.api.base import Json
@@ -34,7 +34,7 @@ _FILES_AT_MOST = 4
 """All of a release's inputs together may be as large as so many files of the largest size."""
 
 
-class Fixed(NamedTuple):
+class SourceAtRevision(NamedTuple):
     """A source at the revision that the release is to use."""
 
     query: Query
@@ -58,7 +58,7 @@ class Inputs:
 @contextlib.asynccontextmanager
 async def resolve(
     desired: Desired,
-    fixed: Mapping[SourceKey, Fixed],
+    fixed: Mapping[SourceKey, SourceAtRevision],
     dependencies: Mapping[str, str],
     sources: Sources,
     target: Target,
@@ -94,7 +94,7 @@ class _Reader:
     """Reads each input in order of precedence, lowest first."""
 
     desired: Desired
-    fixed: Mapping[SourceKey, Fixed]
+    fixed: Mapping[SourceKey, SourceAtRevision]
     sources: Sources
     target: Target
     layers: list[tuple[str, Json]] = field(default_factory=list)
@@ -120,7 +120,7 @@ class _Reader:
 
     def compose(self) -> tuple[values.Composed, tuple[ValuesOrigin, ...]]:
         composed = values.compose([tree for _, tree in self.layers], self.assignments)
-        return composed, summarise(values.origins(self.layers, self.assignments))
+        return composed, summarise_origins(values.origins(self.layers, self.assignments))
 
     async def read_all(self) -> None:
         spec = self.desired.spec

@@ -15,7 +15,7 @@ from helmspoke_core.kube.data import decode, read_data
 
 
 @dataclass(frozen=True, slots=True)
-class Use:
+class SourceUse:
     source: Source
     chart: str
     version: str
@@ -28,7 +28,7 @@ class Use:
         return selector_of(self.source.key, self.source.spec, self.chart, self.version)
 
 
-def uses_of(desired: Desired, namespace: str) -> dict[SourceKey, Use]:
+def source_uses(desired: Desired, namespace: str) -> dict[SourceKey, SourceUse]:
     spec = desired.spec
     pins = {SourceKey(pin.kind, pin.key(namespace)): pin.revision for pin in spec.pins}
     uses = {}
@@ -38,18 +38,20 @@ def uses_of(desired: Desired, namespace: str) -> dict[SourceKey, Use]:
             interval = spec.chart.spec.interval or interval
             if source.kind == "HelmRepository":
                 chart, version = spec.chart.spec.chart, spec.chart.spec.version or "*"
-        uses[source.key] = Use(source, chart, version, seconds(interval), pins.get(source.key))
+        uses[source.key] = SourceUse(
+            source, chart, version, seconds(interval), pins.get(source.key)
+        )
     return uses
 
 
-def secret_refs(use: Use, spec: ReleaseSpec) -> dict[str, SecretRef]:
+def secret_refs(use: SourceUse, spec: ReleaseSpec) -> dict[str, SecretRef]:
     refs = use.source.parsed.secret_refs()
     if verify := spec.chart_verification_key(use.source.key):
         refs["verify"] = verify
     return refs
 
 
-async def query_for(use: Use, spec: ReleaseSpec, controls: Controls, target: Target) -> Query:
+async def query_for(use: SourceUse, spec: ReleaseSpec, controls: Controls, target: Target) -> Query:
     source, name = use.source.parsed, str(use.source.key)
     sent = controls.credentials.get(name)
     from_hub = sent.roles if sent and sent.address == address_of(source) else {}

@@ -13,7 +13,7 @@ from helmspoke_core.assignment import Controls
 from helmspoke_core.report import Findings
 
 
-class Obsolete(Enum):
+class CancelLevel(Enum):
     """Why an action is no longer wanted, which says how far it may be cut short."""
 
     UNLESS_STARTED = auto()
@@ -42,7 +42,7 @@ class Overseer(Protocol):
     def check_wanted(self) -> None:
         """Raise `Superseded` if the release has changed since the pass began."""
 
-    async def obsolete(self, beyond: Obsolete | None) -> Obsolete:
+    async def obsolete(self, beyond: CancelLevel | None) -> CancelLevel:
         """Return once the pass is no longer wanted, for a stronger reason than `beyond`."""
 
     async def record_ownership(self) -> None:
@@ -50,7 +50,7 @@ class Overseer(Protocol):
 
 
 @dataclass(frozen=True, slots=True)
-class Job:
+class ActionContext:
     target: Target
     spec: ReleaseSpec
     controls: Controls

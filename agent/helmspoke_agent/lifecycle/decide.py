@@ -4,12 +4,12 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from enum import Enum, auto
 
-from helmspoke_agent.ownership.record import ActionName, Attempts, Result
+from helmspoke_agent.ownership.record import ActionName, ActionResult, Attempts
 from helmspoke_core.api import actions
 from helmspoke_core.api.base import seconds
 from helmspoke_core.api.release import ReleaseSpec
 
-LOCKS = ("pending-install", "pending-upgrade", "pending-rollback", "uninstalling")
+LOCKED_STATUSES = ("pending-install", "pending-upgrade", "pending-rollback", "uninstalling")
 
 _LONGEST_BACKOFF = 300
 
@@ -22,7 +22,7 @@ class Ownership(Enum):
 
 
 @dataclass(frozen=True, slots=True)
-class Wanted:
+class WantedState:
     spec: ReleaseSpec
     now: datetime
     suspended: bool = False
@@ -34,7 +34,7 @@ class Wanted:
 
 
 @dataclass(frozen=True, slots=True)
-class Latest:
+class LatestRevision:
     """Helm's newest revision."""
 
     revision: int
@@ -48,9 +48,9 @@ class Latest:
 
 
 @dataclass(frozen=True, slots=True)
-class Observed:
+class ObservedState:
     ownership: Ownership = Ownership.OURS
-    latest: Latest | None = None
+    latest: LatestRevision | None = None
     """None if there is no history, or if it ends in an uninstall."""
     misplaced: bool = False
     """The history is on another driver, or in another namespace."""
@@ -60,11 +60,11 @@ class Observed:
     """Helm knows of no release, yet objects of it are live, or have not gone yet."""
     rollback_target: int | None = None
     attempts: Attempts = field(default_factory=Attempts)
-    test: Result | None = None
+    test: ActionResult | None = None
     """The test result of the newest revision."""
 
 
-class Step(Enum):
+class Action(Enum):
     """An action that needs no argument."""
 
     TAKE_RECORD = auto()
@@ -82,7 +82,7 @@ class Rollback:
     revision: int
 
 
-class Rest(Enum):
+class NoAction(Enum):
     """Why there is nothing to do."""
 
     IN_SYNC = auto()
@@ -100,63 +100,65 @@ class RetryAt:
     time: datetime
 
 
-Action = Step | Rollback | Rest | RetryAt
+Decision = Action | Rollback | NoAction | RetryAt
 
 
-def decide(wanted: Wanted, observed: Observed) -> Action:
+def decide(wanted: WantedState, observed: ObservedState) -> Decision:
     action = _take_charge(wanted, observed) or _converge(wanted, observed)
-    if not wanted.suspended or isinstance(action, Rest):
+    if not wanted.suspended or isinstance(action, NoAction):
         return action
     # A suspended release changes nothing, but is still Ready if nothing needs to change.
-    settled = _converge(wanted, observed) is Rest.IN_SYNC or action is Step.CLAIM_REVISION
-    return Rest.IN_SYNC if settled and observed.ownership is Ownership.OURS else Rest.SUSPENDED
+    settled = _converge(wanted, observed) is NoAction.IN_SYNC or action is Action.CLAIM_REVISION
+    return (
+        NoAction.IN_SYNC if settled and observed.ownership is Ownership.OURS else NoAction.SUSPENDED
+    )
 
 
-def _take_charge(wanted: Wanted, observed: Observed) -> Action | None:
+def _take_charge(wanted: WantedState, observed: ObservedState) -> Decision | None:
     """What must come before any Helm command: the owner record, the lock, the history's place."""
     ownership, latest = observed.ownership, observed.latest
     if ownership is Ownership.OTHER_RELEASE:
-        return Rest.CONFLICT
+        return NoAction.CONFLICT
     if ownership is Ownership.OTHER_INSTALLATION and wanted.has_owned:
-        return Rest.CONFLICT
+        return NoAction.CONFLICT
     if ownership is Ownership.NOBODY and latest and not wanted.spec.adopt:
-        return Rest.ADOPTION_REQUIRED
-    if latest and latest.status in LOCKS:
+        return NoAction.ADOPTION_REQUIRED
+    if latest and latest.status in LOCKED_STATUSES:
         # Passes don't overlap, so a lock of our own is that of a process that has died.
         dead = latest.ours and ownership is Ownership.OURS
         if not (dead or wanted.forced or latest.age > wanted.stale_lock_after):
-            return Rest.LOCKED
+            return NoAction.LOCKED
         if ownership is Ownership.OURS:
-            return Step.UNLOCK
+            return Action.UNLOCK
     if ownership is not Ownership.OURS:
-        return Step.TAKE_RECORD
-    return Step.MOVE_HISTORY if observed.misplaced else None
+        return Action.TAKE_RECORD
+    return Action.MOVE_HISTORY if observed.misplaced else None
 
 
-def _converge(wanted: Wanted, observed: Observed) -> Action:
+def _converge(wanted: WantedState, observed: ObservedState) -> Decision:
     latest = observed.latest
-    deploy = Step.UPGRADE if latest and observed.ever_deployed else Step.INSTALL
+    deploy = Action.UPGRADE if latest and observed.ever_deployed else Action.INSTALL
     if wanted.forced and not wanted.suspended:
         return deploy
     if observed.survivors:
-        return Rest.HISTORY_LOST
+        return NoAction.HISTORY_LOST
     if not (latest and latest.status == "deployed" and latest.matches):
         return _after_failures(wanted, observed, deploy)
     if not (latest.ours and latest.recorded):
-        return Step.CLAIM_REVISION
+        return Action.CLAIM_REVISION
     if not wanted.spec.test.enable:
-        return Rest.IN_SYNC
+        return NoAction.IN_SYNC
     if observed.test is None:
-        return Step.TEST
+        return Action.TEST
     if observed.test.ok or ignores_test_failures(wanted.spec, observed.attempts.action):
-        return Rest.IN_SYNC
+        return NoAction.IN_SYNC
     options = _options(wanted.spec, observed.attempts.action)
     counts = observed.attempts.revision == latest.revision
     redeploy = counts and (options.remediation or _retry_interval(options))
-    return _after_failures(wanted, observed, deploy if redeploy else Step.TEST)
+    return _after_failures(wanted, observed, deploy if redeploy else Action.TEST)
 
 
-def _after_failures(wanted: Wanted, observed: Observed, again: Action) -> Action:
+def _after_failures(wanted: WantedState, observed: ObservedState, again: Decision) -> Decision:
     attempts, latest = observed.attempts, observed.latest
     if attempts.failed_at is None:
         return again
@@ -169,7 +171,7 @@ def _after_failures(wanted: Wanted, observed: Observed, again: Action) -> Action
             return remedy
         if _is_spent(options.remediation, attempts):
             if not remedy or (attempts.remediation and attempts.remediation.ok):
-                return Rest.RETRIES_EXCEEDED
+                return NoAction.RETRIES_EXCEEDED
             again = remedy
     delay = interval or min(2.0 ** min(attempts.failures - 1, 16), _LONGEST_BACKOFF)
     due = attempts.failed_at + timedelta(seconds=delay)
@@ -177,7 +179,7 @@ def _after_failures(wanted: Wanted, observed: Observed, again: Action) -> Action
     return again if hurried or due <= wanted.now else RetryAt(due)
 
 
-def _remedy(policy: actions.InstallRemediation, observed: Observed) -> Action | None:
+def _remedy(policy: actions.InstallRemediation, observed: ObservedState) -> Decision | None:
     """What the spec asks for after the last failure, if that made the revision that is there."""
     attempts, latest = observed.attempts, observed.latest
     if not (latest and attempts.failure and attempts.failure.revision):
@@ -192,8 +194,8 @@ def _remedy(policy: actions.InstallRemediation, observed: Observed) -> Action | 
         if not (failed_here or latest.status == "failed"):  # It may be a rollback that failed.
             return None
         target = observed.rollback_target
-        return Rollback(target) if target else Rest.NO_ROLLBACK_TARGET
-    return Step.UNINSTALL if failed_here and not observed.adopted else None
+        return Rollback(target) if target else NoAction.NO_ROLLBACK_TARGET
+    return Action.UNINSTALL if failed_here and not observed.adopted else None
 
 
 def _is_spent(policy: actions.InstallRemediation, attempts: Attempts) -> bool:

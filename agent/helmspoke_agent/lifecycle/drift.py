@@ -10,9 +10,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from helmspoke_agent.cluster.target import Target
-from helmspoke_agent.lifecycle.context import Job
+from helmspoke_agent.lifecycle.context import ActionContext
 from helmspoke_agent.lifecycle.selectors import selects
-from helmspoke_agent.ownership.inventory import is_going, objects_of
+from helmspoke_agent.ownership.inventory import is_being_deleted, objects_of
 from helmspoke_core.api.base import Json
 from helmspoke_core.api.kinds import Kind
 from helmspoke_core.api.names import DRIFT_DETECTION
@@ -30,19 +30,19 @@ _NAMED = 10
 _TRIES = 10
 
 
-async def check_drift(job: Job, record: Record) -> Condition | None:
-    mode = job.spec.drift_detection.mode
-    if mode == "disabled" or job.controls.suspend:
+async def check_drift(context: ActionContext, record: Record) -> Condition | None:
+    mode = context.spec.drift_detection.mode
+    if mode == "disabled" or context.controls.suspend:
         return None
     repair = mode == "enabled"
     objects = await objects_of(record)
-    checks = (_check(job, ref, body, repair=repair) for ref, body in objects.items())
+    checks = (_check(context, ref, body, repair=repair) for ref, body in objects.items())
     results = dict(zip(objects, await asyncio.gather(*checks), strict=True))
     drifted = [f"{ref} ({found})" for ref, (found, _) in results.items() if found]
     errors = [f"{ref}: {error}" for ref, (_, error) in results.items() if error]
-    quote = job.overseer.secrets.quote
+    quote = context.overseer.secrets.quote
     if errors:
-        shown = job.target.cluster.settings.helm_errors == "full"
+        shown = context.target.cluster.settings.helm_errors == "full"
         details = await quote("; ".join(errors[:_NAMED]))
         log.warning("drift can't be checked or repaired: %s", details)
         message = f"Drift can't be checked or repaired: {details if shown else 'see the log'}"
@@ -65,18 +65,18 @@ async def is_as_applied(target: Target, ref: ObjectRef, manifest: Json) -> bool:
 
 
 async def _check(
-    job: Job, ref: ObjectRef, manifest: Json, *, repair: bool
+    context: ActionContext, ref: ObjectRef, manifest: Json, *, repair: bool
 ) -> tuple[str | None, str | None]:
     """What has drifted, by path and with no value, and any error."""
-    ignored = _ignored_paths(job, ref, manifest)
+    ignored = _ignored_paths(context, ref, manifest)
     if "" in ignored or _is_exempt(manifest):
         return None, None
     for _ in range(_TRIES):
         try:
-            kind = await job.target.cluster.discovery.kind(ref.api_version, ref.kind)
+            kind = await context.target.cluster.discovery.kind(ref.api_version, ref.kind)
             if kind is None:
                 return None, f"the cluster no longer serves {ref.api_version}"
-            return await _compare(job.target, kind, ref, manifest, ignored, repair=repair), None
+            return await _compare(context.target, kind, ref, manifest, ignored, repair=repair), None
         except KubeError as error:
             if error.status != 409:
                 return None, str(error)
@@ -87,7 +87,7 @@ async def _compare(
     target: Target, kind: Kind, ref: ObjectRef, manifest: Json, ignored: list[str], *, repair: bool
 ) -> str | None:
     live = await target.kube.get(kind, ref.key)
-    if live and (_is_exempt(live) or is_going(live)):
+    if live and (_is_exempt(live) or is_being_deleted(live)):
         return None
     wanted = _as_helm_applies(manifest, helm_ownership(target.release))
     wanted["metadata"]["namespace"] = ref.namespace if kind.namespaced else ""
@@ -105,11 +105,11 @@ async def _compare(
     return found
 
 
-def _ignored_paths(job: Job, ref: ObjectRef, manifest: Json) -> list[str]:
-    rules = job.spec.drift_detection.ignore
+def _ignored_paths(context: ActionContext, ref: ObjectRef, manifest: Json) -> list[str]:
+    rules = context.spec.drift_detection.ignore
     paths = [p for r in rules if not r.target or selects(r.target, ref, manifest) for p in r.paths]
-    namespace = job.target.release.namespace
-    produced = {(p.kind, p.namespace or namespace, p.name) for p in job.spec.produces}
+    namespace = context.target.release.namespace
+    produced = {(p.kind, p.namespace or namespace, p.name) for p in context.spec.produces}
     # Someone else is meant to fill an output.
     return [*paths, "/data", "/binaryData"] if ref[1:] in produced else paths
 

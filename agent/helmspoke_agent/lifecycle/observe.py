@@ -6,13 +6,18 @@ from datetime import UTC, datetime
 from itertools import takewhile
 
 from helmspoke_agent.cluster.target import Target
-from helmspoke_agent.lifecycle.context import Job
-from helmspoke_agent.lifecycle.decide import Latest, Observed, Ownership, ignores_test_failures
+from helmspoke_agent.lifecycle.context import ActionContext
+from helmspoke_agent.lifecycle.decide import (
+    LatestRevision,
+    ObservedState,
+    Ownership,
+    ignores_test_failures,
+)
 from helmspoke_agent.lifecycle.find_history import find_history
 from helmspoke_agent.lifecycle.render import rendered_if_same
-from helmspoke_agent.lifecycle.verify import vet
+from helmspoke_agent.lifecycle.verify import verify_record
 from helmspoke_agent.ownership import inventory
-from helmspoke_agent.ownership.record import Attempts, Owner, read_owner
+from helmspoke_agent.ownership.record import Attempts, OwnerRecord, read_owner
 from helmspoke_agent.ownership.revision_labels import fingerprint_of, may_hold_secrets
 from helmspoke_agent.redaction.secrets import Secrets, values_no_longer_set
 from helmspoke_core.api.base import Json
@@ -22,19 +27,19 @@ from helmspoke_helm.storage.record import Place, Record, is_installed
 
 
 @dataclass(frozen=True, slots=True)
-class Sight:
+class Observation:
     """What was read, and its summary."""
 
-    owner: Owner | None
+    owner: OwnerRecord | None
     place: Place
     history: list[Record]
-    observed: Observed
+    state: ObservedState
     survivors: dict[ObjectRef, Json] = field(default_factory=dict, repr=False)
     rendered: Record | None = None
     """A dry run of what is wanted, if one was needed to show that the newest revision has that."""
 
 
-def ownership_of(owner: Owner | None, target: Target) -> Ownership:
+def ownership_of(owner: OwnerRecord | None, target: Target) -> Ownership:
     if owner is None:
         return Ownership.NOBODY
     if owner.hub_key != target.hub_key:
@@ -44,35 +49,43 @@ def ownership_of(owner: Owner | None, target: Target) -> Ownership:
     return Ownership.OURS
 
 
-async def observe(job: Job) -> Sight:
-    target = job.target
+async def observe(context: ActionContext) -> Observation:
+    target = context.target
     owner = await read_owner(target)
     ownership = ownership_of(owner, target)
     if owner and ownership is Ownership.OTHER_RELEASE:
-        return Sight(owner, owner.place, [], Observed(ownership))
-    return await sum_up(job, owner, *await _find_history(target, owner))
+        return Observation(owner, owner.place, [], ObservedState(ownership))
+    return await observation_from(context, owner, *await _find_history(target, owner))
 
 
-async def sum_up(job: Job, owner: Owner | None, place: Place, history: list[Record]) -> Sight:
+async def observation_from(
+    context: ActionContext, owner: OwnerRecord | None, place: Place, history: list[Record]
+) -> Observation:
     """Also for an action that has just read or written both records, and need not read again."""
-    target = job.target
-    await learn_secrets(job.overseer.secrets, history, job.inputs.values.tree, job.inputs.secrets)
+    target = context.target
+    await learn_secrets(
+        context.overseer.secrets, history, context.inputs.values.tree, context.inputs.secrets
+    )
     live = list(takewhile(lambda record: not _was_uninstalled(record), history))
-    latest, rendered = await _latest(job, live[0], owner, place) if live else (None, None)
+    latest, rendered = await _latest(context, live[0], owner, place) if live else (None, None)
     survivors = await _survivors(target, owner, history) if owner and not live else {}
-    good = (r.revision for r in live[1:] if _was_good(job, r) and _is_trusted(job, r, owner, place))
-    observed = Observed(
+    good = (
+        r.revision
+        for r in live[1:]
+        if _was_good(context, r) and _is_trusted(context, r, owner, place)
+    )
+    observed = ObservedState(
         ownership=ownership_of(owner, target),
         latest=latest,
-        misplaced=place != target.home,
+        misplaced=place != target.history_place,
         ever_deployed=bool(live and owner and owner.deployed) or any(map(_was_deployed, live)),
-        adopted=bool(owner and owner.adopted) or _takes_ownership(job),
+        adopted=bool(owner and owner.adopted) or _takes_ownership(context),
         survivors=bool(survivors),
         rollback_target=next(good, None),
-        attempts=_attempts(job, owner) if owner else Attempts(),
+        attempts=_attempts(context, owner) if owner else Attempts(),
         test=owner.test if owner and _is_about(owner, latest) else None,
     )
-    return Sight(owner, place, history, observed, survivors, rendered)
+    return Observation(owner, place, history, observed, survivors, rendered)
 
 
 async def learn_secrets(
@@ -87,40 +100,48 @@ async def learn_secrets(
     await secrets.learn("values", [*read_now, *earlier])
 
 
-async def _find_history(target: Target, owner: Owner | None) -> tuple[Place, list[Record]]:
+async def _find_history(target: Target, owner: OwnerRecord | None) -> tuple[Place, list[Record]]:
     """With no owner record, look everywhere: an install over a live release can't be undone."""
-    place = owner.place if owner else target.home
+    place = owner.place if owner else target.history_place
     history = await target.history(place)
     if owner or is_installed(history):
         return place, history
     return await find_history(target) or (place, history)
 
 
-async def _survivors(target: Target, owner: Owner, history: list[Record]) -> dict[ObjectRef, Json]:
+async def _survivors(
+    target: Target, owner: OwnerRecord, history: list[Record]
+) -> dict[ObjectRef, Json]:
     """A history that ends in an uninstall isn't lost, but what is going must go first."""
     live = await inventory.remaining(target, owner)
-    return {ref: body for ref, body in live.items() if not history or inventory.is_going(body)}
+    return {
+        ref: body for ref, body in live.items() if not history or inventory.is_being_deleted(body)
+    }
 
 
-def _is_trusted(job: Job, record: Record, owner: Owner | None, place: Place) -> bool:
+def _is_trusted(
+    context: ActionContext, record: Record, owner: OwnerRecord | None, place: Place
+) -> bool:
     """Whether a record's content may be applied with no further check."""
-    at_home = place.namespace == job.target.release.namespace
-    return at_home and job.overseer.sealer.vouches_for(record, owner)
+    at_home = place.namespace == context.target.release.namespace
+    return at_home and context.overseer.sealer.vouches_for(record, owner)
 
 
 async def _latest(
-    job: Job, record: Record, owner: Owner | None, place: Place
-) -> tuple[Latest, Record | None]:
+    context: ActionContext, record: Record, owner: OwnerRecord | None, place: Place
+) -> tuple[LatestRevision, Record | None]:
     fingerprint = fingerprint_of(record, owner)
     if record.status == "uninstalling" and not (owner and owner.uninstalling):
         fingerprint = None  # We may have made the revision, but someone else is removing it.
-    trusted, rendered = _is_trusted(job, record, owner, place), None
-    matches = bool(owner and fingerprint == owner.digest(job.inputs.identity))
+    trusted, rendered = _is_trusted(context, record, owner, place), None
+    matches = bool(owner and fingerprint == owner.digest(context.inputs.identity))
     if record.status == "deployed" and (fingerprint is None or (matches and not trusted)):
-        rendered = await rendered_if_same(job, record)
-        matches = bool(rendered and (trusted or (await vet(job.target, record, rendered)).sound))
+        rendered = await rendered_if_same(context, record)
+        matches = bool(
+            rendered and (trusted or (await verify_record(context.target, record, rendered)).sound)
+        )
     now = datetime.now(UTC)
-    latest = Latest(
+    latest = LatestRevision(
         record.revision,
         record.status,
         ours=fingerprint is not None,
@@ -131,22 +152,22 @@ async def _latest(
     return latest, rendered
 
 
-def _attempts(job: Job, owner: Owner) -> Attempts:
+def _attempts(context: ActionContext, owner: OwnerRecord) -> Attempts:
     """The counters start again with a new generation, new inputs or a new `resetAt`."""
     basis = owner.digest(
-        f"{job.generation} {job.controls.reset_at} ".encode() + job.inputs.identity
+        f"{context.generation} {context.controls.reset_at} ".encode() + context.inputs.identity
     )
     if owner.attempts.basis == basis:
         return owner.attempts
     return Attempts(basis=basis, action=owner.attempts.action)
 
 
-def _is_about(owner: Owner, latest: Latest | None) -> bool:
+def _is_about(owner: OwnerRecord, latest: LatestRevision | None) -> bool:
     return bool(owner.test and latest and owner.test.revision == latest.revision)
 
 
-def _takes_ownership(job: Job) -> bool:
-    return job.spec.install.take_ownership or job.spec.upgrade.take_ownership
+def _takes_ownership(context: ActionContext) -> bool:
+    return context.spec.install.take_ownership or context.spec.upgrade.take_ownership
 
 
 def _was_uninstalled(record: Record) -> bool:
@@ -159,9 +180,9 @@ def _was_deployed(record: Record) -> bool:
     return record.status in ("deployed", "superseded")
 
 
-def _was_good(job: Job, record: Record) -> bool:
+def _was_good(context: ActionContext, record: Record) -> bool:
     """An upgrade relabels a failed revision as superseded, if no other has deployed."""
     tests = (hook for hook in record.hooks if "test" in hook.get("events", ()))
     passed = all(hook.get("last_run", {}).get("phase") != "Failed" for hook in tests)
-    forgiven = not job.spec.test.enable or ignores_test_failures(job.spec, "upgrade")
+    forgiven = not context.spec.test.enable or ignores_test_failures(context.spec, "upgrade")
     return _was_deployed(record) and " failed: " not in record.description and (passed or forgiven)

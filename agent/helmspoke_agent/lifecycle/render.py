@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from helmspoke_agent.helm import postrender
 from helmspoke_agent.helm.watchdog import OverLimit
-from helmspoke_agent.lifecycle.context import Job
+from helmspoke_agent.lifecycle.context import ActionContext
 from helmspoke_agent.lifecycle.run_helm import run_unless_obsolete
 from helmspoke_agent.ownership.inventory import objects_of
 from helmspoke_core.api.base import Json
@@ -23,36 +23,36 @@ _DRY_RUN = (
 )
 
 
-async def rendered_if_same(job: Job, record: Record) -> Record | None:
+async def rendered_if_same(context: ActionContext, record: Record) -> Record | None:
     """The dry run, if the revision has that content. Else None."""
-    chart, values = job.inputs.chart, job.inputs.values
+    chart, values = context.inputs.chart, context.inputs.values
     # Flux appends a digest to the version, as build metadata.
     versions = {str(v).partition("+")[0] for v in (record.chart.get("version"), chart.version)}
     if record.chart.get("name") != chart.name or len(versions) > 1:
         return None
-    if not values.matches(record.config) or (rendered := await _render(job)) is None:
+    if not values.matches(record.config) or (rendered := await _render(context)) is None:
         return None
     if _files(rendered) != _files(record):
         return None
     # The record has no subcharts and no post-rendering: only the manifest shows those.
-    if not postrender.layers(job.spec) and not (chart.path / "charts").exists():
+    if not postrender.layers(context.spec) and not (chart.path / "charts").exists():
         return rendered
     if not (differing := await _differing(rendered, record)):
         return rendered
     # A chart that draws random values never renders the same twice, and then it shows nothing.
-    again = await _render(job)
+    again = await _render(context)
     return rendered if again and differing <= await _differing(rendered, again) else None
 
 
-async def _render(job: Job) -> Record | None:
-    target, inputs = job.target, job.inputs
-    with postrender.renderer(job.spec, target.cluster.helm.home) as renderer:
+async def _render(context: ActionContext) -> Record | None:
+    target, inputs = context.target, context.inputs
+    with postrender.renderer(context.spec, target.cluster.helm.home) as renderer:
         options = [str(inputs.chart.path), "--values=-", *inputs.values.flags]
         options += [*renderer.flags, *_DRY_RUN]
-        command = target.command("install", options, job.spec.timeout, inputs.values.file)
+        command = target.command("install", options, context.spec.timeout, inputs.values.file)
         try:
             done = await run_unless_obsolete(
-                target, job.overseer, replace(command, wants_output=True)
+                target, context.overseer, replace(command, wants_output=True)
             )
         except OverLimit:
             return None

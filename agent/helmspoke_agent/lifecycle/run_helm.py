@@ -13,8 +13,8 @@ from helmspoke_agent.helm.errors import error_text, known_failure
 from helmspoke_agent.helm.phase import Phase, Stage
 from helmspoke_agent.helm.program import Command
 from helmspoke_agent.helm.watchdog import OverLimit
-from helmspoke_agent.lifecycle.context import Obsolete, Overseer, Superseded
-from helmspoke_agent.ownership.record import Owner, write_owner
+from helmspoke_agent.lifecycle.context import CancelLevel, Overseer, Superseded
+from helmspoke_agent.ownership.record import OwnerRecord, write_owner
 from helmspoke_core.faults import Fault, Reason, UserError
 from helmspoke_core.process import Finished
 
@@ -104,8 +104,8 @@ async def what_was_not_ready(target: Target, overseer: Overseer, fault: Fault) -
 
 
 async def record_what_was_not_ready(
-    target: Target, overseer: Overseer, owner: Owner, fault: Fault | None
-) -> Owner:
+    target: Target, overseer: Overseer, owner: OwnerRecord, fault: Fault | None
+) -> OwnerRecord:
     """Add that to a failure which the owner record already has."""
     if fault and (details := await what_was_not_ready(target, overseer, fault)):
         return await write_owner(target, owner, **owner.detailed(fault.message, details))
@@ -137,12 +137,12 @@ async def _interrupt(
     running.cancel()
 
 
-async def _may_stop(target: Target, phase: Phase, why: Obsolete) -> bool:
+async def _may_stop(target: Target, phase: Phase, why: CancelLevel) -> bool:
     if phase.stage is Stage.RENDERING:
         return phase.seconds > _RENDERING_SECONDS
-    if why is Obsolete.UNLESS_STARTED or not phase.waiting.is_set():
+    if why is CancelLevel.UNLESS_STARTED or not phase.waiting.is_set():
         return False
-    if why is Obsolete.AT_ANY_WAIT:
+    if why is CancelLevel.AT_ANY_WAIT:
         return True
     wait = phase.waits
     try:

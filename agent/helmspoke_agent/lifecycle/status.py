@@ -7,11 +7,11 @@ import json
 from datetime import datetime
 from typing import assert_never
 
-from helmspoke_agent.lifecycle.context import Job
-from helmspoke_agent.lifecycle.decide import Action, Rest, RetryAt, Step
-from helmspoke_agent.lifecycle.observe import Sight
-from helmspoke_agent.ownership.inventory import is_going
-from helmspoke_agent.ownership.record import Owner, Result
+from helmspoke_agent.lifecycle.context import ActionContext
+from helmspoke_agent.lifecycle.decide import Action, Decision, NoAction, RetryAt
+from helmspoke_agent.lifecycle.observe import Observation
+from helmspoke_agent.ownership.inventory import is_being_deleted
+from helmspoke_agent.ownership.record import ActionResult, OwnerRecord
 from helmspoke_core.api import status as api
 from helmspoke_core.api.base import Json, timestamp
 from helmspoke_core.api.status import Condition, Observed, Snapshot, TestRun
@@ -24,56 +24,62 @@ _OBJECTS_NAMED = 5
 _TESTS_LISTED = 100
 
 
-def conditions(job: Job, sight: Sight, rest: Rest | RetryAt) -> list[Condition]:
-    attempts, test = sight.observed.attempts, sight.observed.test
-    released = _released(sight, rest)
+def conditions(
+    context: ActionContext, observation: Observation, rest: NoAction | RetryAt
+) -> list[Condition]:
+    attempts, test = observation.state.attempts, observation.state.test
+    released = _released(observation, rest)
     found = [released] if released else []
-    if job.spec.test.enable and test:
+    if context.spec.test.enable and test:
         found.append(_condition(api.TEST_SUCCESS, test))
-    if attempts.remediation and rest is not Rest.IN_SYNC:
+    if attempts.remediation and rest is not NoAction.IN_SYNC:
         found.append(_condition(api.REMEDIATED, attempts.remediation))
     match rest:
-        case Rest.IN_SYNC:
-            tested = job.spec.test.enable and test and not job.spec.test.ignore_failures
+        case NoAction.IN_SYNC:
+            tested = context.spec.test.enable and test and not context.spec.test.ignore_failures
             verdict = found[-1] if tested else found[0]
             return [verdict.model_copy(update={"type": api.READY}), *found]
         case RetryAt():
-            return [_failing(sight), *found]
-        case Rest.RETRIES_EXCEEDED | Rest.NO_ROLLBACK_TARGET:
-            return [_failing(sight), Condition.of(api.STALLED, True, *_stall(sight, rest)), *found]
+            return [_failing(observation), *found]
+        case NoAction.RETRIES_EXCEEDED | NoAction.NO_ROLLBACK_TARGET:
+            return [
+                _failing(observation),
+                Condition.of(api.STALLED, True, *_stall(observation, rest)),
+                *found,
+            ]
         case (
-            Rest.CONFLICT
-            | Rest.ADOPTION_REQUIRED
-            | Rest.LOCKED
-            | Rest.HISTORY_LOST
-            | Rest.SUSPENDED
+            NoAction.CONFLICT
+            | NoAction.ADOPTION_REQUIRED
+            | NoAction.LOCKED
+            | NoAction.HISTORY_LOST
+            | NoAction.SUSPENDED
         ):
-            return [Condition.of(api.READY, False, *_obstacle(job, sight, rest)), *found]
+            return [Condition.of(api.READY, False, *_obstacle(context, observation, rest)), *found]
         case _:
             assert_never(rest)
 
 
-def conditions_during(sight: Sight, action: Action) -> list[Condition]:
+def conditions_during(observation: Observation, action: Decision) -> list[Condition]:
     """While Helm runs, the last failure stays in view, and an earlier revision's test doesn't."""
-    found = [released] if (released := _released(sight, action)) else []
-    if action is Step.TEST:
-        message = f"Revision {sight.history[0].revision} is being tested"
+    found = [released] if (released := _released(observation, action)) else []
+    if action is Action.TEST:
+        message = f"Revision {observation.history[0].revision} is being tested"
         found.append(Condition.of(api.TEST_SUCCESS, None, Reason.AWAITING_TESTS, message))
     return found
 
 
-def observed(job: Job, sight: Sight, rest: Action) -> Observed:
-    owner, attempts = sight.owner, sight.observed.attempts
-    if owner is None or rest is Rest.CONFLICT:
+def observed(context: ActionContext, observation: Observation, rest: Decision) -> Observed:
+    owner, attempts = observation.owner, observation.state.attempts
+    if owner is None or rest is NoAction.CONFLICT:
         return Observed()
     return Observed(
-        history=tuple(_snapshot(record, owner) for record in sight.history[:_HISTORY_SHOWN])
+        history=tuple(_snapshot(record, owner) for record in observation.history[:_HISTORY_SHOWN])
         or None,
-        storage_driver=sight.place.driver,
-        last_attempted_generation=job.generation,
-        last_attempted_revision_digest=job.inputs.chart.digest,
-        last_attempted_revision=job.inputs.chart.version,
-        last_attempted_config_digest=_config_digest(owner, job.inputs.values.tree),
+        storage_driver=observation.place.driver,
+        last_attempted_generation=context.generation,
+        last_attempted_revision_digest=context.inputs.chart.digest,
+        last_attempted_revision=context.inputs.chart.version,
+        last_attempted_config_digest=_config_digest(owner, context.inputs.values.tree),
         last_attempted_release_action=attempts.action,
         failures=attempts.failures or None,
         install_failures=attempts.install_failures or None,
@@ -83,10 +89,10 @@ def observed(job: Job, sight: Sight, rest: Action) -> Observed:
     )
 
 
-def _released(sight: Sight, rest: Action) -> Condition | None:
-    failure, latest = sight.observed.attempts.failure, sight.observed.latest
-    if latest and latest.status == "deployed" and latest.matches and rest is not Rest.CONFLICT:
-        record = sight.history[0]
+def _released(observation: Observation, rest: Decision) -> Condition | None:
+    failure, latest = observation.state.attempts.failure, observation.state.latest
+    if latest and latest.status == "deployed" and latest.matches and rest is not NoAction.CONFLICT:
+        record = observation.history[0]
         installed = _action(record) == "install"
         return Condition.of(
             api.RELEASED,
@@ -101,8 +107,11 @@ def _released(sight: Sight, rest: Action) -> Condition | None:
     return None
 
 
-def _failing(sight: Sight) -> Condition:
-    failure, remediation = sight.observed.attempts.failure, sight.observed.attempts.remediation
+def _failing(observation: Observation) -> Condition:
+    failure, remediation = (
+        observation.state.attempts.failure,
+        observation.state.attempts.remediation,
+    )
     if failure is None:  # It was deployed after earlier failures, and then cut short.
         return Condition.of(api.READY, False, Reason.PROGRESSING_WITH_RETRY, "Waiting to retry")
     if remediation:
@@ -111,61 +120,63 @@ def _failing(sight: Sight) -> Condition:
     return Condition.of(api.READY, False, failure.reason, failure.message)
 
 
-def _stall(sight: Sight, rest: Rest) -> tuple[Reason, str]:
+def _stall(observation: Observation, rest: NoAction) -> tuple[Reason, str]:
     remedy = "change the spec or its inputs, or annotate it with helmspoke.io/resetAt"
-    if rest is Rest.NO_ROLLBACK_TARGET:
+    if rest is NoAction.NO_ROLLBACK_TARGET:
         return Reason.MISSING_ROLLBACK_TARGET, f"No earlier revision is good: {remedy}"
-    attempts = sight.observed.attempts
+    attempts = observation.state.attempts
     failed = f"Failed to {attempts.action} in {attempts.counted} attempt(s)"
     return Reason.RETRIES_EXCEEDED, f"{failed}: {remedy}"
 
 
-def _obstacle(job: Job, sight: Sight, rest: Rest) -> tuple[Reason, str]:
-    release, owner, latest = job.target.release, sight.owner, sight.observed.latest
-    if rest is Rest.CONFLICT and owner:
+def _obstacle(
+    context: ActionContext, observation: Observation, rest: NoAction
+) -> tuple[Reason, str]:
+    release, owner, latest = context.target.release, observation.owner, observation.state.latest
+    if rest is NoAction.CONFLICT and owner:
         return Reason.RELEASE_CONFLICT, (
             f"Helm release {release} belongs to HelmRelease {owner.hub_key} of installation "
             f"{owner.installation}: use another releaseName, or delete that one with "
             "deletionPolicy: Orphan and set adopt: true here"
         )
-    if rest is Rest.ADOPTION_REQUIRED and latest:
+    if rest is NoAction.ADOPTION_REQUIRED and latest:
         effect = "differs from this spec, so adopting it would upgrade it"
         if latest.matches:
             effect = "has this chart and these values, so adopting it would not upgrade it"
-        elif sight.rendered:
+        elif observation.rendered:
             effect = (
                 "lists objects that neither this spec nor the cluster confirms, so adopting it "
                 "would leave those out, and might upgrade it"
             )
         return Reason.ADOPTION_REQUIRED, (
-            f"Helm release {release} exists (revision {latest.revision}, on {sight.place}) and "
-            f"was not installed by Helmspoke. It {effect}. Set adopt: true to take it over"
+            f"Helm release {release} exists (revision {latest.revision}, on {observation.place}) "
+            f"and was not installed by Helmspoke. It {effect}. Set adopt: true to take it over"
         )
-    if rest is Rest.LOCKED and latest:
+    if rest is NoAction.LOCKED and latest:
         return Reason.PENDING_RELEASE, (
             f"Someone else's Helm command has left revision {latest.revision} {latest.status}. "
             "If it is no longer running, annotate the release with helmspoke.io/forceAt"
         )
-    if rest is Rest.HISTORY_LOST:
-        return _survivors(job, sight)
+    if rest is NoAction.HISTORY_LOST:
+        return _survivors(context, observation)
     return Reason.SUSPENDED, "The release or its cluster is suspended, with a change not applied"
 
 
-def _survivors(job: Job, sight: Sight) -> tuple[Reason, str]:
-    named = ", ".join(map(str, list(sight.survivors)[:_OBJECTS_NAMED]))
-    if all(map(is_going, sight.survivors.values())):
+def _survivors(context: ActionContext, observation: Observation) -> tuple[Reason, str]:
+    named = ", ".join(map(str, list(observation.survivors)[:_OBJECTS_NAMED]))
+    if all(map(is_being_deleted, observation.survivors.values())):
         return Reason.PROGRESSING_WITH_RETRY, (
-            f"Helm release {job.target.release} was uninstalled. Waiting for these to be gone, "
+            f"Helm release {context.target.release} was uninstalled. Waiting for these to be gone, "
             f"which a finalizer may prevent: {named}"
         )
     return Reason.STATE_ERROR, (
-        f"Helm has no history of {job.target.release} on {sight.place}, but its objects are live "
-        f"({named}). Restore the history, or annotate with helmspoke.io/forceAt to install over "
-        "them"
+        f"Helm has no history of {context.target.release} on {observation.place}, but its "
+        f"objects are live ({named}). Restore the history, or annotate with helmspoke.io/forceAt "
+        "to install over them"
     )
 
 
-def _condition(type_: str, result: Result) -> Condition:
+def _condition(type_: str, result: ActionResult) -> Condition:
     return Condition.of(type_, result.ok, result.reason, result.message)
 
 
@@ -176,7 +187,7 @@ def _action(record: Record) -> str:
     return "install" if first or record.revision == 1 else "upgrade"
 
 
-def _snapshot(record: Record, owner: Owner) -> Snapshot:
+def _snapshot(record: Record, owner: OwnerRecord) -> Snapshot:
     hooks = [hook for hook in record.hooks if "test" in hook.get("events", ())][:_TESTS_LISTED]
     runs = {hook.get("name", ""): hook.get("last_run", {}) for hook in hooks}
     tests = {
@@ -206,7 +217,7 @@ def _snapshot(record: Record, owner: Owner) -> Snapshot:
     )
 
 
-def _config_digest(owner: Owner, values: Json) -> str:
+def _config_digest(owner: OwnerRecord, values: Json) -> str:
     """Helm's record doesn't tell 1 from 1.0, so neither does this."""
     return owner.digest(canonical(json.loads(canonical(values), parse_int=float)))
 

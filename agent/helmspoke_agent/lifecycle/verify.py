@@ -14,7 +14,7 @@ from helmspoke_agent.cluster.target import Target
 from helmspoke_agent.lifecycle.drift import is_as_applied
 from helmspoke_agent.lifecycle.render import comparable, comparable_objects
 from helmspoke_agent.ownership.inventory import live_metadata
-from helmspoke_agent.ownership.record import Owner
+from helmspoke_agent.ownership.record import OwnerRecord
 from helmspoke_agent.ownership.seals import Sealer
 from helmspoke_core.api.base import Json
 from helmspoke_core.faults import Fault, Reason
@@ -34,7 +34,7 @@ class _Confirmed(IntEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Vetted:
+class VerifiedRecord:
     """A record without the objects that nothing confirms."""
 
     record: Record
@@ -42,7 +42,7 @@ class Vetted:
     """Nothing was taken out, and all its content is confirmed. The agent may apply it again."""
 
 
-async def vet(target: Target, record: Record, rendered: Record | None) -> Vetted:
+async def verify_record(target: Target, record: Record, rendered: Record | None) -> VerifiedRecord:
     """`rendered` is a dry run of the wanted chart and values, if they are the record's.
 
     No live object can confirm a hook, so the record gets the hooks of `rendered`, or none.
@@ -57,11 +57,11 @@ async def vet(target: Target, record: Record, rendered: Record | None) -> Vetted
         hooks = record.hooks  # With their last runs.
     complete = sum(len(each.objects) for each in documents) >= len(wanted)
     sound = complete and all(verdict is _Confirmed.CONTENT for verdict in verdicts)
-    return Vetted(record.with_content(manifest, hooks), sound)
+    return VerifiedRecord(record.with_content(manifest, hooks), sound)
 
 
 async def make_safe_for_helm(
-    target: Target, sealer: Sealer, owner: Owner, history: Sequence[Record]
+    target: Target, sealer: Sealer, owner: OwnerRecord, history: Sequence[Record]
 ) -> None:
     """Precedes each Helm command on a history. It acts on the newest or the deployed revision."""
     if all(sealer.vouches_for(record, owner) for record in history):
@@ -80,7 +80,7 @@ async def _rewrite(target: Target, record: Record, with_all_hooks: bool) -> None
         manifests = [hook.get("manifest", "") for hook in hooks]
         contents = zip(hooks, await read_documents(manifests, record.key.namespace), strict=True)
         hooks = [hook for hook, documents in contents if await _stay_at_home(target, documents)]
-    safe = record.with_content((await vet(target, record, None)).record.manifest, hooks)
+    safe = record.with_content((await verify_record(target, record, None)).record.manifest, hooks)
     if safe is not record:
         await target.storage().put(target.release.namespace, safe)
 

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Iterable, Mapping
 
 from helmspoke_agent.cluster.target import Target
-from helmspoke_agent.ownership.record import Owner
+from helmspoke_agent.ownership.record import OwnerRecord
 from helmspoke_core.api.base import Json
 from helmspoke_helm.manifests import ObjectRef, belongs_to, is_kept, read_objects
 from helmspoke_helm.storage.record import Record
@@ -14,7 +14,9 @@ async def objects_of(record: Record) -> dict[ObjectRef, Json]:
     return await read_objects(record.manifest, record.key.namespace)
 
 
-async def updated(target: Target, owner: Owner, record: Record) -> tuple[ObjectRef, ...]:
+async def after_revision(
+    target: Target, owner: OwnerRecord, record: Record
+) -> tuple[ObjectRef, ...]:
     """The objects of a revision that aren't to be kept, and those that Helm has left behind."""
     current = await objects_of(record)
     removable = (ref for ref, body in current.items() if not is_kept(body))
@@ -22,7 +24,7 @@ async def updated(target: Target, owner: Owner, record: Record) -> tuple[ObjectR
 
 
 async def left_behind(
-    target: Target, owner: Owner, current: Iterable[ObjectRef]
+    target: Target, owner: OwnerRecord, current: Iterable[ObjectRef]
 ) -> dict[ObjectRef, Json]:
     """Live objects of earlier revisions.
 
@@ -38,7 +40,7 @@ async def left_behind(
     return {ref: body for ref, body in earlier.items() if body["metadata"]["uid"] not in uids}
 
 
-async def remaining(target: Target, owner: Owner) -> dict[ObjectRef, Json]:
+async def remaining(target: Target, owner: OwnerRecord) -> dict[ObjectRef, Json]:
     """What an uninstall has yet to remove."""
     return await _live(target, list(owner.inventory))
 
@@ -48,12 +50,12 @@ async def delete(
 ) -> None:
     for ref, body in objects.items():
         kind = await target.cluster.discovery.kind(ref.api_version, ref.kind)
-        if kind and not is_going(body):
+        if kind and not is_being_deleted(body):
             uid = body["metadata"]["uid"]
             await target.kube.delete(kind, ref.key, uid=uid, cascade=propagation.title())
 
 
-def is_going(body: Json) -> bool:
+def is_being_deleted(body: Json) -> bool:
     return "deletionTimestamp" in body["metadata"]
 
 

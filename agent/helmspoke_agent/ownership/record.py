@@ -30,7 +30,7 @@ _MAX_SIZE = 16 * 2**20
 ActionName = Literal["install", "upgrade"]
 
 
-class Result(OpenModel):
+class ActionResult(OpenModel):
     """How an action ended."""
 
     ok: bool
@@ -51,9 +51,9 @@ class Attempts(OpenModel):
     action: ActionName | None = None
     revision: int = 0
     """The one that the last attempt made. No other is remediated, even if its test fails."""
-    failure: Result | None = None
+    failure: ActionResult | None = None
     failed_at: datetime | None = None
-    remediation: Result | None = None
+    remediation: ActionResult | None = None
     requested_at: str | None = None
     """The `requestedAt` of the last attempt. A new one cuts the backoff short."""
 
@@ -66,7 +66,7 @@ class Attempts(OpenModel):
         """After a success."""
         return type(self)(basis=self.basis, action=self.action, revision=self.revision)
 
-    def with_failure(self, failure: Result, requested_at: str | None) -> Self:
+    def with_failure(self, failure: ActionResult, requested_at: str | None) -> Self:
         changes: dict[str, object] = {
             "failures": self.failures + 1,
             "failure": failure,
@@ -77,7 +77,7 @@ class Attempts(OpenModel):
             changes[f"{self.action}_failures"] = self.counted + 1
         return self.model_copy(update=changes)
 
-    def with_remediation(self, result: Result, requested_at: str | None) -> Self:
+    def with_remediation(self, result: ActionResult, requested_at: str | None) -> Self:
         """The backoff runs from here, as a remediation may itself take longer."""
         changes = {
             "failures": self.failures + (not result.ok),
@@ -88,7 +88,7 @@ class Attempts(OpenModel):
         return self.model_copy(update=changes)
 
 
-class Claim(OpenModel):
+class RevisionClaim(OpenModel):
     """A revision that is ours although it has no label of ours: adopted, or a rollback."""
 
     revision: int
@@ -106,7 +106,7 @@ class Claim(OpenModel):
         return self.revision == record.revision and self.made_at in (None, made_at)
 
 
-class Owner(OpenModel):
+class OwnerRecord(OpenModel):
     version: Literal[1] = 1
     hub_key: Key
     installation: str
@@ -124,9 +124,9 @@ class Owner(OpenModel):
     """The produced ConfigMaps that the agent created, with their UIDs."""
     seals: tuple[str, ...] = ()
     """For the revisions whose content the agent vouches for. See `seals.Sealer`."""
-    claim: Claim | None = None
+    claim: RevisionClaim | None = None
     attempts: Attempts = Field(default_factory=Attempts)
-    test: Result | None = None
+    test: ActionResult | None = None
     forced_at: str | None = None
     resource_version: str | None = Field(None, exclude=True)
     created_at: str = Field("", exclude=True)
@@ -135,7 +135,7 @@ class Owner(OpenModel):
     def detailed(self, message: str, details: str) -> dict[str, object]:
         """The changes that add `details` to each result that has this message."""
 
-        def amended(result: Result | None) -> Result | None:
+        def amended(result: ActionResult | None) -> ActionResult | None:
             if result is None or result.message != message:
                 return result
             return result.model_copy(update={"message": f"{message}. {details}"})
@@ -156,7 +156,7 @@ def record_key(release: Key) -> Key:
     return Key(release.namespace, owner_record_name(release.name))
 
 
-async def read_owner(target: Target) -> Owner | None:
+async def read_owner(target: Target) -> OwnerRecord | None:
     key = record_key(target.release)
     if (body := await target.kube.get(SECRET, key)) is None:
         return None
@@ -178,7 +178,7 @@ async def read_owner(target: Target) -> Owner | None:
     return _as_stored(owner, body)
 
 
-async def write_owner(target: Target, owner: Owner, **changes: object) -> Owner:
+async def write_owner(target: Target, owner: OwnerRecord, **changes: object) -> OwnerRecord:
     """Fails if the record has changed since `owner` was read, or has come to exist."""
     changed = owner.model_copy(update=changes)
     if owner.resource_version and changed == owner:
@@ -198,11 +198,11 @@ async def delete_owner(target: Target) -> None:
     await target.kube.delete(SECRET, record_key(target.release))
 
 
-def _unpack(packed: bytes, limit: int) -> Owner:
-    return Owner.model_validate_json(unpack_json(packed, limit))
+def _unpack(packed: bytes, limit: int) -> OwnerRecord:
+    return OwnerRecord.model_validate_json(unpack_json(packed, limit))
 
 
-def _as_stored(owner: Owner, secret: Json) -> Owner:
+def _as_stored(owner: OwnerRecord, secret: Json) -> OwnerRecord:
     meta = secret["metadata"]
     stored = {"resource_version": meta["resourceVersion"], "created_at": meta["creationTimestamp"]}
     return owner.model_copy(update=stored)

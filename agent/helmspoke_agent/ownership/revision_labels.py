@@ -3,7 +3,7 @@
 A later `helm upgrade` by hand inherits labels, so the label names the revision that it is for.
 """
 
-from helmspoke_agent.ownership.record import Owner
+from helmspoke_agent.ownership.record import OwnerRecord
 from helmspoke_helm.storage.record import Record
 
 MADE_LABEL = "helmspoke.io/made"
@@ -11,7 +11,7 @@ _INPUTS_LABEL = "helmspoke.io/inputs"
 _NO_SECRETS_LABEL = "helmspoke.io/no-secrets"
 
 
-def labels_flag(owner: Owner, revision: int, fingerprint: str, *, reads_secrets: bool) -> str:
+def labels_flag(owner: OwnerRecord, revision: int, fingerprint: str, *, reads_secrets: bool) -> str:
     labels = {
         MADE_LABEL: _mark(owner, revision),
         _INPUTS_LABEL: fingerprint,
@@ -26,7 +26,7 @@ def may_hold_secrets(record: Record) -> bool:
     return inputs is None or record.labels.get(_NO_SECRETS_LABEL) != inputs
 
 
-def fingerprint_of(record: Record, owner: Owner | None) -> str | None:
+def fingerprint_of(record: Record, owner: OwnerRecord | None) -> str | None:
     """The inputs of a revision that is ours, and None for anyone else's."""
     if owner is None:
         return None
@@ -37,5 +37,5 @@ def fingerprint_of(record: Record, owner: Owner | None) -> str | None:
     return None
 
 
-def _mark(owner: Owner, revision: int) -> str:
+def _mark(owner: OwnerRecord, revision: int) -> str:
     return f"{revision}.{owner.digest(b'label')[:8]}"

@@ -7,7 +7,7 @@ key is in the saved assignment, in the agent's own. So a tenant can remove a sea
 import secrets
 from collections.abc import Sequence
 
-from helmspoke_agent.ownership.record import Owner
+from helmspoke_agent.ownership.record import OwnerRecord
 from helmspoke_agent.ownership.revision_labels import fingerprint_of
 from helmspoke_core.digests import canonical, keyed_digest
 from helmspoke_helm.storage.record import Record
@@ -23,19 +23,19 @@ class Sealer:
         """This agent has sealed nothing yet. Until it has, it takes the history as it finds it."""
         self.key = key or secrets.token_hex(16)
 
-    def vouches_for(self, record: Record, owner: Owner | None) -> bool:
+    def vouches_for(self, record: Record, owner: OwnerRecord | None) -> bool:
         return self.is_new or bool(owner and set(self._seals(record)) <= set(owner.seals))
 
-    def vouches_for_hooks(self, record: Record, owner: Owner) -> bool:
+    def vouches_for_hooks(self, record: Record, owner: OwnerRecord) -> bool:
         return self.is_new or self._hooks_seal(record) in owner.seals
 
-    def first_seals(self, owner: Owner, history: Sequence[Record]) -> tuple[str, ...]:
+    def first_seals(self, owner: OwnerRecord, history: Sequence[Record]) -> tuple[str, ...]:
         """For the revisions that an agent made or, in a history that is being adopted, for all."""
         ours = [record for record in history if fingerprint_of(record, owner) is not None]
         return self.seals(owner, history, ours or history)
 
     def seals(
-        self, owner: Owner, history: Sequence[Record], new: Sequence[Record]
+        self, owner: OwnerRecord, history: Sequence[Record], new: Sequence[Record]
     ) -> tuple[str, ...]:
         """The owner record's seals with those of the `new` revisions, less any that fit none."""
         sealed = {record.revision for record in new}

@@ -5,11 +5,11 @@ import logging
 from dataclasses import replace
 
 from helmspoke_agent.cluster.target import Target
-from helmspoke_agent.lifecycle.context import Job
-from helmspoke_agent.lifecycle.observe import Sight, sum_up
-from helmspoke_agent.lifecycle.verify import vet
+from helmspoke_agent.lifecycle.context import ActionContext
+from helmspoke_agent.lifecycle.observe import Observation, observation_from
+from helmspoke_agent.lifecycle.verify import verify_record
 from helmspoke_agent.ownership import inventory
-from helmspoke_agent.ownership.record import Claim, Owner, write_owner
+from helmspoke_agent.ownership.record import OwnerRecord, RevisionClaim, write_owner
 from helmspoke_agent.ownership.revision_labels import fingerprint_of
 from helmspoke_agent.ownership.seals import Sealer
 from helmspoke_core.api.kinds import NAMESPACE, Key
@@ -23,34 +23,38 @@ log = logging.getLogger(__name__)
 _FLUX_MANAGER = "helm-controller"
 
 
-async def take_record(job: Job, sight: Sight) -> Sight | None:
+async def take_owner_record(context: ActionContext, observation: Observation) -> Observation | None:
     """Creating the record is the claim: of two releases that try at once, one fails."""
-    target = job.target
+    target = context.target
     installation = target.cluster.installation
-    if sight.owner:
-        log.info("taking over from installation %s", sight.owner.installation)
-        await write_owner(target, sight.owner, installation=installation)
+    if observation.owner:
+        log.info("taking over from installation %s", observation.owner.installation)
+        await write_owner(target, observation.owner, installation=installation)
         return None
-    adopted = sight.observed.latest is not None
-    owner = Owner(
-        hub_key=target.hub_key, installation=installation, place=sight.place, adopted=adopted
+    adopted = observation.state.latest is not None
+    owner = OwnerRecord(
+        hub_key=target.hub_key, installation=installation, place=observation.place, adopted=adopted
     )
     objects: tuple[ObjectRef, ...] = ()
     if adopted:
-        log.info("adopting Helm release %s from %s", target.release, sight.place)
-        objects = await inventory.updated(target, owner, sight.history[0])
-        refs = await inventory.objects_of(sight.history[0])
+        log.info("adopting Helm release %s from %s", target.release, observation.place)
+        objects = await inventory.after_revision(target, owner, observation.history[0])
+        refs = await inventory.objects_of(observation.history[0])
         await asyncio.gather(*(_take_fields_from_flux(target, ref) for ref in refs))
     try:
         owner = await write_owner(target, owner, inventory=objects)
     except KubeError as error:
         if error.status == 404:
-            await _create_namespace(job)
+            await _create_namespace(context)
         elif error.status != 409:
             raise
         return None
     # Until the claim, an earlier owner may have been adding to a history.
-    return None if sight.history else await sum_up(job, owner, sight.place, [])
+    return (
+        None
+        if observation.history
+        else await observation_from(context, owner, observation.place, [])
+    )
 
 
 async def _take_fields_from_flux(target: Target, ref: ObjectRef) -> None:
@@ -71,78 +75,83 @@ async def _take_fields_from_flux(target: Target, ref: ObjectRef) -> None:
         await target.kube.request("PATCH", kind.path(*ref.key), renaming, content_type=JSON_PATCH)
 
 
-async def _create_namespace(job: Job) -> None:
-    name = job.target.release.namespace
-    if not job.spec.install.create_namespace:
+async def _create_namespace(context: ActionContext) -> None:
+    name = context.target.release.namespace
+    if not context.spec.install.create_namespace:
         raise Fault(
             Reason.INSTALL_FAILED,
             f"Namespace {name} does not exist in the target cluster: create it, or set "
             "install.createNamespace: true",
         )
     try:
-        await job.target.kube.create(NAMESPACE, NAMESPACE.body(Key("", name)))
+        await context.target.kube.create(NAMESPACE, NAMESPACE.body(Key("", name)))
     except KubeError as error:
         if error.status != 409:
             raise
 
 
-async def seal_history(job: Job, sight: Sight) -> Sight:
+async def seal_history(context: ActionContext, observation: Observation) -> Observation:
     """Seal what an agent finds when it first holds a release. Later records have to earn that."""
-    sealer, owner = job.overseer.sealer, sight.owner
-    if owner and sealer.is_new and sight.place.namespace == job.target.release.namespace:
-        owner = await write_owner(job.target, owner, seals=sealer.first_seals(owner, sight.history))
+    sealer, owner = context.overseer.sealer, observation.owner
+    if owner and sealer.is_new and observation.place.namespace == context.target.release.namespace:
+        owner = await write_owner(
+            context.target, owner, seals=sealer.first_seals(owner, observation.history)
+        )
     sealer.is_new = False
-    return replace(sight, owner=owner)
+    return replace(observation, owner=owner)
 
 
-async def claim_revision(job: Job, owner: Owner, sight: Sight) -> None:
+async def claim_revision(
+    context: ActionContext, owner: OwnerRecord, observation: Observation
+) -> None:
     """The deployed revision has just what is wanted, so it needs no successor."""
-    target, sealer, latest = job.target, job.overseer.sealer, sight.history[0]
+    target, sealer, latest = context.target, context.overseer.sealer, observation.history[0]
     if not sealer.vouches_for(latest, owner):
-        vetted = await vet(target, latest, sight.rendered)
-        if not vetted.sound:  # An object has changed since it was observed.
+        verified = await verify_record(target, latest, observation.rendered)
+        if not verified.sound:  # An object has changed since it was observed.
             return
-        if vetted.record is not latest:
-            await target.storage().put(target.release.namespace, latest := vetted.record)
+        if verified.record is not latest:
+            await target.storage().put(target.release.namespace, latest := verified.record)
     await write_owner(
         target,
         owner,
         adopted=owner.adopted or (fingerprint_of(latest, owner) is None and not owner.deployed),
-        claim=Claim.on(latest, owner.digest(job.inputs.identity)),
+        claim=RevisionClaim.on(latest, owner.digest(context.inputs.identity)),
         deployed=latest.revision,
-        inventory=await inventory.updated(target, owner, latest),
-        seals=sealer.seals(owner, [latest, *sight.history[1:]], [latest]),
+        inventory=await inventory.after_revision(target, owner, latest),
+        seals=sealer.seals(owner, [latest, *observation.history[1:]], [latest]),
     )
 
 
 async def move_history(
-    target: Target, sealer: Sealer, owner: Owner, rendered: Record | None
-) -> Owner:
-    log.info("moving the history from %s to %s", owner.place, target.home)
+    target: Target, sealer: Sealer, owner: OwnerRecord, rendered: Record | None
+) -> OwnerRecord:
+    log.info("moving the history from %s to %s", owner.place, target.history_place)
     history = await target.history(owner.place, whole=True)
     if history and (fingerprint := fingerprint_of(history[0], owner)) is not None:
         # The new driver may have no room for the labels.
-        owner = await write_owner(target, owner, claim=Claim.on(history[0], fingerprint))
+        owner = await write_owner(target, owner, claim=RevisionClaim.on(history[0], fingerprint))
     if history and owner.place.namespace != target.release.namespace:
-        history, sound = await _vetted(target, history, rendered)
+        history, sound = await _verify_history(target, history, rendered)
         owner = await write_owner(target, owner, seals=sealer.seals(owner, history, sound))
     try:
-        await target.cluster.drivers.move(target.kube, history, owner.place, target.home)
+        await target.cluster.drivers.move(target.kube, history, owner.place, target.history_place)
     except KubeError as error:
         if error.status not in (413, 422):
             raise
         raise Fault(
             Reason.RELEASE_TOO_LARGE,
             f"The history on {owner.place} has a revision over the 1 MiB that the "
-            f"{target.home.driver} driver holds: run the agent with --helm-storage-driver=sql",
+            f"{target.history_place.driver} driver holds: run the agent with "
+            "--helm-storage-driver=sql",
         ) from None
     failure = owner.attempts.failure
     mended = failure and failure.reason is Reason.RELEASE_TOO_LARGE
     attempts = owner.attempts.cleared() if mended else owner.attempts
-    return await write_owner(target, owner, place=target.home, attempts=attempts)
+    return await write_owner(target, owner, place=target.history_place, attempts=attempts)
 
 
-async def _vetted(
+async def _verify_history(
     target: Target, history: list[Record], rendered: Record | None
 ) -> tuple[list[Record], list[Record]]:
     """A history from another namespace as it may be kept, and the revisions of it that are sound.
@@ -152,20 +161,20 @@ async def _vetted(
     kept, sound = [], []
     for record in history:
         if record is history[0] or record.status == "deployed":
-            vetted = await vet(target, record, rendered)
-            record = vetted.record
-            sound += [record] if vetted.sound else []
+            verified = await verify_record(target, record, rendered)
+            record = verified.record
+            sound += [record] if verified.sound else []
         kept.append(record)
     return kept, sound
 
 
-async def unlock(target: Target, owner: Owner, sight: Sight) -> None:
+async def unlock(target: Target, owner: OwnerRecord, observation: Observation) -> None:
     """Helm has no command for this. It is what Helm itself does on SIGTERM."""
-    latest = sight.history[0]
+    latest = observation.history[0]
     log.warning("revision %d was left %s: marking it failed", latest.revision, latest.status)
     owner = await write_owner(
-        target, owner, inventory=await inventory.updated(target, owner, latest)
+        target, owner, inventory=await inventory.after_revision(target, owner, latest)
     )
     failed = latest.as_failed(f"Helm failed: it was interrupted while {latest.status}")
-    await target.storage(sight.place).put(sight.place.namespace, failed)
+    await target.storage(observation.place).put(observation.place.namespace, failed)
     await write_owner(target, owner, uninstalling=False)

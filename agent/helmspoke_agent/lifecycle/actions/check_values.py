@@ -5,30 +5,30 @@ import tempfile
 from pathlib import Path
 
 from helmspoke_agent.helm import schemas
-from helmspoke_agent.lifecycle.actions.empty_chart import render_skeleton
-from helmspoke_agent.lifecycle.context import Job
+from helmspoke_agent.lifecycle.actions.empty_chart import render_without_templates
+from helmspoke_agent.lifecycle.context import ActionContext
 from helmspoke_agent.lifecycle.run_helm import HelmError
 
 
-async def may_leave_to_helm(job: Job) -> bool:
-    chart = job.inputs.chart
+async def helm_can_validate(context: ActionContext) -> bool:
+    chart = context.inputs.chart
     return await asyncio.to_thread(schemas.is_self_contained, chart.path, chart.digest)
 
 
-async def validate_values(job: Job) -> HelmError | None:
+async def validate_values(context: ActionContext) -> HelmError | None:
     """In a run of its own, so that Helm's record of the revision has the chart's own schemas."""
-    cluster = job.target.cluster
-    fetch = None if cluster.settings.refuse_remote_schemas else job.inputs.fetch
+    cluster = context.target.cluster
+    fetch = None if cluster.settings.refuse_remote_schemas else context.inputs.fetch
     with tempfile.TemporaryDirectory(dir=cluster.helm.home) as scratch:
         copies = schemas.Copies(Path(scratch), fetch)
         most = cluster.settings.helm_limits.max_render_time.total_seconds()
         try:
             async with asyncio.timeout(most):
-                await copies.make(job.inputs.chart.path)
+                await copies.make(context.inputs.chart.path)
         except TimeoutError:
             late = f"The schemas that the chart refers to were not fetched in {most:g} s"
             return HelmError(f"{late}: check their servers", from_helm=False)
-        result = await render_skeleton(job, [], copies.of_chart)
+        result = await render_without_templates(context, [], copies.of_chart)
     if not isinstance(result, HelmError):
         return None
     if problem := copies.problem_behind(result.text):

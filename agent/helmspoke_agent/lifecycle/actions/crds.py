@@ -3,8 +3,8 @@
 import asyncio
 from pathlib import Path
 
-from helmspoke_agent.lifecycle.actions.empty_chart import render_skeleton
-from helmspoke_agent.lifecycle.context import Job
+from helmspoke_agent.lifecycle.actions.empty_chart import render_without_templates
+from helmspoke_agent.lifecycle.context import ActionContext
 from helmspoke_agent.lifecycle.run_helm import HelmError
 from helmspoke_core.api.actions import CRDPolicy
 from helmspoke_core.api.base import Json
@@ -15,18 +15,20 @@ from helmspoke_helm.manifests import read_objects
 _ESTABLISH_SECONDS = 60
 
 
-async def apply_crds(job: Job, policy: CRDPolicy) -> HelmError | None:
+async def apply_crds(context: ActionContext, policy: CRDPolicy) -> HelmError | None:
     """The error, or None."""
-    if policy == "Skip" or not _has_crds(job.inputs.chart.path):
+    if policy == "Skip" or not _has_crds(context.inputs.chart.path):
         return None
-    rendered = await render_skeleton(job, ["--include-crds", "--skip-schema-validation"])
+    rendered = await render_without_templates(
+        context, ["--include-crds", "--skip-schema-validation"]
+    )
     if isinstance(rendered, HelmError):
         return rendered
     found = await read_objects(rendered, "")
     for ref, body in found.items():
         try:
             if ref.kind == CRD.name:
-                await _apply(job.target.kube, body, replace=policy == "CreateReplace")
+                await _apply(context.target.kube, body, replace=policy == "CreateReplace")
         except KubeError as error:
             return HelmError(f"{ref} can't be applied: {error}")
         except TimeoutError:

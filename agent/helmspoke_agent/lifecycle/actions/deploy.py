@@ -4,11 +4,11 @@ from dataclasses import replace
 
 from helmspoke_agent.cluster import outputs
 from helmspoke_agent.helm import arguments, postrender
-from helmspoke_agent.lifecycle.actions.check_values import may_leave_to_helm, validate_values
+from helmspoke_agent.lifecycle.actions.check_values import helm_can_validate, validate_values
 from helmspoke_agent.lifecycle.actions.crds import apply_crds
-from helmspoke_agent.lifecycle.actions.record_result import write_down
-from helmspoke_agent.lifecycle.context import Job, Superseded
-from helmspoke_agent.lifecycle.observe import Sight, sum_up
+from helmspoke_agent.lifecycle.actions.record_result import record_result
+from helmspoke_agent.lifecycle.context import ActionContext, Superseded
+from helmspoke_agent.lifecycle.observe import Observation, observation_from
 from helmspoke_agent.lifecycle.run_helm import (
     HelmError,
     explain,
@@ -17,7 +17,13 @@ from helmspoke_agent.lifecycle.run_helm import (
 )
 from helmspoke_agent.lifecycle.verify import make_safe_for_helm
 from helmspoke_agent.ownership import inventory
-from helmspoke_agent.ownership.record import ActionName, Claim, Owner, Result, write_owner
+from helmspoke_agent.ownership.record import (
+    ActionName,
+    ActionResult,
+    OwnerRecord,
+    RevisionClaim,
+    write_owner,
+)
 from helmspoke_agent.ownership.revision_labels import fingerprint_of, labels_flag
 from helmspoke_core.faults import Reason
 from helmspoke_helm.manifests import ObjectRef
@@ -26,46 +32,52 @@ from helmspoke_helm.storage.record import Record, storage_name
 _FAILED = {"install": Reason.INSTALL_FAILED, "upgrade": Reason.UPGRADE_FAILED}
 
 
-async def deploy(job: Job, owner: Owner, sight: Sight, action: ActionName) -> Sight | None:
-    target, chart = job.target, job.inputs.chart
-    options = job.spec.install if action == "install" else job.spec.upgrade
-    revision = sight.history[0].revision + 1 if sight.history else 1
-    owner, marking = await _prepare(job, owner, sight, revision, options.take_ownership)
+async def deploy(
+    context: ActionContext, owner: OwnerRecord, observation: Observation, action: ActionName
+) -> Observation | None:
+    target, chart = context.target, context.inputs.chart
+    options = context.spec.install if action == "install" else context.spec.upgrade
+    revision = observation.history[0].revision + 1 if observation.history else 1
+    owner, marking = await _prepare(context, owner, observation, revision, options.take_ownership)
     what = f"Helm {action} of {target.release} with chart {chart.name}@{chart.version}"
     try:
-        error = await _run(job, sight, action, marking, f"Running {what}")
+        error = await _run(context, observation, action, marking, f"Running {what}")
     except Superseded:
         history = await target.history()
-        await write_down(job, owner, history, _made(history, owner, revision))
+        await record_result(context, owner, history, _made(history, owner, revision))
         raise
     history = await target.history()
     made = _made(history, owner, revision)
-    attempts = sight.observed.attempts.model_copy(
+    attempts = observation.state.attempts.model_copy(
         update={"action": action, "revision": made, "failure": None, "remediation": None}
     )
     fault = None
     if error:
-        fault = await explain(target, job.overseer, _FAILED[action], f"{what} failed", error)
-        result = Result(ok=False, reason=fault.reason, message=fault.message, revision=made)
-        attempts = attempts.with_failure(result, job.controls.requested_at)
-    elif not job.spec.test.enable:
+        fault = await explain(target, context.overseer, _FAILED[action], f"{what} failed", error)
+        result = ActionResult(ok=False, reason=fault.reason, message=fault.message, revision=made)
+        attempts = attempts.with_failure(result, context.controls.requested_at)
+    elif not context.spec.test.enable:
         attempts = attempts.cleared()
-    done = {"attempts": attempts, "forced_at": job.controls.force_at, "test": None}
-    owner = await write_down(job, owner, history, made, **done)
-    owner = await record_what_was_not_ready(target, job.overseer, owner, fault)
+    done = {"attempts": attempts, "forced_at": context.controls.force_at, "test": None}
+    owner = await record_result(context, owner, history, made, **done)
+    owner = await record_what_was_not_ready(target, context.overseer, owner, fault)
     if action == "install" and made > 1:
-        await _tidy_after_install(job, owner, history)
+        await _tidy_after_install(context, owner, history)
         return None
-    return await sum_up(job, owner, owner.place, history)
+    return await observation_from(context, owner, owner.place, history)
 
 
 async def _prepare(
-    job: Job, owner: Owner, sight: Sight, revision: int, take_ownership: bool
-) -> tuple[Owner, list[str]]:
+    context: ActionContext,
+    owner: OwnerRecord,
+    observation: Observation,
+    revision: int,
+    take_ownership: bool,
+) -> tuple[OwnerRecord, list[str]]:
     """Write down what a crash must not lose. Returns the flags that mark the revision as ours."""
-    target, fingerprint = job.target, owner.digest(job.inputs.identity)
-    latest = sight.observed.latest
-    inherited = sight.survivors or (latest and not latest.ours and not owner.deployed)
+    target, fingerprint = context.target, owner.digest(context.inputs.identity)
+    latest = observation.state.latest
+    inherited = observation.survivors or (latest and not latest.ours and not owner.deployed)
     changes: dict[str, object] = {
         "adopted": bool(owner.adopted or take_ownership or inherited),
         "deployed": owner.deployed if latest else 0,
@@ -74,54 +86,63 @@ async def _prepare(
     if owner.attempts.failure:  # If this attempt is cut short, that is not its failure.
         changes["attempts"] = owner.attempts.model_copy(update={"failure": None, "revision": 0})
     if latest and not latest.recorded:
-        changes["inventory"] = await inventory.updated(target, owner, sight.history[0])
+        changes["inventory"] = await inventory.after_revision(target, owner, observation.history[0])
     if latest:
-        await make_safe_for_helm(target, job.overseer.sealer, owner, sight.history)
-    marking = [labels_flag(owner, revision, fingerprint, reads_secrets=bool(job.inputs.secrets))]
+        await make_safe_for_helm(target, context.overseer.sealer, owner, observation.history)
+    marking = [
+        labels_flag(owner, revision, fingerprint, reads_secrets=bool(context.inputs.secrets))
+    ]
     if not target.storage().takes_labels(storage_name(target.release.name, revision)):
-        marking, changes["claim"] = [], Claim(revision=revision, fingerprint=fingerprint)
-    if created := await outputs.create_missing(target, job.spec):
+        marking, changes["claim"] = [], RevisionClaim(revision=revision, fingerprint=fingerprint)
+    if created := await outputs.create_missing(target, context.spec):
         changes["created_outputs"] = (*(dict(owner.created_outputs) | created).items(),)
     return await write_owner(target, owner, **changes), marking
 
 
 async def _run(
-    job: Job, sight: Sight, action: ActionName, marking: list[str], doing: str
+    context: ActionContext,
+    observation: Observation,
+    action: ActionName,
+    marking: list[str],
+    doing: str,
 ) -> HelmError | None:
-    target, spec, values = job.target, job.spec, job.inputs.values
+    target, spec, values = context.target, context.spec, context.inputs.values
     options = spec.install if action == "install" else spec.upgrade
     if action == "install":
         flags = arguments.install(spec)
     else:
-        flags = arguments.upgrade(spec, sight.history[0].server_side)
-    if not (options.disable_schema_validation or await may_leave_to_helm(job)):
-        if error := await validate_values(job):
+        flags = arguments.upgrade(spec, observation.history[0].server_side)
+    if not (options.disable_schema_validation or await helm_can_validate(context)):
+        if error := await validate_values(context):
             return error
         flags.append("--skip-schema-validation")
-    if error := await apply_crds(job, options.crds):
+    if error := await apply_crds(context, options.crds):
         return error
     with postrender.renderer(spec, target.cluster.helm.home) as renderer:
-        argv = [str(job.inputs.chart.path), "--values=-", *values.flags]
+        argv = [str(context.inputs.chart.path), "--values=-", *values.flags]
         argv += [*flags, *renderer.flags, *marking]
         command = target.command(action, argv, options.timeout or spec.timeout, values.file)
-        error = await supervise(target, job.overseer, command, doing)
+        error = await supervise(target, context.overseer, command, doing)
         return error and replace(error, text=renderer.explain(error.text))
 
 
-async def _tidy_after_install(job: Job, owner: Owner, history: list[Record]) -> None:
+async def _tidy_after_install(
+    context: ActionContext, owner: OwnerRecord, history: list[Record]
+) -> None:
     """Unlike an upgrade, `helm install` bounds no history, and deletes nothing of a failed try."""
-    target, latest = job.target, history[0]
-    for record in history[job.spec.max_history or len(history) :]:
+    target, latest = context.target, history[0]
+    for record in history[context.spec.max_history or len(history) :]:
         await target.storage().delete(target.release.namespace, record)
     if latest.status == "deployed" and not owner.adopted:
         produced = (
-            ObjectRef("v1", p.kind, *outputs.key_of(p, target.release)) for p in job.spec.produces
+            ObjectRef("v1", p.kind, *outputs.key_of(p, target.release))
+            for p in context.spec.produces
         )
         wanted = [*await inventory.objects_of(latest), *produced]
         await inventory.delete(target, await inventory.left_behind(target, owner, wanted))
 
 
-def _made(history: list[Record], owner: Owner, revision: int) -> int:
+def _made(history: list[Record], owner: OwnerRecord, revision: int) -> int:
     """`revision` if the command has made it, else 0."""
     latest = history[0] if history and history[0].revision == revision else None
     return revision if latest and fingerprint_of(latest, owner) is not None else 0

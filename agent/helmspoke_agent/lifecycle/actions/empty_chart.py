@@ -12,26 +12,26 @@ from pathlib import Path
 from helmspoke_agent.helm.errors import error_text
 from helmspoke_agent.helm.program import NO_STORAGE, Command
 from helmspoke_agent.helm.watchdog import OverLimit
-from helmspoke_agent.lifecycle.context import Job
+from helmspoke_agent.lifecycle.context import ActionContext
 from helmspoke_agent.lifecycle.run_helm import HelmError, run_unless_obsolete
 from helmspoke_core.api.base import seconds
 
 
-async def render_skeleton(
-    job: Job, flags: Sequence[str], replaced: Mapping[Path, bytes] | None = None
+async def render_without_templates(
+    context: ActionContext, flags: Sequence[str], replaced: Mapping[Path, bytes] | None = None
 ) -> str | HelmError:
     """What `helm template` prints. `replaced` gives other content for some of the chart's files."""
-    target, values = job.target, job.inputs.values
+    target, values = context.target, context.inputs.values
     with tempfile.TemporaryDirectory(dir=target.cluster.helm.home) as scratch:
         skeleton = Path(scratch, "chart")
-        await asyncio.to_thread(_copy, job.inputs.chart.path, skeleton, replaced or {})
+        await asyncio.to_thread(_copy, context.inputs.chart.path, skeleton, replaced or {})
         version = await target.cluster.discovery.version()
         argv = ["template", str(skeleton), *flags, f"--kube-version={version}"]
         argv += ["--values=-", *values.flags]
-        timeout = seconds(job.spec.timeout)
+        timeout = seconds(context.spec.timeout)
         command = Command(argv, target.account, timeout, values.file, NO_STORAGE, wants_output=True)
         try:
-            done = await run_unless_obsolete(target, job.overseer, command)
+            done = await run_unless_obsolete(target, context.overseer, command)
         except OverLimit as excess:
             return HelmError(str(excess), from_helm=False)
     return HelmError(error_text(done.stderr)) if done.code else done.stdout.decode(errors="replace")

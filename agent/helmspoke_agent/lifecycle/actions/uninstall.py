@@ -12,7 +12,7 @@ from helmspoke_agent.lifecycle.observe import learn_secrets, ownership_of
 from helmspoke_agent.lifecycle.run_helm import explain, supervise, what_was_not_ready
 from helmspoke_agent.lifecycle.verify import make_safe_for_helm
 from helmspoke_agent.ownership import inventory
-from helmspoke_agent.ownership.record import Owner, delete_owner, read_owner, write_owner
+from helmspoke_agent.ownership.record import OwnerRecord, delete_owner, read_owner, write_owner
 from helmspoke_core.accounts import AgentAccount
 from helmspoke_core.api.kinds import NAMESPACE, Key
 from helmspoke_core.assignment import Removal
@@ -23,7 +23,7 @@ from helmspoke_helm.storage.record import is_installed
 log = logging.getLogger(__name__)
 
 
-class Lingering(Fault):
+class ObjectsRemain(Fault):
     """Helm is done, and objects have yet to go. To look again is cheap, and runs no hook."""
 
 
@@ -32,13 +32,13 @@ async def remove(target: Target, removal: Removal, overseer: Overseer, has_owned
     owner = await _own_record(target, has_owned)
     if owner is None:
         return
-    if owner.place != target.home:
+    if owner.place != target.history_place:
         owner = await move_history(target, overseer.sealer, owner, None)
     history = await target.history()
     await learn_secrets(overseer.secrets, history, {}, [])  # The inputs may be gone.
     if is_installed(history):
         # A timed-out uninstall purges the history, so the inventory must be complete before it.
-        objects = await inventory.updated(target, owner, history[0])
+        objects = await inventory.after_revision(target, owner, history[0])
         owner = await write_owner(target, owner, inventory=objects, uninstalling=True)
         await make_safe_for_helm(target, overseer.sealer, owner, history)
         command = target.command("uninstall", arguments.uninstall(removal), removal.timeout)
@@ -54,7 +54,7 @@ async def remove(target: Target, removal: Removal, overseer: Overseer, has_owned
     log.info("uninstalled %s", target.release)
 
 
-async def let_go(target: Target, *, handover: bool) -> None:
+async def disown(target: Target, *, handover: bool) -> None:
     """Give up the owner record, if it is this release's."""
     try:
         owner = await read_owner(target)
@@ -73,7 +73,7 @@ async def let_go(target: Target, *, handover: bool) -> None:
         log.info("leaving %s running, with no owner", target.release)
 
 
-async def _own_record(target: Target, has_owned: bool) -> Owner | None:
+async def _own_record(target: Target, has_owned: bool) -> OwnerRecord | None:
     try:
         owner = await read_owner(target)
     except KubeError as error:
@@ -93,7 +93,7 @@ async def _own_record(target: Target, has_owned: bool) -> Owner | None:
     return owner if ownership is Ownership.OURS or inherited else None
 
 
-async def _sweep(target: Target, owner: Owner, removal: Removal) -> None:
+async def _sweep(target: Target, owner: OwnerRecord, removal: Removal) -> None:
     """Delete what Helm missed, such as the objects of a failed revision, and see all go."""
     remaining = await inventory.remaining(target, owner)
     await inventory.delete(target, remaining, removal.options.deletion_propagation)
@@ -104,7 +104,7 @@ async def _sweep(target: Target, owner: Owner, removal: Removal) -> None:
             f"{ref} (finalizers: {', '.join(body['metadata'].get('finalizers') or ['none'])})"
             for ref, body in list(remaining.items())[:5]
         )
-        raise Lingering(
+        raise ObjectsRemain(
             Reason.UNINSTALL_FAILED,
             f"Helm release {target.release} is uninstalled, but these are still there: "
             f"{', '.join(held)}. The deletion ends when they are gone",
