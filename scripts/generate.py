@@ -2,9 +2,9 @@
 
 import sys
 
-from generated import ROOT, api_reference, cli_reference, crds, dashboard, plain, protocol
+from generated import ROOT, api_reference, cli_reference, crds, dashboard, plain, protocol, reasons
 
-GENERATORS = (protocol, crds, dashboard, plain, api_reference, cli_reference)
+GENERATORS = (protocol, crds, dashboard, plain, api_reference, cli_reference, reasons)
 
 
 def main(check: bool) -> None:

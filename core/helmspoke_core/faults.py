@@ -12,6 +12,7 @@ class Reason(StrEnum):
 
     # The hub's verdicts
     ACCESS_DENIED = auto()
+    AGENT_TOO_OLD = auto()
     CLUSTER_NOT_FOUND = auto()
     CLUSTER_OFFLINE = auto()
     DEPENDENCY_CYCLE = auto()

@@ -1,4 +1,7 @@
-"""Opens gzipped JSON that a tenant may have written, at a bounded cost."""
+"""Gzipped JSON, the form in which records are stored in Secrets: packing and unpacking.
+
+A tenant may have written such a record, so unpacking has a limit on its cost.
+"""
 
 import gzip
 import io
@@ -13,14 +16,23 @@ class TooLarge(ValueError):
     """A document that is over its limit."""
 
 
-def unpack_json(packed: bytes, limit: int) -> bytes:
-    """The JSON text in gzipped data. Raises `TooLarge`, or `ValueError` if it is damaged."""
+def pack_json(document: bytes, *, level: int = 9) -> bytes:
+    """JSON text, gzipped. The result holds no timestamp, so equal text gives equal bytes."""
+    return gzip.compress(document, compresslevel=level, mtime=0)
+
+
+def unpack_json(packed: bytes, limit: int | None) -> bytes:
+    """The JSON text in gzipped data. Raises `TooLarge`, or `ValueError` if it is damaged.
+
+    Pass None as `limit` only for data that no tenant can write.
+    """
     try:
         with gzip.GzipFile(fileobj=io.BytesIO(packed)) as stream:
-            document = stream.read(limit + 1)
+            document = stream.read(-1 if limit is None else limit + 1)
     except (OSError, EOFError, zlib.error):
         raise ValueError("it is not gzipped data") from None
-    check_size(document, limit)
+    if limit is not None:
+        check_size(document, limit)
     return document
 
 

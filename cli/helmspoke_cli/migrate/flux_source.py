@@ -14,9 +14,7 @@ from helmspoke_cli.migrate.fields import (
 from helmspoke_cli.migrate.plan import Notes, Weight
 from helmspoke_core.api.base import Json
 from helmspoke_core.api.release import SourceKey
-from helmspoke_core.api.sources import SOURCE_SPECS
-
-_SECRET_FIELDS = (("secretRef",), ("certSecretRef",), ("proxySecretRef",), ("verify", "secretRef"))
+from helmspoke_core.api.sources import SECRET_FIELDS, SOURCE_SPECS
 
 
 @dataclass
@@ -30,7 +28,7 @@ class Source:
 
     @property
     def secret_refs(self) -> list[Json]:
-        return [ref for path in _SECRET_FIELDS if (ref := section(self.spec, *path))]
+        return [ref for path in SECRET_FIELDS.values() if (ref := section(self.spec, *path))]
 
 
 def convert_source(source: SourceKey, body: Json, suffix: str) -> Source:

@@ -10,9 +10,9 @@ from helmspoke_cli.operate.naming import Named, Selection
 from helmspoke_core.api import names
 from helmspoke_core.api.base import Json
 from helmspoke_core.api.kinds import HELM_RELEASE, Key, Kind
-from helmspoke_core.backoff import backoff
 from helmspoke_core.faults import UserError
 from helmspoke_core.kube.client import Kube, KubeError
+from helmspoke_core.kube.watch import follow
 
 
 def namespace_of(kube: Kube, selection: Selection) -> str:
@@ -155,24 +155,28 @@ async def _follow(
         (keys.add if body else keys.discard)(key)
         tell(Item(kind, body) if body else Item.absent(Ref(kind, key)))
 
-    failures = refusals = 0
-    while True:
-        try:
-            pages = [page async for page in kube.pages(kind, namespace, labels=labels)]
-            present = {Key.of(body): body for page in pages for body in page["items"]}
-            for key in sorted(keys | present.keys()):
-                note(key, present.get(key))
-            version = pages[-1]["metadata"]["resourceVersion"]
-            while True:
-                async for event, body in kube.watch(kind, namespace, version, labels=labels):
-                    version = body["metadata"]["resourceVersion"]
-                    if event != "BOOKMARK":
-                        note(Key.of(body), None if event == "DELETED" else body)
-                failures = refusals = 0
-                await asyncio.sleep(0.05)
-        except KubeError as error:
-            refusals = refusals + 1 if error.status in (401, 403, 404) else 0
-            if refusals > 4:  # A server that is starting refuses everyone for a moment.
-                raise
-            await asyncio.sleep(backoff(failures, first=0.2, cap=5))
-            failures += 1
+    async def relist() -> str:
+        pages = [page async for page in kube.pages(kind, namespace, labels=labels)]
+        present = {Key.of(body): body for page in pages for body in page["items"]}
+        for key in sorted(keys | present.keys()):
+            note(key, present.get(key))
+        return str(pages[-1]["metadata"]["resourceVersion"])
+
+    refusals = 0
+
+    def give_up_if_refused(error: KubeError, earlier_failures: int) -> None:
+        nonlocal refusals
+        in_a_row = refusals + 1 if earlier_failures else 1
+        refusals = in_a_row if error.status in (401, 403, 404) else 0
+        if refusals > 4:  # A server that is starting refuses everyone for a moment.
+            raise error
+
+    await follow(
+        kube,
+        kind,
+        namespace,
+        relist=relist,
+        changed=lambda body, deleted: note(Key.of(body), None if deleted else body),
+        labels=labels,
+        on_error=give_up_if_refused,
+    )

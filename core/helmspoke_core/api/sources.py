@@ -3,12 +3,22 @@
 from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
+from pydantic.alias_generators import to_snake
 
 from helmspoke_core.api.base import Duration, Model, Name, Rule
 
 Location = Literal["Hub", "Target"]
 SourceKind = Literal["GitRepository", "OCIRepository", "HelmRepository", "Bucket"]
 Text = Annotated[str, Field(min_length=1, max_length=2048)]
+
+SECRET_FIELDS = {
+    "auth": ("secretRef",),
+    "cert": ("certSecretRef",),
+    "proxy": ("proxySecretRef",),
+    "verify": ("verify", "secretRef"),
+}
+"""For each role of a Secret, the path of the field in a source's spec that names it."""
+_SECRET_ATTRIBUTES = {role: tuple(map(to_snake, path)) for role, path in SECRET_FIELDS.items()}
 
 _NO_IGNORE = "every file is available; a chart's own .helmignore applies"
 _NO_IDENTITY = "use secretRef, with location: Target to keep the credential off the hub"
@@ -48,14 +58,14 @@ class _SourceSpec(Model):
 
     def secret_refs(self) -> dict[str, SecretRef]:
         """The Secrets that this source needs, by role: `auth`, `cert`, `proxy` or `verify`."""
-        verify: GitVerification | CosignVerification | None = getattr(self, "verify", None)
-        roles = {
-            "auth": self.secret_ref,
-            "cert": self.cert_secret_ref,
-            "proxy": self.proxy_secret_ref,
-            "verify": verify.secret_ref if verify else None,
-        }
-        return {role: ref for role, ref in roles.items() if ref}
+        refs = {}
+        for role, path in _SECRET_ATTRIBUTES.items():
+            found: object = self
+            for attribute in path:
+                found = getattr(found, attribute, None)
+            if isinstance(found, SecretRef):
+                refs[role] = found
+        return refs
 
 
 class GitRef(Model):

@@ -74,6 +74,28 @@ def stored_condition(status: Json, type_: str) -> Condition | None:
     return next(map(Condition.model_validate, found), None)
 
 
+def current_condition(status: Json, generation: int, type_: str = READY) -> Condition | None:
+    """A condition of a stored status, or None unless it describes `generation` of the object.
+
+    After an edit, status still says what was true of the old spec until a hub writes it again.
+    """
+    if status.get("observedGeneration") != generation:
+        return None
+    found = stored_condition(status, type_)
+    return found if found and found.observed_generation == generation else None
+
+
+def counts_as_ready(status: Json, generation: int) -> bool:
+    """Whether a release's stored status lets the releases that depend on it proceed.
+
+    It must be Ready for its current generation. It also counts if its cluster is offline and it
+    was last seen Ready with the spec and inputs that it has now, which `readyDigest` records.
+    """
+    if (ready := current_condition(status, generation)) is None:
+        return False
+    return ready.holds or (ready.reason == Reason.CLUSTER_OFFLINE and "readyDigest" in status)
+
+
 class TestRun(OpenModel):
     """The last run of one test hook."""
 

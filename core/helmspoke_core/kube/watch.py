@@ -22,18 +22,25 @@ async def follow(
     relist: Callable[[], Awaitable[str]],
     changed: Callable[[Json, bool], None],
     metadata_only: bool = False,
+    labels: str = "",
+    on_error: Callable[[KubeError, int], None] | None = None,
 ) -> NoReturn:
     """Call `relist` for a resourceVersion, then `changed(object, deleted)` for each event.
 
-    Any failure leads to a new list: a server that was restored from a backup would accept our
-    old version and then say nothing.
+    Any failure leads to a new list, because a server that was restored from a backup would accept
+    the old resourceVersion and then send no events.
+
+    A failure is logged, unless `on_error` is given. That gets the error and the number of failures
+    that came directly before it, and may raise to stop the loop.
     """
     failures = 0
     while True:
         try:
             version = await relist()
             while True:
-                events = kube.watch(kind, namespace, version, metadata_only=metadata_only)
+                events = kube.watch(
+                    kind, namespace, version, labels=labels, metadata_only=metadata_only
+                )
                 async for event, body in events:
                     version = body["metadata"]["resourceVersion"]
                     if event != "BOOKMARK":
@@ -41,8 +48,11 @@ async def follow(
                 failures = 0
                 await asyncio.sleep(0.05)
         except KubeError as error:
-            level = logging.INFO if error.status == 410 else logging.WARNING
-            log.log(level, "listing %s again: %s", kind.plural, error)
+            if on_error:
+                on_error(error, failures)
+            else:
+                level = logging.INFO if error.status == 410 else logging.WARNING
+                log.log(level, "listing %s again: %s", kind.plural, error)
             await asyncio.sleep(backoff(failures, first=0.2, cap=5))
             failures += 1
 
