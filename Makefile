@@ -34,6 +34,8 @@ lint: setup
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+	$(BIN)/deptry proto core hub agent sandbox cli
+	$(BIN)/deptry tests scripts benchmarks --exclude '^$$' --ignore DEP002,DEP004
 	$(BIN)/buf lint proto
 	$(BIN)/buf breaking proto --against proto/baseline.binpb
 	$(BIN)/python scripts/generate.py --check

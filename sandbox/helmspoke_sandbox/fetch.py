@@ -10,8 +10,8 @@ import signal
 import sys
 from pathlib import Path
 
-from rattler import Gateway, VirtualPackage, install, solve
-from rattler.exceptions import SolverError
+from rattler import Gateway, VirtualPackage, install, solve  # deptry: ignore[DEP004]
+from rattler.exceptions import SolverError  # deptry: ignore[DEP004]
 
 from helmspoke_sandbox.programs import EXIT_UNAVAILABLE
 
