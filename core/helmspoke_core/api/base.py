@@ -2,7 +2,7 @@
 
 import re
 from datetime import UTC, datetime
-from typing import Annotated, Any, ClassVar, NamedTuple, Self
+from typing import Annotated, Any, ClassVar, NamedTuple, Self, final
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, WithJsonSchema
 from pydantic.alias_generators import to_camel
@@ -38,6 +38,7 @@ class Model(BaseModel):
     refused: ClassVar[dict[str, str]] = {}
     """Flux's fields that we don't honour, each with what to do instead."""
 
+    @final
     def copy_with(self, **fields: Any) -> Self:
         """A copy in which `fields` have new values. Raises `ValidationError` if it is invalid.
 
