@@ -1,8 +1,17 @@
+"""The work queue, on a virtual clock."""
+
 import asyncio
+from itertools import pairwise
+
+import pytest
 
 from helmspoke_core.faults import UserError
 from helmspoke_core.queue import WorkQueue
 from helmspoke_core.service import background
+
+pytestmark = pytest.mark.usefixtures("clock")
+
+HOUR = 3600
 
 
 class Worker:
@@ -17,8 +26,7 @@ class Worker:
         return await result
 
     async def settle(self):
-        for _ in range(10):
-            await asyncio.sleep(0)
+        await asyncio.sleep(1)  # The clock moves only when every other task is waiting.
         return [self.calls.get_nowait() for _ in range(self.calls.qsize())]
 
 
@@ -66,3 +74,72 @@ async def test_a_key_runs_again_after_a_failure_and_when_it_asks_to():
         (await worker.calls.get())[1].set_result(0.01)
 
         assert (await worker.calls.get())[0] == "a"
+
+
+def scripted(clock, outcomes):
+    """A queue whose work returns or raises each outcome in turn, and the times when it ran."""
+    outcomes, times = iter(outcomes), []
+
+    async def work(key):
+        times.append(clock.elapsed)
+        if isinstance(outcome := next(outcomes, None), Exception):
+            raise outcome
+        return outcome
+
+    return WorkQueue("test", work), times
+
+
+def gaps(times):
+    return [round(later - earlier, 4) for earlier, later in pairwise(times)]
+
+
+async def test_a_key_runs_exactly_as_often_as_it_asks_for_a_day(clock):
+    queue, times = scripted(clock, [600] * 1000)
+    async with background() as start:
+        start(queue.run())
+        queue.add("a")
+        await asyncio.sleep(24 * HOUR + 1)
+
+    assert times == list(range(0, 24 * HOUR + 1, 600))
+
+
+async def test_a_request_replaces_the_timer_of_its_key(clock):
+    queue, times = scripted(clock, [HOUR, HOUR])
+    async with background() as start:
+        start(queue.run())
+        queue.add("a")
+        await asyncio.sleep(600)
+        queue.add("a")
+        await asyncio.sleep(24 * HOUR)
+
+    assert times == [0, 600, 600 + HOUR]
+
+
+async def test_retries_slow_down_to_ten_seconds_and_start_over_after_a_success(clock):
+    failure = UserError("no")
+    queue, times = scripted(clock, [*[failure] * 400, HOUR, failure])
+    async with background() as start:
+        start(queue.run())
+        queue.add("a")
+        await asyncio.sleep(HOUR / 2)
+        assert queue.failing == 1
+        await asyncio.sleep(3 * HOUR)
+        assert queue.failing == 0
+
+    *retries, asked_for, first_retry_again = gaps(times)
+    limits = [0.1, 0.2, 0.4, 0.8, 1.6, 3.2, 6.4, *[10] * 393]
+    for gap, longest in zip(retries, limits, strict=True):
+        assert round(0.75 * longest, 4) <= gap <= longest
+    assert asked_for == HOUR
+    assert 0.075 <= first_retry_again <= 0.1
+
+
+async def test_a_queue_that_has_stopped_leaves_no_timer(clock):
+    queue, times = scripted(clock, [HOUR])
+    async with background() as start:
+        start(queue.run())
+        queue.add("a")
+        await asyncio.sleep(1)
+
+    await asyncio.sleep(2 * HOUR)
+    assert (times, len(queue)) == ([0], 0)

@@ -1,5 +1,6 @@
 """The pure rules behind the limits, CA overlap and restores."""
 
+import asyncio
 import json
 import random
 from datetime import UTC, datetime, timedelta
@@ -21,15 +22,21 @@ from tests.faults.scripted_agent import READY
 NOW, DAY = datetime.now(UTC), timedelta(days=1)
 
 
-def test_an_allowance_gives_its_burst_and_then_its_rate():
-    now = 0
-    allowance = Allowance(per_second=2, burst=5, clock=lambda: now)
+async def test_an_allowance_gives_its_burst_and_then_its_rate(clock):
+    allowance = Allowance(per_second=2, burst=5)
     assert sum(allowance.take() for _ in range(100)) == 5
-    now = 1
+    clock.jump(1)
     assert sum(allowance.take() for _ in range(100)) == 2
-    now = 1000
+    clock.jump(999)
     assert [allowance.charge(cost) for cost in (5, 4, 2)] == [0, 2, 3]
     assert not allowance.take()
+
+
+async def test_a_sender_that_waits_as_it_is_told_keeps_to_the_rate_for_an_hour(clock):
+    allowance = Allowance(per_second=2, burst=20)
+    for _ in range((20 + 2 * 3600) // 20):
+        await asyncio.sleep(allowance.charge(20))
+    assert clock.elapsed == 3600
 
 
 @pytest.mark.parametrize(

@@ -22,6 +22,9 @@ import time_machine
 
 from helmspoke_core.kube.client import Kube
 
+_PATIENCE = 10
+"""The real seconds after which a call counts as hung, and the clock stops waiting for it."""
+
 
 class VirtualClock:
     """The time of the running event loop, which the `clock` fixture gives to a test."""
@@ -31,8 +34,9 @@ class VirtualClock:
         self._wall_clock = wall_clock
         self._patch = patch
         self._loop_time = loop.time
-        self._jumped = 0
-        self._started = loop.time()
+        self._started = self._last_loop_time = loop.time()
+        self._offset = 0
+        self._calls = set()
         self._started_on_wall = time.time()
 
     @property
@@ -45,28 +49,33 @@ class VirtualClock:
 
         The loop calls this before it runs a timer, so this is where the wall clock catches up.
         """
-        now = self._loop_time() + self._jumped
+        loop_time = self._loop_time()
+        if self._calls:
+            self._offset -= loop_time - self._last_loop_time
+        self._last_loop_time = loop_time
+        now = loop_time + self._offset
         self._wall_clock.move_to(self._started_on_wall + now - self._started)
         return now
 
     def jump(self, seconds):
         """Let time pass while no task runs, as when the process is paused."""
-        self._jumped += seconds
+        self._offset += seconds
         self.now()
 
     def waits_for(self, owner, name):
-        """Keep time from jumping while the async method `owner.name` does real I/O.
+        """Stop the clock during each call of the async method `owner.name`, which does real I/O.
 
-        Otherwise the method's timeout would expire before any server could answer. A timer can
-        still fire during the call, but only after its delay has passed in real time.
+        Otherwise the method's timeout would expire before any server could answer.
         """
         method = getattr(owner, name)
 
         @functools.wraps(method)
         async def waited_for(*args, **kwargs):
             returned = threading.Event()
-            # looptime makes no jump while an executor has unfinished work.
-            _unfinished = self._loop.run_in_executor(None, returned.wait)
+            # While an executor has unfinished work, looptime waits for I/O instead of jumping.
+            call = self._loop.run_in_executor(None, returned.wait, _PATIENCE)
+            self._calls.add(call)
+            call.add_done_callback(self._calls.remove)
             try:
                 return await method(*args, **kwargs)
             finally:
@@ -79,8 +88,12 @@ class VirtualClock:
 def virtual_clock():
     """Put the running loop on a virtual clock, which waits for requests to an API server."""
     real_monotonic, thread = time.monotonic, threading.current_thread()
-    loop = asyncio.get_running_loop()
-    loop = looptime.patch_event_loop(loop, start=round(real_monotonic()), _enabled=False)
+    loop = looptime.patch_event_loop(
+        asyncio.get_running_loop(),
+        start=round(real_monotonic()),
+        noop_cycles=0,  # Idle turns of the loop before each jump: they make long tests slow.
+        _enabled=False,
+    )
     with (
         loop.looptime_enabled(),
         time_machine.travel(round(time.time()), tick=False) as wall_clock,

@@ -38,7 +38,7 @@ async def test_no_timeout_expires_during_real_io_that_the_clock_waits_for(clock)
 
     clock.waits_for(Program, "run")
 
-    assert await asyncio.wait_for(Program().run(), 600) == 0
+    assert await asyncio.wait_for(Program().run(), 0.001) == 0
     assert clock.elapsed == 0
 
 

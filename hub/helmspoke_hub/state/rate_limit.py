@@ -1,18 +1,14 @@
 """A token bucket: how often a peer may make the hub do something."""
 
 import time
-from collections.abc import Callable
 
 
 class Allowance:
-    def __init__(
-        self, *, per_second: float, burst: float, clock: Callable[[], float] = time.monotonic
-    ) -> None:
+    def __init__(self, *, per_second: float, burst: float) -> None:
         self._per_second = per_second
         self._burst = burst
-        self._clock = clock
         self._left = burst
-        self._counted_at = clock()
+        self._counted_at = time.monotonic()
 
     def take(self) -> bool:
         """Spend one, if there is one left."""
@@ -29,6 +25,6 @@ class Allowance:
         return max(-self._left / self._per_second, 0)
 
     def _refill(self) -> None:
-        now = self._clock()
+        now = time.monotonic()
         self._left = min(self._left + (now - self._counted_at) * self._per_second, self._burst)
         self._counted_at = now
