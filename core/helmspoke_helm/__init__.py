@@ -1,1 +1,4 @@
-"""Helm's formats, for the agent and the commands: values, manifests, versions and records."""
+"""Helm's own formats: values, manifests, version ranges and release records.
+
+The hub, the agent and the command line share this package. It never runs Helm.
+"""

@@ -1,4 +1,4 @@
-"""The objects in a rendered manifest."""
+"""Reads the Kubernetes objects in a manifest that Helm has rendered."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -12,23 +12,25 @@ from helmspoke_helm.values import Budget, ValuesLimits, parse_values
 
 _SEPARATOR = re.compile(r"^---(?:[ \t]*|[ \t]+#.*)\r?$", re.MULTILINE)
 _OTHER_SEPARATOR = re.compile(r"(?:^|[\r\x85\u2028\u2029])(?:---|\.\.\.)", re.MULTILINE)
-"""Where some reader of YAML might begin another document."""
+"""Text that some YAML parser might read as the start of another document."""
 _WHERE = "the release's manifest"
-_ROOMY = ValuesLimits(max_size=64 * 2**20, max_depth=500, max_nodes=2_000_000)
+_LIMITS = ValuesLimits(max_size=64 * 2**20, max_depth=500, max_nodes=2_000_000)
 MOST_OBJECTS = 20_000
-"""An empty document counts as one."""
+"""The limit on objects in one release. An empty document counts as one object."""
 _DOCUMENT_COST = 100
-"""To parse even an empty one takes as long as some hundred bytes do."""
+"""The fixed cost of parsing a document, even an empty one, expressed in bytes of text."""
 
 _RELEASE_NAME = "meta.helm.sh/release-name"
 _RELEASE_NAMESPACE = "meta.helm.sh/release-namespace"
 
 
 class ObjectRef(NamedTuple):
+    """The identity of one object in a manifest."""
+
     api_version: str
     kind: str
     namespace: str
-    """The release's, if the manifest names none. A cluster-scoped kind ignores it."""
+    """The release's namespace, if the manifest names none. A cluster-scoped kind ignores it."""
     name: str
 
     @property
@@ -40,24 +42,25 @@ class ObjectRef(NamedTuple):
 
 
 class Document(NamedTuple):
-    """One YAML document of a manifest."""
+    """One YAML document of a manifest, and the objects in it."""
 
     text: str
     objects: dict[ObjectRef, Json]
     plain: bool
-    """Helm can find no object in it but these."""
+    """Whether it is certain that Helm finds only `objects` in this document."""
 
 
 async def read_objects(manifest: str, namespace: str) -> dict[ObjectRef, Json]:
+    """The objects in a manifest. `namespace` is the default for objects that name none."""
     [documents] = await read_documents([manifest], namespace)
     return {ref: body for document in documents for ref, body in document.objects.items()}
 
 
 async def read_documents(manifests: Sequence[str], namespace: str) -> list[list[Document]]:
-    """Those of each manifest. The limits are for all of them together."""
+    """The documents of each manifest. The size limits apply to all the manifests together."""
     size = sum(len(manifest) + _DOCUMENT_COST * manifest.count("---") for manifest in manifests)
     size += _DOCUMENT_COST * len(manifests)
-    # With aliases, a short text can take long.
+    # YAML aliases can make a short text slow to parse.
     aliases = any("&" in manifest and "*" in manifest for manifest in manifests)
     return await off_loop_if_large(
         WORTH_A_THREAD if aliases else size, _documents_in, manifests, namespace
@@ -65,21 +68,21 @@ async def read_documents(manifests: Sequence[str], namespace: str) -> list[list[
 
 
 def _documents_in(manifests: Sequence[str], namespace: str) -> list[list[Document]]:
-    """Read in Helm's dialect of YAML, as Helm read them when it applied them."""
-    excess = f"has over {MOST_OBJECTS} objects or {_ROOMY.max_nodes} values: split the chart"
-    budget, count = Budget(_ROOMY.max_nodes, _ROOMY.max_size, excess), 0
+    """Parse in Helm's dialect of YAML, so that the objects are those that Helm applied."""
+    excess = f"has over {MOST_OBJECTS} objects or {_LIMITS.max_nodes} values: split the chart"
+    budget, count = Budget(_LIMITS.max_nodes, _LIMITS.max_size, excess), 0
 
     def read(text: str) -> Document:
         nonlocal count
-        tree = parse_values(text.encode(errors="replace"), _WHERE, secret=True, limits=_ROOMY)
+        tree = parse_values(text.encode(errors="replace"), _WHERE, secret=True, limits=_LIMITS)
         budget.spend(tree, _WHERE)
         bodies = list(_flatten(tree)) if tree else []
         if (count := count + max(len(bodies), 1)) > MOST_OBJECTS:
             raise Fault(Reason.VALUES_ERROR, f"{_WHERE} {excess}")
         objects = {ref: body for body in bodies if (ref := _ref_of(body, namespace))}
         lists = any(key.lower() == "items" for body in objects.values() for key in body)
-        hidden = len(objects) < len(bodies) or lists or _OTHER_SEPARATOR.search(text)
-        return Document(text, objects, not hidden)
+        may_hide_objects = len(objects) < len(bodies) or lists or _OTHER_SEPARATOR.search(text)
+        return Document(text, objects, not may_hide_objects)
 
     return [list(map(read, _SEPARATOR.split(each, MOST_OBJECTS + 1))) for each in manifests]
 
@@ -96,13 +99,13 @@ def _flatten(body: Any) -> Iterator[Any]:
 def _ref_of(body: Any, namespace: str) -> ObjectRef | None:
     match body:
         case {"apiVersion": str(version), "kind": str(kind), "metadata": {"name": name}} if name:
-            placed = body["metadata"].get("namespace") or namespace
-            return ObjectRef(version, kind, str(placed), str(name))
+            own_namespace = body["metadata"].get("namespace") or namespace
+            return ObjectRef(version, kind, str(own_namespace), str(name))
     return None
 
 
 def helm_ownership(release: Key) -> Json:
-    """The metadata by which Helm knows an object as a release's."""
+    """The labels and annotations that tell Helm that an object belongs to `release`."""
     return {
         "labels": {"app.kubernetes.io/managed-by": "Helm"},
         "annotations": {_RELEASE_NAME: release.name, _RELEASE_NAMESPACE: release.namespace},
@@ -110,15 +113,17 @@ def helm_ownership(release: Key) -> Json:
 
 
 def belongs_to(body: Json, release: Key) -> bool:
+    """Whether an object's annotations say that it belongs to the Helm release `release`."""
     annotations = marks(body, "annotations")
     return (annotations.get(_RELEASE_NAMESPACE), annotations.get(_RELEASE_NAME)) == release
 
 
 def marks(body: Json, field: str) -> Json:
-    """An object's `labels` or `annotations`. In a manifest, they may be anything."""
+    """An object's `labels` or `annotations`. Empty if the manifest has no map there."""
     found = body["metadata"].get(field)
     return found if isinstance(found, dict) else {}
 
 
 def is_kept(body: Json) -> bool:
+    """Whether an object has `helm.sh/resource-policy: keep`, so that Helm never deletes it."""
     return str(marks(body, "annotations").get("helm.sh/resource-policy")).strip().lower() == "keep"

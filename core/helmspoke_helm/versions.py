@@ -1,9 +1,9 @@
-"""Versions and version ranges, resolved as Helm resolves them.
+"""Semantic versions and version ranges, resolved as Helm resolves them.
 
-Helm uses Masterminds' semver, whose ranges differ from npm's and from every Python library's:
-a prerelease is admitted by any group of terms that names one, and `<2.0.0` then admits
-`2.0.0-rc.1`. A range must pick the same chart here as on a user's command line, so its oddities
-are kept too.
+Helm uses the Masterminds semver library, whose ranges differ from those of npm and of every Python
+library. For example, a group of terms accepts prereleases if any of its terms names one, and
+`<2.0.0` in that group then accepts `2.0.0-rc.1`. A range must select the same chart here as on a
+user's command line, so the library's odd cases are reproduced too.
 """
 
 import re
@@ -32,7 +32,7 @@ _SPAN = re.compile(rf"{_SPACE}*+({_BOUND}){_SPACE}++-{_SPACE}++({_BOUND}){_SPACE
 
 @dataclass(frozen=True, order=True)
 class Version:
-    """A semantic version. Instances compare by precedence, in which build metadata has no part."""
+    """A semantic version. Instances compare by precedence, which ignores build metadata."""
 
     numbers: tuple[int, ...]
     stable: bool
@@ -40,7 +40,10 @@ class Version:
 
     @classmethod
     def parse(cls, text: str, *, strict: bool = False) -> Self | None:
-        """None if `text` is no version. `v1.2` means 1.2.0, unless `strict` asks for all three."""
+        """Parse a version, or return None if `text` is not one.
+
+        `v1.2` means 1.2.0. With `strict`, all three numbers are required.
+        """
         match = _VERSION.fullmatch(text) if len(text) <= _MAX_VERSION_LENGTH else None
         if not match:
             return None
@@ -56,7 +59,7 @@ class Version:
 
 
 def _label_rank(label: str) -> tuple[bool, int, str]:
-    """Numbers rank by size, and below all words."""
+    """The sort key of a prerelease label. Numbers sort by size, and before all words."""
     if label.isdigit() and int(label) <= _MAX_NUMBER:
         return False, int(label), ""
     return True, 0, label
@@ -64,7 +67,10 @@ def _label_rank(label: str) -> tuple[bool, int, str]:
 
 @dataclass(frozen=True)
 class _Term:
-    """One comparison. `given` counts the bound's numbers before the first wildcard or gap."""
+    """One comparison in a range, such as `>=1.2`.
+
+    `given` is how many numbers the bound has before its first wildcard or its end.
+    """
 
     operator: str
     bound: Version
@@ -82,7 +88,7 @@ class _Term:
             raise ValueError(text)
         return cls(operator, bound, given)
 
-    def admits(self, version: Version) -> bool:
+    def accepts(self, version: Version) -> bool:
         return _OPERATORS[self.operator](self, version)
 
     def equal(self, version: Version) -> bool:
@@ -118,7 +124,7 @@ class _Term:
         return version >= self.bound and self._shares(version, min(self.given, 2))
 
     def caret(self, version: Version) -> bool:
-        """Everything up to the first number that isn't zero must stay."""
+        """`^`: the numbers up to and including the first that is not zero must be equal."""
         width = next((i for i, n in enumerate(self.bound.numbers, 1) if n), self.given or 3)
         return version >= self.bound and self._shares(version, width)
 
@@ -144,7 +150,7 @@ _OPERATORS: dict[str, Callable[[_Term, Version], bool]] = {
 
 @dataclass(frozen=True)
 class Range:
-    """Groups of terms: a version is in the range if it meets every term of one group."""
+    """A version range. A version is in it if it meets every term of at least one group."""
 
     groups: tuple[tuple[_Term, ...], ...]
 
@@ -163,7 +169,7 @@ class Range:
     def __contains__(self, version: Version) -> bool:
         return any(
             (version.stable or not all(term.bound.stable for term in group))
-            and all(term.admits(version) for term in group)
+            and all(term.accepts(version) for term in group)
             for group in self.groups
         )
 
@@ -178,11 +184,11 @@ def _groups(text: str) -> tuple[tuple[_Term, ...], ...]:
 
 
 def highest(candidates: Iterable[str], constraint: str, *, strict: bool = False) -> str | None:
-    """The highest candidate in the range, or None. Of equals, the earlier wins.
+    """The highest candidate in the range, or None. Of equal versions, the first listed wins.
 
-    As in Helm, a version spelled exactly like the constraint comes first, so that `1.2.3+b`
-    can be asked for. Candidates that aren't versions are skipped; with `strict`, which is for
-    Git and OCI tags, so are those with fewer than three numbers.
+    As in Helm, a version that is written exactly like the constraint is preferred, so that a user
+    can ask for `1.2.3+b`. Candidates that are not versions are skipped. With `strict`, which is for
+    Git and OCI tags, versions with fewer than three numbers are skipped too.
     """
     wanted = Range.parse(constraint)
     versions = {

@@ -1,6 +1,6 @@
-"""From a release's options to Helm's flags.
+"""Translates a release's options into Helm's command-line arguments.
 
-Every value is joined to its flag with `=`, so none can be read as another flag.
+Every value is joined to its flag with `=`, so no value can be read as another flag.
 """
 
 from helmspoke_core.api import actions
@@ -10,7 +10,7 @@ from helmspoke_core.assignment import Removal
 
 
 def command(verb: str, release: Key) -> list[str]:
-    """`--debug` is how we hear how far Helm has come."""
+    """The start of every command. `--debug` makes Helm log its progress, which the agent reads."""
     return [verb, release.name, f"--namespace={release.namespace}", "--debug"]
 
 
@@ -27,7 +27,7 @@ def install(spec: ReleaseSpec) -> list[str]:
 def upgrade(spec: ReleaseSpec, was_server_side: bool) -> list[str]:
     server_side = _server_side(spec.upgrade.server_side_apply, was_server_side)
     return [
-        "--reset-values",  # Or empty values would revive the old ones.
+        "--reset-values",  # Otherwise, with empty values, Helm would reuse the previous values.
         *_apply(spec, spec.upgrade, server_side),
         *_render(spec.upgrade, server_side),
         *_update(spec, spec.upgrade, server_side),

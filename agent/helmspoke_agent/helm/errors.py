@@ -1,4 +1,4 @@
-"""Helm's error text, and the failures in it that have a remedy of their own."""
+"""Extracts the error from Helm's output, and recognises failures that have a specific remedy."""
 
 import re
 
@@ -6,17 +6,17 @@ from helmspoke_core.faults import Fault, Reason
 from helmspoke_core.process import Finished
 
 LOGGED_CAUSE = re.compile(r'msg="uninstall: Failed to delete release" error="\[?(.*)')
-"""Why an uninstall failed is in Helm's debug log alone."""
+"""The cause of a failed uninstall, which Helm writes only to its debug log."""
 
 _PREFIX = re.compile(r"^Error: (?:(?:INSTALLATION|UPGRADE) FAILED: )?", re.M)
 _CRASHED = 2
-"""The exit code of a Go program whose runtime gave up."""
+"""The exit code of a Go program that had a fatal runtime error."""
 _OUT_OF_MEMORY = re.compile(
     r"^(fatal error: .{0,40}(out of memory|cannot allocate)|runtime/cgo: pthread_create)", re.M
 )
 _STACK_DUMP = re.compile(r"^(runtime stack:|goroutine \d+ )", re.M)
-_SEARCHED = 8000
-"""Characters at the start of an error in which a known failure is sought."""
+_SEARCHED_LENGTH = 8000
+"""How many characters at the start of an error are searched for a known failure."""
 _TOO_LARGE = re.compile(
     r"create: failed to create.*(Too long: |entity too large|request is too large|larger than max)"
 )
@@ -33,8 +33,9 @@ def without_stack_dump(stderr: str) -> str:
 
 
 def error_text(stderr: str) -> str:
-    said = _PREFIX.split(without_stack_dump(stderr), maxsplit=1)[-1]
-    text = said.strip() or "Helm ended without saying why"
+    """Helm's error message, without its prefix or a stack dump. It is not yet redacted."""
+    message = _PREFIX.split(without_stack_dump(stderr), maxsplit=1)[-1]
+    text = message.strip() or "Helm ended without saying why"
     causes = (
         cause.removesuffix('"').removesuffix("]").replace('\\"', '"')
         for cause in LOGGED_CAUSE.findall(stderr)
@@ -43,8 +44,11 @@ def error_text(stderr: str) -> str:
 
 
 def known_failure(text: str) -> Fault | None:
-    """A fault that quotes none of Helm's text."""
-    text = text[:_SEARCHED]
+    """The fault for a failure that has a specific remedy, or None.
+
+    Its message is the agent's own, and does not quote Helm's error.
+    """
+    text = text[:_SEARCHED_LENGTH]
     if _TOO_LARGE.search(text):
         return Fault(
             Reason.RELEASE_TOO_LARGE,

@@ -1,4 +1,4 @@
-"""Bounds on what a chart may cost the agent through Helm. Each field is a flag of the same name."""
+"""Limits on the time and memory that Helm may use for a chart."""
 
 from dataclasses import dataclass
 from datetime import timedelta
@@ -7,11 +7,13 @@ from helmspoke_agent.sources.limits import MIB
 from helmspoke_core.faults import UserError
 from helmspoke_helm.storage import DEFAULT_MAX_SIZE
 
-_LEAST_MEMORY = 128 * MIB
+_MIN_MEMORY = 128 * MIB
 
 
 @dataclass(frozen=True, slots=True)
 class HelmLimits:
+    """The limits on each Helm process. Each field is an agent flag of the same name."""
+
     max_render_time: timedelta = timedelta(minutes=2)
     """How long Helm may render a chart. A shorter timeout of the release lowers it, to 10s."""
     max_apply_time: timedelta = timedelta(minutes=15)
@@ -24,8 +26,8 @@ class HelmLimits:
     def check(self) -> None:
         if min(self.max_render_time, self.max_apply_time) < timedelta(seconds=1):
             raise UserError("--max-render-time and --max-apply-time must be at least 1s")
-        if self.max_helm_memory < _LEAST_MEMORY or self.max_record_size < MIB:
+        if self.max_helm_memory < _MIN_MEMORY or self.max_record_size < MIB:
             raise UserError(
-                f"--max-helm-memory must be at least {_LEAST_MEMORY}, and --max-record-size at "
+                f"--max-helm-memory must be at least {_MIN_MEMORY}, and --max-record-size at "
                 f"least {MIB}: both are in bytes"
             )

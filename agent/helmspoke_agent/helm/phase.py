@@ -1,4 +1,4 @@
-"""How far a Helm command has come, as its debug log tells."""
+"""Tracks the progress of a Helm command by reading its debug log."""
 
 import asyncio
 import re
@@ -10,7 +10,8 @@ from helmspoke_agent.helm.errors import LOGGED_CAUSE
 _LOG_LINE = re.compile(r"(?:time=\S+ )?level=(?:DEBUG|INFO|WARN) ")
 _WAIT_BEGINS = re.compile(r'msg="((waiting|beginning wait) for resources|watching for resource)')
 _FIRST_WRITE = re.compile(r'msg="(updating|creating|deleting) release')
-# The legacy strategy doesn't say that a wait is over, but Helm says what it does next.
+# With the legacy wait strategy, Helm does not log the end of a wait. So the start of its next step
+# also counts as the end.
 _WAIT_ENDS = re.compile(
     r'msg="(all resources achieved|wait for resources succeeded|getting deployed releases'
     r"|(updating|creating|deleting) release|creating resource|starting delete|using \w+-side apply)"
@@ -18,25 +19,27 @@ _WAIT_ENDS = re.compile(
 
 
 class Stage(Enum):
+    """What a Helm command is doing."""
+
     QUEUED = auto()
     RENDERING = auto()
-    """Helm has changed nothing yet, so it can be killed with no harm."""
+    """Helm has changed nothing yet, so it is safe to kill it."""
     APPLYING = auto()
     WAITING = auto()
-    """Helm does nothing but wait for objects."""
+    """Helm is only waiting for objects to become ready or to be deleted."""
 
 
 class Phase:
-    """The stage of one command, and since when it is there."""
+    """The progress of one Helm command: its current stage, and how long it has been in it."""
 
     def __init__(self) -> None:
         self.stage = Stage.QUEUED
         self.waits = 0
-        """How many waits have begun, which tells one from the next."""
+        """How many waits have begun. A caller can use it to tell one wait from the next."""
         self.waiting = asyncio.Event()
-        """Set in the stage `WAITING`."""
+        """Set while the stage is `WAITING`."""
         self.long_running = asyncio.Event()
-        """Set for good at the first wait, or once rendering has been found slow."""
+        """Set at the first wait, or when rendering turns out to be slow. It is never cleared."""
         self._since = time.monotonic()
 
     @property
@@ -53,7 +56,10 @@ class Phase:
             self.waiting.clear()
 
     def hear(self, line: str) -> bool:
-        """Follow one line of Helm's standard error. Returns whether an error may need it."""
+        """Update the stage from one line of Helm's standard error.
+
+        Returns whether the line must be kept, because an error message may need it.
+        """
         if not (logged := _LOG_LINE.match(line)):
             return True
         ends = {Stage.RENDERING: _FIRST_WRITE, Stage.WAITING: _WAIT_ENDS}.get(self.stage)

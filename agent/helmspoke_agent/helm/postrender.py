@@ -1,6 +1,7 @@
-"""`postRenderers` and `commonMetadata`, as layers of kustomize behind a Helm plugin.
+"""Applies `postRenderers` and `commonMetadata`, by running kustomize from a Helm plugin.
 
-The manifest never passes through Python, so no YAML dialect can retype it.
+The manifest never passes through Python, so differences between YAML parsers cannot change the type
+of a value.
 """
 
 import contextlib
@@ -23,19 +24,25 @@ _SCRIPT = 'cat > "$1/0/manifest.yaml" && kustomize build "$1/$2" 2> "$1/error" &
 
 @dataclass(frozen=True, slots=True)
 class Renderer:
+    """The post-rendering of one Helm command: Helm's flags, and the folder of kustomize's files."""
+
     flags: tuple[str, ...] = ()
     folder: Path | None = None
 
     def explain(self, error: str) -> str:
-        """Helm says that the plugin failed, and drops what kustomize said."""
-        if self.folder and _PLUGIN in error and (said := self.folder / "error").exists():
-            with said.open(errors="replace") as file:
+        """Replace Helm's error with kustomize's, if the post-renderer failed.
+
+        Helm says only that the plugin failed, and drops kustomize's own message.
+        """
+        if self.folder and _PLUGIN in error and (error_file := self.folder / "error").exists():
+            with error_file.open(errors="replace") as file:
                 cause = without_stack_dump(file.read(MOST_STDERR)).replace(f"{self.folder}/", "")
             return f"kustomize can't apply postRenderers: {cause.removeprefix('Error: ').strip()}"
         return error
 
 
 def install_plugin(plugins: Path) -> Path:
+    """Write the plugin into the folder `plugins`, and return that folder."""
     folder = plugins / _PLUGIN
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "run.sh").write_text(_SCRIPT)
@@ -53,7 +60,7 @@ def install_plugin(plugins: Path) -> Path:
 
 
 def layers(spec: ReleaseSpec) -> list[Json]:
-    """One kustomization for each step. None: the manifest is used as rendered."""
+    """One kustomization for each post-rendering step. Empty if the release needs none."""
     steps = [r.kustomize.as_set() for r in spec.post_renderers if r.kustomize]
     if common := spec.common_metadata:
         transformers = [
@@ -78,7 +85,7 @@ def layers(spec: ReleaseSpec) -> list[Json]:
 
 @contextlib.contextmanager
 def renderer(spec: ReleaseSpec, scratch: Path) -> Iterator[Renderer]:
-    """The release's post-rendering, for one Helm command within the block."""
+    """Prepare the release's post-rendering for one Helm command, which must run in the block."""
     if not (steps := layers(spec)):
         yield Renderer()
         return

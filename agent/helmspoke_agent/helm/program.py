@@ -1,4 +1,4 @@
-"""Helm processes: their environment, and how many may be busy or waiting at once."""
+"""Runs Helm processes: sets their environment, and limits how many run at once."""
 
 import asyncio
 import json
@@ -22,13 +22,19 @@ from helmspoke_core.faults import UserError
 from helmspoke_helm.storage.drivers import SQL_CONNECTION
 
 TUNING = {"GOMAXPROCS": "1", "GOGC": "400"}
-"""Helm lives for a moment: more threads and collections cost more than they save."""
+"""Go runtime settings for Helm.
+
+A Helm process is short-lived, so more threads and garbage collections cost more than they save.
+"""
 
 NO_STORAGE = {"HELM_DRIVER": "secret"}
-"""For a command that needs no history: on the sql driver, every command would connect."""
+"""The environment for a command that needs no history.
 
-_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
-_RENDER = ("install", "upgrade", "template")
+With the sql driver, every command would otherwise connect to the database.
+"""
+
+_ACCOUNT_FOLDER = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+_RENDERING_COMMANDS = ("install", "upgrade", "template")
 _LIMITS = HelmLimits()
 _DURATION = Histogram(
     "helmspoke_agent_helm_duration_seconds",
@@ -40,19 +46,25 @@ _DURATION = Histogram(
 
 @dataclass(frozen=True, slots=True)
 class Command:
-    """One run of Helm."""
+    """One Helm command to run."""
 
     arguments: Sequence[str]
     account: Account
-    """Helm impersonates it, and the command counts against its share of the slots."""
+    """The account that Helm impersonates. The command counts against its share of the slots."""
     timeout: float
-    """The release's, in seconds."""
+    """The release's timeout, in seconds."""
     stdin: bytes = field(default=b"", repr=False)
     env: Mapping[str, str] = field(default_factory=dict)
     wants_output: bool = False
 
 
 class Helm:
+    """Runs the `helm` program for all of an agent's releases.
+
+    There are two pools of slots: `busy` for commands that use the CPU, and `waiting` for commands
+    that wait for objects. So releases that wait for a long time do not block other releases.
+    """
+
     def __init__(
         self,
         home: Path,
@@ -65,12 +77,12 @@ class Helm:
     ) -> None:
         self.home = home
         self.draining = False
-        """Once set, commands that have not started never will."""
+        """Set at shutdown. After that, a command that has not started is cancelled."""
         self.running = 0
         self._busy = Pool(busy)
         self._waiting = Pool(waiting)
         self._watchdog = Watchdog(limits)
-        self._most_output = limits.max_record_size
+        self._max_output = limits.max_record_size
         self._env = {
             **{f"HELM_{use}_HOME": str(home / use.lower()) for use in ("CACHE", "CONFIG", "DATA")},
             "HELM_PLUGINS": str(postrender.install_plugin(home / "plugins")),
@@ -79,12 +91,14 @@ class Helm:
             "HOME": os.environ.get("HOME", str(home)),
             "KUBECACHEDIR": str(home / "discovery"),
             "KUBECONFIG": _kubeconfig(kubeconfig, home),
-            # Or Helm would keep garbage, as `TUNING` lets it, until it is killed for that.
+            # Otherwise, with the `GOGC` of `TUNING`, Helm would keep garbage until it is killed for
+            # using too much memory.
             "GOMEMLIMIT": str(limits.max_helm_memory // 3),
             **TUNING,
         }
 
     async def version(self) -> str:
+        """The version of Helm. Raises `UserError` unless it is Helm 4."""
         argv = ["version", "--template={{.Version}}"]
         done = await self.run(Command(argv, AgentAccount(), 0, env=NO_STORAGE, wants_output=True))
         version = done.stdout.decode().strip()
@@ -96,26 +110,29 @@ class Helm:
         return version
 
     async def create_sql_tables(self) -> None:
-        """Any command does. If it fails, so does the query that needs them, and says why."""
+        """Make Helm create its SQL tables, which any command does on first use.
+
+        A failure is ignored here. The query that needs the tables then fails and reports the cause.
+        """
         command = Command(["list", "--max=1"], AgentAccount(), 0, env={"HELM_DRIVER": "sql"})
         await self._execute(command, Phase())
 
     async def run(self, command: Command, phase: Phase | None = None) -> process.Finished:
-        """Raises `OverLimit` if Helm had to be stopped.
+        """Run a command. Raises `OverLimit` if Helm had to be stopped.
 
-        The command holds a busy slot, and trades it for a waiting one when Helm begins to wait or
-        turns out to render for long.
+        The command starts in a busy slot. It moves to a waiting slot when Helm begins to wait, or
+        when rendering turns out to be slow.
         """
         phase = phase or Phase()
         slot = await self._busy.take(command.account)
 
-        async def trade() -> None:
+        async def move_to_waiting_slot() -> None:
             nonlocal slot
             await phase.long_running.wait()
             busy, slot = slot, await self._waiting.take(command.account)
             await busy.aclose()
 
-        trading = asyncio.create_task(trade())
+        moving = asyncio.create_task(move_to_waiting_slot())
         self.running += 1
         began, result = time.monotonic(), "cancelled"
         try:
@@ -127,49 +144,54 @@ class Helm:
         finally:
             _DURATION.labels(command.arguments[0], result).observe(time.monotonic() - began)
             self.running -= 1
-            trading.cancel()
+            moving.cancel()
             await slot.aclose()
 
     async def _execute(self, command: Command, phase: Phase) -> process.Finished:
         arguments, account = command.arguments, command.account
-        acting = [f"--kube-as-user={account.user}"] if isinstance(account, ServiceAccount) else []
+        impersonation = (
+            [f"--kube-as-user={account.user}"] if isinstance(account, ServiceAccount) else []
+        )
         kustomizes = any(argument.startswith("--post-renderer") for argument in arguments)
-        phase.enter(Stage.RENDERING if arguments[0] in _RENDER else Stage.APPLYING)
+        phase.enter(Stage.RENDERING if arguments[0] in _RENDERING_COMMANDS else Stage.APPLYING)
         with self._watchdog.watching(phase, command.timeout, has_children=kustomizes) as watch:
             done = await process.run(
-                ["helm", *acting, *arguments],
+                ["helm", *impersonation, *arguments],
                 timeout=None,
                 env={**self._env, **command.env},
                 cwd=self.home,
                 stdin=command.stdin,
                 stderr_filter=phase.hear,
-                own_group=False,  # It must not outlive an agent that is killed with its group.
-                grace=10,  # It needs a moment to mark its revision as failed.
-                most_stdout=self._most_output + 1 if command.wants_output else 0,
+                own_group=False,  # Helm must not outlive an agent whose process group is killed.
+                grace=10,  # Helm needs a moment to mark its revision as failed.
+                most_stdout=self._max_output + 1 if command.wants_output else 0,
                 started=watch,
             )
         if is_out_of_memory(done):
             raise self._watchdog.out_of_memory
-        if len(done.stdout) > self._most_output:
+        if len(done.stdout) > self._max_output:
             raise OverLimit(
-                f"The rendered chart is over --max-record-size={self._most_output}: make it "
+                f"The rendered chart is over --max-record-size={self._max_output}: make it "
                 "smaller, or raise that flag on the agent"
             )
         return done
 
 
 def _kubeconfig(given: Path | None, home: Path) -> str:
-    """In a pod, Helm would find the account by itself, but then couldn't impersonate."""
+    """The value of `KUBECONFIG` for Helm. In a Pod, this writes a kubeconfig file.
+
+    Helm could find the Pod's ServiceAccount without a file, but then it could not impersonate.
+    """
     if given:
         return str(given.resolve())
     if "KUBECONFIG" in os.environ or "KUBERNETES_SERVICE_HOST" not in os.environ:
         return os.environ.get("KUBECONFIG", "")
     host, port = os.environ["KUBERNETES_SERVICE_HOST"], os.environ["KUBERNETES_SERVICE_PORT"]
     server = f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
-    cluster = {"server": server, "certificate-authority": str(_ACCOUNT / "ca.crt")}
+    cluster = {"server": server, "certificate-authority": str(_ACCOUNT_FOLDER / "ca.crt")}
     config = {
         "clusters": [{"name": "pod", "cluster": cluster}],
-        "users": [{"name": "pod", "user": {"tokenFile": str(_ACCOUNT / "token")}}],
+        "users": [{"name": "pod", "user": {"tokenFile": str(_ACCOUNT_FOLDER / "token")}}],
         "contexts": [{"name": "pod", "context": {"cluster": "pod", "user": "pod"}}],
         "current-context": "pod",
     }

@@ -1,8 +1,9 @@
-"""Keeps a chart's `values.schema.json` from making Helm read the agent's files.
+"""Prevents a chart's `values.schema.json` from making Helm read the agent's files.
 
-Helm follows a reference to any file or URL, and from a fetched schema on to any file. So Helm never
-sees a schema that refers to another document. The agent fetches those itself, and gives Helm copies
-in which each reference leads to another copy, or to a file that doesn't exist.
+Helm follows a schema's reference to any file or URL, and from a fetched schema on to any file. So
+Helm is never given a schema that refers to another document. The agent fetches those documents
+itself, and gives Helm copies in which each reference points to another copy, or to a file that
+doesn't exist.
 """
 
 import asyncio
@@ -23,8 +24,8 @@ from helmspoke_core.unpacking import check_size
 Fetch = Callable[[str], Awaitable[bytes]]
 
 MAX_SIZE = 32 * 2**20
-"""Bytes in the schemas of one chart, with those that they refer to."""
-_MOST_DOCUMENTS = 200
+"""The limit, in bytes, on one chart's schemas and the documents that they refer to."""
+_MAX_DOCUMENTS = 200
 _FILE = "values.schema.json"
 _BASE = f"file:///{_FILE}"
 _REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef", "$schema")
@@ -36,7 +37,10 @@ _META_SCHEMA = re.compile(
 
 @lru_cache(maxsize=256)
 def is_self_contained(chart: Path, chart_digest: str) -> bool:
-    """Whether Helm can validate the chart's values with no other document. This blocks."""
+    """Whether the chart's schemas refer to no other document. This blocks.
+
+    `chart_digest` is only part of the cache key.
+    """
     try:
         schemas = (_parse(_read(file)) for file in _schema_files(chart))
         return not any(any(_references(schema, _BASE)) for schema in schemas)
@@ -45,12 +49,15 @@ def is_self_contained(chart: Path, chart_digest: str) -> bool:
 
 
 class Copies:
-    """Safe copies of a chart's schemas, and in `folder` of the documents that they refer to."""
+    """Safe copies of a chart's schemas, and of the documents that they refer to.
+
+    The copies of the documents are written to `folder`.
+    """
 
     def __init__(self, folder: Path, fetch: Fetch | None) -> None:
-        """With no `fetch`, remote references are refused."""
+        """If `fetch` is None, references to URLs are refused."""
         self.of_chart: dict[Path, bytes] = {}
-        """By path within the chart."""
+        """The copy of each of the chart's own schemas, by its path within the chart."""
         self._folder = folder
         self._fetch = fetch
         self._bytes_left = MAX_SIZE
@@ -68,12 +75,12 @@ class Copies:
                 try:
                     content = await self._download(url, len(done))
                 except _Refused as refusal:
-                    self._problems[file.name] = f"refers to {_shown(url)}, which {refusal}"
+                    self._problems[file.name] = f"refers to {_display_url(url)}, which {refusal}"
                 else:
                     file.write_bytes(await asyncio.to_thread(self._copy, content, url, url))
 
     def problem_behind(self, error: str) -> str | None:
-        """Why Helm failed, if it was for a document that it needed and was not given."""
+        """The cause of Helm's `error`, if Helm needed a document that could not be copied."""
         found = (problem for name, problem in self._problems.items() if name in error)
         return next((f"The chart's {_FILE} {problem}" for problem in found), None)
 
@@ -85,15 +92,18 @@ class Copies:
                 "the agent doesn't fetch (--refuse-remote-schemas): put those definitions in the "
                 "schema, or set disableSchemaValidation"
             )
-        if number > _MOST_DOCUMENTS or self._bytes_left < 0:
-            raise _Refused(f"is beyond {_MOST_DOCUMENTS} documents or {MAX_SIZE >> 20} MiB in all")
+        if number > _MAX_DOCUMENTS or self._bytes_left < 0:
+            raise _Refused(f"is beyond {_MAX_DOCUMENTS} documents or {MAX_SIZE >> 20} MiB in all")
         try:
             return await self._fetch(url)
         except Fault as fault:
             raise _Refused(f"can't be fetched: {fault.message}") from None
 
     def _copy(self, content: bytes, base: str, name: str) -> bytes:
-        """A part that has an `$id` becomes a file of its own too, for the references to it."""
+        """A copy of one schema, with its references rewritten.
+
+        A part of the schema that has an `$id` and is referred to is also written to its own file.
+        """
         self._bytes_left -= len(content)
         try:
             schema = _parse(content)
@@ -106,14 +116,16 @@ class Copies:
                 node[keyword] = file.as_uri() + (f"#{fragment}" if fragment else "")
                 if address in parts:
                     used.add(address)
-                elif len(self._wanted) <= _MOST_DOCUMENTS:
+                elif len(self._wanted) <= _MAX_DOCUMENTS:
                     self._wanted[file] = address
             for address in used:
                 self._write_part(self._file(name, address), parts[address], schema)
             return json.dumps(schema).encode()
         except (ValueError, RecursionError):
             file = self._file(name, "unreadable")
-            self._problems[file.name] = f"is not valid JSON, or is too large, at {_shown(name)}"
+            self._problems[file.name] = (
+                f"is not valid JSON, or is too large, at {_display_url(name)}"
+            )
             return json.dumps({"$ref": file.as_uri()}).encode()
 
     def _write_part(self, file: Path, part: Json, whole: Any) -> None:
@@ -130,7 +142,7 @@ class Copies:
 
 
 class _Refused(Exception):
-    pass
+    """A document is not fetched. The message completes the sentence "..., which"."""
 
 
 def _schema_files(chart: Path) -> Iterator[Path]:
@@ -151,9 +163,10 @@ def _parse(content: bytes) -> Any:
 
 
 def _nodes(schema: Any, base: str) -> Iterator[tuple[Json, str, bool]]:
-    """Each map, the URL that its references start from, and whether its own `$id` gives that.
+    """Each map in a schema, the base URL of its references, and whether its `$id` sets that URL.
 
-    Those under `default` or `examples` count too, as a pointer can make a schema of any.
+    Maps under `default` or `examples` count too, because a JSON pointer can use any map as a
+    schema.
     """
     pending = [(schema, base)]
     while pending:
@@ -173,20 +186,23 @@ def _is_draft_4(schema: Any) -> bool:
 
 
 def _references(schema: Any, base: str) -> Iterator[tuple[Json, str, str]]:
-    """Each one that may lead to another document: its map, its keyword and its whole URL."""
+    """Each reference that may point to another document: its map, keyword and absolute URL."""
     for node, start, _ in _nodes(schema, base):
         for keyword in _REFERENCES:
-            if isinstance(target := node.get(keyword), str) and _leads_out(keyword, target):
+            if isinstance(target := node.get(keyword), str) and _is_external(keyword, target):
                 yield node, keyword, urljoin(start, target)
 
 
-def _leads_out(keyword: str, target: str) -> bool:
-    """Helm takes a URN that it doesn't know for a schema that allows anything."""
+def _is_external(keyword: str, target: str) -> bool:
+    """Whether a reference makes Helm load another document.
+
+    A URN does not: Helm treats an unknown URN as a schema that allows anything.
+    """
     within = keyword != "$schema" and (target[:1] in ("", "#") or target.startswith("urn:"))
     return not (within or _META_SCHEMA.fullmatch(target))
 
 
-def _shown(url: str) -> str:
-    """Without the login and the query, where credentials may be."""
+def _display_url(url: str) -> str:
+    """A URL for a message, without the login and the query, which may contain credentials."""
     parts = urlsplit(url)
     return printable(parts._replace(netloc=parts.netloc.rpartition("@")[2], query="").geturl())

@@ -1,4 +1,4 @@
-"""Kills a Helm process that is over its time or its memory. Helm itself bounds only its waits."""
+"""Kills a Helm process that exceeds its time or memory limit. Helm itself limits only waits."""
 
 import asyncio
 import contextlib
@@ -12,21 +12,24 @@ from helmspoke_agent.sources.limits import MIB
 from helmspoke_core.faults import UserError
 
 _SHORTEST_RENDER_SECONDS = 10
-"""A release's `timeout` is chosen for its waits, and may be too short for a busy node to render."""
+"""The least time that rendering is given.
+
+A release's `timeout` is chosen for its waits, and may be too short to render on a busy node.
+"""
 _SLOW_CPU_SECONDS = 5
 _RESERVED_BUT_UNUSED = 192 * MIB
-"""The kernel's limit also counts memory that Go has mapped and not touched."""
+"""Added to the kernel's limit, which also counts memory that Go has mapped but not used."""
 
 
 class OverLimit(UserError):
-    """Helm was stopped. The message is the agent's own, and quotes nothing of the chart."""
+    """Helm was stopped because it exceeded a limit. The message quotes nothing from the chart."""
 
 
 class Watchdog:
-    """Watches all of an agent's Helm processes.
+    """Enforces the time and memory limits on all of an agent's Helm processes.
 
-    A third of the memory limit is each process's own. What they take beyond that comes out of one
-    budget, so that four charts that allocate without end take little more than one does.
+    Each process may always use a third of the memory limit. Memory above that comes from one shared
+    budget. So four charts that allocate without end use little more memory than one such chart.
     """
 
     def __init__(self, limits: HelmLimits) -> None:
@@ -45,7 +48,10 @@ class Watchdog:
     def watching(
         self, phase: Phase, timeout: float, *, has_children: bool
     ) -> Iterator[Callable[[int], None]]:
-        """Gives a function to call with the process's id. Raises `OverLimit` if it was killed."""
+        """Watch one Helm process during the block. Raises `OverLimit` if it had to be killed.
+
+        The caller must pass the process's id to the function that this yields.
+        """
         caller, watches = asyncio.current_task(), list[asyncio.Task[OverLimit | None]]()
 
         async def watch(helm: psutil.Process) -> OverLimit | None:
@@ -56,7 +62,8 @@ class Watchdog:
                     children = helm.children(recursive=True) if has_children and rendering else []
                     self._measure(phase, [helm, *children])
                     excess = self._too_large(phase) or self._too_slow(phase, timeout)
-                    # While it renders, Helm only takes note of a SIGTERM.
+                    # Helm does not stop for a SIGTERM while it renders, so a cancelled command is
+                    # killed.
                     if excess or (rendering and caller and caller.cancelling()):
                         _kill([helm, *children])
                         return excess
@@ -66,9 +73,10 @@ class Watchdog:
             with contextlib.suppress(psutil.Error):
                 helm = psutil.Process(pid)
                 watches.append(asyncio.create_task(watch(helm)))
-                # One allocation can be quicker than the next look at it.
-                most = self._limits.max_helm_memory + _RESERVED_BUT_UNUSED
-                helm.rlimit(psutil.RLIMIT_DATA, (most, most))
+                # Set a kernel limit too, because one large allocation can happen between two
+                # measurements.
+                limit = self._limits.max_helm_memory + _RESERVED_BUT_UNUSED
+                helm.rlimit(psutil.RLIMIT_DATA, (limit, limit))
 
         try:
             yield start
@@ -94,14 +102,14 @@ class Watchdog:
         beyond = sum(max(size - own, 0) for size in self._sizes.values())
         if beyond <= 2 * own or self._sizes[phase] < max(self._sizes.values()):
             return None
-        del self._sizes[phase]  # Or the next largest would be killed for it too.
+        del self._sizes[phase]  # Otherwise the next largest process would be killed too.
         return self.out_of_memory
 
     def _too_slow(self, phase: Phase, timeout: float) -> OverLimit | None:
         if phase.stage is Stage.RENDERING:
-            most = self._limits.max_render_time.total_seconds()
-            allowed = min(max(timeout, _SHORTEST_RENDER_SECONDS), most)
-            setting = "the agent's --max-render-time" if allowed == most else "timeout"
+            limit = self._limits.max_render_time.total_seconds()
+            allowed = min(max(timeout, _SHORTEST_RENDER_SECONDS), limit)
+            setting = "the agent's --max-render-time" if allowed == limit else "timeout"
             problem = "render the chart"
             remedy = f"look for a template that loops without end, or raise {setting}"
         else:

@@ -1,7 +1,7 @@
-"""Undoes the quoting of Go, JSON, JSON pointers, YAML, URLs and HTML, keeping track of positions.
+"""Decodes the escapes of Go, JSON, JSON pointers, YAML, URLs and HTML, and tracks positions.
 
-Text may hold quoted and unquoted parts side by side, and nothing says which is which. So each
-encoding is undone on its own, in every order, and all the readings are offered.
+A text may have escaped and unescaped parts side by side, and nothing says which is which. So each
+encoding is decoded separately, in every order, and every result is returned.
 """
 
 import html
@@ -16,7 +16,7 @@ Span = tuple[int, int]
 
 @dataclass(frozen=True)
 class View:
-    """Text with some encodings undone, which knows where each byte came from."""
+    """A text after some decodings, which can map each byte back to the original text."""
 
     data: bytes
     source: "tuple[View, re.Pattern[bytes], Callable[[bytes], bytes]] | None" = None
@@ -39,7 +39,7 @@ class View:
 
     @cached_property
     def _escapes(self) -> list[tuple[Span, Span]]:
-        """For each escape, its span here and its span in the source."""
+        """For each escape, its span in this view and its span in the source view."""
         assert self.source
         source, escape, decode = self.source
         escapes, shift = [((0, 0), (0, 0))], 0
@@ -50,23 +50,23 @@ class View:
         return escapes
 
 
-def readings(data: bytes, layers: int) -> Iterator[tuple[View, int]]:
-    """Each different reading of `data`, with the number of encodings that were undone for it."""
+def decoded_views(data: bytes, layers: int) -> Iterator[tuple[View, int]]:
+    """Each distinct view of `data` after up to `layers` decodings, with the number applied."""
     queue, seen = [(View(data), 0)], {data}
-    for view, spent in queue:
-        yield view, spent
-        for encoding in _ENCODINGS if spent < layers else ():
+    for view, depth in queue:
+        yield view, depth
+        for encoding in _ENCODINGS if depth < layers else ():
             decoded = view.decoded(*encoding)
             if decoded.data not in seen:
                 seen.add(decoded.data)
-                queue.append((decoded, spent + 1))
+                queue.append((decoded, depth + 1))
 
 
 _NAMED_ESCAPES = dict(zip("0abtnvfreN_LP", "\0\a\b\t\n\v\f\r\x1b\x85\xa0\u2028\u2029", strict=True))
 
 
 def _unescape(escape: bytes) -> bytes:
-    """A backslash escape of Go, JSON or YAML."""
+    """Decode a backslash escape of Go, JSON or YAML."""
     text = escape.decode()
     if len(text) == 2:
         return _NAMED_ESCAPES.get(text[1], text[1]).encode()
@@ -78,7 +78,7 @@ def _unescape(escape: bytes) -> bytes:
 
 
 def _unescape_latin(escape: bytes) -> bytes:
-    """In YAML `\\x85` is a character, where in Go it is a byte."""
+    """Decode an escape such as `\\x85` as a character, as YAML does. Go reads it as a byte."""
     return chr(int(escape[2:], 16)).encode()
 
 

@@ -1,13 +1,13 @@
-"""Removes what was read from Secrets from text that is bound for status, events or logs.
+"""Removes the contents of Secrets from text before it goes to a status, an event or a log.
 
-Helm, charts and the API server quote values in many ways, one inside another. Listing every
-spelling of a secret is hopeless, so the text is decoded instead, layer by layer, and what matches
-in a decoded view is traced back to the original.
+Helm, charts and the API server escape values in many ways, one inside another. It is not possible
+to list every spelling of a secret. So the text is decoded instead, layer by layer, and each match
+in a decoded view is mapped back to the original text.
 
-A long value is removed wherever it occurs. A short one, such as `1`, `true` or `db`, is removed
-only where it stands as a word, so that messages stay readable.
+A long value is removed wherever it occurs. A short value, such as `1`, `true` or `db`, is removed
+only where it is a whole word, so that messages stay readable.
 
-The time is linear in the secrets and in the text, and bounded: a tenant can choose both.
+A tenant can choose both the secrets and the text. So the time is linear in both, and has a limit.
 """
 
 import base64
@@ -18,7 +18,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 
-from helmspoke_agent.redaction.decodings import Span, readings
+from helmspoke_agent.redaction.decodings import Span, decoded_views
 from helmspoke_helm.values.assignment import typed
 from helmspoke_helm.values.scalars import go_float
 
@@ -26,20 +26,20 @@ MARK = "[redacted]"
 WITHHELD = "[withheld: the text is encoded in too many ways to be searched for secrets]"
 
 _TINY = 2
-"""Bytes up to which a value is bound to occur inside names and numbers."""
+"""A value of up to this many bytes is certain to occur by chance inside names and numbers."""
 _LONG = 6
-"""Bytes from which a value is unlikely to occur by chance."""
+"""A value of at least this many bytes is unlikely to occur by chance."""
 _HEAD = 16
-"""Bytes from which the start of a value is removed, even if the rest was cut off."""
+"""The start of a value is removed if it has this many bytes, even if the rest was cut off."""
 _LAYERS = 4
-"""How many encodings may lie inside each other."""
+"""How many encodings may be nested inside each other."""
 
 _LONGEST_TEXT = 32 * 2**10
-"""Bytes of a text that are kept."""
+"""A text is cut after this many bytes."""
 _MARGIN = 2**10
-"""Bytes after those that are searched too, so that the cut leaves no start of a secret."""
-_EFFORT = 256 * 4000
-"""Bytes that may be searched, in all the readings of a short text together."""
+"""Bytes after the cut that are searched too, so that the cut does not leave part of a secret."""
+_SEARCH_BYTES = 256 * 4000
+"""Bytes that may be searched for a short text, in all its decoded views together."""
 _BOOLEANS = (b"true", b"false")
 
 _SCHEMA_LOCATION = re.compile(rb"- at '(/[^'\n]*)': ")
@@ -47,29 +47,29 @@ _SCHEMA_LOCATION = re.compile(rb"- at '(/[^'\n]*)': ")
 _SCHEMA_FORMAT_REASON = re.compile(rf"({re.escape(MARK)}[^\n]*?' is not valid [\w-]+): .*")
 _BASE64 = re.compile(rb"(?:[\w+/-]{60,}+\r?\n[ \t]*+(?=[\w+/-]))*+[\w+/-]++={0,2}")
 _TEXT = re.compile(rb"(?:[ -\x7f\s]|[\xc2-\xf4][\x80-\xbf]{1,3})++")
-# What quoting, indenting and folding put between the characters of a value.
+# Characters that quoting, indenting and line folding insert into a value.
 _FILLER = re.compile(rb"(?:[\s'\"\\]|\xc2\x85)++")
 _SUPERSCRIPT = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "+")
 
 
-class _TooMuchEffort(Exception):
-    pass
+class _OverBudget(Exception):
+    """The search has used up its `SearchBudget`."""
 
 
 @dataclass
-class Effort:
-    """How many more bytes may be searched. A text that needs more is withheld."""
+class SearchBudget:
+    """How many more bytes may be searched. A text that needs more is replaced by `WITHHELD`."""
 
-    left: int = 2 * _EFFORT
+    left: int = 2 * _SEARCH_BYTES
 
     def spend(self, size: int) -> None:
         self.left -= size
         if self.left < 0:
-            raise _TooMuchEffort
+            raise _OverBudget
 
 
 class Redactor:
-    """Holds secrets. Calling it gives the text with each of them replaced by `MARK`."""
+    """A set of secrets. Call it with a text to replace each secret in the text by `MARK`."""
 
     def __init__(self) -> None:
         self._long: set[bytes] = set()
@@ -80,14 +80,14 @@ class Redactor:
         return bool(self._long or self._short)
 
     def add(self, secret: bytes | str) -> None:
-        """Adds the content of a Secret's key, and what a `targetPath` would make of it."""
+        """Add the content of a Secret's key, and the value that a `targetPath` converts it to."""
         data = _bytes(secret) if isinstance(secret, str) else secret
         self._add(data)
         with suppress(ValueError):
             self.add_values(typed(data.decode()))
 
     def add_values(self, tree: object) -> None:
-        """Adds every leaf of parsed values. Keys are not secret."""
+        """Add every leaf of parsed values. Keys are not treated as secret."""
         match tree:
             case dict():
                 self.add_values(list(tree.values()))
@@ -111,14 +111,14 @@ class Redactor:
             self._add_long(piece)
             self._add_long(_FILLER.sub(b"", piece))
         if len(value) > 10:
-            self._add_long(value[:7] + b"...")  # as Go's YAML errors shorten it
+            self._add_long(value[:7] + b"...")  # Go's YAML errors shorten a value in this way.
 
     def _add_long(self, value: bytes) -> None:
         if len(value) >= _LONG:
             self._long.add(value)
 
     def prepare(self) -> "_Index":
-        """Do now what the first search would have to."""
+        """Build the search index, which the first search would otherwise have to do."""
         if self._index is None:
             starts = frozenset(value[:_LONG] for value in self._long)
             self._index = _Index(self._long, sorted(self._long), starts, self._short)
@@ -129,23 +129,26 @@ class Redactor:
         text: str,
         *,
         trivial: bool = True,
-        spare: Iterable[str] = (),
-        effort: Effort | None = None,
+        public_phrases: Iterable[str] = (),
+        budget: SearchBudget | None = None,
     ) -> str:
-        """Only the start of a very long text is returned.
+        """Return `text` with the secrets replaced. A very long text is cut.
 
-        Without `trivial`, booleans and values of one or two bytes stay. So does whatever lies
-        within one of the phrases to `spare`. Several calls can share one `effort`.
+        If `trivial` is false, booleans and values of one or two bytes are not replaced. A secret
+        that lies inside one of the `public_phrases` is not replaced either. Several calls can share
+        one `budget`.
         """
         data = _bytes(text[: _LONGEST_TEXT + _MARGIN])[: _LONGEST_TEXT + _MARGIN]
         try:
-            search = _Search(self.prepare(), effort or Effort(max(_EFFORT, 256 * len(data))))
+            search = _Search(
+                self.prepare(), budget or SearchBudget(max(_SEARCH_BYTES, 256 * len(data)))
+            )
             spans = search.everywhere(data, _LAYERS, trivial) if self else []
-        except _TooMuchEffort:
+        except _OverBudget:
             return WITHHELD
         public = {
             at
-            for phrase in map(_bytes, filter(None, (MARK, *spare)))
+            for phrase in map(_bytes, filter(None, (MARK, *public_phrases)))
             for start in _occurrences(phrase, data)
             for at in range(start, start + len(phrase))
         }
@@ -167,7 +170,7 @@ def _bytes(text: str) -> bytes:
 
 
 def _spellings(number: float) -> set[str]:
-    """A number as templates print it, as JSON has it, and as schema errors typeset it."""
+    """The ways a number is printed: by templates, in JSON, and in schema errors."""
     printed = go_float(float(number))
     exact = Decimal(repr(number)).normalize()
     mantissa, _, exponent = printed.partition("e")
@@ -177,25 +180,29 @@ def _spellings(number: float) -> set[str]:
 
 @dataclass(frozen=True)
 class _Index:
+    """The secrets, arranged for searching."""
+
     long: set[bytes]
     ordered: list[bytes]
-    """The long values, sorted: those that start most like a text are its neighbours here."""
+    """The long values, sorted, so that bisection finds the value that starts most like a text."""
     starts: frozenset[bytes]
     short: set[bytes]
 
 
 @dataclass(frozen=True)
 class _Search:
+    """One search for the secrets of an index, within a budget."""
+
     index: _Index
-    effort: Effort
+    budget: SearchBudget
 
     def everywhere(self, data: bytes, layers: int, trivial: bool) -> list[Span]:
-        """Where secrets lie in `data`, under up to `layers` encodings."""
+        """The spans of `data` that contain a secret, under up to `layers` encodings."""
         spans: list[Span] = []
-        for view, spent in readings(data, layers):
+        for view, depth in decoded_views(data, layers):
             found = [*self._long_values(view.data), *self._short_values(view.data, trivial)]
-            if spent < layers:
-                found += self._base64(view.data, layers - spent - 1, trivial)
+            if depth < layers:
+                found += self._base64(view.data, layers - depth - 1, trivial)
             spans += map(view.trace, found)
             squeezed = view.decoded(_FILLER, lambda _: b"")
             if squeezed.data != view.data:
@@ -203,18 +210,21 @@ class _Search:
         return spans
 
     def _long_values(self, data: bytes) -> Iterator[Span]:
-        self.effort.spend(len(data))
+        self.budget.spend(len(data))
         starts, reached = self.index.starts, 0
         for start in range(len(data) - _LONG + 1):
             if data[start : start + _LONG] in starts:
-                self.effort.spend(_HEAD)
+                self.budget.spend(_HEAD)
                 length = self._longest_match(data[start:])
                 if length and start + length > reached:
                     reached = start + length
                     yield start, reached
 
     def _longest_match(self, text: bytes) -> int:
-        """How much of the start of `text` is a whole value, or enough of the start of one."""
+        """The length of the secret that `text` starts with, or 0.
+
+        The start of a secret also counts, if it has at least `_HEAD` bytes.
+        """
         ordered, at = self.index.ordered, bisect_left(self.index.ordered, text)
         shared = max(_common_start(text, value) for value in ordered[max(at - 1, 0) : at + 1])
         if shared >= _HEAD:
@@ -222,10 +232,13 @@ class _Search:
         return next((n for n in range(shared, _LONG - 1, -1) if text[:n] in self.index.long), 0)
 
     def _short_values(self, data: bytes, trivial: bool) -> Iterator[Span]:
-        """A schema error's location is made of keys, which must survive a value that equals one."""
+        """The spans of short secrets that stand as whole words.
+
+        The location in a schema error consists of keys. It is kept even if a secret equals a key.
+        """
         if not (short := self.index.short):
             return
-        self.effort.spend(len(data))
+        self.budget.spend(len(data))
         keys = {i for match in _SCHEMA_LOCATION.finditer(data) for i in range(*match.span(1))}
         pieces = {data[at : at + n] for n in range(1, _LONG) for at in range(len(data))}
         for value in pieces & short:
@@ -235,17 +248,21 @@ class _Search:
                         yield start, start + len(value)
 
     def _base64(self, data: bytes, layers: int, trivial: bool) -> Iterator[Span]:
-        """Whole runs of base64 that hold a secret, wherever in the run the encoding starts."""
+        """The span of each run of base64 that contains a secret, at any offset in the run."""
         for run in _BASE64.finditer(data):
             digits = b"".join(run[0].split()).rstrip(b"=")
             if len(run[0]) >= 4 and any(
-                self._holds(_from_base64(digits[skip:]), layers, trivial, whole=not skip)
+                self._has_secret(_from_base64(digits[skip:]), layers, trivial, whole=not skip)
                 for skip in range(4 if len(digits) > _LONG else 1)
             ):
                 yield run.span()
 
-    def _holds(self, decoded: bytes, layers: int, trivial: bool, *, whole: bool) -> bool:
-        """Most runs are mere words that decode to noise, where short values occur by chance."""
+    def _has_secret(self, decoded: bytes, layers: int, trivial: bool, *, whole: bool) -> bool:
+        """Whether a decoded run of base64 contains a secret.
+
+        Most runs are ordinary words that decode to random bytes, where short secrets occur by
+        chance. So short secrets are searched for only in the parts that look like text.
+        """
         if whole and decoded in self.index.short and (trivial or not _is_trivial(decoded)):
             return True
         if any(self._long_values(decoded)):
@@ -274,7 +291,10 @@ def _occurrences(value: bytes, data: bytes) -> Iterator[int]:
 
 
 def _is_word(data: bytes, start: int, end: int) -> bool:
-    """One or two characters are no word inside `1.2.3`, `a.yaml:1:14` or `.Values.db.host`."""
+    """Whether a span is a whole word.
+
+    One or two characters inside `1.2.3`, `a.yaml:1:14` or `.Values.db.host` are not a word.
+    """
     value = data[start:end]
     joiners = b"" if len(value) > _TINY else b"./_-:" if value.isdigit() else b"./_-"
 

@@ -1,7 +1,7 @@
-"""The one exit: every report and log line about a release passes `Secrets` as it leaves.
+"""Redacts the reports and log lines about a release. All of them pass through this module.
 
-A string in a report is redacted unless `_PUBLIC` lists its field, so a new field is safe until
-someone decides otherwise.
+Every string in a report is redacted unless `_PUBLIC` lists its field. So a new field is redacted by
+default.
 """
 
 import asyncio
@@ -10,9 +10,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal, NewType
 
-from pydantic import BaseModel
-
-from helmspoke_agent.redaction.redactor import WITHHELD, Effort, Redactor
+from helmspoke_agent.redaction.redactor import WITHHELD, Redactor, SearchBudget
+from helmspoke_core.api.base import Model
 from helmspoke_core.api.status import (
     Condition,
     Observed,
@@ -24,13 +23,13 @@ from helmspoke_core.api.status import (
 from helmspoke_core.report import Findings, Report
 
 Redacted = NewType("Redacted", Report)
-"""A report that has passed the exit. The session sends no other."""
+"""A report that `Secrets.redact_report` has returned. The session sends only this type."""
 
 Origin = Literal["credentials", "values"]
 
-# Made of the spec, a source's or chart's own metadata, digests, times and fixed words. Outputs
-# are what the release asks to export.
-_PUBLIC: Mapping[type[BaseModel], Sequence[str]] = {
+# Fields that are not redacted. They contain only parts of the spec, metadata of a source or chart,
+# digests, times and fixed words. Outputs are data that the release asks to export.
+_PUBLIC: Mapping[type[Model], Sequence[str]] = {
     Findings: ["outputs"],
     Condition: ["type", "status", "reason"],
     Observed: [
@@ -48,11 +47,14 @@ _PUBLIC: Mapping[type[BaseModel], Sequence[str]] = {
     ValuesOrigin: ["input"],
 }
 _LONGEST_QUOTE = 8000
-_MOST_REMEMBERED = 256
+_MAX_CACHED = 256
 
 
 class Secrets:
-    """What one release has read from Secrets, now and for its earlier revisions."""
+    """The secret values of one release, and the means to remove them from text.
+
+    It covers the current inputs and the values of earlier Helm revisions.
+    """
 
     def __init__(self) -> None:
         self._known: dict[Origin, list[object]] = {}
@@ -62,7 +64,7 @@ class Secrets:
         self._learning = asyncio.Lock()
 
     async def learn(self, origin: Origin, secrets: list[object]) -> None:
-        """Replace the secrets of one origin: contents of keys as bytes, and parsed values."""
+        """Replace the secrets of one origin. Each is a key's content as bytes, or parsed values."""
         async with self._learning:
             if secrets != self._known.get(origin, []):
                 known = {**self._known, origin: secrets}
@@ -70,28 +72,35 @@ class Secrets:
                 self._known, self._redacted = known, {}
 
     def spare(self, phrases: Iterable[str]) -> None:
-        """Name what the hub knows already, such as `apps/web`: a secret `web` doesn't hide it."""
+        """Set the phrases that are never redacted, because the hub already knows them.
+
+        For example, the release's name `apps/web` stays readable even if a secret is `web`.
+        """
         if (public := frozenset(phrases)) != self._public:
             self._public, self._redacted = public, {}
 
     async def quote(self, text: str) -> str:
-        """Text of Helm or the API server, shortened for a message or the owner record.
+        """Redact and shorten a text from Helm or the API server, for a message or the owner record.
 
-        Unlike the exit, it also removes values such as `1` and `true`, which in the agent's own
-        sentences would be there by chance.
+        Unlike `redact`, this also removes values such as `1` and `true`. `redact` keeps those,
+        because they occur by chance in the agent's own sentences.
         """
         quoted = await asyncio.to_thread(self._redactor, text)
         if len(quoted) <= _LONGEST_QUOTE:
             return quoted
         return f"{quoted[: _LONGEST_QUOTE // 2]} [...] {quoted[-_LONGEST_QUOTE // 2 :]}"
 
-    def redact(self, text: str, effort: Effort | None = None) -> str:
-        """This runs on the event loop, so one log line, or one whole report, gets one `Effort`."""
+    def redact(self, text: str, budget: SearchBudget | None = None) -> str:
+        """Remove the secrets from one of the agent's own messages.
+
+        This runs on the event loop. So each log line, or each whole report, gets one
+        `SearchBudget`.
+        """
         if (redacted := self._redacted.get(text)) is None:
             redacted = self._redactor(
-                text, trivial=False, spare=self._public, effort=effort or Effort()
+                text, trivial=False, public_phrases=self._public, budget=budget or SearchBudget()
             )
-            if len(self._redacted) >= _MOST_REMEMBERED:
+            if len(self._redacted) >= _MAX_CACHED:
                 self._redacted.clear()
             if self._redactor and len(text) <= _LONGEST_QUOTE and redacted != WITHHELD:
                 self._redacted[text] = redacted
@@ -100,34 +109,35 @@ class Secrets:
     def redact_report(self, report: Report) -> Redacted:
         if not self._redactor:
             return Redacted(report)
-        effort = Effort()
+        budget = SearchBudget()
 
         def redacted(value: Any) -> Any:
             match value:
                 case str():
-                    return self.redact(value, effort)
+                    return self.redact(value, budget)
                 case tuple():
                     return tuple(map(redacted, value))
                 case dict():
                     return dict(map(redacted, value.items()))
-                case BaseModel():
+                case Model():
                     public = _PUBLIC.get(type(value), ())
                     fields = {name: redacted(v) for name, v in value if name not in public}
-                    return value.model_copy(update=fields)
+                    return value.copy_with(**fields)
             return value
 
         return Redacted(replace(report, findings=redacted(report.findings)))
 
 
 def without_text(error: Exception) -> str:
-    """An unexpected error for the log: its type and stack. Its text may quote anything."""
+    """The type and stack of an unexpected error, for the log. Its message may contain a secret."""
     return f"{type(error).__name__}:\n{''.join(traceback.format_tb(error.__traceback__))}"
 
 
 def values_no_longer_set(earlier: Iterable[object], current: object) -> list[object]:
-    """The values of earlier revisions that `current` doesn't have, wherever they stood.
+    """The leaf values of `earlier` Helm revisions that are nowhere in the `current` values.
 
-    Nothing says which of them came from a Secret, and an error may quote the one that is replaced.
+    They are treated as secrets. Nothing records which of them came from a Secret, and an error may
+    quote a value that is being replaced.
     """
     still_set = set(_leaves(current))
     found = (leaf for tree in earlier for leaf in _leaves(tree) if leaf not in still_set)

@@ -1,7 +1,7 @@
-"""A Kubernetes client that speaks plain JSON.
+"""An asynchronous Kubernetes client that takes and returns plain JSON.
 
-The official client finds the credentials and holds the connections. Its typed models stay
-unloaded: they cost 25 MB, and milliseconds for each call.
+The official Python client finds the credentials and keeps the connections. Its typed models are
+never loaded, because they cost 25 MB of memory and milliseconds for each call.
 """
 
 import asyncio
@@ -36,8 +36,8 @@ _METADATA = "application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1"
 _REQUEST_SECONDS = 20
 _REQUESTS_AT_ONCE = 12
 _WATCH_SECONDS = 30
-_WATCH_SLACK = 5
-_PAGE = 500
+_WATCH_GRACE_SECONDS = 5
+_PAGE_SIZE = 500
 _LARGE_ANSWER = 2**20
 _BAD_KUBECONFIG = (
     kubeconfigs.ConfigException,
@@ -47,7 +47,10 @@ _BAD_KUBECONFIG = (
 
 
 class KubeError(UserError):
-    """A request that failed. `status` is its HTTP status, or 0 if there was no answer."""
+    """A request to the API server failed.
+
+    `status` is the HTTP status, or 0 if the API server did not answer.
+    """
 
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
@@ -56,37 +59,47 @@ class KubeError(UserError):
 
 @dataclass(frozen=True, slots=True)
 class Kube:
-    """One cluster, as one user."""
+    """A client for one cluster, acting as one user. `connect` creates it.
+
+    It limits how many requests run at once. Watches do not count against that limit.
+    """
 
     _rest: Any
-    _turns: asyncio.Semaphore
+    _slots: asyncio.Semaphore
     default_namespace: str
     _watch_seconds: int = _WATCH_SECONDS
     _user: str | None = None
     _may_write: Callable[[], bool] | None = None
     answers: Counter[tuple[str, int]] = field(default_factory=Counter, compare=False)
-    """How many requests there were, by method and HTTP status. 0: no answer."""
+    """The number of requests, by method and HTTP status. The status 0 means no answer."""
     _share: contextlib.AbstractAsyncContextManager[object] = field(
         default_factory=contextlib.nullcontext, compare=False
     )
 
     def as_user(self, user: str | None) -> Self:
-        """The same connections, impersonating `user`."""
+        """A client that uses the same connections and impersonates `user`."""
         return replace(self, _user=user)
 
     def rationed(self, share: contextlib.AbstractAsyncContextManager[object]) -> Self:
-        """A client whose requests each hold `share` too, so that it can't take every turn."""
+        """A client whose requests each acquire `share` as well as a request slot.
+
+        With a small semaphore as `share`, one tenant cannot take all the request slots.
+        """
         return replace(self, _share=share)
 
     def fenced(self, may_write: Callable[[], bool]) -> Self:
-        """A client that writes only while `may_write()`, and that never makes this one queue."""
-        return replace(self, _may_write=may_write, _turns=asyncio.Semaphore(_REQUESTS_AT_ONCE))
+        """A client that refuses to write unless `may_write()` is true.
+
+        It has request slots of its own, so its requests never delay those of this client.
+        """
+        return replace(self, _may_write=may_write, _slots=asyncio.Semaphore(_REQUESTS_AT_ONCE))
 
     async def get(self, kind: Kind, key: Key) -> Json | None:
         """The object, or None if the server says that it doesn't exist."""
         return await self._get(kind, key, None)
 
     async def get_meta(self, kind: Kind, key: Key) -> Meta | None:
+        """Only the object's metadata, or None if the server says that it doesn't exist."""
         body = await self._get(kind, key, _METADATA.format(""))
         return Meta.of(body) if body else None
 
@@ -106,9 +119,9 @@ class Kube:
         labels: str = "",
         fields: str = "",
         metadata_only: bool = False,
-        limit: int = _PAGE,
+        limit: int = _PAGE_SIZE,
     ) -> AsyncGenerator[Json, None]:
-        """A consistent list, page by page."""
+        """List objects page by page. All pages come from one consistent snapshot."""
         query = {"limit": str(limit), "labelSelector": labels, "fieldSelector": fields}
         accept = _METADATA.format("List") if metadata_only else None
         while True:
@@ -134,19 +147,21 @@ class Kube:
         return [item async for page in pages for item in page["items"]]
 
     async def search(self, kind: Kind, labels: str, namespace: str = "") -> Sequence[Meta]:
+        """All the results of `searching`."""
         return [meta async for meta in self.searching(kind, labels, namespace)]
 
     async def searching(self, kind: Kind, labels: str, namespace: str = "") -> AsyncIterator[Meta]:
-        """From the API server's cache, which may be a moment behind but spares etcd a scan.
+        """The metadata of the objects that match `labels`, read from the API server's cache.
 
-        The cache answers in one piece, so an answer that is large is asked for again in pages.
+        The cache may be slightly out of date, but it saves etcd a scan. It cannot answer in pages,
+        so a large answer is dropped and requested again as an ordinary paged list.
         """
         query = {"labelSelector": labels, "resourceVersion": "0"}
         headers = {"Accept": _METADATA.format("List")}
         text = b""
         async with (
             self._share,
-            self._turns,
+            self._slots,
             self._open(
                 "GET", kind.path(namespace), query, headers, None, _REQUEST_SECONDS
             ) as reply,
@@ -165,21 +180,21 @@ class Kube:
         return await self.request("POST", kind.path(body["metadata"].get("namespace", "")), body)
 
     async def replace(self, kind: Kind, body: Json) -> Json:
-        """Overwrite an object. If `body` has a resourceVersion, only that version."""
+        """Overwrite an object. If `body` has a resourceVersion, the stored one must match."""
         return await self.request("PUT", kind.path(*Key.of(body)), body)
 
     async def patch(self, kind: Kind, key: Key, changes: Json) -> Json:
-        """Merge-patch an object. If `changes` has a resourceVersion, only that version."""
+        """Merge-patch an object. If `changes` has a resourceVersion, the stored one must match."""
         return await self.request("PATCH", kind.path(*key), changes, content_type=MERGE_PATCH)
 
     async def apply(self, kind: Kind, body: Json, *, manager: str, dry_run: bool = False) -> Json:
-        """A forced server-side apply."""
+        """Apply an object on the server side, taking over any field that is in conflict."""
         query = {"fieldManager": manager, "force": "true", "dryRun": "All" if dry_run else ""}
         path = kind.path(*Key.of(body))
         return await self.request("PATCH", path, body, query=query, content_type=APPLY_PATCH)
 
     async def set_status(self, kind: Kind, meta: Meta, status: Json) -> Json:
-        """Replace the whole status, unless the object has changed since `meta`."""
+        """Replace the whole status. This fails if the object has changed since `meta` was read."""
         operations = [
             {"op": "replace", "path": "/metadata/resourceVersion", "value": meta.resource_version},
             {"op": "add", "path": "/status", "value": status},
@@ -190,7 +205,7 @@ class Kube:
     async def delete(
         self, kind: Kind, key: Key, *, uid: str = "", cascade: str = "Background"
     ) -> None:
-        """Delete an object if it exists; with `uid`, only that one."""
+        """Delete an object if it exists. If `uid` is given, the object's UID must match."""
         options = {"propagationPolicy": cascade, "preconditions": {"uid": uid} if uid else None}
         try:
             await self.request("DELETE", kind.path(*key), options)
@@ -207,9 +222,10 @@ class Kube:
         labels: str = "",
         metadata_only: bool = False,
     ) -> AsyncIterator[tuple[str, Json]]:
-        """Events after a resourceVersion, for half a minute by default.
+        """Yield the type and object of each event after the resourceVersion `since`.
 
-        The server ends each watch, so one that outlasts its time has gone silent, and fails.
+        The server is asked to end the watch, after 30 seconds by default. If the watch lasts much
+        longer than that, the connection is dead, and `KubeError` is raised.
         """
         query = {
             "watch": "true",
@@ -219,7 +235,7 @@ class Kube:
             "timeoutSeconds": str(self._watch_seconds),
         }
         headers = {"Accept": _METADATA.format("") if metadata_only else "application/json"}
-        seconds = self._watch_seconds + min(self._watch_seconds, _WATCH_SLACK)
+        seconds = self._watch_seconds + min(self._watch_seconds, _WATCH_GRACE_SECONDS)
         async with self._open("GET", kind.path(namespace), query, headers, None, seconds) as reply:
             rest = b""
             async for chunk in reply.content.iter_any():
@@ -242,7 +258,7 @@ class Kube:
         headers = {"Accept": accept or "application/json", "Content-Type": content_type}
         async with (
             self._share,
-            self._turns,
+            self._slots,
             self._open(method, path, query or {}, headers, body, _REQUEST_SECONDS) as reply,
         ):
             return self._parsed(await reply.read())
@@ -284,7 +300,7 @@ class Kube:
                         yield reply
                         return
                     if reply.status != 429 or not tries_left:
-                        raise _refusal(path, reply.status, await reply.read())
+                        raise _response_error(path, reply.status, await reply.read())
                 await asyncio.sleep(1)
         except (aiohttp.ClientError, OSError) as error:
             self.answers[method, 0] += 1
@@ -293,11 +309,15 @@ class Kube:
             raise KubeError(0, message) from error
 
 
-def _refusal(path: str, status: int, body: bytes) -> KubeError:
-    """The core API always exists, so a 404 for it in other words is some gateway's: no answer."""
+def _response_error(path: str, status: int, body: bytes) -> KubeError:
+    """The error for a response that has a failure status.
+
+    The core API always exists. So a 404 for it that is not a Kubernetes `Status` comes from a
+    gateway. It counts as no answer, and not as a missing object.
+    """
     with contextlib.suppress(ValueError, KeyError, TypeError):
-        if (said := json.loads(body))["kind"] == "Status":
-            return KubeError(status, str(said["message"]))
+        if (answer := json.loads(body))["kind"] == "Status":
+            return KubeError(status, str(answer["message"]))
     text = f"HTTP {status}: {body[:200].decode(errors='replace').strip()}"
     return KubeError(0 if status == 404 and path.startswith("/api/v1/") else status, text)
 
@@ -309,19 +329,23 @@ async def connect(
     *,
     watch_seconds: int = _WATCH_SECONDS,
 ) -> AsyncIterator[Kube]:
-    """Find a cluster as kubectl does: the given file, KUBECONFIG, the home folder, the pod."""
+    """Connect to a cluster, which is found as kubectl finds it.
+
+    The order is: the given file, `KUBECONFIG`, `~/.kube/config`, and the Pod's ServiceAccount.
+    """
     configuration = Configuration()
     try:
         namespace = await _load(configuration, kubeconfig, context)
         configuration.host = configuration.host.rstrip("/")
         configuration.proxy = configuration.proxy or proxy_from_environment(URL(configuration.host))
-        configuration.connection_pool_maxsize = 0  # Each watch holds one; `_turns` bounds the rest.
+        # No limit here: each watch needs a connection, and `_slots` limits the other requests.
+        configuration.connection_pool_maxsize = 0
         configuration.client_session_kwargs = {"trust_env": False}
         configuration.disable_strict_ssl_verification = True
         rest = RESTClientObject(configuration)
     except _BAD_KUBECONFIG as error:
         cause: object = error
-        if isinstance(error, yaml.YAMLError):  # It quotes the file, which holds credentials.
+        if isinstance(error, yaml.YAMLError):  # Its text quotes the file, which has credentials.
             cause = "it is not valid YAML"
         elif isinstance(error, AttributeError | TypeError):
             cause = "it is not laid out as a kubeconfig"
@@ -348,7 +372,8 @@ async def _load(configuration: Any, kubeconfig: Path | str | None, context: str 
     configs = {str(file): read for file in files if (read := yaml.safe_load(file.read_bytes()))}
     if not configs:
         raise kubeconfigs.ConfigException("it is missing or empty")
-    # kubectl takes the current context from the first file that has one; the library, the last.
+    # kubectl takes the current context from the first file that has one. The library would take it
+    # from the last.
     current = next(filter(None, (read.get("current-context") for read in configs.values())), None)
     paths = os.pathsep.join(configs)
     loader = await kubeconfigs.load_kube_config(paths, context or current, configuration, False)

@@ -1,4 +1,4 @@
-"""The drivers that this agent can reach, and histories across them."""
+"""Helm's storage drivers (secret, configmap and sql), and operations on a release's history."""
 
 import os
 from collections.abc import Awaitable, Callable, Iterable, Sequence
@@ -20,8 +20,9 @@ _KINDS = {"secret": SECRET, "configmap": CONFIG_MAP}
 
 
 def chosen_driver(flag: str) -> str:
+    """The driver's name, from the flag or else from `HELM_DRIVER`. The default is `secret`."""
     name = flag or os.environ.get("HELM_DRIVER") or "secret"
-    driver = {"secrets": "secret", "configmaps": "configmap"}.get(name, name)  # as Helm allows
+    driver = {"secrets": "secret", "configmaps": "configmap"}.get(name, name)  # Helm allows both.
     if driver not in (*_KINDS, "sql"):
         raise UserError(
             f"the Helm storage driver {name!r} is unknown: set --helm-storage-driver or "
@@ -33,16 +34,23 @@ def chosen_driver(flag: str) -> str:
 
 
 class Drivers:
+    """The storage drivers that this process can reach.
+
+    New records go to the `chosen` driver. The other drivers are read to find an existing history,
+    which can then be moved.
+    """
+
     def __init__(
         self, chosen: str, create_tables: Callable[[], Awaitable[None]], max_record_size: int
     ) -> None:
         self.chosen = chosen
         self._max_record_size = max_record_size
         self.secrets: tuple[str, ...] = ()
-        """What must be kept out of messages."""
+        """The SQL connection string and its password, which must be kept out of messages."""
         self._sql: SqlStorage | None = None
         if connection := os.environ.get(SQL_CONNECTION):
-            from helmspoke_helm.storage import sql  # psycopg is large, and seldom needed.
+            # Imported here because psycopg is large and seldom needed.
+            from helmspoke_helm.storage import sql
 
             self._sql = sql.SqlStorage(connection, create_tables)
             self.secrets = (connection, self._sql.password)
@@ -64,10 +72,14 @@ class Drivers:
     async def history(
         self, kube: Kube, place: Place, release: Key, *, whole: bool = False
     ) -> list[Record]:
-        """Newest first. A namespace may also store releases whose objects are elsewhere."""
+        """The records of `release` at `place`, newest first. See `read_records` for `whole`.
+
+        A storage namespace may also have a release of the same name whose objects are in another
+        namespace. The records of that release are not returned.
+        """
         records = await self._read(kube, place, release.name, whole)
         own = [record for record in records if record.key == release]
-        if own and len(own) < len(records):  # Helm would take them all for one history.
+        if own and len(own) < len(records):  # Helm would treat them all as one history.
             raise Fault(
                 Reason.STATE_ERROR,
                 f"Some of Helm's records of {release.name} on {place} are of a release in another "
@@ -77,16 +89,18 @@ class Drivers:
 
     async def newest(self, kube: Kube, place: Place, release: Key) -> Record | None:
         """The release's newest record that can be read."""
-        storage, most = self.open(kube, place.driver), self._max_record_size
-        record = await newest_readable(storage, place.namespace, release.name, most)
+        storage, max_size = self.open(kube, place.driver), self._max_record_size
+        record = await newest_readable(storage, place.namespace, release.name, max_size)
         return record if record and record.key == release else None
 
     async def places(
         self, kube: Kube, release: Key, unless_labelled: str, nearby: Iterable[str]
     ) -> list[Place]:
-        """Where records of this name are: on any driver, and in any namespace that `kube` sees.
+        """Every driver and namespace that may have records with the release's name.
 
-        An account that can't list the whole cluster is asked about the `nearby` namespaces.
+        Outside the release's own namespace, records with the label `unless_labelled` are ignored.
+        If the account may not list the whole cluster, only the release's namespace and the `nearby`
+        namespaces are searched.
         """
         places = [Place("sql", release.namespace)] if self._sql else []
         for driver, kind in _KINDS.items():
@@ -100,7 +114,10 @@ class Drivers:
         return places
 
     async def move(self, kube: Kube, records: Sequence[Record], old: Place, new: Place) -> None:
-        """Copies all of a history before it deletes any, so it can be cut short and run again."""
+        """Move a history from one place to another.
+
+        All records are copied before any is deleted, so an interrupted move can be run again.
+        """
         if not records:
             return
         release = records[0].key
@@ -111,14 +128,15 @@ class Drivers:
                 f"Helm release {release} has one history on {old} and another on {new}: "
                 "delete the records of the one that is obsolete",
             )
-        # The largest first: if it doesn't fit, no part of a history is left in the new place.
+        # Copy the largest record first. If it doesn't fit, no partial history is left in the new
+        # place.
         for record in sorted(records, key=lambda record: -len(record.encode())):
             await self.open(kube, new.driver).put(new.namespace, record)
         for record in reversed(records):
             await self.open(kube, old.driver).delete(old.namespace, record)
 
     async def follow(self, changed: Callable[[Key], None]) -> None:
-        """Tell which histories change in SQL, where no Kubernetes watch sees them."""
+        """Call `changed` for each history that changes in SQL, which no Kubernetes watch sees."""
         if self._sql and self.chosen == "sql":
             await self._sql.follow(changed)
 
@@ -132,7 +150,7 @@ class Drivers:
 async def _namespaces(
     kube: Kube, kind: Kind, release: Key, unless_labelled: str, within: str
 ) -> set[str] | None:
-    """Those that hold a record with the release's name. None if the account may not ask."""
+    """The namespaces that have a record with the release's name. None if listing is forbidden."""
     try:
         return {
             meta.key.namespace
@@ -146,7 +164,10 @@ async def _namespaces(
 
 
 def _is_part_of(history: Sequence[Record], copy: Record) -> bool:
-    """An earlier move may have copied it, and may have deleted the oldest originals too."""
+    """Whether `copy` is a record of `history` that an interrupted move has already copied.
+
+    That move may also have deleted the oldest originals.
+    """
     original = next((record for record in history if record.revision == copy.revision), None)
     if original is None:
         return copy.key == history[0].key and copy.revision < history[-1].revision

@@ -1,4 +1,4 @@
-"""Reads a release's records within a memory budget, however many and large they are."""
+"""Reads a release's records within a memory budget, however many and however large they are."""
 
 import contextlib
 from collections.abc import Iterable
@@ -11,10 +11,10 @@ from helmspoke_helm.storage import DEFAULT_MAX_SIZE
 from helmspoke_helm.storage.record import Record, Storage, Stored
 
 _USUAL_BUDGET, _WHOLE_BUDGET = 2, 8
-"""In records of the largest size."""
-_MOST_TRIED = 3
+"""Memory budgets, as multiples of the size limit for one record."""
+_MAX_TRIED = 3
 _OVERHEAD = 8 * 2**10
-"""What even an empty record is taken to cost."""
+"""The least that a record counts against the budget, in bytes."""
 
 
 async def read_records(
@@ -25,9 +25,10 @@ async def read_records(
     *,
     whole: bool = False,
 ) -> list[Record]:
-    """Newest first: the newest, the deployed one, and as many others as the budget has room for.
+    """A release's records, newest first. Older records are left out if the budget is used up.
 
-    A history that is wanted `whole` has a larger budget, and is refused beyond it.
+    The newest record and the deployed record are read first. With `whole`, the budget is larger,
+    and a history that still doesn't fit raises a `Fault`.
     """
     budget = max_size * (_WHOLE_BUDGET if whole else _USUAL_BUDGET)
     kept: list[Stored] = []
@@ -36,11 +37,11 @@ async def read_records(
         kept.append(stored)
         count, size = count + 1, size + _cost(stored)
         if size > budget + budget // 4:
-            kept = _by_need(kept)
+            kept = _by_priority(kept)
             while size > budget and len(kept) > 2:
                 size -= _cost(kept.pop())
     records: list[Record] = []
-    for stored in _by_need(kept):
+    for stored in _by_priority(kept):
         record = await _decode(stored, max_size)
         budget -= max(record.size, _OVERHEAD)
         if budget < 0:
@@ -58,10 +59,10 @@ async def read_records(
 async def newest_readable(
     storage: Storage, namespace: str, name: str, max_size: int = DEFAULT_MAX_SIZE
 ) -> Record | None:
-    """Of the last few records, for a history that may have a damaged one."""
+    """The newest record that is not damaged. Only the last few records are tried."""
     newest: list[Stored] = []
     async for stored in storage.stored(namespace, name):
-        newest = sorted([*newest, stored], key=lambda each: -each.revision)[:_MOST_TRIED]
+        newest = sorted([*newest, stored], key=lambda each: -each.revision)[:_MAX_TRIED]
     for stored in newest:
         with contextlib.suppress(Fault):
             return await _decode(stored, max_size)
@@ -72,7 +73,8 @@ def _cost(stored: Stored) -> int:
     return max(len(stored.packed), _OVERHEAD)
 
 
-def _by_need(stored: Iterable[Stored]) -> list[Stored]:
+def _by_priority(stored: Iterable[Stored]) -> list[Stored]:
+    """Sort the newest record first, then the deployed record, then the rest from new to old."""
     newest_first = sorted(stored, key=lambda each: -each.revision)
     deployed = (n for n, each in enumerate(newest_first) if each.status == "deployed")
     if position := next(deployed, 0):
@@ -90,4 +92,4 @@ async def _decode(stored: Stored, max_size: int) -> Record:
             f"Helm's record {where} holds another revision than its name or its labels say: "
             "restore or delete it",
         )
-    return replace(record, filed_as=stored.status)
+    return replace(record, indexed_status=stored.status)

@@ -9,20 +9,22 @@ from helmspoke_core.kube.data import data_fields, read_data
 from helmspoke_helm.storage.record import RECORD_TYPE, Record, Stored
 
 _HELMS_LABELS = ("name", "owner", "status", "version", "createdAt", "modifiedAt")
-_PAGE = 25
-"""Each record may be 1 MiB."""
+_PAGE_SIZE = 25
+"""Records in one page of a list. It is small because each record may be 1 MiB."""
 
 
 class ObjectStorage:
+    """A `Storage` that keeps each record in a Secret or a ConfigMap."""
+
     def __init__(self, kube: Kube, kind: Kind) -> None:
         self._kube = kube
         self._kind = kind
 
     async def stored(self, namespace: str, name: str) -> AsyncIterator[Stored]:
         labels = f"owner=helm,name={name}"
-        async for page in self._kube.pages(self._kind, namespace, labels=labels, limit=_PAGE):
+        async for page in self._kube.pages(self._kind, namespace, labels=labels, limit=_PAGE_SIZE):
             for body in page["items"]:
-                yield self._unwrapped(body)
+                yield self._to_stored(body)
 
     async def put(self, namespace: str, record: Record) -> None:
         labels = {
@@ -49,7 +51,7 @@ class ObjectStorage:
     def takes_labels(self, record_name: str) -> bool:
         return True
 
-    def _unwrapped(self, body: Json) -> Stored:
+    def _to_stored(self, body: Json) -> Stored:
         labels = body["metadata"]["labels"]
         revision = labels.get("version", "")
         return Stored(

@@ -1,4 +1,4 @@
-"""One revision of a Helm release, in the format that Helm 3 and 4 share."""
+"""The record of one Helm revision, in the format that Helm 3 and Helm 4 share."""
 
 import base64
 import gzip
@@ -20,25 +20,31 @@ RECORD_TYPE = "helm.sh/release.v1"
 
 
 def parse_time(text: str | None) -> datetime | None:
-    """Helm writes "never" as an empty string, as the year 1, or not at all."""
+    """A time in a record, or None. Helm writes "never" as an empty string, the year 1 or null."""
     if not text or text.startswith("0001"):
         return None
     return datetime.fromisoformat(text).astimezone(UTC)
 
 
 _Time = Annotated[str | None, AfterValidator(parse_time)]
-_Word = Annotated[str, Field(max_length=1024)]
+_ShortText = Annotated[str, Field(max_length=1024)]
 
 
-class _Shape(BaseModel):
-    """The parts of a record that the agent reads. Whoever may write a Secret can write one."""
+class _Validated(BaseModel):
+    """The base of the models that validate the parts of a record that the agent reads.
+
+    A record is not trusted: anyone who may write a Secret can write one.
+    """
 
     model_config = ConfigDict(strict=True, defer_build=True)
 
     @model_validator(mode="before")
     @classmethod
     def _is_spelt_exactly(cls, fields: Any) -> Any:
-        """Helm would read `Manifest` as `manifest`, and so act on what the agent hasn't seen."""
+        """Refuse a known field that is written in another case.
+
+        Helm would read `Manifest` as `manifest`, and so act on content that the agent has not seen.
+        """
         if isinstance(fields, dict) and (others := fields.keys() - cls.model_fields.keys()):
             known = {name.casefold() for name in cls.model_fields}
             if not known.isdisjoint(map(str.casefold, others)):
@@ -47,52 +53,52 @@ class _Shape(BaseModel):
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> Json:
-    """Helm would merge the two values of a repeated key."""
+    """Refuse a repeated JSON key. Helm would merge its values, but Python keeps only the last."""
     if len(fields := dict(pairs)) < len(pairs):
         raise ValueError("a key is repeated")
     return fields
 
 
-class _Info(_Shape):
-    status: Annotated[_Word, Field(min_length=1)]
+class _Info(_Validated):
+    status: Annotated[_ShortText, Field(min_length=1)]
     first_deployed: _Time = None
     last_deployed: _Time = None
     deleted: _Time = None
 
 
-class _Metadata(_Shape):
-    name: _Word = ""
-    version: _Word = ""
-    appVersion: _Word = ""
+class _Metadata(_Validated):
+    name: _ShortText = ""
+    version: _ShortText = ""
+    appVersion: _ShortText = ""
 
 
-class _File(_Shape):
+class _File(_Validated):
     name: str
     data: str | None
 
 
-class _Chart(_Shape):
+class _Chart(_Validated):
     metadata: _Metadata | None = None
     templates: list[_File] | None = None
     files: list[_File] | None = None
 
 
-class _HookRun(_Shape):
+class _HookRun(_Validated):
     started_at: _Time = None
     completed_at: _Time = None
-    phase: _Word = ""
+    phase: _ShortText = ""
 
 
-class _Hook(_Shape):
-    name: _Word = ""
+class _Hook(_Validated):
+    name: _ShortText = ""
     manifest: str = ""
     events: list[str] = Field(default_factory=list)
     last_run: _HookRun = Field(default_factory=_HookRun)
 
 
-class _Release(_Shape):
-    name: Annotated[_Word, Field(min_length=1)]
-    namespace: _Word = ""
+class _Release(_Validated):
+    name: Annotated[_ShortText, Field(min_length=1)]
+    namespace: _ShortText = ""
     version: Annotated[int, Field(gt=0, lt=2**31)]
     info: _Info
     chart: _Chart = Field(default_factory=_Chart)
@@ -102,11 +108,11 @@ class _Release(_Shape):
 
 
 class RecordTooLarge(Fault, TooLarge):
-    """A record that is over the size that it was read with."""
+    """A record is larger than the limit that it was read with."""
 
 
 class Place(NamedTuple):
-    """Where a release's history is kept."""
+    """Where a release's history is stored: a storage driver and a namespace."""
 
     driver: str
     namespace: str
@@ -117,15 +123,20 @@ class Place(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Record:
+    """One Helm revision of a release, decoded: its chart, values, manifest, hooks and status."""
+
     body: Json = field(repr=False)
     labels: Mapping[str, str]
-    """Those that `--labels` set."""
+    """The custom labels, which Helm's `--labels` flag sets."""
     resource_version: int = 0
-    """That of the object which holds it, if one does."""
+    """The resourceVersion of the Secret or ConfigMap that stores the record. 0 in SQL."""
     size: int = 0
-    """Of its JSON text, in bytes."""
-    filed_as: str = ""
-    """The status by which its driver finds it. Only an edit makes that differ from its own."""
+    """The size of the record's JSON text, in bytes."""
+    indexed_status: str = ""
+    """The status in the driver's label or column, which Helm searches by.
+
+    It differs from the status inside the record only if someone has edited one of them.
+    """
 
     @classmethod
     def decode(
@@ -136,6 +147,7 @@ class Record:
         resource_version: int = 0,
         max_size: int = DEFAULT_MAX_SIZE,
     ) -> Self:
+        """Decode and validate a stored record. `where` names it in error messages."""
         try:
             text = base64.b64decode(packed)
             if text.startswith(GZIP_MAGIC):
@@ -186,7 +198,8 @@ class Record:
 
     @property
     def may_be_deployed(self) -> bool:
-        return "deployed" in (self.status, self.filed_as)
+        """Whether the record itself, or the driver's label or column, says `deployed`."""
+        return "deployed" in (self.status, self.indexed_status)
 
     @property
     def description(self) -> str:
@@ -198,6 +211,7 @@ class Record:
 
     @property
     def config(self) -> Json:
+        """The values that Helm was given, without the chart's defaults."""
         return self.body.get("config") or {}
 
     @property
@@ -210,7 +224,7 @@ class Record:
 
     @property
     def hook_contents(self) -> list[tuple[str, list[str]]]:
-        """What each hook creates, and when: all that stays the same when it runs."""
+        """The manifest and events of each hook. Running a hook does not change these."""
         return sorted((hook.get("manifest", ""), hook.get("events", [])) for hook in self.hooks)
 
     @property
@@ -218,21 +232,22 @@ class Record:
         return self.body.get("apply_method") == "ssa"
 
     def time(self, name: str) -> datetime | None:
-        """`first_deployed`, `last_deployed` or `deleted`."""
+        """The time called `name`: `first_deployed`, `last_deployed` or `deleted`."""
         return parse_time(self.body["info"].get(name))
 
 
 def is_installed(history: Sequence[Record]) -> bool:
-    """Whether a history, newest first, is that of a release that exists."""
+    """Whether the release exists, given its history with the newest record first."""
     return bool(history) and history[0].status != "uninstalled"
 
 
 def storage_name(release: str, revision: int) -> str:
+    """The name that Helm gives to the Secret, ConfigMap or SQL row of a revision."""
     return f"sh.helm.release.v1.{release}.v{revision}"
 
 
 class Stored(NamedTuple):
-    """A record as its driver keeps it, with what can be known without decoding it."""
+    """A record as its driver stores it, with the facts that are known without decoding it."""
 
     where: str
     name: str
@@ -244,7 +259,10 @@ class Stored(NamedTuple):
 
 
 class Storage(Protocol):
-    """One driver. A failure is always an error, never an empty history."""
+    """The interface of one storage driver.
+
+    A failure must raise an error. It must never look like an empty history.
+    """
 
     def stored(self, namespace: str, name: str) -> AsyncIterator[Stored]:
         """A release's records in any order, fetched a few at a time."""
@@ -252,7 +270,8 @@ class Storage(Protocol):
     async def put(self, namespace: str, record: Record) -> None:
         """Create the record, or overwrite it."""
 
-    async def delete(self, namespace: str, record: Record) -> None: ...
+    async def delete(self, namespace: str, record: Record) -> None:
+        """Delete the record, if it exists."""
 
     def takes_labels(self, record_name: str) -> bool:
-        """Whether a record of this name can carry `--labels`."""
+        """Whether a record with this name can have custom labels."""

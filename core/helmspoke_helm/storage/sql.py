@@ -43,8 +43,10 @@ _DELETE = (
 
 
 class SqlStorage:
+    """A `Storage` that keeps records in Helm's PostgreSQL tables."""
+
     def __init__(self, connection: str, create_tables: Callable[[], Awaitable[None]]) -> None:
-        """Helm owns the schema, so `create_tables` has Helm make it."""
+        """Helm owns the database schema, so `create_tables` must make Helm create it."""
         try:
             self.password = str(conninfo_to_dict(connection).get("password") or "")
         except psycopg.Error:
@@ -89,7 +91,11 @@ class SqlStorage:
         return len(record_name) <= _LONGEST_LABELLED_NAME
 
     async def follow(self, changed: Callable[[Key], None]) -> NoReturn:
-        """One query covers all releases. An outage, and its end, is a change to each."""
+        """Poll the database, and call `changed` for each release whose history has changed.
+
+        One query covers all releases. The start and the end of an outage count as a change to every
+        release.
+        """
         known: dict[Key, str] = {}
         while True:
             try:

@@ -1,4 +1,4 @@
-"""A release's values: read as Helm reads them, composed in order, and handed to Helm unchanged.
+"""A release's values: parsed as Helm parses them, composed in order, and written for Helm.
 
 Nothing here does I/O. Every error is a `Fault` with the reason `ValuesError`.
 """

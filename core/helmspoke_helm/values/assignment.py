@@ -1,7 +1,7 @@
-"""A `targetPath`: one key's content, set at one path.
+"""`targetPath`: sets one path in the values to the content of a ConfigMap's or Secret's key.
 
-Flux hands `PATH=CONTENT` to Helm's `--set` parser, so a comma in the content starts another
-assignment. Here content gets the same types, but can never reach beyond its path.
+Flux passes `PATH=CONTENT` to Helm's `--set` parser, so a comma in the content starts another
+assignment. Here the content gets the same types as in Flux, but it can never set another path.
 """
 
 import re
@@ -22,12 +22,17 @@ _ITEM = re.compile(r"((?:[^\\,]|\\.)*+),", re.DOTALL)
 
 @dataclass(frozen=True)
 class Assignment:
-    """Content for one path. No error quotes the content, whether or not it is `secret`."""
+    """The content that one `targetPath` entry sets, and the path that it is set at.
+
+    No error message quotes the content, whether or not it is `secret`.
+    """
 
     path: str
     content: bytes = field(repr=False)
     literal: bool
+    """Whether the content is used as a string, with no conversion."""
     where: str
+    """The name of the input, for messages."""
     secret: bool
 
     @property
@@ -49,7 +54,7 @@ class Assignment:
         raise self._fault(problem)
 
     def apply(self, tree: Json) -> None:
-        """Sets the value in `tree`, making maps and lists on the way as `--set` does."""
+        """Set the value in `tree`, creating maps and lists along the path as `--set` does."""
         steps = self.steps
         parent: Any = tree
         for position, step in enumerate(steps[:-1], 1):
@@ -69,7 +74,11 @@ class Assignment:
 
 
 def _is_vacant(parent: Any, step: str | int, kind: type) -> bool:
-    """Helm never replaces a key's value to get through it, but it does replace a list's item."""
+    """Whether a new map or list must be created at `step`.
+
+    Helm never replaces the value of an existing key in order to follow a path, but it does replace
+    an item of a list.
+    """
     if isinstance(step, str):
         return step not in parent
     if step >= len(parent) or parent[step] is None:
@@ -84,7 +93,10 @@ def _put(parent: Any, step: str | int, value: object) -> None:
 
 
 def typed(content: str) -> Scalar | list[Scalar]:
-    """What Flux makes of content that isn't literal. Raises ValueError if it isn't one value."""
+    """Convert content that is not `literal` to a number, boolean, string or list, as Flux does.
+
+    Raises ValueError if the content is not exactly one value.
+    """
     quoted = content.startswith(("'", '"')) and content[0] == content[-1]
     if quoted:
         content = content.strip("'\"")

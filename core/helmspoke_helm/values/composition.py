@@ -1,8 +1,8 @@
-"""From a release's inputs to what Helm is given.
+"""Combines a release's inputs into the values file and flags that Helm is given.
 
-Helm makes a float of every number in a file, and an integer only of a `--set` argument. Charts
-can tell: 25000000 prints as `2.5e+07` or as `25000000`. So in a composed tree a Python float is
-what the chart sees as a float, and an int is what it sees as an integer.
+Helm reads every number in a file as a float, and only a `--set` argument as an integer. A chart can
+see the difference: 25000000 is printed as `2.5e+07` or as `25000000`. So in a composed tree, each
+number has the Python type (float or int) that the chart will see.
 """
 
 from collections.abc import Iterator, Sequence
@@ -22,21 +22,24 @@ _MAX_INTEGERS = 1000
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Composed:
-    """A release's final values. Every field may hold secrets."""
+    """A release's final values. Every field may contain secrets."""
 
     tree: Json
     file: bytes
-    """For `helm -f -`."""
+    """The values file, for `helm -f -`."""
     flags: tuple[str, ...]
-    """A `--set=PATH=N` for each integer: Helm has no other way to take one."""
+    """A `--set=PATH=N` for each integer, because Helm has no other way to receive an integer."""
 
     @property
     def canonical(self) -> bytes:
-        """Equal exactly when the chart sees the same. The file spells 1 and 1.0 differently."""
+        """Bytes that are equal exactly when the chart sees the same values.
+
+        The file is enough for that, because it writes 1 and 1.0 differently.
+        """
         return self.file
 
     def matches(self, config: Json | None) -> bool:
-        """Whether the `config` of a release record is these values.
+        """Whether the `config` of a Helm record equals these values.
 
         The record is JSON, which doesn't say whether a whole number was an integer or a float.
         """
@@ -44,7 +47,7 @@ class Composed:
 
 
 def compose(layers: Sequence[Json], assignments: Sequence[Assignment]) -> Composed:
-    """Merges the layers in order, then makes the assignments in order."""
+    """Merge the layers in order, and then set the `targetPath` values in order."""
     try:
         merged: Json = {}
         for layer in layers:
@@ -61,7 +64,7 @@ def compose(layers: Sequence[Json], assignments: Sequence[Assignment]) -> Compos
 
 
 def _with_floats(value: Any) -> Any:
-    """A copy that shares nothing, not even between two uses of a YAML anchor."""
+    """A deep copy with every integer as a float. Two uses of a YAML anchor share nothing."""
     if isinstance(value, dict):
         return {key: _with_floats(item) for key, item in value.items()}
     if isinstance(value, list):

@@ -1,13 +1,13 @@
-"""From the bytes of a values file to the text of its documents."""
+"""Decodes the bytes of a values file, and splits the text into YAML documents."""
 
 import json
 import re
 from collections.abc import Iterator
 
 # Files that were joined with `cat` have a byte-order mark at the start of each.
-_MARK = re.compile("^\ufeff+", re.MULTILINE)
+_BYTE_ORDER_MARKS = re.compile("^\ufeff+", re.MULTILINE)
 _SEPARATOR = re.compile(r"^---(.*)\n", re.MULTILINE)
-_SLIPS = [
+_COMMON_MISTAKES = [
     (" *\t", "indent with spaces, not tabs"),
     (".*\xa0", "replace the line's no-break spaces with plain ones"),
     ("```", "remove the Markdown fence"),
@@ -16,7 +16,10 @@ _SLIPS = [
 
 
 class Malformed(Exception):
-    """Helm could not read this either. `problem` quotes nothing from the file; `quote` may."""
+    """A values file has a mistake that Helm would also refuse.
+
+    `problem` never quotes the file. `quote` may, so it must not be shown for a Secret.
+    """
 
     def __init__(self, line: int, problem: str, quote: str = "") -> None:
         super().__init__(problem)
@@ -36,15 +39,15 @@ def decode(data: bytes) -> str:
         line = error.object[: error.start].decode(error.encoding).count("\n") + 1
         problem = f"the text is not valid {error.encoding.upper()}; save it as UTF-8"
         raise Malformed(line, problem) from None
-    text = _MARK.sub("", text.replace("\r\n", "\n").replace("\r", "\n"))
+    text = _BYTE_ORDER_MARKS.sub("", text.replace("\r\n", "\n").replace("\r", "\n"))
     return text if text.endswith("\n") else text + "\n"
 
 
 def split(text: str) -> Iterator[tuple[int, str]]:
     """Each document, with the number of its first line.
 
-    Helm cuts at every line that starts with `---` before it parses anything, so anchors don't
-    reach from one document to the next.
+    Helm splits at every line that starts with `---` before it parses anything. So an anchor in one
+    document cannot be used in the next.
     """
     line, start = 1, 0
     for separator in _SEPARATOR.finditer(text):
@@ -58,6 +61,8 @@ def split(text: str) -> Iterator[tuple[int, str]]:
 
 
 def hint(text: str, line: int) -> str:
-    """The remedy, if a line that could not be read shows a slip that is hard to see."""
+    """Advice to add to an error, if the failing line has a common mistake that is hard to see."""
     content = "".join(text.split("\n", line)[line - 1 : line])
-    return next((f"; {remedy}" for slip, remedy in _SLIPS if re.match(slip, content)), "")
+    return next(
+        (f"; {remedy}" for pattern, remedy in _COMMON_MISTAKES if re.match(pattern, content)), ""
+    )

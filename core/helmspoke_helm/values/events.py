@@ -1,9 +1,9 @@
-"""libyaml's events for one document, in the syntax that Helm accepts.
+"""Parses one YAML document into libyaml's events, accepting the syntax that Helm accepts.
 
-Go's parser is a port of an older libyaml, and takes two things that today's refuses: `\\'` between
-double quotes, and a colon straight before a comma or bracket in a flow collection, which it reads
-as part of the word. Such characters are hidden from libyaml behind stand-ins, and put back in the
-scalars that it reports.
+Go's parser is a port of an older libyaml. It accepts two things that the current libyaml refuses:
+`\\'` between double quotes, and a colon directly before a comma or bracket in a flow collection,
+which it reads as part of the word. Those characters are replaced with placeholders before libyaml
+sees them, and restored in the scalars that it reports.
 """
 
 import re
@@ -14,16 +14,17 @@ import yaml
 
 from helmspoke_helm.values.documents import Malformed
 
-# Unicode reserves these for a program's internal use, so real files don't hold them.
+# The placeholders. Unicode reserves them for a program's internal use, so real files don't contain
+# them.
 _BACKSLASH, _COLON = "\ufdd0", "\ufdd1"
 _ESCAPE = re.compile(r"\\.", re.DOTALL)
 _COLON_IN_WORD = re.compile(r"(?<=[^\s\"'\[\]{},]):(?=[,?\[\]{}])")
-_SPELLED_STAND_IN = re.compile(r"[\ufdd0\ufdd1]|\\(u|U0000)(?i:fdd[01])")
+_HAS_PLACEHOLDER = re.compile(r"[\ufdd0\ufdd1]|\\(u|U0000)(?i:fdd[01])")
 
 
 def events(document: str, first_line: int) -> Iterator[yaml.Event]:
-    """The events of the document's root node. Like Helm, it reads nothing beyond that node."""
-    masked = document if _SPELLED_STAND_IN.search(document) else _mask(document)
+    """The events of the document's root node. As in Helm, text after that node is ignored."""
+    masked = document if _HAS_PLACEHOLDER.search(document) else _mask(document)
     changed = masked != document
     data = masked.encode()
     try:
@@ -48,7 +49,7 @@ def _mask(document: str) -> str:
 
 
 def _explain(error: yaml.MarkedYAMLError, document: str, first_line: int) -> Malformed:
-    """libyaml's own texts are constants, so they are safe to show for a Secret."""
+    """Convert a parser error. libyaml's messages are constants, so they cannot reveal a Secret."""
     index = min(error.problem_mark.line if error.problem_mark else 0, document.count("\n") - 1)
     problem = f"invalid YAML: {error.problem}"
     if error.context_mark and error.context_mark.line < index:

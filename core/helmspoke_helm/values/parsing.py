@@ -1,7 +1,7 @@
-"""Reads a values file as `helm -f` does, within limits.
+"""Parses a values file as `helm -f` does, within size limits.
 
-The tree is built straight from libyaml's events, so that a file is refused as soon as it passes
-a limit, and an alias is charged for its full expansion without being expanded.
+The tree is built directly from libyaml's events. So a file is refused as soon as it exceeds a
+limit, and an alias is counted at its full size without being expanded.
 """
 
 import json
@@ -23,7 +23,7 @@ from helmspoke_helm.values.writing import write_values
 
 @dataclass(frozen=True)
 class ValuesLimits:
-    """Bounds on one values file. What an alias stands for counts each time it is used."""
+    """Limits on one values file. The content of an alias counts each time the alias is used."""
 
     max_size: int = 5 * 2**20
     """Bytes in the file, and characters in all its keys and values."""
@@ -35,15 +35,18 @@ class ValuesLimits:
 
 @dataclass
 class Budget:
-    """A bound on several files together: many small ones can expand to more than one large one."""
+    """A limit on several files together.
+
+    Without it, many small files could expand to more than one large file is allowed to.
+    """
 
     nodes: int
     characters: int
     excess: str
-    """What an error says after the name of the file at which the budget ran out."""
+    """The text of the error, which follows the name of the file that exceeded the budget."""
 
     def spend(self, tree: object, where: str) -> None:
-        """Count a parsed file, and each use of an alias in it."""
+        """Count a parsed file, with each use of an alias. Raises a `Fault` if over budget."""
         pending = [tree]
         while pending:
             node = pending.pop()
@@ -72,7 +75,7 @@ def parse_values(
 ) -> Json:
     """The values in a file, with all its documents merged.
 
-    `where` names the file in errors, which quote none of it if it is `secret`.
+    `where` names the file in error messages. If the file is `secret`, they quote none of it.
     """
     text = ""
     try:
@@ -88,12 +91,16 @@ def parse_values(
         message = f"{where} {error}"
     except RecursionError:
         message = f"{where} is nested too deeply to be read; flatten it"
-    # Raised out here, the fault holds no reference to an error that holds the content.
+    # Raise outside the `except` blocks, so that the fault has no reference to an error that
+    # contains the file's content.
     raise Fault(Reason.VALUES_ERROR, message)
 
 
 def _read_yaml_or_json(text: str, limits: ValuesLimits) -> Json:
-    """Some JSON isn't YAML, such as an emoji that is escaped as a surrogate pair."""
+    """Parse as YAML, or else as JSON.
+
+    Some JSON is not valid YAML, such as an emoji that is escaped as a surrogate pair.
+    """
     try:
         return _Reader(limits).read(text)
     except Malformed as error:
@@ -106,7 +113,7 @@ def _read_yaml_or_json(text: str, limits: ValuesLimits) -> Json:
 
 @dataclass
 class _Anchor:
-    """An anchored node, and what each use of it costs."""
+    """A node that has an anchor, and how much each alias of it counts against the limits."""
 
     value: Any = None
     nodes: int = 0
@@ -116,6 +123,8 @@ class _Anchor:
 
 
 class _Reader:
+    """Builds the values of one file from parser events, and counts them against the limits."""
+
     def __init__(self, limits: ValuesLimits) -> None:
         self._limits = limits
         self._nodes = 0
@@ -195,7 +204,7 @@ class _Reader:
         return value
 
     def _map(self, depth: int) -> Json:
-        """The last to set a key wins, be it a duplicate or a merge."""
+        """Read a map. If a key is set twice, directly or by a `<<` merge, the last value wins."""
         entries: Json = {}
         for event in self._children():
             key = self._node(event, depth)
@@ -210,7 +219,7 @@ class _Reader:
         return entries
 
     def _merged(self, event: yaml.Event, depth: int) -> Json:
-        """What a `<<` key brings in. Of several maps, the first to set a key wins."""
+        """The entries that a `<<` key adds. If several maps set a key, the first wins."""
         value = self._node(event, depth)
         maps = value if isinstance(event, yaml.SequenceStartEvent) else [value]
         if not all(isinstance(entries, dict) for entries in maps):

@@ -35,5 +35,5 @@ def format_path(path: Path) -> str:
 
 
 def unescape(text: str) -> str:
-    """A backslash makes the next character plain, and vanishes."""
+    """Remove each backslash, and keep the character after it as an ordinary character."""
     return re.sub(r"\\(.?)", r"\1", text, flags=re.DOTALL)

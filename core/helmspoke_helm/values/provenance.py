@@ -1,4 +1,4 @@
-"""Which input set each key, told without any value."""
+"""Finds which input set each key of a release's values. The result contains no value."""
 
 from collections.abc import Iterator, Sequence
 
@@ -7,17 +7,17 @@ from helmspoke_helm.values.assignment import Assignment
 from helmspoke_helm.values.paths import Path, format_path
 from helmspoke_helm.values.trees import merge_into
 
-_MOST_CHARACTERS = 2_000_000
+_MAX_CHARACTERS = 2_000_000
 
 
 def origins(
     layers: Sequence[tuple[str, Json]], assignments: Sequence[Assignment]
 ) -> dict[str, str]:
-    """For each leaf's path, in order, the name of the input that set it.
+    """The name of the input that set each leaf, by the leaf's path, sorted by path.
 
-    A list is one leaf, as it is replaced whole, and so neither its length nor its items show.
-    A `targetPath` into a list is an entry of its own, beside the list's. In a huge tree,
-    the maps at some depth count as leaves too.
+    A list counts as one leaf, because an input replaces it whole. So neither its length nor its
+    items are revealed. A `targetPath` into a list gets its own entry, in addition to the list's. In
+    a very large tree, the maps below some depth count as leaves too.
     """
     depth = _affordable_depth([layer for _, layer in layers])
     merged: Json = {}
@@ -39,19 +39,22 @@ def origins(
 
 
 def _affordable_depth(trees: Sequence[Json]) -> int:
-    """Each path repeats the keys above it, so those of a small file could take gigabytes."""
+    """The greatest depth at which the total length of all paths stays within the limit.
+
+    Each path repeats the keys above it, so the paths of a small file could take gigabytes.
+    """
     level, depth, spent = [(tree, 0) for tree in trees], 0, 0
     while level:
         nodes = [(v, above + len(key) + 1) for tree, above in level for key, v in tree.items()]
         spent += sum(length for _, length in nodes)
-        if spent > _MOST_CHARACTERS:
+        if spent > _MAX_CHARACTERS:
             break
         level, depth = [node for node in nodes if isinstance(node[0], dict)], depth + 1
     return max(depth, 1)
 
 
 def _leaves(tree: Json, depth: int, prefix: Path = ()) -> Iterator[tuple[Path, bool]]:
-    """Each leaf's path, and whether there is something in it that isn't shown."""
+    """Each leaf's path, and whether the leaf is a list or a map that is not empty."""
     for key, value in tree.items():
         if isinstance(value, dict) and value and depth > 1:
             yield from _leaves(value, depth - 1, (*prefix, key))

@@ -1,8 +1,8 @@
-"""What a YAML scalar means to Helm.
+"""Converts YAML scalars to values, by Helm's rules.
 
-Helm's dialect is that of Go's yaml.v2, and then of JSON, to which it converts each file. It is
-neither YAML 1.1 nor 1.2: `y` is true and `0640` is octal, but `10:30:00` and dates are strings.
-Problems are raised as ValueError, and never quote the scalar.
+Helm parses a file with Go's yaml.v2, and then converts it to JSON. The result is neither YAML 1.1
+nor YAML 1.2: `y` is true and `0640` is octal, but `10:30:00` and dates are strings. Problems are
+raised as ValueError, whose message never quotes the scalar.
 """
 
 import base64
@@ -68,7 +68,7 @@ def _finite(text: str) -> float | str:
 
 
 def resolve_tagged(text: str, tag: str) -> Scalar:
-    """The value of a tagged scalar. Under a tag that Helm doesn't know, it is a string."""
+    """The value of a scalar that has a tag. If Helm doesn't know the tag, it is a string."""
     name = tag.removeprefix(TAG_PREFIX) if tag.startswith(TAG_PREFIX) else ""
     if name == "binary":
         return _binary(text)
@@ -85,7 +85,7 @@ def resolve_tagged(text: str, tag: str) -> Scalar:
 
 
 def _binary(text: str) -> str:
-    """Helm has no bytes: each one that isn't part of a UTF-8 character becomes U+FFFD."""
+    """Decode `!!binary`. Helm has only strings, so each byte that is not UTF-8 becomes U+FFFD."""
     digits = re.sub("[\r\n]", "", text)
     if len(digits) % 4 or not re.fullmatch("[A-Za-z0-9+/]*={0,2}", digits):
         raise ValueError("the value tagged !!binary is not base64")
@@ -97,7 +97,7 @@ def without_surrogates(text: str) -> str:
 
 
 def as_key(value: object) -> str:
-    """The string that Helm makes of a map's key: `on` becomes "true", and `0x10` "16"."""
+    """The string that Helm uses for a map's key: `on` becomes "true", and `0x10` becomes "16"."""
     match value:
         case str():
             return value
@@ -126,7 +126,7 @@ def _to_float32(number: float) -> float:
 
 
 def go_float(number: float) -> str:
-    """A finite number as Go, and so a chart's template, prints it: 25000000 is `2.5e+07`."""
+    """Format a finite number as Go and a chart's template do: 25000000 is `2.5e+07`."""
     shortest = Decimal(repr(number)).normalize()
     exponent = shortest.adjusted()
     if -4 <= exponent < 6:

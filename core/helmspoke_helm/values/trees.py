@@ -1,4 +1,4 @@
-"""Laying one tree of values over another."""
+"""Merges trees of values, and places a tree under a path."""
 
 from helmspoke_core.api.base import Json
 from helmspoke_core.faults import Fault, Reason
@@ -6,9 +6,9 @@ from helmspoke_helm.values.paths import parse_path
 
 
 def merge(base: Json, over: Json) -> Json:
-    """Helm's merge of `-f` files: two maps merge, and anything else in `over` replaces.
+    """Merge as Helm merges `-f` files: maps are merged, and any other value in `over` wins.
 
-    A null is a value like any other here. Helm later uses it to remove a chart's default.
+    A null is kept like any other value. Helm later uses it to remove a chart's default.
     """
     merged: Json = {}
     merge_into(merged, base)
@@ -17,7 +17,7 @@ def merge(base: Json, over: Json) -> Json:
 
 
 def merge_into(target: Json, over: Json) -> None:
-    """`merge`, in place. Maps are copied, so a later call never changes `over`."""
+    """Like `merge`, but change `target`. Maps are copied, so a later call never changes `over`."""
     for key, value in over.items():
         if isinstance(value, dict):
             if not isinstance(target.get(key), dict):
@@ -28,7 +28,7 @@ def merge_into(target: Json, over: Json) -> None:
 
 
 def confine(values: Json, under: str) -> Json:
-    """Places `values` beneath a dotted path. Empty values set nothing, not even the path."""
+    """Nest `values` under a dotted path. Empty values stay empty: the path is not created."""
     try:
         path = parse_path(under)
         if any(isinstance(step, int) for step in path):

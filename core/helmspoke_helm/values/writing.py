@@ -1,7 +1,7 @@
-"""Writes values so that Helm reads back exactly the same.
+"""Writes values as a file that Helm reads back with exactly the same content.
 
-JSON quotes every string, so none can turn into a number or a boolean. But Helm reads it with a
-YAML parser, which has rules of its own: those are met here.
+The format is JSON, which quotes every string, so no string can turn into a number or a boolean. But
+Helm reads the file with a YAML parser, so the output also follows YAML's stricter rules.
 """
 
 import json
@@ -12,15 +12,15 @@ from helmspoke_helm.values.scalars import without_surrogates
 
 _encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
 
-# YAML forbids these characters, or takes them for line breaks. Others must not be escaped:
-# it doesn't know surrogate pairs.
+# These characters must be escaped, because YAML forbids them or reads them as line breaks. Other
+# characters must not be escaped, because YAML doesn't know surrogate pairs.
 _UNSAFE = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
-# A key of over 1024 characters has to be announced with a question mark.
+# In YAML, a key of over 1024 characters must have a question mark before it.
 _LONG_KEY = 1000
 
 
 def write_values(values: Any) -> bytes:
-    """One line, with keys sorted. Raises ValueError for a number that isn't finite."""
+    """The values as one line, with sorted keys. Raises ValueError for infinity or NaN."""
     # Without the line feed, Helm drops a last line whose length is a multiple of 4096.
     return f"{_flow(values)}\n".encode()
 
