@@ -1,5 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+IN_PARALLEL := --numprocesses=auto --dist=worksteal
+
+# Tests start hundreds of Python processes, and each would compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: bench soak baseline setup demo test test-fast upgrade-test images-test install-test lint generate lock
 
@@ -14,10 +18,15 @@ demo: setup
 	$(BIN)/helmspoke demo $(ARGS)
 
 test: setup
+ifdef ARGS
 	$(BIN)/pytest --durations=25 $(ARGS)
+else
+	$(BIN)/pytest --durations=10 -m "not cluster" $(IN_PARALLEL)
+	$(BIN)/pytest --durations=25 -m cluster
+endif
 
 test-fast: setup
-	$(BIN)/pytest -m "not cluster" --numprocesses=auto --dist=worksteal $(ARGS)
+	$(BIN)/pytest -m "not cluster" $(IN_PARALLEL) $(ARGS)
 
 upgrade-test: setup
 	$(BIN)/pytest tests/upgrade/check_surface.py tests/upgrade/check_upgrade.py $(ARGS)

@@ -12,6 +12,8 @@ from helmspoke_sandbox.publish import Publisher
 from helmspoke_sandbox.sandbox import Sandbox
 from tests.harness import Fleet, chart_files
 from tests.harness.fleet import ALL_CLUSTERS, ECHO_REPOSITORY
+from tests.harness.installations import second_installation
+from tests.sets.support import Sets
 
 
 @pytest.fixture
@@ -84,3 +86,18 @@ def fleet(sandbox, request):
         sandbox.start(name)
     opened.close()
     assert not ended, f"the test ended with these services down:\n{last_words}"
+
+
+@pytest.fixture
+def sets(fleet):
+    """A `Sets`, which creates HelmReleaseSets and labels their clusters for this test alone."""
+    made = Sets(fleet)
+    yield made
+    made.close()
+
+
+@pytest.fixture
+def blue(fleet):
+    """A second installation: see `harness.installations`."""
+    with second_installation(fleet):
+        yield

@@ -54,7 +54,7 @@ Waiting (waiting.py)
     eventually(fn) polls until `fn` is truthy and raises no AssertionError, and returns its value.
 """
 
-from tests.harness.charts import DEPLOYMENT, ECHO, chart_files, hook
+from tests.harness.charts import DEPLOYMENT, ECHO, chart_files, hook, objects_in
 from tests.harness.client import Client, run
 from tests.harness.fleet import Fleet
 from tests.harness.release import Release
@@ -72,5 +72,6 @@ __all__ = [
     "chart_files",
     "eventually",
     "hook",
+    "objects_in",
     "run",
 ]

@@ -2,6 +2,8 @@
 
 import json
 
+import yaml
+
 VALUES = """\
 apiVersion: v1
 kind: ConfigMap
@@ -59,6 +61,12 @@ ECHO = {
     "broken.yaml": "{{ with .Values.broken }}{{ fail . }}{{ end }}",
 }
 """The echo chart's templates. Add your own with `ECHO | {"more.yaml": ...}`."""
+
+
+def objects_in(manifests):
+    """The objects in a YAML stream. The pure-Python loader would take a second for the CRDs."""
+    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+    return [each for each in yaml.load_all(manifests, loader) if each]
 
 
 def hook(events, name="hook"):

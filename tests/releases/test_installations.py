@@ -1,37 +1,7 @@
 """Two installations side by side, in one management cluster and one target."""
 
-import pytest
-
-from helmspoke_sandbox.layout import Installation
 from tests.harness import eventually
-
-BLUE = Installation("blue")
-LABEL = "helmspoke.io/release-label"
-
-
-@pytest.fixture
-def blue(fleet):
-    arguments = ["--watch-release-labels=a,b", f"--watch-namespaces={fleet.namespace}"]
-    try:
-        fleet.sandbox.add_installation(BLUE, ["east"], arguments)
-        yield
-    finally:
-        fleet.sandbox.remove(BLUE.hub, BLUE.agent("east"))
-        for release in fleet.hub.list("HelmRelease"):
-            free = {"metadata": {"finalizers": None}}
-            fleet.hub.patch("HelmRelease", release["metadata"]["name"], free)
-        fleet.hub.kubectl("annotate", "targetclusters", "--all", "enrolment.helmspoke.io/blue-")
-        eventually(lambda: len(fleet.hub.get("TargetCluster", "east")["status"]["agents"]) == 1)
-
-
-def relabel(release, label):
-    release.fleet.hub.patch("HelmRelease", release.name, {"metadata": {"labels": {LABEL: label}}})
-
-
-def holders(release):
-    """The installations whose agents have an assignment for it, and whose finalizers it has."""
-    agents = {saved["namespace"].removesuffix("-agent") for saved in release.assignments()}
-    return agents, {name.split("/")[1] for name in release.get()["metadata"].get("finalizers", [])}
+from tests.harness.installations import BLUE, LABEL, holders, relabel
 
 
 def test_each_takes_only_its_own_releases_and_a_relabel_hands_one_over(fleet, blue):

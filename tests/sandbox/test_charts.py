@@ -5,12 +5,11 @@ import sys
 from pathlib import Path
 
 import pytest
-import yaml
 
 from helmspoke_sandbox.publish import read_files, write_files
 from helmspoke_sandbox.rest import ApiError, Cluster
 from helmspoke_sandbox.shipped import MANIFESTS
-from tests.harness import Client, eventually, run
+from tests.harness import Client, eventually, objects_in, run
 
 HUB, AGENT = MANIFESTS / "hub", MANIFESTS / "agent"
 
@@ -42,7 +41,7 @@ def template(chart, values):
 def rendered(chart, values):
     done = template(chart, values)
     assert done.returncode == 0, done.stderr
-    return {(o["kind"], o["metadata"]["name"]): o for o in yaml.safe_load_all(done.stdout) if o}
+    return {(o["kind"], o["metadata"]["name"]): o for o in objects_in(done.stdout)}
 
 
 def container(deployment):
@@ -50,7 +49,7 @@ def container(deployment):
 
 
 def test_a_hub_that_watches_some_namespaces_may_read_secrets_only_there(tools):
-    objects = filter(None, yaml.safe_load_all(template(HUB, "watchNamespaces: [a]").stdout))
+    objects = objects_in(template(HUB, "watchNamespaces: [a]").stdout)
 
     granting = [o for o in objects if any("secrets" in r["resources"] for r in o.get("rules", ()))]
 

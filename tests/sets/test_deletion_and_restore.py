@@ -6,7 +6,6 @@ import pytest
 import yaml
 
 from tests.harness import eventually
-from tests.releases.test_installations import blue  # noqa: F401 (a fixture)
 from tests.sets.support import KIND, Sets, on_hub
 
 CRD = Path(__file__).parents[2] / "manifests" / "crds" / "helmreleasesets.yaml"

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.harness import eventually
-from tests.releases.test_installations import blue, holders, relabel  # noqa: F401 (a fixture)
+from tests.harness.installations import holders, relabel
 
 
 def reads(release, output, path):

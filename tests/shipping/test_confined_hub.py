@@ -3,14 +3,12 @@
 from pathlib import Path
 
 import pytest
-import yaml
 
 from helmspoke_sandbox import accounts
 from helmspoke_sandbox.rest import ApiError, Cluster
 from helmspoke_sandbox.shipped import MANIFESTS
-from tests.harness import run
-from tests.releases.test_installations import BLUE, LABEL, blue  # noqa: F401 (a fixture)
-from tests.sets.conftest import sets  # noqa: F401 (a fixture)
+from tests.harness import objects_in, run
+from tests.harness.installations import BLUE, LABEL
 from tests.sets.support import ReleaseSet, on_hub
 
 RBAC = ("ServiceAccount", "Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding")
@@ -21,8 +19,7 @@ def confined(fleet, monkeypatch, request):
     """The installation `blue`, confined from its first start. Returns its hub's own client."""
     values = f"--set=watchNamespaces={{{fleet.namespace}}}"
     text = run("helm", "template", MANIFESTS / "hub", "-n", BLUE.hub_namespace, values).stdout
-    objects = yaml.load_all(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
-    rights, render = [each for each in objects if each and each["kind"] in RBAC], accounts.render
+    rights, render = [each for each in objects_in(text) if each["kind"] in RBAC], accounts.render
 
     def render_confined(helm, chart, namespace):
         return rights if chart == "hub" else render(helm, chart, namespace)
@@ -32,7 +29,7 @@ def confined(fleet, monkeypatch, request):
     return Cluster(Path(fleet.sandbox.processes.get(BLUE.hub).option("--kubeconfig")))
 
 
-def test_a_confined_hub_deploys_follows_inputs_and_cleans_up(fleet, confined, sets):  # noqa: F811
+def test_a_confined_hub_deploys_follows_inputs_and_cleans_up(fleet, confined, sets):
     for kind in ("ConfigMap", "Secret"):
         with pytest.raises(ApiError, match="403"):
             confined.within("default").list(kind)

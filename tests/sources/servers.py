@@ -260,6 +260,7 @@ def registry(tools, folder):
     return _program(argv, port, folder / "registry.log")
 
 
+@contextlib.contextmanager
 def minio(programs, folder):
     """The port of a MinIO whose keys are `USERNAME` and `PASSWORD`."""
     port = free_port()
@@ -272,7 +273,11 @@ def minio(programs, folder):
         "MINIO_BROWSER": "off",
         "MINIO_UPDATE": "off",
     }
-    return _program(argv, port, folder / "minio.log", env)
+    with _program(argv, port, folder / "minio.log", env):
+        # MinIO listens before it is ready, and tells an early client to retry after a minute.
+        health = Request("GET", "/minio/health/cluster", {}, b"")
+        eventually(lambda: forward(port, health).status == 200)
+        yield port
 
 
 def ssh_key(programs, file, passphrase=""):

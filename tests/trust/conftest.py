@@ -1,7 +1,6 @@
 import pytest
 
 from tests.harness.tenancy import confined
-from tests.sets.conftest import sets  # noqa: F401 (a fixture)
 
 
 @pytest.fixture
