@@ -7,7 +7,7 @@ import typer
 
 from helmspoke_cli.flags import duration
 from helmspoke_cli.operate.arguments import complete_cluster
-from helmspoke_cli.operate.looking import get
+from helmspoke_cli.operate.commands.get import get
 from helmspoke_cli.options import (
     Context,
     Kubeconfig,

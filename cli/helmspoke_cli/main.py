@@ -10,7 +10,7 @@ from helmspoke_cli import ca, cluster, sandbox, services
 from helmspoke_cli.cleanup import cleanup
 from helmspoke_cli.demo import demo
 from helmspoke_cli.migrate import commands as migrate
-from helmspoke_cli.operate import looking, steering
+from helmspoke_cli.operate.commands import get, graph, reconcile, suspend, wait, why
 from helmspoke_cli.output import printable
 from helmspoke_core.faults import UserError
 
@@ -22,13 +22,13 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["--help", "-h"], "max_content_width": 100},
 )
-app.command()(looking.get)
-app.command()(looking.why)
-app.command()(looking.graph)
-app.command()(steering.reconcile)
-app.command()(steering.suspend)
-app.command()(steering.resume)
-app.command()(steering.wait)
+app.command()(get.get)
+app.command()(why.why)
+app.command()(graph.graph)
+app.command()(reconcile.reconcile)
+app.command()(suspend.suspend)
+app.command()(suspend.resume)
+app.command()(wait.wait)
 app.command()(services.hub)
 app.command()(services.agent)
 app.add_typer(cluster.app, name="cluster")

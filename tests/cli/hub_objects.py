@@ -2,9 +2,9 @@
 
 from datetime import UTC, datetime
 
-from helmspoke_cli.operate.items import Item
 from helmspoke_cli.output import render
 from helmspoke_core.api.kinds import HELM_RELEASE, HELM_RELEASE_SET, TARGET_CLUSTER, Key
+from helmspoke_core.fleet.objects import HubObject
 
 NOW = datetime(2030, 1, 1, 12, 5, tzinfo=UTC)
 NOON = "2030-01-01T12:00:00Z"
@@ -21,7 +21,7 @@ def item(kind, name, reason="Fine", *, spec=None, meta=None, stalled=None, seen=
         conditions.append({"type": "Stalled", "status": "True", "reason": stalled})
     status |= {"observedGeneration": seen, "conditions": [c | stamp for c in conditions]}
     metadata = {"generation": 1, "uid": name, "creationTimestamp": NOON, **(meta or {})}
-    return Item(kind, kind.body(Key("apps", name), metadata, spec=spec or {}, status=status))
+    return HubObject(kind, kind.body(Key("apps", name), metadata, spec=spec or {}, status=status))
 
 
 def release(name="web", reason="Fine", *, cluster="east", needs=(), spec=None, **more):

@@ -5,12 +5,12 @@ import json
 import pytest
 
 from helmspoke_agent.inputs.origins import summarise_origins
-from helmspoke_cli.operate.graph import around, build
-from helmspoke_cli.operate.items import Item
-from helmspoke_cli.operate.naming import Selection
-from helmspoke_cli.operate.views import drawings, explanation
+from helmspoke_cli.operate.selection import Selection
+from helmspoke_cli.operate.views import explanation, graph_formats
 from helmspoke_cli.operate.views.listing import Listing
 from helmspoke_cli.output import Format
+from helmspoke_core.fleet.graph import around, build_graph
+from helmspoke_core.fleet.objects import HubObject
 from tests.cli.hub_objects import NOW, member, release, release_set, text
 
 HISTORY = [
@@ -80,7 +80,7 @@ def test_a_watch_prints_only_what_would_show_and_keeps_its_columns():
     assert text(listing.changed(release("other"), NOW)) == ""
     second = text(listing.changed(release(), NOW))
     assert second.index("About web") == first.index("About web")
-    assert "NotFound" in text(listing.changed(Item.absent(release().ref), NOW))
+    assert "NotFound" in text(listing.changed(HubObject.absent(release().ref), NOW))
 
 
 def test_json_is_one_object_for_one_name_and_otherwise_a_list():
@@ -129,7 +129,7 @@ DIAMOND = [
 
 
 def tree(items, **options):
-    return text(drawings.tree(build(items, **options), "apps"))
+    return text(graph_formats.tree(build_graph(items, **options), "apps"))
 
 
 def test_a_tree_reads_in_the_order_of_installation():
@@ -158,23 +158,23 @@ def test_a_set_stands_for_its_members_unless_they_are_asked_for():
     items = [release_set("db", clusters=1), release_set("web", spec=template, clusters=1)]
     items += [member("db", "east"), member("web", "east", needs=["db-east"])]
     assert tree(items) == "✓ set db on 1 cluster: Ready\n└─ ✓ set web on 1 cluster: Ready\n"
-    assert "└─ ✓ db-east on east: Ready (member)\n   └─ ✓ web-east" in tree(items, members=True)
+    assert "└─ ✓ db-east on east: Ready (member)\n   └─ ✓ web-east" in tree(items, children=True)
 
 
 def test_a_name_narrows_the_graph_to_what_comes_before_and_after_it():
-    narrowed = around(build(DIAMOND), [DIAMOND[1].ref])
+    narrowed = around(build_graph(DIAMOND), [DIAMOND[1].ref])
     assert [ref.key.name for ref in narrowed.nodes] == ["api", "db", "web"]
 
 
 def test_mermaid_and_dot_have_each_node_and_edge():
-    graph = build(DIAMOND[:2])
-    assert text(drawings.mermaid(graph, "apps")).splitlines()[:4] == [
+    graph = build_graph(DIAMOND[:2])
+    assert text(graph_formats.mermaid(graph, "apps")).splitlines()[:4] == [
         "flowchart LR",
         '  n1["api<br>on east<br>Ready"]:::green',
         '  n2["db<br>on east<br>Ready"]:::green',
         '  n2 -->|"reads conn"| n1',
     ]
-    assert text(drawings.dot(graph, "apps")).splitlines()[3:] == [
+    assert text(graph_formats.dot(graph, "apps")).splitlines()[3:] == [
         '  n1 [label="api\\non east\\nReady", fillcolor="#d3f2d9"];',
         '  n2 [label="db\\non east\\nReady", fillcolor="#d3f2d9"];',
         '  n2 -> n1 [label="reads conn"];',
@@ -185,10 +185,10 @@ def test_mermaid_and_dot_have_each_node_and_edge():
 def test_an_output_with_a_variable_is_not_read_as_mermaid_or_dot():
     entry = {"kind": "HelmRelease", "name": "db", "output": '${cluster.vars.a"<b>\\}'}
     reader = release_set(spec={"template": {"spec": {"valuesFrom": [entry]}}})
-    graph = build([release("db"), reader])
+    graph = build_graph([release("db"), reader])
     label = "reads #36;#123;cluster.vars.a#34;#60;b#62;#92;#125;"
-    assert f'  n1 -->|"{label}"| n2' in text(drawings.mermaid(graph, "apps"))
-    assert r'[label="reads ${cluster.vars.a\"<b>\\}"];' in text(drawings.dot(graph, "apps"))
+    assert f'  n1 -->|"{label}"| n2' in text(graph_formats.mermaid(graph, "apps"))
+    assert r'[label="reads ${cluster.vars.a\"<b>\\}"];' in text(graph_formats.dot(graph, "apps"))
 
 
 def test_what_waits_for_a_cycle_is_drawn_beneath_it():

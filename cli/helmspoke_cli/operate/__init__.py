@@ -1,5 +1,6 @@
 """The commands for day-to-day work. They read and write only the hub's objects.
 
-`hub` does the I/O. `items`, `naming`, `chain`, `graph` and `progress` are pure, and `views` turns
-what they find into lines.
+`commands` declares them, `selection` works out which objects their arguments mean, and
+`hub_client` reads and patches those objects. The read model, `helmspoke_core.fleet`, interprets
+the objects, and `views` turns the result into lines. `wait_loop` and `wait_outcome` do the waiting.
 """

@@ -1,17 +1,23 @@
-"""The arguments that these commands share, and their completion."""
+"""The arguments that the day-to-day commands share, and their completion in a shell."""
 
 import asyncio
-from typing import TYPE_CHECKING, Annotated
+from datetime import timedelta
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from helmspoke_cli.flags import duration
 from helmspoke_cli.options import on_cluster
 from helmspoke_core.faults import UserError
 
 if TYPE_CHECKING:
     from helmspoke_core.kube.client import Kube
 
-_PATIENCE = 3
+NO_STATUS = "has no status, as agents pull sources: name a release that uses it"
+TEN_MINUTES: Any = "10m"
+"""The default `Timeout`. It is text, because typer parses a default as it does an argument."""
+
+_COMPLETION_SECONDS = 3
 _KIND_WORDS = ("releases", "sets", "clusters", "sources")
 
 
@@ -28,14 +34,14 @@ def complete_cluster(ctx: typer.Context) -> list[str]:
 
 
 def _names(ctx: typer.Context, kind: list[str]) -> list[str]:
-    """If the hub can't be reached, a shell gets no names, and no complaint."""
-    from helmspoke_cli.operate import hub
-    from helmspoke_cli.operate.naming import Selection
+    """The names of a kind's objects. If the hub can't be reached, there are none, and no error."""
+    from helmspoke_cli.operate import hub_client
+    from helmspoke_cli.operate.selection import Selection
 
     async def read(kube: "Kube") -> list[str]:
         selection = Selection(Selection.of(kind).kinds, namespace=ctx.params.get("namespace"))
-        async with asyncio.timeout(_PATIENCE):
-            return [item.meta.key.name for item in await hub.select(kube, selection)]
+        async with asyncio.timeout(_COMPLETION_SECONDS):
+            return [item.meta.key.name for item in await hub_client.select(kube, selection)]
 
     try:
         return on_cluster(ctx.params.get("kubeconfig"), ctx.params.get("context"), read)
@@ -62,3 +68,7 @@ Cluster = Annotated[
     ),
 ]
 Everything = Annotated[bool, typer.Option("--all", help="All in the namespace, or with -A in all.")]
+Wait = Annotated[bool, typer.Option("--wait", help="Wait for the result, as `wait --fail-fast`.")]
+Timeout = Annotated[
+    timedelta, typer.Option(parser=duration, metavar="DURATION", help="The longest to wait.")
+]

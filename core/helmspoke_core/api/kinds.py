@@ -115,4 +115,5 @@ HELM_REPOSITORY = Kind("sources.helmspoke.io/v1", "HelmRepository", "helmreposit
 BUCKET = Kind("sources.helmspoke.io/v1", "Bucket", "buckets")
 
 SOURCE_KINDS = {k.name: k for k in (GIT_REPOSITORY, OCI_REPOSITORY, HELM_REPOSITORY, BUCKET)}
+CUSTOM_KINDS = {k.name: k for k in (TARGET_CLUSTER, HELM_RELEASE, HELM_RELEASE_SET)} | SOURCE_KINDS
 DATA_KINDS = {k.name: k for k in (CONFIG_MAP, SECRET)}

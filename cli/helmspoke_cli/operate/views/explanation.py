@@ -1,22 +1,27 @@
-"""What `why` says, for people and for programs."""
+"""What `why` prints: lines for people, or a document for programs."""
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
-from helmspoke_cli.operate.chain import remedy
-from helmspoke_cli.operate.items import Item
-from helmspoke_cli.operate.views import tables, words
+from helmspoke_cli.operate.views import formatting, tables
 from helmspoke_cli.output import Line, Span, table
 from helmspoke_core.api.base import Json
 from helmspoke_core.api.status import DRIFTED, INPUTS_STALE, MOST_ORIGIN_KEYS
-from helmspoke_core.faults import Reason
+from helmspoke_core.fleet.diagnosis import Retry, next_retry, remedy
+from helmspoke_core.fleet.objects import HubObject
+from helmspoke_core.fleet.summaries import has_all_origins, value_origins
 
 _LABEL_WIDTH = 12
-_RETRIED_BY_AGENT = (Reason.ARTIFACT_FAILED, Reason.RECONCILE_ERROR)
+_RETRY_TEXTS = {
+    Retry.NOT_NEEDED: "",
+    Retry.NEVER: "None: it is stalled",
+    Retry.WITHIN_A_MINUTE: "Within a minute",
+    Retry.ON_CHANGE: "As soon as the cause changes",
+}
 
 
-def explanation(chain: Sequence[Item], now: datetime) -> Iterator[Line]:
-    """`chain` runs from what was asked about to its first blocker."""
+def explanation(chain: Sequence[HubObject], now: datetime) -> Iterator[Line]:
+    """The lines of `why`. `chain` runs from the object that was asked about to the root cause."""
     subject, cause = chain[0], chain[-1]
     for depth, item in enumerate(chain):
         yield _link(item, depth, now)
@@ -26,7 +31,7 @@ def explanation(chain: Sequence[Item], now: datetime) -> Iterator[Line]:
     if cause.stalled and cause.stalled.message != ready.message:
         yield from _field("Stalled", cause.stalled.message)
     if since := ready.last_transition_time:
-        yield from _field("Since", f"{since}, {words.age(since, now)} ago")
+        yield from _field("Since", f"{since}, {formatting.age(since, now)} ago")
     yield from _field("Next retry", _next_retry(cause, now))
     yield from _field("Remedy", remedy(cause) or "")
     if facts := list(_facts(subject)):
@@ -36,33 +41,28 @@ def explanation(chain: Sequence[Item], now: datetime) -> Iterator[Line]:
     yield from tables.waves(subject)
 
 
-def _link(item: Item, depth: int, now: datetime) -> Line:
-    since = words.age(item.ready.last_transition_time, now)
+def _link(item: HubObject, depth: int, now: datetime) -> Line:
+    since = formatting.age(item.ready.last_transition_time, now)
     return [
         Span(f"{'   ' * (depth - 1)}└─ " if depth else "", "dim"),
-        words.mark(item),
+        formatting.mark(item),
         Span(f" {item.ref}", "bold"),
-        f" {words.place(item)}".rstrip() + ": ",
-        Span(words.state(item), words.colour(item)),
+        f" {formatting.place(item)}".rstrip() + ": ",
+        Span(item.state, formatting.colour(item)),
         f" for {since}" if since else "",
-        "".join(f" ({flag})" for flag in words.flags(item)),
+        "".join(f" ({flag})" for flag in formatting.flags(item)),
     ]
 
 
-def _next_retry(cause: Item, now: datetime) -> str:
-    if cause.stalled:
-        return "None: it is stalled"
-    if not cause.failing or cause.ready.reason in (Reason.SUSPENDED, Reason.PAUSED):
-        return ""
-    if due := cause.status.get("nextRetry"):
-        left = (datetime.fromisoformat(due) - now).total_seconds()
-        return f"{due}, in {words.length(left)}" if left >= 1 else "Now"
-    if cause.ready.reason in _RETRIED_BY_AGENT:
-        return "Within a minute"
-    return "As soon as the cause changes"
+def _next_retry(cause: HubObject, now: datetime) -> str:
+    if (retry := next_retry(cause)) is not Retry.SCHEDULED:
+        return _RETRY_TEXTS[retry]
+    due = cause.status["nextRetry"]
+    left = (datetime.fromisoformat(due) - now).total_seconds()
+    return f"{due}, in {formatting.duration(left)}" if left >= 1 else "Now"
 
 
-def _facts(item: Item) -> Iterator[Line]:
+def _facts(item: HubObject) -> Iterator[Line]:
     status = item.status
     for latest in status.get("history", ())[:1]:
         yield from _field(
@@ -99,31 +99,27 @@ def _field(label: str, *lines: str) -> Iterator[Line]:
         yield [Span(("" if number else label).ljust(_LABEL_WIDTH), "bold"), line]
 
 
-def origins(release: Item) -> dict[str, str]:
-    """The input that set each key. Status holds no value, so none can be shown."""
-    found = release.status.get("valuesOrigins", ())
-    inputs: dict[str, list[str]] = {}
-    for key, origin in sorted((key, each["input"]) for each in found for key in each["keys"]):
-        inputs.setdefault(key, []).append(origin)  # A key that stands for many may have several.
-    return {key: "; ".join(names) for key, names in inputs.items()}
+def _origins(release: HubObject) -> dict[str, str]:
+    return {key: "; ".join(inputs) for key, inputs in value_origins(release).items()}
 
 
-def values(release: Item) -> Iterator[Line]:
+def values(release: HubObject) -> Iterator[Line]:
+    """The extra lines of `why --values`."""
     yield ""
-    if not (keys := origins(release)):
+    if not (keys := _origins(release)):
         known = release.ready.holds
         yield "No input sets a key." if known else "No key is known until the inputs can be read."
         return
     if not release.ready.holds:
         yield "When its inputs were last read:"
     yield from table(["KEY", "SET BY"], keys.items())
-    if sum(len(each["keys"]) for each in release.status["valuesOrigins"]) < MOST_ORIGIN_KEYS:
+    if has_all_origins(release):
         yield [Span("Any other key has the chart's default.", "dim")]
     else:
         yield [Span(f"Inputs may set more keys: status holds only {MOST_ORIGIN_KEYS}.", "dim")]
 
 
-def document(chain: Sequence[Item], *, with_values: bool) -> Json:
+def document(chain: Sequence[HubObject], *, with_values: bool) -> Json:
     subject, cause = chain[0], chain[-1]
     return {
         "ready": subject.ready.holds,
@@ -131,11 +127,11 @@ def document(chain: Sequence[Item], *, with_values: bool) -> Json:
         "stalled": cause.stalled is not None,
         "nextRetry": cause.status.get("nextRetry"),
         "remedy": remedy(cause),
-        **({"values": origins(subject)} if with_values else {}),
+        **({"values": _origins(subject)} if with_values else {}),
     }
 
 
-def summary(item: Item) -> Json:
+def summary(item: HubObject) -> Json:
     return {
         "kind": item.kind.name,
         **item.meta.key._asdict(),

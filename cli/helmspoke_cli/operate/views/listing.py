@@ -1,18 +1,22 @@
-"""What `get` prints at first and, if it watches, at each change that would show."""
+"""What `get` prints: the first listing and, with --watch, each visible change."""
 
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
-from helmspoke_cli.operate.items import Item, Ref
-from helmspoke_cli.operate.naming import Selection
-from helmspoke_cli.operate.views import tables, words
+from helmspoke_cli.operate.selection import Selection
+from helmspoke_cli.operate.views import tables
 from helmspoke_cli.output import Format, Line, document_text
 from helmspoke_core.api.base import Json
+from helmspoke_core.api.kinds import Ref
+from helmspoke_core.fleet.objects import HubObject
+from helmspoke_core.fleet.summaries import group_by_state
 
 _ANY_TIME = datetime.min.replace(tzinfo=UTC)
 
 
 class Listing:
+    """The output of one `get`. It remembers what it has shown, so as not to repeat a row."""
+
     def __init__(
         self, selection: Selection, form: Format, *, by_reason: bool = False, watch: bool = False
     ) -> None:
@@ -21,9 +25,9 @@ class Listing:
         self._by_reason = by_reason
         self._watch = watch
         self._tables = tables.Tables()
-        self._items: dict[Ref, Item] = {}
+        self._items: dict[Ref, HubObject] = {}
 
-    def first(self, items: Sequence[Item], now: datetime) -> Iterator[Line]:
+    def first(self, items: Sequence[HubObject], now: datetime) -> Iterator[Line]:
         self._items = {item.ref: item for item in items}
         if self._by_reason:
             yield from self._summary(now)
@@ -35,7 +39,7 @@ class Listing:
             bodies = [_body(item) for item in items]
             yield from self._document({"apiVersion": "v1", "kind": "List", "items": bodies})
 
-    def changed(self, item: Item, now: datetime) -> Iterator[Line]:
+    def changed(self, item: HubObject, now: datetime) -> Iterator[Line]:
         old = self._items.get(item.ref)
         if item.unread and old:
             del self._items[item.ref]
@@ -50,14 +54,15 @@ class Listing:
         else:
             yield from self._each([item], now)
 
-    def _visible(self, item: Item) -> object:
+    def _visible(self, item: HubObject) -> object:
+        """The part of an object that the output shows. A change elsewhere prints nothing."""
         if self._by_reason:
-            return words.state(item)
+            return item.state
         if self._form is not Format.TABLE:
             return item.meta.resource_version
         return tables.row(item, _ANY_TIME), self._selection.names and list(tables.waves(item))
 
-    def _each(self, items: Sequence[Item], now: datetime) -> Iterator[Line]:
+    def _each(self, items: Sequence[HubObject], now: datetime) -> Iterator[Line]:
         if self._form is not Format.TABLE:
             for item in items:
                 yield from self._document(_body(item))
@@ -72,7 +77,7 @@ class Listing:
     def _summary(self, now: datetime) -> Iterator[Line]:
         items = self._items.values()
         if self._form is not Format.TABLE:
-            groups = tables.by_reason(items).items()
+            groups = group_by_state(items).items()
             yield from self._document({reason: [str(i.ref) for i in g] for reason, g in groups})
         elif items:
             yield from tables.reasons(items, now, namespaces=self._selection.namespace == "")
@@ -83,7 +88,7 @@ class Listing:
         yield from document_text(document, self._form).splitlines()
 
 
-def _body(item: Item) -> Json:
-    """As kubectl shows it."""
+def _body(item: HubObject) -> Json:
+    """An object's JSON without `managedFields`, as kubectl shows it."""
     metadata = {k: v for k, v in item.body["metadata"].items() if k != "managedFields"}
     return item.body | {"metadata": metadata}

@@ -1,14 +1,15 @@
-"""The tables of `get`. Only the last column of each holds spaces."""
+"""The tables of `get`. Only the last column can contain spaces, so that awk can split a row."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 
-from helmspoke_cli.operate.items import Item
-from helmspoke_cli.operate.views import words
+from helmspoke_cli.operate.views import formatting
 from helmspoke_cli.output import Cell, Columns, Line, Span, table
 from helmspoke_core.api.base import Json
 from helmspoke_core.api.kinds import HELM_RELEASE, HELM_RELEASE_SET, TARGET_CLUSTER
+from helmspoke_core.fleet.objects import HubObject
+from helmspoke_core.fleet.summaries import group_by_state
 
 Row = dict[str, Cell]
 
@@ -16,14 +17,16 @@ _COUNTS = ("updated", "ready", "failed", "offline", "suspended")
 _EXAMPLES = 3
 
 
-def row(item: Item, now: datetime, *, namespaces: bool = False) -> Row:
+def row(item: HubObject, now: datetime, *, namespaces: bool = False) -> Row:
     """The cells of one object, by heading."""
     key = item.meta.key
     names: Row = {"NAMESPACE": key.namespace} if namespaces and key.namespace else {}
     names["NAME"] = key.name
-    age = words.age(item.body["metadata"].get("creationTimestamp"), now)
-    ready, colour = item.ready, words.colour(item)
-    message = "".join(f"({flag}) " for flag in words.flags(item)) + words.brief(ready.message)
+    age = formatting.age(item.body["metadata"].get("creationTimestamp"), now)
+    ready, colour = item.ready, formatting.colour(item)
+    message = "".join(f"({flag}) " for flag in formatting.flags(item)) + formatting.brief(
+        ready.message
+    )
     verdict: Row = {"READY": Span(ready.status, colour), "REASON": Span(ready.reason, colour)}
     if item.kind == HELM_RELEASE:
         return names | _release(item) | verdict | {"AGE": age, "STATUS": message}
@@ -36,13 +39,13 @@ def row(item: Item, now: datetime, *, namespaces: bool = False) -> Row:
     return names | source | {"ADDRESS": item.ready.message if item.unread else _address(item.spec)}
 
 
-def _release(item: Item) -> Row:
+def _release(item: HubObject) -> Row:
     latest = (item.status.get("history") or [{}])[0]
     chart = f"{latest['chartName']}@{latest['chartVersion']}" if latest else ""
     return {"CLUSTER": item.cluster, "CHART": chart, "REVISION": str(latest.get("version", ""))}
 
 
-def _set(item: Item) -> Row:
+def _set(item: HubObject) -> Row:
     status = item.status
     return {
         "UPDATED": f"{status.get('updated', 0)}/{status.get('clusters', 0)}",
@@ -52,7 +55,7 @@ def _set(item: Item) -> Row:
     }
 
 
-def _cluster(item: Item) -> Row:
+def _cluster(item: HubObject) -> Row:
     agents = item.status.get("agents", [])
     return {
         "AGENT": ",".join(filter(None, (agent.get("version") for agent in agents))),
@@ -85,8 +88,8 @@ class Tables:
             self._heading = heading
 
 
-def waves(release_set: Item) -> Iterator[Line]:
-    """A set's progress, and the clusters on which it has failed. Anything else has none."""
+def waves(release_set: HubObject) -> Iterator[Line]:
+    """The tables of a set's waves and failed clusters. For any other kind, there are no lines."""
     status = release_set.status if release_set.kind == HELM_RELEASE_SET else {}
     colours = {"Done": "green", "Pending": "dim"}
     rows: list[list[Cell]] = [
@@ -107,7 +110,7 @@ def waves(release_set: Item) -> Iterator[Line]:
         yield from table(
             ["CLUSTER", "REASON", "STATUS"],
             (
-                [f["cluster"], Span(f["reason"], "red"), words.brief(f.get("message", ""))]
+                [f["cluster"], Span(f["reason"], "red"), formatting.brief(f.get("message", ""))]
                 for f in failures
             ),
         )
@@ -115,31 +118,19 @@ def waves(release_set: Item) -> Iterator[Line]:
         yield from ("", f"No longer selected, and still running: {', '.join(orphans)}")
 
 
-def by_reason(items: Iterable[Item]) -> dict[str, list[Item]]:
-    """Failures first, then what waits, then what is Ready; within those, the largest group."""
-    groups: dict[str, list[Item]] = defaultdict(list)
-    for item in items:
-        groups[words.state(item)].append(item)
-
-    def rank(reason: str) -> tuple[bool, bool, int, str]:
-        first = groups[reason][0]
-        return first.ready.holds, not first.failing, -len(groups[reason]), reason
-
-    return {reason: groups[reason] for reason in sorted(groups, key=rank)}
-
-
-def reasons(items: Iterable[Item], now: datetime, *, namespaces: bool) -> Iterator[Line]:
+def reasons(items: Iterable[HubObject], now: datetime, *, namespaces: bool) -> Iterator[Line]:
+    """The table of `get --by-reason`."""
     rows: list[list[Cell]] = []
-    for reason, group in by_reason(items).items():
+    for reason, group in group_by_state(items).items():
         since = min(filter(None, (item.ready.last_transition_time for item in group)), default=None)
         names = [str(item.meta.key) if namespaces else item.meta.key.name for item in group]
         more = f" and {len(names) - _EXAMPLES} more" if len(names) > _EXAMPLES else ""
         rows.append(
             [
-                Span(reason, words.colour(group[0])),
+                Span(reason, formatting.colour(group[0])),
                 str(len(group)),
                 str(len({item.cluster for item in group} - {""}) or ""),
-                words.age(since, now),
+                formatting.age(since, now),
                 ", ".join(names[:_EXAMPLES]) + more,
             ]
         )

@@ -1,33 +1,35 @@
-"""A graph as a tree, as Mermaid and as DOT. Each reads in the order of installation."""
+"""What `graph` prints: a tree, Mermaid, DOT or a document. Dependencies come before dependents."""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from helmspoke_cli.operate.graph import Edge, Graph
-from helmspoke_cli.operate.items import Item, Ref
-from helmspoke_cli.operate.views import words
+from helmspoke_cli.operate.views import formatting
 from helmspoke_cli.operate.views.explanation import summary
 from helmspoke_cli.output import Line, Span
 from helmspoke_core.api.base import Json
-from helmspoke_core.api.kinds import HELM_RELEASE_SET
+from helmspoke_core.api.kinds import HELM_RELEASE_SET, Ref
+from helmspoke_core.fleet.graph import Edge, Graph
+from helmspoke_core.fleet.objects import HubObject
 
 _FILLS = {"green": "#d3f2d9", "yellow": "#fff2c2", "red": "#fbd5d5"}
 
 
 class _Branch(NamedTuple):
+    """A node of the tree that has yet to be printed."""
+
     ref: Ref
     label: str = ""
     lead: str = ""
-    """What is drawn before it."""
+    """The tree's lines to the left of the node."""
     margin: str = ""
-    """What is drawn before its own branches."""
+    """The tree's lines to the left of the node's own branches."""
     path: tuple[Ref, ...] = ()
 
 
 def tree(graph: Graph, namespace: str) -> Iterator[Line]:
-    """Beneath each node is what waits for it. A node that recurs is opened only once."""
+    """A tree with each node's dependents beneath it. A repeated node is expanded only once."""
     onward: dict[Ref, list[Edge]] = defaultdict(list)
     for edge in graph.edges:
         onward[edge.before].append(edge)
@@ -45,7 +47,7 @@ def tree(graph: Graph, namespace: str) -> Iterator[Line]:
 
 
 def _root(ref: Ref, needs: Mapping[Ref, Ref]) -> Ref:
-    """Going back through dependencies, the one that has none, or else the first that recurs."""
+    """Follow dependencies from `ref` to one that has none or, in a cycle, to the first repeat."""
     seen = set()
     while ref in needs and ref not in seen:
         seen.add(ref)
@@ -60,33 +62,33 @@ def _branches(parent: _Branch, edges: list[Edge]) -> Iterator[_Branch]:
         yield _Branch(edge.after, _label(edge), parent.margin + lead, parent.margin + margin, path)
 
 
-def _node(item: Item, namespace: str, branch: _Branch, again: str) -> Line:
-    remarks = filter(None, [*words.flags(item), branch.label, again])
+def _node(item: HubObject, namespace: str, branch: _Branch, again: str) -> Line:
+    remarks = filter(None, [*formatting.flags(item), branch.label, again])
     return [
         Span(branch.lead, "dim"),
-        words.mark(item),
+        formatting.mark(item),
         Span(f" {_name(item.ref, namespace)}", "bold"),
-        f" {words.place(item)}".rstrip() + ": ",
-        Span(words.state(item), words.colour(item)),
+        f" {formatting.place(item)}".rstrip() + ": ",
+        Span(item.state, formatting.colour(item)),
         Span("".join(f" ({remark})" for remark in remarks), "dim"),
     ]
 
 
 def _name(ref: Ref, namespace: str) -> str:
     name = ref.key.name if ref.key.namespace == namespace else str(ref.key)
-    return f"set {name}" if ref.kind == HELM_RELEASE_SET else name
+    return f"set {name}" if ref.kind == HELM_RELEASE_SET.name else name
 
 
 def _label(edge: Edge) -> str:
-    if edge.member:
+    if edge.to_child:
         return "member"
     return f"reads {', '.join(edge.outputs)}" if edge.outputs else ""
 
 
-def _caption(item: Item, namespace: str) -> list[str]:
-    """Names and reasons only: these hold nothing that Mermaid or DOT would take for syntax."""
-    reason = "".join(filter(str.isalnum, words.state(item)))
-    return list(filter(None, [_name(item.ref, namespace), words.place(item), reason]))
+def _caption(item: HubObject, namespace: str) -> list[str]:
+    """The lines of a node's box. They have only names and reasons, which need no escaping."""
+    reason = "".join(filter(str.isalnum, item.state))
+    return list(filter(None, [_name(item.ref, namespace), formatting.place(item), reason]))
 
 
 def _numbered(graph: Graph) -> dict[Ref, str]:
@@ -97,12 +99,13 @@ def mermaid(graph: Graph, namespace: str) -> Iterator[Line]:
     ids = _numbered(graph)
     yield "flowchart LR"
     for ref, item in graph.nodes.items():
-        yield f'  {ids[ref]}["{"<br>".join(_caption(item, namespace))}"]:::{words.colour(item)}'
+        caption = "<br>".join(_caption(item, namespace))
+        yield f'  {ids[ref]}["{caption}"]:::{formatting.colour(item)}'
     for edge in graph.edges:
-        # In a set's template, the name of an output that holds a variable may hold anything.
+        # In a set's template, an output name with a variable can contain any character.
         text = re.sub(r"[^-.,\w ]", lambda found: f"#{ord(found[0])};", _label(edge))
         label = f'|"{text}"|' if text else ""
-        yield f"  {ids[edge.before]} {'-.->' if edge.member else '-->'}{label} {ids[edge.after]}"
+        yield f"  {ids[edge.before]} {'-.->' if edge.to_child else '-->'}{label} {ids[edge.after]}"
     for colour, fill in _FILLS.items():
         yield f"  classDef {colour} fill:{fill},color:#000"
 
@@ -116,9 +119,9 @@ def dot(graph: Graph, namespace: str) -> Iterator[Line]:
     )
     for ref, item in graph.nodes.items():
         caption = "\\n".join(_caption(item, namespace))
-        yield f'  {ids[ref]} [label="{caption}", fillcolor="{_FILLS[words.colour(item)]}"];'
+        yield f'  {ids[ref]} [label="{caption}", fillcolor="{_FILLS[formatting.colour(item)]}"];'
     for edge in graph.edges:
-        style = ", style=dashed" if edge.member else ""
+        style = ", style=dashed" if edge.to_child else ""
         label = re.sub(r'["\\]', r"\\\g<0>", _label(edge))
         yield f'  {ids[edge.before]} -> {ids[edge.after]} [label="{label}"{style}];'
     yield "}"
@@ -132,7 +135,7 @@ def document(graph: Graph) -> Json:
                 "from": str(e.before),
                 "to": str(e.after),
                 "outputs": list(e.outputs),
-                "member": e.member,
+                "member": e.to_child,
             }
             for e in graph.edges
         ],

@@ -1,18 +1,16 @@
-"""Whether a wait is over."""
+"""Decides whether a wait is over, and how it ended. It does no I/O."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 
-from helmspoke_cli.operate.items import NOT_FOUND, Item, Ref
-from helmspoke_core.faults import Reason
-
-_BEYOND_REQUESTS = (Reason.DEPENDENCY_CYCLE, Reason.INVALID_SPEC)
-"""The hub's verdicts on a spec. No agent may ever hear of a request."""
+from helmspoke_core.api.kinds import Ref
+from helmspoke_core.fleet.objects import HubObject
+from helmspoke_core.reasons import ClientReason, reason_info
 
 
 class Outcome(IntEnum):
-    """A value is the exit code. 1 is for errors, and 2 for wrong usage."""
+    """How a wait ended. Each value is the exit code; 1 is for errors, and 2 for wrong usage."""
 
     DONE = 0
     FAILED = 3
@@ -22,14 +20,16 @@ class Outcome(IntEnum):
 
 @dataclass(frozen=True, slots=True)
 class Goal:
+    """What to wait for. By default, it is that each object is Ready for its current spec."""
+
     deleted: bool = False
     generation: int | None = None
     fail_fast: bool = False
 
 
-def judge(goal: Goal, first: Item, now: Item) -> Outcome | None:
-    """`first` is the object as it was when the wait began. None: wait on."""
-    gone = now.ready.reason == NOT_FOUND or now.meta.uid != first.meta.uid
+def judge(goal: Goal, first: HubObject, now: HubObject) -> Outcome | None:
+    """The outcome for one object, or None to keep waiting. `first` is how the wait found it."""
+    gone = now.ready.reason == ClientReason.NOT_FOUND or now.meta.uid != first.meta.uid
     if goal.deleted:
         return Outcome.DONE if gone else None
     if gone or now.meta.deleting:
@@ -38,7 +38,7 @@ def judge(goal: Goal, first: Item, now: Item) -> Outcome | None:
         return Outcome.SUPERSEDED
     if now.meta.generation < (goal.generation or first.meta.generation):
         return None
-    if now.request_pending and now.ready.reason not in _BEYOND_REQUESTS:
+    if now.request_pending and not reason_info(now.ready.reason).blocks_requests:
         return None
     if now.ready.holds:
         return Outcome.DONE
@@ -46,18 +46,18 @@ def judge(goal: Goal, first: Item, now: Item) -> Outcome | None:
 
 
 class Waiter:
-    """Judges several objects together. One that was done can fall back, and is awaited again."""
+    """The state of a wait for several objects. One that stops being Ready is awaited again."""
 
-    def __init__(self, items: Sequence[Item], goal: Goal) -> None:
+    def __init__(self, items: Sequence[HubObject], goal: Goal) -> None:
         self._goal = goal
         self._first = {item.ref: item for item in items}
         self._open: dict[Ref, Outcome | None] = {}
-        self.latest: dict[Ref, Item] = {}
+        self.latest: dict[Ref, HubObject] = {}
         for item in items:
             self.take(item)
 
-    def take(self, item: Item) -> bool:
-        """Returns whether it is awaited still."""
+    def take(self, item: HubObject) -> bool:
+        """Record a new version of an object, and return whether the object is still awaited."""
         if item.ref not in self._first:
             return False
         self.latest[item.ref] = item
@@ -69,6 +69,7 @@ class Waiter:
     def outcome(self) -> Outcome | None:
         return next(filter(None, self._open.values()), None) if self._open else Outcome.DONE
 
-    def at_fault(self, outcome: Outcome) -> list[Item]:
+    def at_fault(self, outcome: Outcome) -> list[HubObject]:
+        """The objects that caused this outcome."""
         blamed = None if outcome is Outcome.TIMED_OUT else outcome
         return [self.latest[ref] for ref, own in self._open.items() if own is blamed]

@@ -1,10 +1,9 @@
-"""Which objects a command's words and flags mean. They are named as to kubectl."""
+"""Works out which objects a command's arguments and flags mean, by the rules of kubectl."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
-from helmspoke_cli.operate.items import Item
 from helmspoke_cli.options import check_name
 from helmspoke_core.api.crds import DEFINITIONS
 from helmspoke_core.api.kinds import (
@@ -15,11 +14,12 @@ from helmspoke_core.api.kinds import (
     Kind,
 )
 from helmspoke_core.faults import UserError
+from helmspoke_core.fleet.objects import HubObject
 
 Kinds = tuple[Kind, ...]
 
 DEPLOYABLE: Kinds = (HELM_RELEASE, HELM_RELEASE_SET)
-"""What a bare name may be, in the order in which it is sought."""
+"""The kinds that a name with no kind can mean, in the order in which they are tried."""
 WITH_STATUS: Kinds = (*DEPLOYABLE, TARGET_CLUSTER)
 EVERY_KIND: Kinds = (*WITH_STATUS, *SOURCE_KINDS.values())
 
@@ -43,18 +43,20 @@ _KINDS: dict[str, Kinds] = {
 
 
 class Named(NamedTuple):
+    """An object that the user named, and the kinds that it may have."""
+
     kinds: Kinds
     name: str
 
 
 @dataclass(frozen=True, slots=True)
 class Selection:
-    """Objects by name or, with no names, all of some kinds that pass the filters."""
+    """The objects that a command acts on: the named ones, or else all that pass the filters."""
 
     kinds: Kinds = DEPLOYABLE
     names: tuple[Named, ...] = ()
     namespace: str | None = None
-    """None: the context's. Empty: all."""
+    """None means the kubeconfig context's namespace, and empty means all namespaces."""
     labels: str = ""
     cluster: str | None = None
 
@@ -69,7 +71,7 @@ class Selection:
         *,
         everything: bool = True,
     ) -> Self:
-        """Unless `everything` is allowed, it takes a name or a filter to select anything."""
+        """Parse a command's arguments. Without `everything`, a name or a filter is required."""
         kinds, rest = DEPLOYABLE, list(words or ())
         listing = everything or bool(labels or cluster)
         if rest and rest[0].lower() in _KINDS and (listing or len(rest) > 1):
@@ -82,14 +84,14 @@ class Selection:
         return cls(kinds, names, "" if all_namespaces else namespace or None, labels, cluster)
 
     def within(self, allowed: Kinds, otherwise: str) -> Self:
-        """Refuses kinds to which a command doesn't apply."""
+        """Return this selection, or raise `UserError` if it has a kind that is not `allowed`."""
         for kinds in (self.kinds, *(named.kinds for named in self.names)):
             if wrong := next((kind for kind in kinds if kind not in allowed), None):
                 raise UserError(f"a {wrong.name} {otherwise}")
         return self
 
-    def admits(self, item: Item) -> bool:
-        """All but the labels and the namespace, which the API server compares."""
+    def admits(self, item: HubObject) -> bool:
+        """Whether an object matches. The API server checks the labels and the namespace."""
         if self.names:
             return any(item.kind in n.kinds and item.meta.key.name == n.name for n in self.names)
         placed = item.meta.key.name if item.kind == TARGET_CLUSTER else item.cluster

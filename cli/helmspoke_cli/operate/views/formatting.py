@@ -1,43 +1,43 @@
-"""The small pieces that every view uses."""
+"""Formats the small parts that all views share: durations, colours, marks and short phrases."""
 
 from datetime import datetime
 
-from helmspoke_cli.operate.items import Item
 from helmspoke_cli.output import Span
 from helmspoke_core.api.kinds import HELM_RELEASE_SET
+from helmspoke_core.fleet.objects import HubObject
 
 _UNITS = (("d", 86400), ("h", 3600), ("m", 60))
 _MARKS = {"green": "✓", "red": "✗", "yellow": "…"}
 
 
-def length(seconds: float) -> str:
-    """In the largest unit of which there are two."""
+def duration(seconds: float) -> str:
+    """A duration in the largest unit that fits into it twice, such as `90s` or `2m`."""
     unit, size = next((u for u in _UNITS if seconds >= 2 * u[1]), ("s", 1))
     return f"{int(max(seconds, 0) // size)}{unit}"
 
 
 def age(timestamp: str | None, now: datetime) -> str:
-    return length((now - datetime.fromisoformat(timestamp)).total_seconds()) if timestamp else ""
+    return duration((now - datetime.fromisoformat(timestamp)).total_seconds()) if timestamp else ""
 
 
-def colour(item: Item) -> str:
+def colour(item: HubObject) -> str:
     return "green" if item.ready.holds else "red" if item.failing else "yellow"
 
 
-def mark(item: Item) -> Span:
+def mark(item: HubObject) -> Span:
     return Span(_MARKS[colour(item)], colour(item))
 
 
-def state(item: Item) -> str:
-    """Ready, or the reason why not."""
-    return item.ready.type if item.ready.holds else item.ready.reason
+def suspended_word(item: HubObject) -> str:
+    return "paused" if item.kind == HELM_RELEASE_SET else "suspended"
 
 
-def flags(item: Item) -> list[str]:
-    return [item.stopped] * item.suspended + ["deleting"] * item.meta.deleting
+def flags(item: HubObject) -> list[str]:
+    return [suspended_word(item)] * item.suspended + ["deleting"] * item.meta.deleting
 
 
-def place(item: Item) -> str:
+def place(item: HubObject) -> str:
+    """Where a release or a set runs, such as `on east` or `on 3 clusters`."""
     if item.kind == HELM_RELEASE_SET and not item.unread:
         return f"on {count(item.status.get('clusters', 0), 'cluster')}"
     return f"on {item.cluster}" if item.cluster else ""
@@ -48,5 +48,6 @@ def count(number: int, noun: str) -> str:
 
 
 def brief(message: str, width: int = 120) -> str:
+    """A message on one line, cut to `width`."""
     line = " ".join(message.split())
     return line if len(line) <= width else f"{line[: width - 3]}..."

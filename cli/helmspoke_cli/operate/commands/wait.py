@@ -1,0 +1,75 @@
+"""`helmspoke wait`: waits until objects are Ready or deleted."""
+
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from helmspoke_cli.operate.arguments import (
+    NO_STATUS,
+    TEN_MINUTES,
+    Cluster,
+    Everything,
+    Names,
+    Timeout,
+)
+from helmspoke_cli.options import (
+    AllNamespaces,
+    Context,
+    Kubeconfig,
+    Namespace,
+    Selector,
+    on_cluster,
+)
+from helmspoke_core.faults import UserError
+
+if TYPE_CHECKING:
+    from helmspoke_core.kube.client import Kube
+
+
+def wait(
+    names: Names = None,
+    until: Annotated[
+        Literal["ready", "delete"],
+        typer.Option("--for", case_sensitive=False, help="What to wait for."),
+    ] = "ready",
+    timeout: Timeout = TEN_MINUTES,
+    fail_fast: Annotated[
+        bool, typer.Option("--fail-fast", help="Give up at a failure that would be retried, too.")
+    ] = False,
+    generation: Annotated[
+        int | None, typer.Option(min=1, help="Accept this generation, and no later one.")
+    ] = None,
+    everything: Everything = False,
+    namespace: Namespace = None,
+    all_namespaces: AllNamespaces = False,
+    selector: Selector = "",
+    cluster: Cluster = None,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+) -> None:
+    """Wait until releases or sets are Ready for their current spec.
+
+    For a cluster, wait until it is connected.
+
+    Exits with 0 once they are, 3 if one has failed, 4 on a timeout, and 5 if --generation is past.
+    """
+    from helmspoke_cli.operate import hub_client
+    from helmspoke_cli.operate.selection import WITH_STATUS, Selection
+    from helmspoke_cli.operate.wait_loop import wait_for
+    from helmspoke_cli.operate.wait_outcome import Goal
+
+    selection = Selection.of(
+        names, namespace, all_namespaces, selector, cluster, everything=everything
+    ).within(WITH_STATUS, NO_STATUS)
+    goal = Goal(until == "delete", generation, fail_fast)
+    if generation and (len(selection.names) != 1 or goal.deleted):
+        raise UserError("--generation is for one name, and for --for=ready")
+
+    async def work(kube: "Kube") -> int:
+        if goal.deleted:
+            items = await hub_client.select(kube, selection, absent_ok=True)
+        else:
+            items = await hub_client.select_some(kube, selection)
+        return await wait_for(kube, items, goal, timeout)
+
+    raise typer.Exit(on_cluster(kubeconfig, context, work))

@@ -1,0 +1,56 @@
+"""`helmspoke why`: follows what an object waits for, to the root cause."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from helmspoke_cli.operate.arguments import NO_STATUS, Names
+from helmspoke_cli.options import Context, Kubeconfig, Namespace, Output, on_cluster
+from helmspoke_cli.output import Format, print_document, print_lines
+from helmspoke_core.faults import UserError
+
+if TYPE_CHECKING:
+    from helmspoke_core.fleet.objects import HubObject
+    from helmspoke_core.kube.client import Kube
+
+
+def why(
+    names: Names = None,
+    namespace: Namespace = None,
+    values: Annotated[
+        bool, typer.Option("--values", help="Show which input set each key. No value is shown.")
+    ] = False,
+    output: Output = Format.TABLE,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+) -> None:
+    """Say why a release, set or cluster is not Ready.
+
+    Follows what it waits for, across clusters, to the first blocker.
+    """
+    from helmspoke_cli.operate import hub_client
+    from helmspoke_cli.operate.selection import WITH_STATUS, Selection
+    from helmspoke_cli.operate.views import explanation
+    from helmspoke_core.api.kinds import HELM_RELEASE
+    from helmspoke_core.fleet.reader import blocker_chain
+
+    selection = Selection.of(names, namespace, everything=False) if names else None
+    if selection is None or len(selection.names) != 1:
+        raise UserError("name one release, set or cluster. `helmspoke get --by-reason` shows many")
+    selection.within(WITH_STATUS, NO_STATUS)
+
+    async def work(kube: "Kube") -> Sequence["HubObject"]:
+        (item,) = await hub_client.select(kube, selection)
+        if values and item.kind != HELM_RELEASE:
+            raise UserError(f"--values is for one release, and {item.ref} is not one")
+        return await blocker_chain(hub_client.HubReader(kube), item)
+
+    chain = on_cluster(kubeconfig, context, work)
+    if output is not Format.TABLE:
+        print_document(explanation.document(chain, with_values=values), output)
+        return
+    print_lines(explanation.explanation(chain, datetime.now(UTC)))
+    if values:
+        print_lines(explanation.values(chain[0]))

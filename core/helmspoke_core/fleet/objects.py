@@ -1,0 +1,185 @@
+"""One of the hub's objects as a client sees it: a release, a set, a cluster or a source."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, Self
+
+from helmspoke_core.api import names
+from helmspoke_core.api.base import Json
+from helmspoke_core.api.kinds import (
+    CUSTOM_KINDS,
+    HELM_RELEASE,
+    HELM_RELEASE_SET,
+    TARGET_CLUSTER,
+    Key,
+    Kind,
+    Meta,
+    Ref,
+)
+from helmspoke_core.api.references import Dependencies, dependencies_in, membership_of
+from helmspoke_core.api.release import Dependency, ValuesFrom
+from helmspoke_core.api.status import (
+    CONNECTED,
+    READY,
+    STALLED,
+    Condition,
+    counts_as_ready,
+    current_condition,
+)
+from helmspoke_core.reasons import ClientReason, reason_info
+
+_DEPENDENCY_KINDS = (HELM_RELEASE.name, HELM_RELEASE_SET.name)
+_ARGUMENT_PREFIXES = {
+    HELM_RELEASE.name: "",
+    HELM_RELEASE_SET.name: "set/",
+    TARGET_CLUSTER.name: "cluster/",
+}
+
+
+def command_argument(ref: Ref) -> str:
+    """The arguments that name an object to a `helmspoke` command, such as `-n apps set/web`."""
+    name = _ARGUMENT_PREFIXES.get(ref.kind, f"{ref.kind.lower()}/") + ref.key.name
+    return f"-n {ref.key.namespace} {name}" if ref.key.namespace else name
+
+
+@dataclass(frozen=True)
+class HubObject:
+    """One version of an object, or a placeholder for an object that could not be read.
+
+    The spec and status stay as JSON, so that an older client can still show what a newer hub
+    accepts. What is derived from them is computed once, so `body` must not be changed.
+    """
+
+    kind: Kind
+    body: Json
+    unread: Condition | None = None
+    """For a placeholder: why the object could not be read. `body` then has only its name."""
+
+    @classmethod
+    def absent(cls, ref: Ref) -> Self:
+        """A placeholder for an object that does not exist."""
+        return cls._placeholder(ref, "False", ClientReason.NOT_FOUND, f"{ref} does not exist")
+
+    @classmethod
+    def forbidden(cls, ref: Ref) -> Self:
+        """A placeholder for an object that the user may not read, whether or not it exists."""
+        return cls._placeholder(ref, "Unknown", ClientReason.FORBIDDEN, f"You may not read {ref}")
+
+    @classmethod
+    def _placeholder(
+        cls, ref: Ref, status: Literal["False", "Unknown"], reason: ClientReason, message: str
+    ) -> Self:
+        kind = CUSTOM_KINDS[ref.kind]
+        unread = Condition(type=READY, status=status, reason=reason.value, message=message)
+        return cls(kind, kind.body(ref.key), unread)
+
+    @cached_property
+    def meta(self) -> Meta:
+        return Meta.of(self.body)
+
+    @cached_property
+    def ref(self) -> Ref:
+        return Ref(self.kind.name, self.meta.key)
+
+    @property
+    def spec(self) -> Json:
+        return self.body.get("spec") or {}
+
+    @property
+    def status(self) -> Json:
+        return self.body.get("status") or {}
+
+    @property
+    def cluster(self) -> str:
+        """The name of a release's cluster. It is empty for any other kind."""
+        return str(self.spec.get("cluster", ""))
+
+    @property
+    def cluster_ref(self) -> Ref:
+        return Ref(TARGET_CLUSTER.name, Key("", self.cluster))
+
+    @cached_property
+    def parent(self) -> Ref | None:
+        """The set that a release is a child of."""
+        if self.kind == HELM_RELEASE and (found := membership_of(self.meta, self.cluster or None)):
+            return Ref(HELM_RELEASE_SET.name, found.set_key)
+        return None
+
+    @property
+    def suspend_field(self) -> str:
+        """The field of the spec that stops changes to this kind."""
+        return "paused" if self.kind == HELM_RELEASE_SET else "suspend"
+
+    @property
+    def suspended(self) -> bool:
+        """Whether it is suspended or, for a set, paused."""
+        return bool(self.spec.get(self.suspend_field))
+
+    def condition(self, type_: str) -> Condition | None:
+        """A condition, or None unless it describes the current generation."""
+        return current_condition(self.status, self.meta.generation, type_)
+
+    @cached_property
+    def ready(self) -> Condition:
+        """The Ready condition, or a cluster's Connected condition, for the current generation."""
+        found = self.unread or self.condition(CONNECTED if self.kind == TARGET_CLUSTER else READY)
+        return found or Condition(
+            type=READY,
+            status="Unknown",
+            reason=ClientReason.NOT_OBSERVED.value,
+            message=f"No hub has looked at generation {self.meta.generation} yet",
+        )
+
+    @property
+    def state(self) -> str:
+        """One word for its readiness: `Ready`, `Connected`, or the reason why it is not."""
+        return self.ready.type if self.ready.holds else self.ready.reason
+
+    @property
+    def counts_as_ready(self) -> bool:
+        """Whether it is Ready, or is an offline release that the hub still counts as Ready."""
+        return self.ready.holds or counts_as_ready(self.status, self.meta.generation)
+
+    @property
+    def stalled(self) -> Condition | None:
+        """The Stalled condition, if it is true."""
+        found = self.condition(STALLED)
+        return found if found and found.holds else None
+
+    @property
+    def failing(self) -> bool:
+        """Whether it is not Ready for a reason other than work in progress or waiting."""
+        return self.ready.status == "False" and not reason_info(self.ready.reason).waiting
+
+    @property
+    def request_pending(self) -> bool:
+        """Whether a reconcile request has been made and is not yet handled."""
+        requested = self.meta.annotations.get(names.REQUESTED_AT)
+        return bool(requested) and requested != self.status.get("lastHandledReconcileAt")
+
+    @property
+    def waiting_for(self) -> Ref | None:
+        """The dependency or dependent that `status.waitingFor` names."""
+        kind, _, key = str(self.status.get("waitingFor", "")).partition(" ")
+        namespace, _, name = key.partition("/")
+        return Ref(kind, Key(namespace, name)) if kind in _DEPENDENCY_KINDS else None
+
+    @cached_property
+    def dependencies(self) -> Dependencies:
+        """What a release, or a set's template, depends on.
+
+        A dependency that a template names with a variable is left out, because it differs from
+        cluster to cluster. The set's children have it.
+        """
+        spec = self.spec.get("template", {}).get("spec") or self.spec
+        # The entries are not validated: they may have variables, or fields of a newer version.
+        found = dependencies_in(
+            (Dependency.model_construct(**entry) for entry in spec.get("dependsOn", ())),
+            (ValuesFrom.model_construct(**entry) for entry in spec.get("valuesFrom", ())),
+            self.meta.key.namespace,
+        )
+        return {
+            ref: outputs
+            for ref, outputs in found.items()
+            if ref.kind in _DEPENDENCY_KINDS and "${" not in str(ref.key)
+        }
