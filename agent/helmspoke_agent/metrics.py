@@ -25,12 +25,11 @@ def read(identity: Identity, controller: ReleaseController) -> Iterator[Metric]:
             "The time until the agent's certificate expires.",
             pki.seconds_to_expiry(identity.enrolled.certificate.encode()),
         )
-    reports = (assigned.report() for assigned in controller)
     yield gauges(
         "helmspoke_agent_releases",
         "The releases that the agent holds, by the readiness that it finds.",
         ("ready", "reason"),
-        Counter(readiness(report.findings.ready if report else None) for report in reports),
+        Counter(map(readiness, controller.ready_conditions())),
     )
     yield gauges(
         "helmspoke_agent_sources",

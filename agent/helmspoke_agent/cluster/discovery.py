@@ -11,6 +11,8 @@ _API_VERSION = re.compile(r"([a-z0-9][-.a-z0-9]*/)?[a-z][-a-z0-9]*")
 
 
 class Discovery:
+    """A cache of the API server's discovery documents, which it reads with the agent's rights."""
+
     def __init__(self, kube: Kube) -> None:
         self._kube = kube
         self._kinds: dict[tuple[str, str], Kind] = {}
@@ -24,8 +26,9 @@ class Discovery:
         return self._version
 
     async def kind(self, api_version: str, name: str) -> Kind | None:
-        """None if the server says that it has no such kind. Only what exists is remembered."""
-        if not _API_VERSION.fullmatch(api_version):  # It becomes a path, asked for as the agent.
+        """The kind, or None if the server does not serve it. Only kinds that exist are cached."""
+        # `api_version` comes from a chart, and becomes part of a URL that the agent requests.
+        if not _API_VERSION.fullmatch(api_version):
             return None
         if (api_version, name) not in self._kinds:
             try:

@@ -1,4 +1,4 @@
-"""The objects that a release produces: made ready for it, read for the hub, and cleared away."""
+"""Creates, reads and deletes a release's outputs: the objects that `spec.produces` names."""
 
 from collections.abc import Mapping
 
@@ -17,9 +17,9 @@ def key_of(produced: Produced, release: Key) -> Key:
 
 
 async def create_missing(target: Target, spec: ReleaseSpec) -> dict[Key, str]:
-    """Create each ConfigMap empty, for a Job to fill or the chart to template. Returns UIDs.
+    """Create each missing ConfigMap empty, for a Job or the chart to fill. Returns their UIDs.
 
-    Never a Secret: that would break charts that set its type, or look it up.
+    A Secret is never created. That would break a chart that sets its type, or that looks it up.
     """
     created = {}
     for produced in spec.produces:
@@ -36,17 +36,19 @@ async def create_missing(target: Target, spec: ReleaseSpec) -> dict[Key, str]:
 
 
 async def delete_created(target: Target, created: Mapping[Key, str]) -> None:
+    """Delete the ConfigMaps that `create_missing` created, except those marked to be kept."""
     for key, uid in created.items():
         body = await target.kube.get(CONFIG_MAP, key)
         if body is None or body["metadata"]["uid"] != uid or is_kept(body):
             continue
-        # The list is in the owner record, which others in the release's namespace can write.
+        # `created` comes from the owner record, which others in the release's namespace can write.
+        # So an object in another namespace must itself say that it belongs to the release.
         if key.namespace == target.release.namespace or belongs_to(body, target.release):
             await target.kube.delete(CONFIG_MAP, key, uid=uid)
 
 
 async def read_all(target: Target, spec: ReleaseSpec) -> dict[str, dict[str, str]]:
-    """Every output, or a `Fault` that names the first one that isn't there."""
+    """The data of every output, in base64. Raises a `Fault` for the first that is not complete."""
     found = {produced.name: await _read(target, produced) for produced in spec.produces}
     if sum(len(value) for data in found.values() for value in data.values()) > MAX_OUTPUT_BYTES:
         raise Fault(
@@ -67,15 +69,15 @@ async def _read(target: Target, produced: Produced) -> dict[str, bytes]:
     body = await target.kube.get(kind, key)
     data = read_data(kind, body) if body else {}
     if body is None:
-        lack = "does not exist"
+        problem = "does not exist"
     elif empty := [name for name in produced.keys if not data.get(name)]:
-        lack = f"has no value for {', '.join(empty)}"
+        problem = f"has no value for {', '.join(empty)}"
     elif not any(data.values()):
-        lack = "is empty"
+        problem = "is empty"
     else:
         return {name: data[name] for name in produced.keys or data}
     raise Fault(
         Reason.OUTPUTS_PENDING,
-        f"Waiting for {kind.name} {key}, which {lack}: the chart, or a Job or operator of it, "
+        f"Waiting for {kind.name} {key}, which {problem}: the chart, or a Job or operator of it, "
         "must fill it",
     )

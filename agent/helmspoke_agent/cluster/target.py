@@ -1,4 +1,4 @@
-"""The target cluster as one release may see it: through that release's account."""
+"""Access to the target cluster. A release reaches it only through its own account."""
 
 import asyncio
 from collections.abc import Sequence
@@ -18,12 +18,15 @@ from helmspoke_helm.storage.drivers import Drivers
 from helmspoke_helm.storage.record import Place, Record, Storage
 
 _REQUESTS_AT_ONCE = 6
-"""For one ServiceAccount, or one release of the agent's own account: half of the client's."""
+"""The limit for one ServiceAccount, or for one release that uses the agent's own account.
+
+It is half of the client's limit, so that one tenant can't block the requests of the others.
+"""
 
 
 @dataclass(frozen=True, slots=True)
 class Cluster:
-    """What all releases share. The only way to its API server is `target`, with an account."""
+    """The cluster that the agent runs in. Its API server is reached only through `target`."""
 
     _kube: Kube
     discovery: Discovery
@@ -31,9 +34,11 @@ class Cluster:
     drivers: Drivers
     settings: AgentSettings
     installation: str
+    """The name of the hub installation that the agent is enrolled with."""
     _shares: Shares = field(default_factory=lambda: Shares(_REQUESTS_AT_ONCE))
 
     def target(self, hub_key: Key, release: Key, account: Account) -> "Target":
+        """The cluster as one release uses it, with the rights of `account`."""
         if isinstance(account, ServiceAccount):
             kube = self._kube.as_user(account.user).rationed(self._shares.of(account))
         else:
@@ -43,10 +48,11 @@ class Cluster:
 
 @dataclass(frozen=True, slots=True)
 class Target:
-    """One release's place in the cluster, and its rights there."""
+    """The target cluster as one release uses it: every request has that release's account."""
 
     cluster: Cluster
     hub_key: Key
+    """The HelmRelease's namespace and name on the hub."""
     release: Key
     """The Helm release's namespace and name."""
     account: Account
@@ -61,13 +67,16 @@ class Target:
         return self.cluster.drivers.open(self.kube, (place or self.history_place).driver)
 
     async def history(self, place: Place | None = None, *, whole: bool = False) -> list[Record]:
+        """Helm's records of the release, newest first."""
         drivers = self.cluster.drivers
         return await drivers.history(
             self.kube, place or self.history_place, self.release, whole=whole
         )
 
     async def get(self, ref: ObjectRef) -> Json | None:
-        if {ref.namespace, ref.name} & {".", ".."}:  # No object has such a name, but a path does.
+        """The live object, or None if it or its kind does not exist."""
+        # No object has such a name, and in a URL it would lead to another path.
+        if {ref.namespace, ref.name} & {".", ".."}:
             return None
         kind = await self.cluster.discovery.kind(ref.api_version, ref.kind)
         return await self.kube.get(kind, ref.key) if kind else None

@@ -1,6 +1,7 @@
-"""Wakes a release when a ConfigMap or Secret that it cares about changes.
+"""Wakes a release when a ConfigMap or Secret that it reads changes.
 
-Two watches on metadata serve all releases, and hold no object: each pass reads what it needs.
+Two watches, on metadata only, serve all releases. They cache no object: each reconciliation reads
+what it needs.
 """
 
 import asyncio
@@ -17,13 +18,18 @@ RECORDS = "records"
 
 
 class Watched(NamedTuple):
+    """An object that a release subscribes to, or all the records of a Helm release."""
+
     kind: str
     """`ConfigMap`, `Secret`, or `RECORDS` for a Helm release's history and owner record."""
     key: Key
 
 
 class RecordVersions(NamedTuple):
-    """The newest resourceVersions among a release's records. The two are not read at once."""
+    """The resourceVersion of a release's owner record, and the newest one in its Helm history.
+
+    They are kept apart because the two are read at different moments.
+    """
 
     owner: int = 0
     history: int = 0
@@ -32,34 +38,37 @@ class RecordVersions(NamedTuple):
         return RecordVersions(*map(max, self, other))
 
     def exceed(self, other: "RecordVersions") -> bool:
+        """Whether either version is newer than the one in `other`."""
         return self.merged(other) != other
 
 
 class ObjectWatches:
+    """Watches all ConfigMaps and Secrets, and tells the releases that subscribed to them."""
+
     def __init__(
         self,
         kube: Kube,
         wake: Callable[[Key], None],
-        recorded: Callable[[Key, RecordVersions], None],
+        records_changed: Callable[[Key, RecordVersions], None],
     ) -> None:
-        """`recorded` hears of a change to a record in a Secret."""
-        self._recorded = recorded
+        """`records_changed` is called for a record in a Secret, and `wake` for any other change."""
+        self._records_changed = records_changed
         self._kube = kube
         self._wake = wake
-        self._subjects: dict[Key, set[Watched]] = {}
-        self._releases: dict[Watched, set[Key]] = {}
+        self._watched_by_release: dict[Key, set[Watched]] = {}
+        self._releases_by_watched: dict[Watched, set[Key]] = {}
 
-    def subscribe(self, release: Key, subjects: Iterable[Watched]) -> None:
-        """Replace a release's subjects. Do it before reading them, so no change is missed."""
-        before, after = self._subjects.pop(release, set()), set(subjects)
+    def subscribe(self, release: Key, watched: Iterable[Watched]) -> None:
+        """Replace what a release watches. Call this before reading, so that no change is missed."""
+        before, after = self._watched_by_release.pop(release, set()), set(watched)
         if after:
-            self._subjects[release] = after
-        for subject in after - before:
-            self._releases.setdefault(subject, set()).add(release)
-        for subject in before - after:
-            self._releases[subject].remove(release)
-            if not self._releases[subject]:
-                del self._releases[subject]
+            self._watched_by_release[release] = after
+        for each in after - before:
+            self._releases_by_watched.setdefault(each, set()).add(release)
+        for each in before - after:
+            self._releases_by_watched[each].remove(release)
+            if not self._releases_by_watched[each]:
+                del self._releases_by_watched[each]
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
@@ -70,27 +79,30 @@ class ObjectWatches:
                 )
 
     def history_changed(self, helm_release: Key) -> None:
-        for release in self._releases.get(Watched(RECORDS, helm_release), ()):
+        """For a history that these watches can't see, because it is kept in SQL."""
+        for release in self._releases_by_watched.get(Watched(RECORDS, helm_release), ()):
             self._wake(release)
 
     def _changed(self, kind: str, meta: Meta, deleted: bool) -> None:
-        """Anyone may put Helm's labels on an input, so an object can be both things at once."""
-        for release in self._releases.get(Watched(kind, meta.key), ()):
+        # Anyone may put Helm's labels on an input, so an object can be both an input and a record.
+        for release in self._releases_by_watched.get(Watched(kind, meta.key), ()):
             self._wake(release)
-        for part, helm_release in _as_record(meta):
-            for release in self._releases.get(Watched(RECORDS, helm_release), ()):
+        for part, helm_release in _possible_records(meta):
+            for release in self._releases_by_watched.get(Watched(RECORDS, helm_release), ()):
                 if kind == "Secret":
-                    self._recorded(release, RecordVersions(**{part: int(meta.resource_version)}))
+                    self._records_changed(
+                        release, RecordVersions(**{part: int(meta.resource_version)})
+                    )
                 else:
                     self._wake(release)
 
     def _wake_all(self) -> None:
-        for release in self._subjects:
+        for release in self._watched_by_release:
             self._wake(release)
 
 
-def _as_record(meta: Meta) -> Iterator[tuple[str, Key]]:
-    """Whose `history` or `owner` record an object may be."""
+def _possible_records(meta: Meta) -> Iterator[tuple[str, Key]]:
+    """The Helm releases of which an object may be a `history` record or the `owner` record."""
     namespace, name = meta.key
     if meta.labels.get("owner") == "helm" and "name" in meta.labels:
         yield "history", Key(namespace, meta.labels["name"])

@@ -1,59 +1,48 @@
-"""All the releases that the agent holds: orders come in, passes run, and reports go out."""
+"""The controller of all the agent's releases: orders come in, and reports go out."""
 
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Iterator
 
 from helmspoke_agent.cluster.target import Cluster
 from helmspoke_agent.cluster.watches import ObjectWatches, RecordVersions
-from helmspoke_agent.controller.accept import apply_order
+from helmspoke_agent.controller.assigned_release import AssignedRelease
 from helmspoke_agent.controller.assignment_store import AssignmentStore
 from helmspoke_agent.controller.own_secrets import SecretWriters
-from helmspoke_agent.controller.reconciliation import Reconciliation, Services
-from helmspoke_agent.controller.release_state import AssignedRelease
+from helmspoke_agent.controller.reporter import Listener
 from helmspoke_agent.controller.saved_assignment import SavedAssignment
+from helmspoke_agent.controller.services import Services
 from helmspoke_agent.inputs.poller import Poller
-from helmspoke_agent.lifecycle.actions.uninstall import ObjectsRemain
-from helmspoke_agent.lifecycle.context import Superseded
-from helmspoke_agent.redaction.secrets import Redacted, Secrets, without_text
 from helmspoke_agent.sources.store import Sources
-from helmspoke_core import logs
 from helmspoke_core.api.kinds import Key
 from helmspoke_core.api.status import Condition
-from helmspoke_core.assignment import Assign, Order, Stamp, Uninstall
-from helmspoke_core.backoff import backoff
-from helmspoke_core.faults import Fault, Reason, UserError
-from helmspoke_core.kube.client import Kube, KubeError
+from helmspoke_core.assignment import Order, Stamp
+from helmspoke_core.kube.client import Kube
 from helmspoke_core.queue import WorkQueue
-from helmspoke_core.report import Removed, Report
 
 log = logging.getLogger(__name__)
 
-Listener = Callable[[Redacted | Removed], None]
-
 
 class ReleaseController:
-    def __init__(self, cluster: Cluster, sources: Sources, own: Kube) -> None:
-        """`own` has the agent's rights. It is for its own Secrets, and to hear of changes."""
-        self._assigned: dict[Key, AssignedRelease] = {}
-        self._told: dict[Key, Report] = {}
+    """Has every assigned release, routes orders and events to them, and queues their work.
+
+    One release never has two reconciliations at once. Different releases run side by side.
+    """
+
+    def __init__(self, cluster: Cluster, sources: Sources, agent_kube: Kube) -> None:
+        """`agent_kube` has the agent's rights. It is only for the agent's Secrets and watches."""
+        self._releases: dict[Key, AssignedRelease] = {}
         self._listener: Listener | None = None
         self._draining = False
-        self.queue = WorkQueue("release", self._work)
+        self.queue = WorkQueue("release", self._reconcile)
         self.services = Services(
             cluster,
             sources,
             Poller(sources, self._source_changed),
-            ObjectWatches(own, self._wake, self._recorded),
-            AssignmentStore(own, cluster.settings.namespace),
-            self._publish,
-            self._confirm,
+            ObjectWatches(agent_kube, self._wake, self._records_changed),
+            AssignmentStore(agent_kube, cluster.settings.namespace),
         )
-
-    def __iter__(self) -> Iterator[AssignedRelease]:
-        return iter(self._assigned.values())
 
     @property
     def is_connected(self) -> bool:
@@ -61,167 +50,77 @@ class ReleaseController:
         return self._listener is not None
 
     async def load(self) -> None:
-        async for saved in self.services.store.load():
-            since = time.monotonic() if saved.edited else None
-            self._assigned[saved.key] = AssignedRelease(
-                saved.key, saved, stored=saved, poll_since=since
-            )
-            self.queue.add(saved.key)
-        log.info("loaded %d saved assignments", len(self._assigned))
+        """Take up the assignments that were saved before the agent started."""
+        async for stored in self.services.store.load():
+            self._add(stored.key, stored)
+            self.queue.add(stored.key)
+        log.info("loaded %d saved assignments", len(self._releases))
 
     def stamps(self) -> dict[Key, Stamp]:
+        """Which assignment the agent has for each release. The hub sends only what differs."""
         return {
-            key: Stamp() if assigned.saved.ending else assigned.saved.stamp
-            for key, assigned in self._assigned.items()
-            if assigned.saved
+            key: assignment.reported_stamp
+            for key, release in self._releases.items()
+            if (assignment := release.assignment.latest)
         }
 
-    def secret_writers(self) -> SecretWriters:
-        stored = (assigned for assigned in self if assigned.stored)
-        secret_key = self.services.store.secret_key
-        return {secret_key(each.key): partial(self._save_again, each) for each in stored}
+    def ready_conditions(self) -> Iterator[Condition | None]:
+        """The `Ready` condition of each release, or None if it has no report yet."""
+        return (release.reporter.ready for release in self._releases.values())
 
-    async def _save_again(self, assigned: AssignedRelease) -> None:
-        async with assigned.saving:
-            if assigned.stored:
-                await self.services.store.save(assigned.stored)
+    def secret_writers(self) -> SecretWriters:
+        """For the Secret of each saved assignment, the function that writes it again."""
+        return {
+            self.services.store.secret_key(key): release.assignment.save_again
+            for key, release in self._releases.items()
+            if release.assignment.is_stored
+        }
 
     def send_reports_to(self, listener: Listener | None) -> None:
-        """Send `listener` every report there is, and then each that changes."""
+        """Begin a session: send `listener` every report, and then each change. None ends it."""
         self._listener = listener
-        self._told.clear()
-        for key, assigned in self._assigned.items():
-            assigned.may_uninstall = False
-            self._publish(key)
+        for release in self._releases.values():
+            release.assignment.session_changed()
+            release.reporter.send_to(listener)
 
     def accept(self, order: Order) -> None:
-        assigned = self._assigned.setdefault(order.key, AssignedRelease(order.key))
-        before = assigned.saved
-        saved, assigned.refusal = apply_order(before, order)
-        assigned.may_uninstall = isinstance(order, Uninstall) and not assigned.refusal
-        assigned.confirmed = False
-        if saved != before:
-            assigned.saved, assigned.faults = saved, 0
-            if assigned.preparing and not assigned.preparing.expired():
-                assigned.preparing.reschedule(0)
-        if isinstance(order, Assign) and saved:
-            now = time.monotonic()
-            if before is None or before.desired_json != saved.desired_json:
-                assigned.assigned_at = now
-            if order.look not in (0, assigned.look) or (before and _asks_to_poll(before, saved)):
-                assigned.poll_since, assigned.look = now, order.look or assigned.look
-        self._told.pop(order.key, None)
-        if assigned.refusal or saved == before or (isinstance(order, Assign) and order.admitted):
-            self._publish(order.key)
+        """Apply an order from the hub, and queue its release."""
+        release = self._releases.get(order.key) or self._add(order.key, None)
+        release.accept(order)
         self._wake(order.key)
 
     async def drain(self, seconds: float) -> None:
-        """Start nothing new, and give what is running some time to finish."""
-        self._draining = self.services.cluster.helm.draining = True
+        """Start nothing new, and give the running Helm commands some time to finish."""
+        helm = self.services.cluster.helm
+        self._draining = helm.draining = True
         deadline = time.monotonic() + seconds
-        while self.services.cluster.helm.running and time.monotonic() < deadline:
+        while helm.running and time.monotonic() < deadline:
             await asyncio.sleep(0.05)
-        deadline = min(deadline, time.monotonic() + 2)  # To write down how they ended.
+        deadline = min(deadline, time.monotonic() + 2)  # For recording how the commands ended.
         while len(self.queue) and time.monotonic() < deadline:
             await asyncio.sleep(0.05)
 
-    async def _work(self, key: Key) -> float | None:
-        assigned = self._assigned.get(key)
-        if assigned is None or assigned.saved is None or self._draining:
-            return None
-        assigned.in_pass = True
-        try:
-            with logs.tagged(release=key), logs.redacted(assigned.secrets.redact):
-                delay = await self._attempt(
-                    assigned, Reconciliation(self.services, assigned, assigned.saved)
-                )
-        finally:
-            assigned.in_pass = False
-        return 0 if assigned.records_changed.exceed(assigned.records_seen) else delay
+    def _add(self, key: Key, stored: SavedAssignment | None) -> AssignedRelease:
+        release = AssignedRelease(key, self.services, stored, self._listener, self._releases.pop)
+        self._releases[key] = release
+        return release
 
-    async def _attempt(self, assigned: AssignedRelease, current: Reconciliation) -> float | None:
-        try:
-            delay = await self._run(assigned, current)
-            assigned.faults = 0
-        except Superseded:
-            return 0
-        except Exception as error:
-            fault = await _as_fault(error, assigned.secrets)
-            if fault is None:
-                return 0.1
-            log.info("%s: %s", fault.reason, fault.message)
-            assigned.unsettle(current.basis, Condition.not_ready(fault))
-            cap = 5 if isinstance(fault, ObjectsRemain) else 60
-            delay = backoff(assigned.faults, first=1, cap=cap)
-            assigned.faults += 1
-        assigned.handled = current.basis.controls
-        self._publish(assigned.key)
-        if self._assigned.get(assigned.key) is assigned:
-            await self.services.flush(assigned)
-        return delay
-
-    async def _run(self, assigned: AssignedRelease, current: Reconciliation) -> float | None:
-        if (ending := current.basis.ending) is None:
-            return await current.converge()
-        if not await current.end(ending):
-            return None
-        async with assigned.saving:
-            await self.services.store.delete(assigned.key)
-            assigned.stored = None
-        if assigned.saved is None or assigned.saved.ending != ending:
-            raise Superseded
-        del self._assigned[assigned.key]
-        self._told.pop(assigned.key, None)
-        self._confirm(Removed(assigned.key, ending.uid))
-        return None
-
-    def _confirm(self, removed: Removed) -> None:
-        if assigned := self._assigned.get(removed.key):
-            assigned.confirmed = True
-        if self._listener:
-            self._listener(removed)
+    async def _reconcile(self, key: Key) -> float | None:
+        release = self._releases.get(key)
+        return await release.reconcile() if release and not self._draining else None
 
     def _wake(self, key: Key) -> None:
-        if assigned := self._assigned.get(key):
-            assigned.woken.set()
+        if release := self._releases.get(key):
+            release.wake()
             self.queue.add(key)
 
-    def _recorded(self, key: Key, versions: RecordVersions) -> None:
-        if assigned := self._assigned.get(key):
-            assigned.records_changed = assigned.records_changed.merged(versions)
-            if not assigned.in_pass and versions.exceed(assigned.records_seen):
-                self.queue.add(key)
+    def _records_changed(self, key: Key, versions: RecordVersions) -> None:
+        if (release := self._releases.get(key)) and release.note_record_change(versions):
+            self.queue.add(key)
 
     def _source_changed(self, key: Key) -> None:
-        self._publish(key)
-        if (assigned := self._assigned.get(key)) and assigned.faults:
-            self._wake(key)
-
-    def _publish(self, key: Key) -> None:
-        assigned = self._assigned.get(key)
-        if not (assigned and self._listener) or assigned.confirmed:
-            return
-        if (report := assigned.report()) and report != self._told.get(key):
-            self._told[key] = report
-            self._listener(assigned.secrets.redact_report(report))
-
-
-def _asks_to_poll(before: SavedAssignment, after: SavedAssignment) -> bool:
-    edited = before.stamp.generation != after.stamp.generation
-    return edited or before.controls.requested_at != after.controls.requested_at
-
-
-async def _as_fault(error: Exception, secrets: Secrets) -> Fault | None:
-    """None for a write that lost a race, which the next pass sees past."""
-    if isinstance(error, Fault):
-        return error
-    if isinstance(error, KubeError) and error.status == 409:
-        return None
-    if isinstance(error, KubeError) and error.status == 403:
-        remedy = "Grant the account that right in the target cluster"
-        return Fault(Reason.ACCESS_DENIED, f"{await secrets.quote(str(error))}. {remedy}")
-    if isinstance(error, UserError):
-        return Fault(Reason.RECONCILE_ERROR, await secrets.quote(str(error)))
-    log.error("unexpected %s", without_text(error))
-    message = f"The agent met an unexpected {type(error).__name__}: see its log, and report it"
-    return Fault(Reason.RECONCILE_ERROR, message)
+        """A newer source revision is only reported. The release uses it once the hub admits it."""
+        if release := self._releases.get(key):
+            release.reporter.publish()
+            if release.is_failing:
+                self._wake(key)

@@ -1,6 +1,6 @@
-"""Writes the agent's own Secrets again when someone deletes them: its identity and assignments.
+"""Writes the agent's own Secrets, its identity and assignments, again if someone deletes them.
 
-Otherwise nothing would show the loss until the agent restarted without them.
+Otherwise nobody would notice the loss until the agent restarted without them.
 """
 
 import logging
@@ -16,11 +16,11 @@ from helmspoke_core.queue import WorkQueue
 log = logging.getLogger(__name__)
 
 SecretWriters = Mapping[Key, Callable[[], Awaitable[None]]]
-"""For each Secret that should exist, what writes it."""
+"""For each Secret that should exist, the function that writes it."""
 
 
 class OwnSecretRestorer:
-    """Watches the Secrets in the agent's namespace."""
+    """Watches the Secrets in the agent's namespace, and writes each missing one again."""
 
     def __init__(self, kube: Kube, namespace: str, writers: Callable[[], SecretWriters]) -> None:
         self._kube = kube

@@ -8,6 +8,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from helmspoke_agent.inputs.source_refs import SourceUse
 from helmspoke_core.accounts import Account, AgentAccount, NoAccount, parse_account
 from helmspoke_core.api.base import OpenModel
 from helmspoke_core.api.kinds import Key
@@ -80,9 +81,18 @@ class SavedAssignment(OpenModel):
         return NoAccount() if named is None else parse_account(named)
 
     @property
+    def helm_key(self) -> Key:
+        """The namespace and name of the Helm release."""
+        return self.desired.spec.helm_key(self.key)
+
+    @property
     def reported_stamp(self) -> Stamp:
         """The stamp that the hub is told. It is empty once the assignment is ending."""
         return Stamp() if self.ending else self.stamp
+
+    def revision_of(self, use: SourceUse) -> str | None:
+        """The revision at which a source is to be read. None: none has been chosen yet."""
+        return use.pin or self.revisions.get(use.selector)
 
     def dependencies_at(self, source_revision: str) -> dict[str, str]:
         """The dependency versions that the agent chose for this revision of the chart's source."""

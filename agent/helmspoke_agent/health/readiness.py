@@ -1,6 +1,6 @@
 """Says which objects Helm is waiting for, and why. Helm alone decides when they are ready.
 
-An object's status is whatever its writer chose, so no shape of it is taken for granted.
+Any controller can write any status, so this code assumes nothing about the shape of a status.
 """
 
 import asyncio
@@ -23,37 +23,41 @@ _ALWAYS_READY = (
     *("ConfigMap", "Secret", "ServiceAccount", "Ingress", "NetworkPolicy"),
     *("Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding"),
 )
-_NAMED = 5
-_PODS_READ = 50
-_PATIENCE_SECONDS = 20
+_MAX_NAMED = 5
+_MAX_PODS_READ = 50
+_TIMEOUT_SECONDS = 20
 
 
 async def unfinished_hooks(target: Target, record: Record) -> list[str]:
-    """The record says that a hook began, but not that it ended: only the object does."""
-    began = "\n---\n".join(h.get("manifest", "") for h in record.hooks if _has_begun(h, record))
-    refs = await read_objects(began, record.key.namespace)
+    """A description of each hook Job or Pod that has begun and has not succeeded.
+
+    Helm's record says when a hook began. Only the live object says whether it has ended.
+    """
+    begun = "\n---\n".join(h.get("manifest", "") for h in record.hooks if _has_begun(h, record))
+    refs = await read_objects(begun, record.key.namespace)
     waited_for = [ref for ref in refs if ref.kind in ("Job", "Pod")]
     lines = await asyncio.gather(*(_explain(target, ref, hook=True) for ref in waited_for))
     return [f"hook {line}" for line in lines if line]
 
 
 def _has_begun(hook: Json, record: Record) -> bool:
-    """A rollback's record starts out with the hook runs of the revision that it copies."""
+    """Whether the hook began in this revision. A rollback copies an older revision's hook runs."""
     run = hook.get("last_run", {})
     started, made = parse_time(run.get("started_at")), record.time("last_deployed")
     return run.get("phase") in ("Running", "Failed") and not (started and made and started < made)
 
 
-async def unready(target: Target, *, only_if_failed: bool = False) -> str:
-    """Such as `Deployment web (0 of 2 replicas are ready; pod web-x: ImagePullBackOff)`.
+async def describe_unready(target: Target, *, only_if_failed: bool = False) -> str:
+    """The objects of the newest Helm revision that are not ready, and why, as one line of text.
 
-    It is only an explanation, so it never raises: what can't be found out is left unsaid.
+    For example: `Deployment web (0 of 2 replicas are ready; pod web-x: ImagePullBackOff)`. This is
+    only an explanation, so it never raises. It returns an empty string if it can't find out.
     """
     try:
-        async with asyncio.timeout(_PATIENCE_SECONDS):
+        async with asyncio.timeout(_TIMEOUT_SECONDS):
             history = await target.history()
             if history and (history[0].status == "failed" or not only_if_failed):
-                return await _unready(target, history[0])
+                return await _describe_objects(target, history[0])
     except (UserError, TimeoutError):
         pass
     except Exception as error:
@@ -61,34 +65,35 @@ async def unready(target: Target, *, only_if_failed: bool = False) -> str:
     return ""
 
 
-async def _unready(target: Target, record: Record) -> str:
+async def _describe_objects(target: Target, record: Record) -> str:
     lines = await unfinished_hooks(target, record)
     if not lines:
-        passed_over = () if record.status == "uninstalling" else _ALWAYS_READY
-        refs = [ref for ref in await objects_of(record) if ref.kind not in passed_over]
+        skipped_kinds = () if record.status == "uninstalling" else _ALWAYS_READY
+        refs = [ref for ref in await objects_of(record) if ref.kind not in skipped_kinds]
         lines = list(filter(None, await asyncio.gather(*(_explain(target, r) for r in refs))))
-    more = f", and {len(lines) - _NAMED} more" if len(lines) > _NAMED else ""
-    return ", ".join(lines[:_NAMED]) + more
+    more = f", and {len(lines) - _MAX_NAMED} more" if len(lines) > _MAX_NAMED else ""
+    return ", ".join(lines[:_MAX_NAMED]) + more
 
 
 async def _explain(target: Target, ref: ObjectRef, *, hook: bool = False) -> str | None:
     body = await target.get(ref)
     if body is None or not (why := why_not_ready(body, must_finish=hook)):
         return None
-    if labels := _map(_map(_map(body.get("spec")).get("selector")).get("matchLabels")):
+    if labels := _as_dict(_as_dict(_as_dict(body.get("spec")).get("selector")).get("matchLabels")):
         query = ",".join(f"{name}={value}" for name, value in labels.items())
-        pages = target.kube.pages(POD, ref.namespace, labels=query, limit=_PODS_READ)
-        with contextlib.suppress(KubeError):  # The release's account need not see Pods.
+        pages = target.kube.pages(POD, ref.namespace, labels=query, limit=_MAX_PODS_READ)
+        with contextlib.suppress(KubeError):  # The release's account may have no right to Pods.
             async with contextlib.aclosing(pages):
                 pods = (await anext(pages))["items"]
             for pod in pods:
-                if trouble := _pod(pod.get("status", {}), must_finish=False):
-                    return f"{ref} ({why}; pod {pod['metadata']['name']}: {trouble})"
+                if problem := _pod_problem(pod.get("status", {}), must_finish=False):
+                    return f"{ref} ({why}; pod {pod['metadata']['name']}: {problem})"
     return f"{ref} ({why})"
 
 
 def why_not_ready(body: Json, *, must_finish: bool = False) -> str | None:
-    spec, status = _map(body.get("spec")), _map(body.get("status"))
+    """Why an object is not ready, or None. With `must_finish`, a running Pod is not ready."""
+    spec, status = _as_dict(body.get("spec")), _as_dict(body.get("status"))
     if "deletionTimestamp" in body["metadata"]:
         finalizers = ", ".join(body["metadata"].get("finalizers") or ())
         return f"being deleted, held by {finalizers}" if finalizers else "being deleted"
@@ -99,37 +104,37 @@ def why_not_ready(body: Json, *, must_finish: bool = False) -> str | None:
         case "Deployment" | "StatefulSet" | "ReplicaSet":
             wanted = spec.get("replicas", 1)
             old = status.get("replicas", 0) - status.get("updatedReplicas", wanted)
-            return _count(wanted, status.get("readyReplicas", 0), old)
+            return _replica_problem(wanted, status.get("readyReplicas", 0), old)
         case "DaemonSet":
             wanted = status.get("desiredNumberScheduled", 0)
             old = wanted - status.get("updatedNumberScheduled", 0)
-            return _count(wanted, status.get("numberReady", 0), old)
+            return _replica_problem(wanted, status.get("numberReady", 0), old)
         case "Service" if spec.get("type") == "LoadBalancer":
             return None if status.get("loadBalancer", {}).get("ingress") else "no address yet"
         case "Job":
-            return _job(status)
+            return _job_problem(status)
         case "Pod":
-            return _pod(status, must_finish=must_finish)
+            return _pod_problem(status, must_finish=must_finish)
         case "PersistentVolumeClaim":
             return None if status.get("phase") == "Bound" else "not bound to a volume"
     ready = _condition(status, "Ready")
     return _cause(ready) if ready and ready.get("status") != "True" else None
 
 
-def _count(wanted: int, ready: int, old: int) -> str | None:
+def _replica_problem(wanted: int, ready: int, old: int) -> str | None:
     if ready < wanted:
         return f"{ready} of {wanted} replicas are ready"
     return "its rollout is not finished" if old > 0 else None
 
 
-def _job(status: Json) -> str | None:
+def _job_problem(status: Json) -> str | None:
     if _condition(status, "Complete").get("status") == "True":
         return None
     failed = _condition(status, "Failed")
     return _cause(failed) if failed.get("status") == "True" else "not complete"
 
 
-def _pod(status: Json, *, must_finish: bool) -> str | None:
+def _pod_problem(status: Json, *, must_finish: bool) -> str | None:
     phase = status.get("phase", "Pending")
     if phase == "Succeeded":
         return None
@@ -141,7 +146,7 @@ def _pod(status: Json, *, must_finish: bool) -> str | None:
     ):
         state = container.get("state", {})
         ended = state.get("terminated", {})
-        # Only the reason: a container's message is its own output, and may hold anything.
+        # Show only the reason. The message is the container's own output, and may have a secret.
         if reason := state.get("waiting", {}).get("reason") or (
             ended.get("exitCode") and ended.get("reason")
         ):
@@ -152,11 +157,11 @@ def _pod(status: Json, *, must_finish: bool) -> str | None:
 
 def _condition(status: Json, type_: str) -> Json:
     conditions = status.get("conditions")
-    listed = map(_map, conditions if isinstance(conditions, list) else ())
+    listed = map(_as_dict, conditions if isinstance(conditions, list) else ())
     return next((condition for condition in listed if condition.get("type") == type_), {})
 
 
-def _map(value: Any) -> Json:
+def _as_dict(value: Any) -> Json:
     return value if isinstance(value, dict) else {}
 
 

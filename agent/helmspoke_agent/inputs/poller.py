@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(eq=False)
 class Poll:
-    """One query, with one set of credentials, and its last answer."""
+    """One query that is being polled, and its last answer. Releases with equal queries share it."""
 
     id: str
     query: Query
@@ -32,6 +32,7 @@ class Poll:
     asked_at: float = 0.0
     """When the last finished poll began."""
     running_since: float = 0.0
+    """When the running poll began. 0: none is running."""
     wanted_since: float = 0.0
     """Someone wants the answer to a poll that began after this time."""
     answered: asyncio.Event = field(default_factory=asyncio.Event)
@@ -43,12 +44,14 @@ class Poll:
 
 
 class Poller:
+    """Asks the sources for their newest revisions, at the intervals that releases subscribe to."""
+
     def __init__(self, sources: Sources, changed: Callable[[Key], None]) -> None:
-        """`changed` hears of each release whose source has a new answer."""
+        """`changed` is called for each release whose source gives a different answer."""
         self._sources = sources
         self._changed = changed
         self._polls: dict[str, Poll] = {}
-        self._of_release: dict[Key, set[Poll]] = {}
+        self._polls_by_release: dict[Key, set[Poll]] = {}
         self._offset = random.uniform(0, 3600)
         self.queue = WorkQueue("polling", self._poll)
 
@@ -56,7 +59,7 @@ class Poller:
         return iter(self._polls.values())
 
     def subscribe(self, key: Key, wanted: Iterable[tuple[Query, float | None]]) -> list[Poll]:
-        """Replace a release's subscriptions."""
+        """Replace a release's subscriptions. Returns the poll of each query, in order."""
         polls = []
         for query, interval in wanted:
             identity = _identity(query)
@@ -64,28 +67,28 @@ class Poller:
             before = _interval(poll)
             poll.intervals[key] = interval
             if interval is not None and (before is None or interval < before):
-                self._ask(poll, time.monotonic() - 1)
+                self._request(poll, time.monotonic() - 1)
             polls.append(poll)
-        for poll in self._of_release.pop(key, set()).difference(polls):
+        for poll in self._polls_by_release.pop(key, set()).difference(polls):
             del poll.intervals[key]
             if not poll.intervals:
                 del self._polls[poll.id]
         if polls:
-            self._of_release[key] = set(polls)
+            self._polls_by_release[key] = set(polls)
         return polls
 
     def pause(self, key: Key) -> None:
         """Stop polling for a release, until it subscribes again."""
-        for poll in self._of_release.get(key, ()):
+        for poll in self._polls_by_release.get(key, ()):
             poll.intervals[key] = None
 
     async def refresh(self, poll: Poll, since: float) -> None:
         """Wait for the answer to a poll that began after `since`."""
         while poll.asked_at < since:
-            self._ask(poll, since)
+            self._request(poll, since)
             await poll.answered.wait()
 
-    def _ask(self, poll: Poll, since: float) -> None:
+    def _request(self, poll: Poll, since: float) -> None:
         poll.wanted_since = max(poll.wanted_since, since)
         if poll.running_since < since:
             self.queue.add(poll)
@@ -93,7 +96,8 @@ class Poller:
     async def _poll(self, poll: Poll) -> float | None:
         if not poll.intervals or (_interval(poll) is None and poll.wanted_since <= poll.asked_at):
             return None
-        # A burst of releases each wants a fresh answer. The more there are, the fewer polls do.
+        # When many releases arrive together, each wants a fresh answer. So the more releases share
+        # a poll, the longer it waits between two runs, and one answer serves several of them.
         spacing = min(len(poll.intervals) / 50, 1)
         if (early := poll.asked_at + spacing - time.monotonic()) > 0:
             return early
@@ -117,9 +121,12 @@ class Poller:
     def _delay(self, poll: Poll) -> float | None:
         if (interval := _interval(poll)) is None:
             return None
-        # On a shared beat, so that the charts of one repository share one request for its index.
-        beat = interval - (time.monotonic() + self._offset) % interval
-        return min(beat, backoff(poll.failures, first=1, cap=60)) if poll.fault else beat
+        # Polls with the same interval run at the same moment. So the charts of one repository share
+        # one request for its index.
+        until_tick = interval - (time.monotonic() + self._offset) % interval
+        return (
+            min(until_tick, backoff(poll.failures, first=1, cap=60)) if poll.fault else until_tick
+        )
 
 
 def _interval(poll: Poll) -> float | None:

@@ -1,4 +1,7 @@
-"""Resolves a release's chart and values: all of them, or a `Fault` and none."""
+"""Reads a release's chart and values, with each source at a given revision.
+
+It gives all the inputs, or raises a `Fault`. It changes nothing except the download cache.
+"""
 
 import asyncio
 import contextlib
@@ -27,11 +30,12 @@ from helmspoke_core.kube.data import read_data
 from helmspoke_helm import values
 from helmspoke_helm.offload import WORTH_A_THREAD, off_loop_if_large
 
-# A large file is often shared by many releases. One at a time, all but the first find it parsed.
+# Many releases often share one large file. Such files are parsed one at a time, so that only the
+# first release parses it and the others find the result in this cache.
 _parse_large = lru_cache(maxsize=4)(values.parse_values)
 _PARSING = asyncio.Lock()
-_FILES_AT_MOST = 4
-"""All of a release's inputs together may be as large as so many files of the largest size."""
+_TOTAL_IN_FILES = 4
+"""The limit on all of a release's values together, as a multiple of the limit on one file."""
 
 
 class SourceAtRevision(NamedTuple):
@@ -43,12 +47,21 @@ class SourceAtRevision(NamedTuple):
 
 @dataclass(frozen=True, slots=True, repr=False)
 class Inputs:
+    """The resolved inputs of a release: its chart on disk, and its composed values."""
+
     chart: Chart
+    chart_source_revision: str
+    """The revision of the source that the chart came from."""
     values: values.Composed
     identity: bytes
-    """Differs whenever Helm would render something else. Unkeyed: never store or send it."""
+    """A digest that changes whenever Helm would render something else.
+
+    It has no key, so it could be used to guess a secret value. Never store it or send it.
+    """
     skipped: tuple[str, ...]
+    """The optional inputs that were not found."""
     origins: tuple[ValuesOrigin, ...]
+    """Which input set each key of the values."""
     secrets: tuple[object, ...]
     """What was read from Secrets: the content of keys, and parsed values."""
     fetch: schemas.Fetch
@@ -58,16 +71,19 @@ class Inputs:
 @contextlib.asynccontextmanager
 async def resolve(
     desired: Desired,
-    fixed: Mapping[SourceKey, SourceAtRevision],
+    chosen: Mapping[SourceKey, SourceAtRevision],
     dependencies: Mapping[str, str],
     sources: Sources,
     target: Target,
 ) -> AsyncIterator[Inputs]:
-    """The chart stays on disk until the block ends. `dependencies` are versions to keep for it."""
-    spec, reader = desired.spec, _Reader(desired, fixed, sources, target)
+    """Read the inputs. The chart stays on disk until the block ends.
+
+    `dependencies` are the versions to use for those of the chart's dependencies that give a range.
+    """
+    spec, reader = desired.spec, _ValuesReader(desired, chosen, sources, target)
     await reader.read_all()
     composed, origins = await off_loop_if_large(reader.size, reader.compose)
-    source = fixed[spec.chart_source(target.hub_key.namespace)]
+    source = chosen[spec.chart_source(target.hub_key.namespace)]
     fetch = partial(sources.chart, *source, dependencies=dependencies)
     if chart := spec.chart and spec.chart.spec:
         fetch = partial(
@@ -80,6 +96,7 @@ async def resolve(
         rendering = canonical([found.digest, postrender.layers(spec)])
         yield Inputs(
             found,
+            source.revision,
             composed,
             hashlib.sha256(rendering + composed.canonical).digest(),
             tuple(reader.skipped),
@@ -90,11 +107,11 @@ async def resolve(
 
 
 @dataclass(repr=False)
-class _Reader:
-    """Reads each input in order of precedence, lowest first."""
+class _ValuesReader:
+    """Reads each input of the values in order of precedence, lowest first."""
 
     desired: Desired
-    fixed: Mapping[SourceKey, SourceAtRevision]
+    chosen: Mapping[SourceKey, SourceAtRevision]
     sources: Sources
     target: Target
     layers: list[tuple[str, Json]] = field(default_factory=list)
@@ -102,21 +119,21 @@ class _Reader:
     skipped: list[str] = field(default_factory=list)
     secrets: list[object] = field(default_factory=list)
     objects: dict[tuple[str, Key], Json | None] = field(default_factory=dict)
-    """Each object is read once, so that two of its keys are never from two versions."""
+    """Each object is read only once, so that all its keys come from one version of it."""
 
     def __post_init__(self) -> None:
         limits = self.target.cluster.settings.values_limits
-        self._most = limits.max_nodes * _FILES_AT_MOST, limits.max_size * _FILES_AT_MOST
+        self._totals = limits.max_nodes * _TOTAL_IN_FILES, limits.max_size * _TOTAL_IN_FILES
         self._budget = values.Budget(
-            *self._most,
-            f"takes the release's inputs over {_FILES_AT_MOST} times the limits of one file: "
+            *self._totals,
+            f"takes the release's inputs over {_TOTAL_IN_FILES} times the limits of one file: "
             "reduce them, or raise the agent's --max-values-size and --max-values-nodes",
         )
 
     @property
     def size(self) -> int:
-        """Of all that has been read, roughly in bytes."""
-        return sum(self._most) - self._budget.nodes - self._budget.characters
+        """The size of all that has been read, roughly in bytes."""
+        return sum(self._totals) - self._budget.nodes - self._budget.characters
 
     def compose(self) -> tuple[values.Composed, tuple[ValuesOrigin, ...]]:
         composed = values.compose([tree for _, tree in self.layers], self.assignments)
@@ -136,10 +153,10 @@ class _Reader:
     async def _read_file(self, ref: ValuesRef) -> None:
         source = SourceKey(ref.kind, ref.key(self.target.hub_key.namespace))
         where = f"{source}, file {ref.path}"
-        if source not in self.fixed:  # The hub leaves out only a source that is optional.
+        if source not in self.chosen:  # The hub leaves out only a source that is optional.
             self.skipped.append(f"{source} on the hub")
             return
-        async with self.sources.files(*self.fixed[source]) as files:
+        async with self.sources.files(*self.chosen[source]) as files:
             try:
                 content = files.read(ref.path)
             except Missing:
@@ -158,7 +175,7 @@ class _Reader:
         else:
             key, secret = entry.key(self.target.release.namespace), entry.kind == "Secret"
             where = f"{entry.kind} {key} in the target cluster, key {entry.values_key}"
-            content = await self._read_local(entry, key)
+            content = await self._read_in_target(entry, key)
         if content is None:
             self.skipped.append(where)
         elif entry.target_path:
@@ -173,7 +190,7 @@ class _Reader:
             if secret:
                 self.secrets.append(tree)
 
-    async def _read_local(self, entry: ValuesFrom, key: Key) -> bytes | None:
+    async def _read_in_target(self, entry: ValuesFrom, key: Key) -> bytes | None:
         kind, namespace = DATA_KINDS[entry.kind], self.target.release.namespace
         what = f"{entry.kind} {key}"
         if (entry.kind, key) not in self.objects:
@@ -192,11 +209,11 @@ class _Reader:
         if entry.values_key in data or entry.optional:
             return data.get(entry.values_key)
         if body is None:
-            lack = "does not exist in the target cluster: create it, set location: Hub"
+            problem = "does not exist in the target cluster: create it, set location: Hub"
         else:
             keys = ", ".join(sorted(data)) or "none"
-            lack = f"has no key {entry.values_key} (it has: {keys}): add it, correct valuesKey"
-        raise Fault(Reason.VALUES_ERROR, f"{what} {lack}, or mark the entry optional")
+            problem = f"has no key {entry.values_key} (it has: {keys}): add it, correct valuesKey"
+        raise Fault(Reason.VALUES_ERROR, f"{what} {problem}, or mark the entry optional")
 
     async def _parse(self, content: bytes, where: str, *, secret: bool = False) -> Json:
         limits = self.target.cluster.settings.values_limits
@@ -207,7 +224,7 @@ class _Reader:
                 tree = await asyncio.to_thread(
                     _parse_large, content, where, secret=secret, limits=limits
                 )
-        # With an alias, a short file can be a large tree.
+        # A YAML alias (`*name`) can expand a short file into a large tree.
         weight = WORTH_A_THREAD if b"*" in content else len(content)
         await off_loop_if_large(weight, self._budget.spend, tree, where)
         return tree

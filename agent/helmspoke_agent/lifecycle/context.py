@@ -1,7 +1,8 @@
-"""One pass over one release: what it works with, and how it speaks and listens meanwhile."""
+"""What the lifecycle is given for one reconciliation, and how that reconciliation is cancelled."""
 
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from enum import Enum, auto
+from enum import IntEnum, auto
 from typing import Protocol
 
 from helmspoke_agent.cluster.target import Target
@@ -13,48 +14,57 @@ from helmspoke_core.assignment import Controls
 from helmspoke_core.report import Findings
 
 
-class CancelLevel(Enum):
-    """Why an action is no longer wanted, which says how far it may be cut short."""
+class CancelLevel(IntEnum):
+    """How far a Helm command that is no longer wanted may be cut short. Weakest first."""
 
     UNLESS_STARTED = auto()
-    """Suspended, handed over, let go or given another account: a running action finishes."""
+    """A command that has begun to change the cluster finishes.
+
+    The release was suspended, handed over or orphaned, or it has another account.
+    """
     WHEN_WAITING = auto()
-    """Newer inputs: a wait for objects is cut short, but a hook finishes."""
+    """A wait for objects is cut short, but a hook finishes. The release has newer inputs."""
     AT_ANY_WAIT = auto()
-    """Forced, or deleted: the wait for a hook is cut short too."""
+    """The wait for a hook is cut short too. The release was forced, or is to be uninstalled."""
 
 
 class Superseded(Exception):
-    """The pass was given up, and another follows."""
+    """The reconciliation was given up because the release has changed. Another one follows."""
 
 
-class Overseer(Protocol):
-    """The release's controller, as a pass sees it."""
+class CancelSignal(Protocol):
+    """Tells the lifecycle that its reconciliation is out of date."""
 
+    def raise_if_superseded(self) -> None:
+        """Raise `Superseded` if the release has changed since the reconciliation began."""
+
+    async def wait(self, above: CancelLevel | None) -> CancelLevel:
+        """Return once the reconciliation is out of date, at a higher level than `above`."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ReleaseContext:
+    """What is needed to run Helm on a release. It is enough for an uninstall, which has no spec."""
+
+    target: Target
+    has_owned: bool
+    """The owner record has named this release and this installation at some time."""
     secrets: Secrets
     sealer: Sealer
-
-    def note(self, findings: Findings) -> None:
-        """What is known as an action begins. It is reported with the next progress."""
-
-    def progress(self, message: str) -> None: ...
-
-    def check_wanted(self) -> None:
-        """Raise `Superseded` if the release has changed since the pass began."""
-
-    async def obsolete(self, beyond: CancelLevel | None) -> CancelLevel:
-        """Return once the pass is no longer wanted, for a stronger reason than `beyond`."""
-
-    async def record_ownership(self) -> None:
-        """Remember durably that this agent has held the owner record, and its key for seals."""
+    cancellation: CancelSignal
+    report_progress: Callable[[str], None]
+    """Tells the hub at once what the release is doing."""
 
 
-@dataclass(frozen=True, slots=True)
-class ActionContext:
-    target: Target
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ActionContext(ReleaseContext):
+    """All that observing and acting need: also the spec, and its resolved inputs."""
+
     spec: ReleaseSpec
     controls: Controls
-    inputs: Inputs
     generation: int
-    has_owned: bool
-    overseer: Overseer
+    inputs: Inputs
+    note_findings: Callable[[Findings], None]
+    """Takes what is known as an action begins. It is sent with the next progress report."""
+    save_ownership: Callable[[], Awaitable[None]]
+    """Saves `has_owned` and the sealer's key with the assignment, so that they outlive a crash."""

@@ -1,4 +1,4 @@
-"""The one decision: given what is wanted and what is there, what is the next action?"""
+"""Chooses the next action, from the wanted state and the observed state. It is pure."""
 
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -10,11 +10,14 @@ from helmspoke_core.api.base import seconds
 from helmspoke_core.api.release import ReleaseSpec
 
 LOCKED_STATUSES = ("pending-install", "pending-upgrade", "pending-rollback", "uninstalling")
+"""While the newest revision has one of these statuses, Helm refuses to run another command."""
 
-_LONGEST_BACKOFF = 300
+_MAX_BACKOFF_SECONDS = 300
 
 
 class Ownership(Enum):
+    """Whom the owner record names. `NOBODY`: there is no owner record."""
+
     OURS = auto()
     NOBODY = auto()
     OTHER_RELEASE = auto()
@@ -23,13 +26,16 @@ class Ownership(Enum):
 
 @dataclass(frozen=True, slots=True)
 class WantedState:
+    """What the user asks for: the spec and the controls, at the time of the decision."""
+
     spec: ReleaseSpec
     now: datetime
     suspended: bool = False
     forced: bool = False
+    """There is a `forceAt` that has not been handled."""
     requested_at: str | None = None
     has_owned: bool = False
-    """This agent has held the owner record under this assignment."""
+    """This agent has owned the release under this assignment, and has not handed it over."""
     stale_lock_after: timedelta = timedelta(minutes=30)
 
 
@@ -40,15 +46,18 @@ class LatestRevision:
     revision: int
     status: str
     ours: bool = True
+    """The agent made it, or has claimed it."""
     matches: bool = False
     """It has the chart, values and post-rendering that are wanted."""
     recorded: bool = True
-    """The owner record knows that it deployed, and has its seal. After a crash, it may not."""
+    """The owner record lists it as deployed, and has its seal. A crash can prevent that."""
     age: timedelta = timedelta()
 
 
 @dataclass(frozen=True, slots=True)
 class ObservedState:
+    """A summary of the owner record and Helm's history: all that the decision needs of them."""
+
     ownership: Ownership = Ownership.OURS
     latest: LatestRevision | None = None
     """None if there is no history, or if it ends in an uninstall."""
@@ -57,8 +66,9 @@ class ObservedState:
     ever_deployed: bool = False
     adopted: bool = False
     survivors: bool = False
-    """Helm knows of no release, yet objects of it are live, or have not gone yet."""
+    """Helm knows of no release, but objects of it are still live or still being deleted."""
     rollback_target: int | None = None
+    """The newest earlier revision that was good, and that the agent trusts."""
     attempts: Attempts = field(default_factory=Attempts)
     test: ActionResult | None = None
     """The test result of the newest revision."""
@@ -79,6 +89,8 @@ class Action(Enum):
 
 @dataclass(frozen=True, slots=True)
 class Rollback:
+    """The action of rolling back to a Helm revision."""
+
     revision: int
 
 
@@ -97,6 +109,8 @@ class NoAction(Enum):
 
 @dataclass(frozen=True, slots=True)
 class RetryAt:
+    """The decision to do nothing until the backoff after a failure has ended."""
+
     time: datetime
 
 
@@ -104,7 +118,8 @@ Decision = Action | Rollback | NoAction | RetryAt
 
 
 def decide(wanted: WantedState, observed: ObservedState) -> Decision:
-    action = _take_charge(wanted, observed) or _converge(wanted, observed)
+    """The one thing to do next. The caller does it, observes again, and asks again."""
+    action = _prerequisite(wanted, observed) or _converge(wanted, observed)
     if not wanted.suspended or isinstance(action, NoAction):
         return action
     # A suspended release changes nothing, but is still Ready if nothing needs to change.
@@ -114,8 +129,8 @@ def decide(wanted: WantedState, observed: ObservedState) -> Decision:
     )
 
 
-def _take_charge(wanted: WantedState, observed: ObservedState) -> Decision | None:
-    """What must come before any Helm command: the owner record, the lock, the history's place."""
+def _prerequisite(wanted: WantedState, observed: ObservedState) -> Decision | None:
+    """What must be done before any Helm command: own the release, unlock it, move its history."""
     ownership, latest = observed.ownership, observed.latest
     if ownership is Ownership.OTHER_RELEASE:
         return NoAction.CONFLICT
@@ -124,9 +139,10 @@ def _take_charge(wanted: WantedState, observed: ObservedState) -> Decision | Non
     if ownership is Ownership.NOBODY and latest and not wanted.spec.adopt:
         return NoAction.ADOPTION_REQUIRED
     if latest and latest.status in LOCKED_STATUSES:
-        # Passes don't overlap, so a lock of our own is that of a process that has died.
-        dead = latest.ours and ownership is Ownership.OURS
-        if not (dead or wanted.forced or latest.age > wanted.stale_lock_after):
+        # Reconciliations of a release never overlap. So if the agent made this lock, the Helm
+        # process that had it has died.
+        abandoned = latest.ours and ownership is Ownership.OURS
+        if not (abandoned or wanted.forced or latest.age > wanted.stale_lock_after):
             return NoAction.LOCKED
         if ownership is Ownership.OURS:
             return Action.UNLOCK
@@ -153,41 +169,43 @@ def _converge(wanted: WantedState, observed: ObservedState) -> Decision:
     if observed.test.ok or ignores_test_failures(wanted.spec, observed.attempts.action):
         return NoAction.IN_SYNC
     options = _options(wanted.spec, observed.attempts.action)
-    counts = observed.attempts.revision == latest.revision
-    redeploy = counts and (options.remediation or _retry_interval(options))
+    from_last_attempt = observed.attempts.revision == latest.revision
+    redeploy = from_last_attempt and (options.remediation or _retry_interval(options))
     return _after_failures(wanted, observed, deploy if redeploy else Action.TEST)
 
 
-def _after_failures(wanted: WantedState, observed: ObservedState, again: Decision) -> Decision:
+def _after_failures(wanted: WantedState, observed: ObservedState, retry: Decision) -> Decision:
+    """`retry`, unless an earlier failure first calls for a remediation, a wait or giving up."""
     attempts, latest = observed.attempts, observed.latest
     if attempts.failed_at is None:
-        return again
+        return retry
     options = _options(wanted.spec, attempts.action)
     interval = _retry_interval(options)
-    meddled = latest and not latest.ours  # That is corrected whatever the counters say.
-    if options.remediation and not interval and not meddled:
-        remedy = _remedy(options.remediation, observed)
-        if remedy and attempts.remediation is None:
-            return remedy
-        if _is_spent(options.remediation, attempts):
-            if not remedy or (attempts.remediation and attempts.remediation.ok):
+    # A revision that someone else made is corrected even if the retries are used up.
+    changed_by_others = latest and not latest.ours
+    if options.remediation and not interval and not changed_by_others:
+        remediation = _remediation(options.remediation, observed)
+        if remediation and attempts.remediation is None:
+            return remediation
+        if _retries_used_up(options.remediation, attempts):
+            if not remediation or (attempts.remediation and attempts.remediation.ok):
                 return NoAction.RETRIES_EXCEEDED
-            again = remedy
-    delay = interval or min(2.0 ** min(attempts.failures - 1, 16), _LONGEST_BACKOFF)
+            retry = remediation
+    delay = interval or min(2.0 ** min(attempts.failures - 1, 16), _MAX_BACKOFF_SECONDS)
     due = attempts.failed_at + timedelta(seconds=delay)
-    hurried = wanted.requested_at != attempts.requested_at
-    return again if hurried or due <= wanted.now else RetryAt(due)
+    requested_again = wanted.requested_at != attempts.requested_at
+    return retry if requested_again or due <= wanted.now else RetryAt(due)
 
 
-def _remedy(policy: actions.InstallRemediation, observed: ObservedState) -> Decision | None:
-    """What the spec asks for after the last failure, if that made the revision that is there."""
+def _remediation(policy: actions.InstallRemediation, observed: ObservedState) -> Decision | None:
+    """The remediation that the spec asks for, if the last failure made the newest revision."""
     attempts, latest = observed.attempts, observed.latest
     if not (latest and attempts.failure and attempts.failure.revision):
         return None
-    last_too = policy.remediate_last_failure
-    if last_too is None:
-        last_too = isinstance(policy, actions.UpgradeRemediation) and policy.retries > 0
-    if _is_spent(policy, attempts) and not last_too:
+    remediate_last = policy.remediate_last_failure
+    if remediate_last is None:
+        remediate_last = isinstance(policy, actions.UpgradeRemediation) and policy.retries > 0
+    if _retries_used_up(policy, attempts) and not remediate_last:
         return None
     failed_here = latest.revision == attempts.failure.revision
     if isinstance(policy, actions.UpgradeRemediation) and policy.strategy == "rollback":
@@ -198,11 +216,12 @@ def _remedy(policy: actions.InstallRemediation, observed: ObservedState) -> Deci
     return Action.UNINSTALL if failed_here and not observed.adopted else None
 
 
-def _is_spent(policy: actions.InstallRemediation, attempts: Attempts) -> bool:
+def _retries_used_up(policy: actions.InstallRemediation, attempts: Attempts) -> bool:
     return 0 <= policy.retries < attempts.counted
 
 
 def ignores_test_failures(spec: ReleaseSpec, action: ActionName | None) -> bool:
+    """Whether a failed test is ignored. The action's remediation overrides `spec.test`."""
     remediation = _options(spec, action).remediation
     chosen = remediation.ignore_test_failures if remediation else None
     return spec.test.ignore_failures if chosen is None else chosen

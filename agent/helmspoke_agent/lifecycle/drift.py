@@ -26,11 +26,12 @@ from helmspoke_helm.storage.record import Record
 log = logging.getLogger(__name__)
 
 _EXEMPTIONS = (DRIFT_DETECTION, "helm.toolkit.fluxcd.io/driftDetection")
-_NAMED = 10
-_TRIES = 10
+_MAX_NAMED = 10
+_MAX_TRIES = 10
 
 
 async def check_drift(context: ActionContext, record: Record) -> Condition | None:
+    """The `Drifted` condition, after any repair that the spec asks for. None: no check was made."""
     mode = context.spec.drift_detection.mode
     if mode == "disabled" or context.controls.suspend:
         return None
@@ -40,10 +41,10 @@ async def check_drift(context: ActionContext, record: Record) -> Condition | Non
     results = dict(zip(objects, await asyncio.gather(*checks), strict=True))
     drifted = [f"{ref} ({found})" for ref, (found, _) in results.items() if found]
     errors = [f"{ref}: {error}" for ref, (_, error) in results.items() if error]
-    quote = context.overseer.secrets.quote
+    quote = context.secrets.quote
     if errors:
         shown = context.target.cluster.settings.helm_errors == "full"
-        details = await quote("; ".join(errors[:_NAMED]))
+        details = await quote("; ".join(errors[:_MAX_NAMED]))
         log.warning("drift can't be checked or repaired: %s", details)
         message = f"Drift can't be checked or repaired: {details if shown else 'see the log'}"
         return Condition.of(DRIFTED, True, Reason.DRIFT_CORRECTION_FAILED, message)
@@ -51,7 +52,7 @@ async def check_drift(context: ActionContext, record: Record) -> Condition | Non
         return Condition.of(
             DRIFTED, False, Reason.NO_DRIFT_DETECTED, "Live objects match the chart"
         )
-    named = await quote(_some(drifted))
+    named = await quote(_list_some(drifted))
     if repair:
         return Condition.of(DRIFTED, False, Reason.DRIFT_CORRECTED, f"Repaired {named}")
     message = f"Drifted: {named}. Undo that, or set driftDetection.mode: enabled"
@@ -67,11 +68,11 @@ async def is_as_applied(target: Target, ref: ObjectRef, manifest: Json) -> bool:
 async def _check(
     context: ActionContext, ref: ObjectRef, manifest: Json, *, repair: bool
 ) -> tuple[str | None, str | None]:
-    """What has drifted, by path and with no value, and any error."""
+    """The paths at which an object has drifted, with no values, and the error if there was one."""
     ignored = _ignored_paths(context, ref, manifest)
     if "" in ignored or _is_exempt(manifest):
         return None, None
-    for _ in range(_TRIES):
+    for _ in range(_MAX_TRIES):
         try:
             kind = await context.target.cluster.discovery.kind(ref.api_version, ref.kind)
             if kind is None:
@@ -86,6 +87,7 @@ async def _check(
 async def _compare(
     target: Target, kind: Kind, ref: ObjectRef, manifest: Json, ignored: list[str], *, repair: bool
 ) -> str | None:
+    """What has drifted: paths, "missing", or "" for nothing. None: the object is not checked."""
     live = await target.kube.get(kind, ref.key)
     if live and (_is_exempt(live) or is_being_deleted(live)):
         return None
@@ -93,13 +95,14 @@ async def _compare(
     wanted["metadata"]["namespace"] = ref.namespace if kind.namespaced else ""
     found = "missing"
     if live:
-        # Or a write in between would look like drift, and an ignored value would be put back.
+        # Without the resourceVersion, a write since the read above would look like drift, and an
+        # old value at an ignored path would be put back.
         wanted["metadata"]["resourceVersion"] = live["metadata"]["resourceVersion"]
         for pointer in ignored:
             keep_live_value(wanted, live, pointer)
         merged = await target.kube.apply(kind, wanted, manager="helm", dry_run=True)
         paths = differences(_comparable(merged), _comparable(live))
-        found = _some([p for p in paths if not any(_within(p, i) for i in ignored)])
+        found = _list_some([p for p in paths if not any(_within(p, i) for i in ignored)])
     if found and repair:
         await target.kube.apply(kind, wanted, manager="helm")
     return found
@@ -110,7 +113,7 @@ def _ignored_paths(context: ActionContext, ref: ObjectRef, manifest: Json) -> li
     paths = [p for r in rules if not r.target or selects(r.target, ref, manifest) for p in r.paths]
     namespace = context.target.release.namespace
     produced = {(p.kind, p.namespace or namespace, p.name) for p in context.spec.produces}
-    # Someone else is meant to fill an output.
+    # A Job or an operator is meant to fill an output, so its data is not drift.
     return [*paths, "/data", "/binaryData"] if ref[1:] in produced else paths
 
 
@@ -124,7 +127,7 @@ def _as_helm_applies(manifest: Json, ownership: Json) -> Json:
     for field, pairs in ownership.items():
         body["metadata"][field] = marks(body, field) | pairs
     if (body["apiVersion"], body["kind"]) == ("v1", "Secret"):
-        # Spelt as the server stores it, so that ignoring a path under /data protects it.
+        # Turn stringData into data, as the server does, so that ignoring a path under /data works.
         plain = {
             key: str(v or "").encode() for key, v in (body.pop("stringData", {}) or {}).items()
         }
@@ -140,30 +143,30 @@ def _comparable(body: Json) -> Json:
 def keep_live_value(wanted: Json, live: Json, pointer: str) -> None:
     """Where `wanted` sets an ignored path, make it agree with what is live."""
     *parents, last = (s.replace("~1", "/").replace("~0", "~") for s in pointer.split("/")[1:])
-    ours: Any = wanted
-    theirs: Any = live
-    for step in parents:
-        ours, theirs = _child(ours, step), _child(theirs, step)
-    if _child(ours, last) is None:
+    in_wanted: Any = wanted
+    in_live: Any = live
+    for segment in parents:
+        in_wanted, in_live = _child(in_wanted, segment), _child(in_live, segment)
+    if _child(in_wanted, last) is None:
         return
-    if (value := _child(theirs, last)) is not None:
-        ours[int(last) if isinstance(ours, list) else last] = value
-    elif isinstance(ours, dict):
-        del ours[last]
+    if (value := _child(in_live, last)) is not None:
+        in_wanted[int(last) if isinstance(in_wanted, list) else last] = value
+    elif isinstance(in_wanted, dict):
+        del in_wanted[last]
 
 
-def _child(node: Any, step: str) -> Any:
+def _child(node: Any, segment: str) -> Any:
     if isinstance(node, list):
-        return node[int(step)] if step.isdecimal() and int(step) < len(node) else None
-    return node.get(step) if isinstance(node, dict) else None
+        return node[int(segment)] if segment.isdecimal() and int(segment) < len(node) else None
+    return node.get(segment) if isinstance(node, dict) else None
 
 
 def differences(one: Any, other: Any, pointer: str = "") -> Iterator[str]:
     """The JSON pointers at which two documents differ."""
     if isinstance(one, dict) and isinstance(other, dict):
         for key in sorted(one.keys() | other.keys()):
-            step = key.replace("~", "~0").replace("/", "~1")
-            yield from differences(one.get(key), other.get(key), f"{pointer}/{step}")
+            segment = key.replace("~", "~0").replace("/", "~1")
+            yield from differences(one.get(key), other.get(key), f"{pointer}/{segment}")
     elif isinstance(one, list) and isinstance(other, list) and len(one) == len(other):
         for index, pair in enumerate(zip(one, other, strict=True)):
             yield from differences(*pair, f"{pointer}/{index}")
@@ -175,6 +178,6 @@ def _within(pointer: str, ancestor: str) -> bool:
     return f"{pointer}/".startswith(f"{ancestor}/")
 
 
-def _some(items: Sequence[str]) -> str:
-    more = f" and {len(items) - _NAMED} more" if len(items) > _NAMED else ""
-    return ", ".join(items[:_NAMED]) + more
+def _list_some(items: Sequence[str]) -> str:
+    more = f" and {len(items) - _MAX_NAMED} more" if len(items) > _MAX_NAMED else ""
+    return ", ".join(items[:_MAX_NAMED]) + more

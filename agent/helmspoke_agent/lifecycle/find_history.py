@@ -14,10 +14,11 @@ log = logging.getLogger(__name__)
 
 
 async def find_history(target: Target) -> tuple[Place, list[Record]] | None:
-    """On another driver or, as Flux may keep it, in another namespace.
+    """Search the other drivers, and the other namespaces, where Flux may keep a history.
 
     Anyone who may write a Secret in some namespace can put a record there that names this release.
-    So such a history counts only if live objects confirm it, and the best confirmed one wins.
+    So a history in another namespace counts only if live objects confirm it. Of several, the one
+    with the most confirmed objects is chosen.
     """
     release, account = target.release, target.account
     nearby = [target.hub_key.namespace]

@@ -1,4 +1,4 @@
-"""The loop: observe, decide, act, until the release comes to rest."""
+"""The lifecycle's loop: observe, decide and act, until there is nothing more to do."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -6,9 +6,8 @@ from typing import assert_never
 
 from helmspoke_agent.cluster import outputs
 from helmspoke_agent.cluster.watches import RecordVersions
-from helmspoke_agent.lifecycle import status as summary
-from helmspoke_agent.lifecycle.actions import adopt as takeover
-from helmspoke_agent.lifecycle.actions import remediate
+from helmspoke_agent.lifecycle import status
+from helmspoke_agent.lifecycle.actions import adopt, remediate
 from helmspoke_agent.lifecycle.actions.deploy import deploy
 from helmspoke_agent.lifecycle.actions.test import run_tests
 from helmspoke_agent.lifecycle.context import ActionContext
@@ -27,35 +26,39 @@ from helmspoke_core.api.status import Condition
 from helmspoke_core.faults import Fault, Reason
 from helmspoke_core.report import Findings
 
-_MOST_STEPS = 12
+_MAX_ACTIONS = 12
 _RECHECK_SECONDS = 5
 _WITHOUT_HELM = (Action.TAKE_RECORD, Action.CLAIM_REVISION, Action.MOVE_HISTORY, Action.UNLOCK)
 
 
 @dataclass(frozen=True, slots=True)
 class LifecycleResult:
+    """The state of a release once there is nothing more to do for now."""
+
     findings: Findings
     again_in: float | None
-    """Seconds until the next pass is due, if that is before the release's interval."""
+    """The seconds after which to reconcile again, if the release's interval may be too long."""
     seen: RecordVersions
+    """The versions of the records that the findings are based on."""
 
 
-async def reconcile(context: ActionContext) -> LifecycleResult:
-    known: Observation | None = None
-    for _ in range(_MOST_STEPS):
-        observation = known or await observe(context)
+async def run_lifecycle(context: ActionContext) -> LifecycleResult:
+    """Take one action after another until none is due. Raises `Superseded` or a `UserError`."""
+    after_action: Observation | None = None
+    for _ in range(_MAX_ACTIONS):
+        observation = after_action or await observe(context)
         if observation.state.ownership is Ownership.OURS:
-            observation = await takeover.seal_history(context, observation)
-            await context.overseer.record_ownership()
-        context.overseer.check_wanted()
-        action = decide(_wanted(context, observation), observation.state)
-        if isinstance(action, NoAction | RetryAt):
-            return await _rest(context, observation, action)
-        if action not in _WITHOUT_HELM:
-            during = tuple(summary.conditions_during(observation, action))
-            observed = summary.observed(context, observation, action)
-            context.overseer.note(Findings(conditions=during, observed=observed))
-        known = await _act(context, observation, action)
+            observation = await adopt.seal_history(context, observation)
+            await context.save_ownership()
+        context.cancellation.raise_if_superseded()
+        decision = decide(_wanted(context, observation), observation.state)
+        if isinstance(decision, NoAction | RetryAt):
+            return await _finish(context, observation, decision)
+        if decision not in _WITHOUT_HELM:
+            conditions = tuple(status.conditions_during(observation, decision))
+            observed = status.observed(context, observation, decision)
+            context.note_findings(Findings(conditions=conditions, observed=observed))
+        after_action = await _act(context, observation, decision)
     raise Fault(
         Reason.STATE_ERROR,
         f"Helm release {context.target.release} keeps changing: stop whatever else manages it",
@@ -63,15 +66,14 @@ async def reconcile(context: ActionContext) -> LifecycleResult:
 
 
 def _wanted(context: ActionContext, observation: Observation) -> WantedState:
-    controls = context.controls
-    forced_before = observation.owner.forced_at if observation.owner else None
+    controls, owner = context.controls, observation.owner
     return WantedState(
         spec=context.spec,
         now=datetime.now(UTC),
         suspended=controls.suspend,
-        forced=controls.force_at not in (None, forced_before),
+        forced=controls.force_at not in (None, owner.forced_at if owner else None),
         requested_at=controls.requested_at,
-        has_owned=context.has_owned and bool(observation.owner and observation.owner.installation),
+        has_owned=context.has_owned and bool(owner and owner.installation),
         stale_lock_after=context.target.cluster.settings.stale_lock_after,
     )
 
@@ -79,19 +81,17 @@ def _wanted(context: ActionContext, observation: Observation) -> WantedState:
 async def _act(
     context: ActionContext, observation: Observation, action: Action | Rollback
 ) -> Observation | None:
-    """Returns how the release then stands, if that is known without another look."""
+    """Run an action. Returns the new observation, if the action has already read all of it."""
     owner = observation.owner
     if action is Action.TAKE_RECORD or owner is None:
-        return await takeover.take_owner_record(context, observation)
+        return await adopt.take_owner_record(context, observation)
     match action:
         case Action.CLAIM_REVISION:
-            await takeover.claim_revision(context, owner, observation)
+            await adopt.claim_revision(context, owner, observation)
         case Action.MOVE_HISTORY:
-            await takeover.move_history(
-                context.target, context.overseer.sealer, owner, observation.rendered
-            )
+            await adopt.move_history(context, owner, observation.rendered)
         case Action.UNLOCK:
-            await takeover.unlock(context.target, owner, observation)
+            await adopt.unlock(context.target, owner, observation)
         case Action.INSTALL:
             return await deploy(context, owner, observation, "install")
         case Action.UPGRADE:
@@ -107,28 +107,30 @@ async def _act(
     return None
 
 
-async def _rest(
-    context: ActionContext, observation: Observation, rest: NoAction | RetryAt
+async def _finish(
+    context: ActionContext, observation: Observation, decision: NoAction | RetryAt
 ) -> LifecycleResult:
-    ready, *others = summary.conditions(context, observation, rest)
+    """Build the findings. A release that is in sync also has its drift and its outputs read."""
+    ready, *others = status.conditions(context, observation, decision)
     produced = {}
-    if rest is NoAction.IN_SYNC:
+    if decision is NoAction.IN_SYNC:
         if drift := await check_drift(context, observation.history[0]):
             others.append(drift)
         try:
             produced = await outputs.read_all(context.target, context.spec)
         except Fault as fault:
             ready = Condition.not_ready(fault) if ready.holds else ready
-    observed = summary.observed(context, observation, rest)
+    observed = status.observed(context, observation, decision)
     findings = Findings(conditions=(ready, *others), observed=observed, outputs=produced)
     seen = RecordVersions(
         owner=int(observation.owner.resource_version or 0) if observation.owner else 0,
         history=max((record.resource_version for record in observation.history), default=0),
     )
-    if isinstance(rest, RetryAt):
-        return LifecycleResult(
-            findings, max((rest.time - datetime.now(UTC)).total_seconds(), 0), seen
-        )
-    # No watch tells of a lock that grows old, or of objects that go.
-    unwatched = rest in (NoAction.LOCKED, NoAction.HISTORY_LOST)
-    return LifecycleResult(findings, _RECHECK_SECONDS if unwatched else None, seen)
+    return LifecycleResult(findings, _again_in(decision), seen)
+
+
+def _again_in(decision: NoAction | RetryAt) -> float | None:
+    if isinstance(decision, RetryAt):
+        return max((decision.time - datetime.now(UTC)).total_seconds(), 0)
+    # No watch says when a lock becomes stale, or when the release's objects have been deleted.
+    return _RECHECK_SECONDS if decision in (NoAction.LOCKED, NoAction.HISTORY_LOST) else None

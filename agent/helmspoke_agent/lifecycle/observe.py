@@ -1,4 +1,4 @@
-"""Reads the owner record and Helm's history, and sums them up for the decision."""
+"""Reads the owner record and Helm's history, and summarises them for the decision."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from itertools import takewhile
 
 from helmspoke_agent.cluster.target import Target
+from helmspoke_agent.lifecycle.compare import rendered_if_same
 from helmspoke_agent.lifecycle.context import ActionContext
 from helmspoke_agent.lifecycle.decide import (
     LatestRevision,
@@ -14,7 +15,6 @@ from helmspoke_agent.lifecycle.decide import (
     ignores_test_failures,
 )
 from helmspoke_agent.lifecycle.find_history import find_history
-from helmspoke_agent.lifecycle.render import rendered_if_same
 from helmspoke_agent.lifecycle.verify import verify_record
 from helmspoke_agent.ownership import inventory
 from helmspoke_agent.ownership.record import Attempts, OwnerRecord, read_owner
@@ -28,15 +28,18 @@ from helmspoke_helm.storage.record import Place, Record, is_installed
 
 @dataclass(frozen=True, slots=True)
 class Observation:
-    """What was read, and its summary."""
+    """The records of a release as they were read at one moment, and their summary."""
 
     owner: OwnerRecord | None
     place: Place
+    """Where the history was found."""
     history: list[Record]
+    """Newest first."""
     state: ObservedState
     survivors: dict[ObjectRef, Json] = field(default_factory=dict, repr=False)
+    """The objects that are still live although Helm has no installed release."""
     rendered: Record | None = None
-    """A dry run of what is wanted, if one was needed to show that the newest revision has that."""
+    """A dry run of the wanted inputs, if one was needed and matches the newest revision."""
 
 
 def ownership_of(owner: OwnerRecord | None, target: Target) -> Ownership:
@@ -50,6 +53,7 @@ def ownership_of(owner: OwnerRecord | None, target: Target) -> Ownership:
 
 
 async def observe(context: ActionContext) -> Observation:
+    """Read the release's records. This changes nothing in the cluster."""
     target = context.target
     owner = await read_owner(target)
     ownership = ownership_of(owner, target)
@@ -61,29 +65,32 @@ async def observe(context: ActionContext) -> Observation:
 async def observation_from(
     context: ActionContext, owner: OwnerRecord | None, place: Place, history: list[Record]
 ) -> Observation:
-    """Also for an action that has just read or written both records, and need not read again."""
+    """The observation of these records. An action that already has them need not read again."""
     target = context.target
     await learn_secrets(
-        context.overseer.secrets, history, context.inputs.values.tree, context.inputs.secrets
+        context.secrets, history, context.inputs.values.tree, context.inputs.secrets
     )
-    live = list(takewhile(lambda record: not _was_uninstalled(record), history))
-    latest, rendered = await _latest(context, live[0], owner, place) if live else (None, None)
-    survivors = await _survivors(target, owner, history) if owner and not live else {}
+    installed = list(takewhile(lambda record: not _was_uninstalled(record), history))
+    latest, rendered = (
+        await _latest(context, installed[0], owner, place) if installed else (None, None)
+    )
+    survivors = await _survivors(target, owner, history) if owner and not installed else {}
     good = (
         r.revision
-        for r in live[1:]
+        for r in installed[1:]
         if _was_good(context, r) and _is_trusted(context, r, owner, place)
     )
     observed = ObservedState(
         ownership=ownership_of(owner, target),
         latest=latest,
         misplaced=place != target.history_place,
-        ever_deployed=bool(live and owner and owner.deployed) or any(map(_was_deployed, live)),
+        ever_deployed=bool(installed and owner and owner.deployed)
+        or any(map(_was_deployed, installed)),
         adopted=bool(owner and owner.adopted) or _takes_ownership(context),
         survivors=bool(survivors),
         rollback_target=next(good, None),
         attempts=_attempts(context, owner) if owner else Attempts(),
-        test=owner.test if owner and _is_about(owner, latest) else None,
+        test=owner.test if owner and _has_test_result(owner, latest) else None,
     )
     return Observation(owner, place, history, observed, survivors, rendered)
 
@@ -91,17 +98,24 @@ async def observation_from(
 async def learn_secrets(
     secrets: Secrets, history: list[Record], values: Json, read_now: Sequence[object]
 ) -> None:
-    """What the current `values` have read from Secrets, and what earlier revisions may have."""
-    suspect = [record for record in history if may_hold_secrets(record)]
-    size, configs = sum(record.size for record in suspect), [record.config for record in suspect]
+    """Let the redactor learn what was read from Secrets: now, and perhaps for earlier revisions."""
+    with_secrets = [record for record in history if may_hold_secrets(record)]
+    size, configs = (
+        sum(record.size for record in with_secrets),
+        [record.config for record in with_secrets],
+    )
     earlier = (
-        await off_loop_if_large(size, values_no_longer_set, configs, values) if suspect else []
+        await off_loop_if_large(size, values_no_longer_set, configs, values) if with_secrets else []
     )
     await secrets.learn("values", [*read_now, *earlier])
 
 
 async def _find_history(target: Target, owner: OwnerRecord | None) -> tuple[Place, list[Record]]:
-    """With no owner record, look everywhere: an install over a live release can't be undone."""
+    """The release's history, and where it is.
+
+    If there is no owner record, every place is searched: an install over a live release can't be
+    undone.
+    """
     place = owner.place if owner else target.history_place
     history = await target.history(place)
     if owner or is_installed(history):
@@ -112,7 +126,11 @@ async def _find_history(target: Target, owner: OwnerRecord | None) -> tuple[Plac
 async def _survivors(
     target: Target, owner: OwnerRecord, history: list[Record]
 ) -> dict[ObjectRef, Json]:
-    """A history that ends in an uninstall isn't lost, but what is going must go first."""
+    """The live objects that block an install.
+
+    If the history is lost, that is all of them. If it ends in an uninstall, it is only those that
+    are still being deleted.
+    """
     live = await inventory.remaining(target, owner)
     return {
         ref: body for ref, body in live.items() if not history or inventory.is_being_deleted(body)
@@ -123,8 +141,8 @@ def _is_trusted(
     context: ActionContext, record: Record, owner: OwnerRecord | None, place: Place
 ) -> bool:
     """Whether a record's content may be applied with no further check."""
-    at_home = place.namespace == context.target.release.namespace
-    return at_home and context.overseer.sealer.vouches_for(record, owner)
+    in_own_namespace = place.namespace == context.target.release.namespace
+    return in_own_namespace and context.sealer.trusts(record, owner)
 
 
 async def _latest(
@@ -132,7 +150,7 @@ async def _latest(
 ) -> tuple[LatestRevision, Record | None]:
     fingerprint = fingerprint_of(record, owner)
     if record.status == "uninstalling" and not (owner and owner.uninstalling):
-        fingerprint = None  # We may have made the revision, but someone else is removing it.
+        fingerprint = None  # The agent may have made it, but someone else is uninstalling it.
     trusted, rendered = _is_trusted(context, record, owner, place), None
     matches = bool(owner and fingerprint == owner.digest(context.inputs.identity))
     if record.status == "deployed" and (fingerprint is None or (matches and not trusted)):
@@ -154,15 +172,15 @@ async def _latest(
 
 def _attempts(context: ActionContext, owner: OwnerRecord) -> Attempts:
     """The counters start again with a new generation, new inputs or a new `resetAt`."""
-    basis = owner.digest(
+    digest = owner.digest(
         f"{context.generation} {context.controls.reset_at} ".encode() + context.inputs.identity
     )
-    if owner.attempts.basis == basis:
+    if owner.attempts.inputs_digest == digest:
         return owner.attempts
-    return Attempts(basis=basis, action=owner.attempts.action)
+    return Attempts(inputs_digest=digest, action=owner.attempts.action)
 
 
-def _is_about(owner: OwnerRecord, latest: LatestRevision | None) -> bool:
+def _has_test_result(owner: OwnerRecord, latest: LatestRevision | None) -> bool:
     return bool(owner.test and latest and owner.test.revision == latest.revision)
 
 
@@ -171,7 +189,7 @@ def _takes_ownership(context: ActionContext) -> bool:
 
 
 def _was_uninstalled(record: Record) -> bool:
-    """A reinstall relabels the uninstalled revision as superseded, but keeps its time."""
+    """A reinstall marks the uninstalled revision as superseded, but keeps its time of deletion."""
     superseded = record.status == "superseded" and record.time("deleted") is not None
     return superseded or record.status == "uninstalled"
 
@@ -181,8 +199,16 @@ def _was_deployed(record: Record) -> bool:
 
 
 def _was_good(context: ActionContext, record: Record) -> bool:
-    """An upgrade relabels a failed revision as superseded, if no other has deployed."""
+    """Whether a revision deployed and passed its tests.
+
+    Its status is not enough: if no revision has deployed, an upgrade marks a failed one as
+    superseded. Only its description then shows the failure.
+    """
     tests = (hook for hook in record.hooks if "test" in hook.get("events", ()))
     passed = all(hook.get("last_run", {}).get("phase") != "Failed" for hook in tests)
-    forgiven = not context.spec.test.enable or ignores_test_failures(context.spec, "upgrade")
-    return _was_deployed(record) and " failed: " not in record.description and (passed or forgiven)
+    tests_ignored = not context.spec.test.enable or ignores_test_failures(context.spec, "upgrade")
+    return (
+        _was_deployed(record)
+        and " failed: " not in record.description
+        and (passed or tests_ignored)
+    )

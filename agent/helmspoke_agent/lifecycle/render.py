@@ -1,87 +1,36 @@
-"""Whether a revision that someone else made already has the chart and values that are wanted.
-
-Helm itself loads our chart, in a dry run, so that both sides of the comparison are Helm's.
-"""
+"""Renders a release in the target cluster, with a Helm dry run that changes nothing."""
 
 import asyncio
 import json
 from dataclasses import replace
 
+from helmspoke_agent.cluster.target import Target
 from helmspoke_agent.helm import postrender
-from helmspoke_agent.helm.watchdog import OverLimit
-from helmspoke_agent.lifecycle.context import ActionContext
-from helmspoke_agent.lifecycle.run_helm import run_unless_obsolete
-from helmspoke_agent.ownership.inventory import objects_of
-from helmspoke_core.api.base import Json
-from helmspoke_helm.manifests import ObjectRef, marks
+from helmspoke_agent.inputs.resolve import Inputs
+from helmspoke_agent.lifecycle.context import CancelSignal
+from helmspoke_agent.lifecycle.run_helm import HelmError, run_for_output
+from helmspoke_core.api.release import ReleaseSpec
 from helmspoke_helm.storage.record import Record
 
-_FLUX_LABELS = ("helm.toolkit.fluxcd.io/name", "helm.toolkit.fluxcd.io/namespace")
 _DRY_RUN = (
     *("--dry-run=server", "--output=json", "--take-ownership", "--skip-crds"),
     *("--skip-schema-validation", "--disable-openapi-validation"),
 )
 
 
-async def rendered_if_same(context: ActionContext, record: Record) -> Record | None:
-    """The dry run, if the revision has that content. Else None."""
-    chart, values = context.inputs.chart, context.inputs.values
-    # Flux appends a digest to the version, as build metadata.
-    versions = {str(v).partition("+")[0] for v in (record.chart.get("version"), chart.version)}
-    if record.chart.get("name") != chart.name or len(versions) > 1:
-        return None
-    if not values.matches(record.config) or (rendered := await _render(context)) is None:
-        return None
-    if _files(rendered) != _files(record):
-        return None
-    # The record has no subcharts and no post-rendering: only the manifest shows those.
-    if not postrender.layers(context.spec) and not (chart.path / "charts").exists():
-        return rendered
-    if not (differing := await _differing(rendered, record)):
-        return rendered
-    # A chart that draws random values never renders the same twice, and then it shows nothing.
-    again = await _render(context)
-    return rendered if again and differing <= await _differing(rendered, again) else None
+async def render(
+    target: Target, spec: ReleaseSpec, inputs: Inputs, cancellation: CancelSignal | None = None
+) -> Record | HelmError:
+    """The record that Helm would store if it installed these inputs, after post-rendering.
 
-
-async def _render(context: ActionContext) -> Record | None:
-    target, inputs = context.target, context.inputs
-    with postrender.renderer(context.spec, target.cluster.helm.home) as renderer:
+    This has no side effect, and needs no assigned release. A chart's `lookup` reads the cluster
+    with the target's account. Neither the record nor the error is redacted.
+    """
+    with postrender.renderer(spec, target.cluster.helm.home) as renderer:
         options = [str(inputs.chart.path), "--values=-", *inputs.values.flags]
         options += [*renderer.flags, *_DRY_RUN]
-        command = target.command("install", options, context.spec.timeout, inputs.values.file)
-        try:
-            done = await run_unless_obsolete(
-                target, context.overseer, replace(command, wants_output=True)
-            )
-        except OverLimit:
-            return None
-    return None if done.code else Record(await asyncio.to_thread(json.loads, done.stdout), {})
-
-
-def _files(record: Record) -> tuple[object, ...]:
-    chart = record.body["chart"]
-    files = [*(chart.get("templates") or ()), *(chart.get("files") or ())]
-    # In Git, a chart's metadata can change while its version stays.
-    metadata = [record.chart.get(field) or None for field in ("appVersion", "annotations")]
-    return {file["name"]: file["data"] for file in files}, chart.get("values") or {}, metadata
-
-
-async def comparable_objects(record: Record) -> dict[ObjectRef, Json]:
-    return {ref: comparable(body) for ref, body in (await objects_of(record)).items()}
-
-
-def comparable(body: Json) -> Json:
-    """An object of a manifest, without the marks that Flux puts on it."""
-    labels = {
-        name: str(value).replace("+", "_").partition("_")[0] if "chart" in name else value
-        for name, value in marks(body, "labels").items()
-        if name not in _FLUX_LABELS
-    }
-    metadata = {"labels": labels, "annotations": marks(body, "annotations")}
-    return body | {"metadata": body["metadata"] | metadata}
-
-
-async def _differing(one: Record, other: Record) -> set[ObjectRef]:
-    ours, theirs = await comparable_objects(one), await comparable_objects(other)
-    return {ref for ref in ours.keys() | theirs.keys() if ours.get(ref) != theirs.get(ref)}
+        command = target.command("install", options, spec.timeout, inputs.values.file)
+        output = await run_for_output(target, command, cancellation)
+        if isinstance(output, HelmError):
+            return replace(output, text=renderer.explain(output.text))
+    return Record(await asyncio.to_thread(json.loads, output), {})

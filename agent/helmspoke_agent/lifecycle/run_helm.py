@@ -1,11 +1,11 @@
-"""Runs one Helm command, says what it waits for, and cuts it short when it is obsolete."""
+"""Runs one Helm command: reports what it waits for, and cuts it short when it is out of date."""
 
 import asyncio
 import contextlib
 import logging
 import re
 from collections.abc import Coroutine
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from helmspoke_agent.cluster.target import Target
 from helmspoke_agent.health import readiness
@@ -13,61 +13,111 @@ from helmspoke_agent.helm.errors import error_text, known_failure
 from helmspoke_agent.helm.phase import Phase, Stage
 from helmspoke_agent.helm.program import Command
 from helmspoke_agent.helm.watchdog import OverLimit
-from helmspoke_agent.lifecycle.context import CancelLevel, Overseer, Superseded
+from helmspoke_agent.lifecycle.context import CancelLevel, CancelSignal, ReleaseContext, Superseded
 from helmspoke_agent.ownership.record import OwnerRecord, write_owner
 from helmspoke_core.faults import Fault, Reason, UserError
 from helmspoke_core.process import Finished
 
 log = logging.getLogger(__name__)
 
-_NOTICING_SECONDS = 0.25
-"""For Helm to see that a hook has just ended, and to go on to what must not be cut short."""
+_HOOK_END_SECONDS = 0.25
+"""Time for Helm to notice that a hook has just ended, and to begin applying objects."""
 _RENDERING_SECONDS = 2
-"""Until then, Helm may be about to apply, and is not killed."""
+"""A command that has rendered for less time may be about to apply objects, so it is not killed."""
 _ABOUT_WAITING = re.compile(r"deadline exceeded|not ready|timed out|[Ff]ailed")
 
 
 @dataclass(frozen=True, slots=True)
 class HelmError:
-    """Why a command failed."""
+    """Why a Helm command failed. Helm's text is not redacted yet: see `fault_for`."""
 
     text: str
     from_helm: bool = True
-    """False: the agent stopped Helm, and the words are its own."""
+    """False: the agent stopped Helm, and the text is the agent's own."""
 
 
-async def supervise(
-    target: Target, overseer: Overseer, command: Command, doing: str
-) -> HelmError | None:
-    """None if Helm succeeded. Raises `Superseded` if it was cut short."""
+async def run_action(context: ReleaseContext, command: Command, doing: str) -> HelmError | None:
+    """Run a command that changes the release, and report `doing` as its progress.
+
+    Returns None if Helm succeeded. Raises `Superseded` if it was cut short.
+    """
     phase = Phase()
-    overseer.progress(doing)
+    context.report_progress(doing)
     log.info("%s", doing)
+    reporting = _report_waits(context, phase, doing)
     try:
-        done = await _run(
-            target, overseer, command, phase, _narrate(target, overseer, phase, doing)
-        )
+        done = await _run(context.target, command, context.cancellation, phase, reporting)
     except OverLimit as excess:
         return HelmError(str(excess), from_helm=False)
     log.info("Helm exited with code %d", done.code)
     return HelmError(error_text(done.stderr)) if done.code else None
 
 
-async def run_unless_obsolete(target: Target, overseer: Overseer, command: Command) -> Finished:
-    """For a command that only renders. Raises `Superseded` or `OverLimit`."""
-    return await _run(target, overseer, command, Phase())
+async def run_for_output(
+    target: Target, command: Command, cancellation: CancelSignal | None
+) -> bytes | HelmError:
+    """Run a command that only renders, and return what it prints. This reports nothing.
+
+    Raises `Superseded` if `cancellation` cuts it short.
+    """
+    command = replace(command, wants_output=True)
+    try:
+        if cancellation:
+            done = await _run(target, command, cancellation, Phase())
+        else:
+            done = await target.cluster.helm.run(command)
+    except OverLimit as excess:
+        return HelmError(str(excess), from_helm=False)
+    return HelmError(error_text(done.stderr)) if done.code else done.stdout
+
+
+async def fault_for(context: ReleaseContext, reason: Reason, what: str, error: HelmError) -> Fault:
+    """A failed command as status may show it, with Helm's text redacted.
+
+    This makes no request to the cluster, so the failure can be recorded before anything else.
+    """
+    if error.from_helm and (known := known_failure(error.text)):
+        return Fault(known.reason, f"{what}: {known.message}")
+    cause = await context.secrets.quote(error.text) if error.from_helm else error.text
+    log.warning("%s: %s", what, cause)
+    if error.from_helm and _hides_details(context):
+        return Fault(reason, f"{what}: Helm's message is in the agent's log")
+    return Fault(reason, f"{what}: {cause}")
+
+
+async def what_was_not_ready(context: ReleaseContext, fault: Fault) -> str:
+    """A sentence that names the objects which a failed wait was for, or "". It never raises."""
+    helm_text = fault.message.partition(" failed: ")[2]
+    if _hides_details(context) or not _ABOUT_WAITING.search(helm_text):
+        return ""
+    only_if_failed = fault.reason is not Reason.TEST_FAILED
+    unready = await readiness.describe_unready(context.target, only_if_failed=only_if_failed)
+    return unready and f"Not ready: {await context.secrets.quote(unready)}"
+
+
+async def record_what_was_not_ready(
+    context: ReleaseContext, owner: OwnerRecord, fault: Fault | None
+) -> OwnerRecord:
+    """Add `what_was_not_ready` to a failure that the owner record already has."""
+    if fault and (details := await what_was_not_ready(context, fault)):
+        return await write_owner(context.target, owner, owner.with_details(fault.message, details))
+    return owner
+
+
+def _hides_details(context: ReleaseContext) -> bool:
+    return context.target.cluster.settings.helm_errors == "reason-only"
 
 
 async def _run(
     target: Target,
-    overseer: Overseer,
     command: Command,
+    cancellation: CancelSignal,
     phase: Phase,
-    *beside: Coroutine[object, object, None],
+    *alongside: Coroutine[object, object, None],
 ) -> Finished:
     running = asyncio.create_task(target.cluster.helm.run(command, phase))
-    others = map(asyncio.create_task, (_interrupt(target, overseer, phase, running), *beside))
-    tasks = (running, *others)
+    cancelling = _cancel_when_safe(target, cancellation, phase, running)
+    tasks = (running, *map(asyncio.create_task, (cancelling, *alongside)))
     try:
         await asyncio.wait([running])
     finally:
@@ -79,70 +129,42 @@ async def _run(
     return running.result()
 
 
-async def explain(
-    target: Target, overseer: Overseer, reason: Reason, what: str, error: HelmError
-) -> Fault:
-    """A failed command, as status may show it. This reads nothing, so it can be recorded first."""
-    if error.from_helm and (known := known_failure(error.text)):
-        return Fault(known.reason, f"{what}: {known.message}")
-    cause = await overseer.secrets.quote(error.text) if error.from_helm else error.text
-    log.warning("%s: %s", what, cause)
-    if error.from_helm and target.cluster.settings.helm_errors == "reason-only":
-        return Fault(reason, f"{what}: Helm's message is in the agent's log")
-    return Fault(reason, f"{what}: {cause}")
-
-
-async def what_was_not_ready(target: Target, overseer: Overseer, fault: Fault) -> str:
-    """A sentence on the objects that a failed wait was for, or nothing. It never raises."""
-    helms_words = fault.message.partition(" failed: ")[2]
-    if target.cluster.settings.helm_errors == "reason-only":
-        return ""
-    if not _ABOUT_WAITING.search(helms_words):
-        return ""
-    unready = await readiness.unready(target, only_if_failed=fault.reason is not Reason.TEST_FAILED)
-    return unready and f"Not ready: {await overseer.secrets.quote(unready)}"
-
-
-async def record_what_was_not_ready(
-    target: Target, overseer: Overseer, owner: OwnerRecord, fault: Fault | None
-) -> OwnerRecord:
-    """Add that to a failure which the owner record already has."""
-    if fault and (details := await what_was_not_ready(target, overseer, fault)):
-        return await write_owner(target, owner, **owner.detailed(fault.message, details))
-    return owner
-
-
-async def _narrate(target: Target, overseer: Overseer, phase: Phase, doing: str) -> None:
-    if target.cluster.settings.helm_errors == "reason-only":
+async def _report_waits(context: ReleaseContext, phase: Phase, doing: str) -> None:
+    """While Helm waits, report which objects it waits for, less and less often."""
+    if _hides_details(context):
         return
     pause = 1.0
     while True:
         await phase.waiting.wait()
         await asyncio.sleep(pause)
         pause = min(pause * 1.5, 20)
-        if unready := await readiness.unready(target):
-            overseer.progress(f"{doing}: waiting for {await overseer.secrets.quote(unready)}")
+        if unready := await readiness.describe_unready(context.target):
+            context.report_progress(f"{doing}: waiting for {await context.secrets.quote(unready)}")
 
 
-async def _interrupt(
-    target: Target, overseer: Overseer, phase: Phase, running: asyncio.Task[object]
+async def _cancel_when_safe(
+    target: Target, cancellation: CancelSignal, phase: Phase, running: asyncio.Task[object]
 ) -> None:
-    """Never in the middle of an apply, and not during a hook, which may be a migration."""
-    why = await overseer.obsolete(None)
-    while phase.stage is not Stage.QUEUED and not await _may_stop(target, phase, why):
+    """Once the command is out of date, cancel it at the first moment that its level allows."""
+    level = await cancellation.wait(None)
+    while phase.stage is not Stage.QUEUED and not await _may_stop(target, phase, level):
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(0.5):
-                why = await overseer.obsolete(why)
+                level = await cancellation.wait(level)
     log.info("cutting Helm short: the release has changed")
     running.cancel()
 
 
-async def _may_stop(target: Target, phase: Phase, why: CancelLevel) -> bool:
+async def _may_stop(target: Target, phase: Phase, level: CancelLevel) -> bool:
+    """Whether Helm may be stopped now. It is never stopped while it applies objects.
+
+    A hook may be a database migration, so only the highest level stops Helm during a hook.
+    """
     if phase.stage is Stage.RENDERING:
         return phase.seconds > _RENDERING_SECONDS
-    if why is CancelLevel.UNLESS_STARTED or not phase.waiting.is_set():
+    if level is CancelLevel.UNLESS_STARTED or not phase.waiting.is_set():
         return False
-    if why is CancelLevel.AT_ANY_WAIT:
+    if level is CancelLevel.AT_ANY_WAIT:
         return True
     wait = phase.waits
     try:
@@ -152,5 +174,5 @@ async def _may_stop(target: Target, phase: Phase, why: CancelLevel) -> bool:
             return False
     except UserError:
         return False
-    await asyncio.sleep(_NOTICING_SECONDS)
+    await asyncio.sleep(_HOOK_END_SECONDS)
     return phase.waiting.is_set() and phase.waits == wait

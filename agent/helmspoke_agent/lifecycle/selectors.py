@@ -1,4 +1,4 @@
-"""kustomize-style selectors over the objects of a manifest."""
+"""Matches the objects of a manifest against the kustomize-style selectors of drift detection."""
 
 import re
 from collections.abc import Mapping
@@ -48,7 +48,7 @@ def labels_match(selector: str, labels: Mapping[str, str]) -> bool:
 
 
 def _matches(pattern: str, text: str) -> bool:
-    import re2  # Linear time, whatever the pattern, and the dialect that kustomize takes.
+    import re2  # It takes linear time for any pattern, and has the same syntax as kustomize.
 
     options = re2.Options()
     options.log_errors = False

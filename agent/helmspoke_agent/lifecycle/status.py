@@ -1,6 +1,7 @@
-"""Puts the state of a release into conditions and history. Pure.
+"""Turns an observation into the conditions and the history of a status. These functions are pure.
 
-Everything here comes from stored records, so an agent that restarts reports just the same.
+Everything here comes from stored records and from the inputs. So an agent that restarts reports
+the same as before.
 """
 
 import json
@@ -25,26 +26,27 @@ _TESTS_LISTED = 100
 
 
 def conditions(
-    context: ActionContext, observation: Observation, rest: NoAction | RetryAt
+    context: ActionContext, observation: Observation, decision: NoAction | RetryAt
 ) -> list[Condition]:
+    """The conditions of a release for which no action is due. The first is `Ready`."""
     attempts, test = observation.state.attempts, observation.state.test
-    released = _released(observation, rest)
+    released = _released(observation, decision)
     found = [released] if released else []
     if context.spec.test.enable and test:
         found.append(_condition(api.TEST_SUCCESS, test))
-    if attempts.remediation and rest is not NoAction.IN_SYNC:
+    if attempts.remediation and decision is not NoAction.IN_SYNC:
         found.append(_condition(api.REMEDIATED, attempts.remediation))
-    match rest:
+    match decision:
         case NoAction.IN_SYNC:
             tested = context.spec.test.enable and test and not context.spec.test.ignore_failures
-            verdict = found[-1] if tested else found[0]
-            return [verdict.model_copy(update={"type": api.READY}), *found]
+            decisive = found[-1] if tested else found[0]
+            return [decisive.copy_with(type=api.READY), *found]
         case RetryAt():
-            return [_failing(observation), *found]
+            return [_ready_after_failure(observation), *found]
         case NoAction.RETRIES_EXCEEDED | NoAction.NO_ROLLBACK_TARGET:
             return [
-                _failing(observation),
-                Condition.of(api.STALLED, True, *_stall(observation, rest)),
+                _ready_after_failure(observation),
+                Condition.of(api.STALLED, True, *_stall_cause(observation, decision)),
                 *found,
             ]
         case (
@@ -54,13 +56,16 @@ def conditions(
             | NoAction.HISTORY_LOST
             | NoAction.SUSPENDED
         ):
-            return [Condition.of(api.READY, False, *_obstacle(context, observation, rest)), *found]
+            return [
+                Condition.of(api.READY, False, *_blocking_cause(context, observation, decision)),
+                *found,
+            ]
         case _:
-            assert_never(rest)
+            assert_never(decision)
 
 
 def conditions_during(observation: Observation, action: Decision) -> list[Condition]:
-    """While Helm runs, the last failure stays in view, and an earlier revision's test doesn't."""
+    """The conditions while Helm runs: the last failure still shows, an earlier test does not."""
     found = [released] if (released := _released(observation, action)) else []
     if action is Action.TEST:
         message = f"Revision {observation.history[0].revision} is being tested"
@@ -68,11 +73,15 @@ def conditions_during(observation: Observation, action: Decision) -> list[Condit
     return found
 
 
-def observed(context: ActionContext, observation: Observation, rest: Decision) -> Observed:
+def observed(context: ActionContext, observation: Observation, decision: Decision) -> Observed:
+    """The fields of the status other than its conditions and its sources."""
     owner, attempts = observation.owner, observation.state.attempts
-    if owner is None or rest is NoAction.CONFLICT:
-        return Observed()
-    return Observed(
+    of_inputs = Observed(
+        skipped=context.inputs.skipped or None, values_origins=context.inputs.origins or None
+    )
+    if owner is None or decision is NoAction.CONFLICT:
+        return of_inputs
+    return of_inputs.copy_with(
         history=tuple(_snapshot(record, owner) for record in observation.history[:_HISTORY_SHOWN])
         or None,
         storage_driver=observation.place.driver,
@@ -84,16 +93,21 @@ def observed(context: ActionContext, observation: Observation, rest: Decision) -
         failures=attempts.failures or None,
         install_failures=attempts.install_failures or None,
         upgrade_failures=attempts.upgrade_failures or None,
-        next_retry=timestamp(rest.time) if isinstance(rest, RetryAt) else None,
+        next_retry=timestamp(decision.time) if isinstance(decision, RetryAt) else None,
         last_handled_force_at=owner.forced_at,
     )
 
 
-def _released(observation: Observation, rest: Decision) -> Condition | None:
+def _released(observation: Observation, decision: Decision) -> Condition | None:
     failure, latest = observation.state.attempts.failure, observation.state.latest
-    if latest and latest.status == "deployed" and latest.matches and rest is not NoAction.CONFLICT:
+    if (
+        latest
+        and latest.status == "deployed"
+        and latest.matches
+        and decision is not NoAction.CONFLICT
+    ):
         record = observation.history[0]
-        installed = _action(record) == "install"
+        installed = _action_of(record) == "install"
         return Condition.of(
             api.RELEASED,
             True,
@@ -107,12 +121,12 @@ def _released(observation: Observation, rest: Decision) -> Condition | None:
     return None
 
 
-def _failing(observation: Observation) -> Condition:
+def _ready_after_failure(observation: Observation) -> Condition:
     failure, remediation = (
         observation.state.attempts.failure,
         observation.state.attempts.remediation,
     )
-    if failure is None:  # It was deployed after earlier failures, and then cut short.
+    if failure is None:  # A retry after earlier failures was cut short, and has no result.
         return Condition.of(api.READY, False, Reason.PROGRESSING_WITH_RETRY, "Waiting to retry")
     if remediation:
         message = f"{failure.message}. {remediation.message}"
@@ -120,26 +134,26 @@ def _failing(observation: Observation) -> Condition:
     return Condition.of(api.READY, False, failure.reason, failure.message)
 
 
-def _stall(observation: Observation, rest: NoAction) -> tuple[Reason, str]:
+def _stall_cause(observation: Observation, decision: NoAction) -> tuple[Reason, str]:
     remedy = "change the spec or its inputs, or annotate it with helmspoke.io/resetAt"
-    if rest is NoAction.NO_ROLLBACK_TARGET:
+    if decision is NoAction.NO_ROLLBACK_TARGET:
         return Reason.MISSING_ROLLBACK_TARGET, f"No earlier revision is good: {remedy}"
     attempts = observation.state.attempts
     failed = f"Failed to {attempts.action} in {attempts.counted} attempt(s)"
     return Reason.RETRIES_EXCEEDED, f"{failed}: {remedy}"
 
 
-def _obstacle(
-    context: ActionContext, observation: Observation, rest: NoAction
+def _blocking_cause(
+    context: ActionContext, observation: Observation, decision: NoAction
 ) -> tuple[Reason, str]:
     release, owner, latest = context.target.release, observation.owner, observation.state.latest
-    if rest is NoAction.CONFLICT and owner:
+    if decision is NoAction.CONFLICT and owner:
         return Reason.RELEASE_CONFLICT, (
             f"Helm release {release} belongs to HelmRelease {owner.hub_key} of installation "
             f"{owner.installation}: use another releaseName, or delete that one with "
             "deletionPolicy: Orphan and set adopt: true here"
         )
-    if rest is NoAction.ADOPTION_REQUIRED and latest:
+    if decision is NoAction.ADOPTION_REQUIRED and latest:
         effect = "differs from this spec, so adopting it would upgrade it"
         if latest.matches:
             effect = "has this chart and these values, so adopting it would not upgrade it"
@@ -152,17 +166,17 @@ def _obstacle(
             f"Helm release {release} exists (revision {latest.revision}, on {observation.place}) "
             f"and was not installed by Helmspoke. It {effect}. Set adopt: true to take it over"
         )
-    if rest is NoAction.LOCKED and latest:
+    if decision is NoAction.LOCKED and latest:
         return Reason.PENDING_RELEASE, (
             f"Someone else's Helm command has left revision {latest.revision} {latest.status}. "
             "If it is no longer running, annotate the release with helmspoke.io/forceAt"
         )
-    if rest is NoAction.HISTORY_LOST:
-        return _survivors(context, observation)
+    if decision is NoAction.HISTORY_LOST:
+        return _survivors_cause(context, observation)
     return Reason.SUSPENDED, "The release or its cluster is suspended, with a change not applied"
 
 
-def _survivors(context: ActionContext, observation: Observation) -> tuple[Reason, str]:
+def _survivors_cause(context: ActionContext, observation: Observation) -> tuple[Reason, str]:
     named = ", ".join(map(str, list(observation.survivors)[:_OBJECTS_NAMED]))
     if all(map(is_being_deleted, observation.survivors.values())):
         return Reason.PROGRESSING_WITH_RETRY, (
@@ -180,7 +194,7 @@ def _condition(type_: str, result: ActionResult) -> Condition:
     return Condition.of(type_, result.ok, result.reason, result.message)
 
 
-def _action(record: Record) -> str:
+def _action_of(record: Record) -> str:
     if record.description.startswith("Rollback"):
         return "rollback"
     first = record.time("first_deployed") == record.time("last_deployed")
@@ -205,7 +219,7 @@ def _snapshot(record: Record, owner: OwnerRecord) -> Snapshot:
         namespace=record.key.namespace,
         version=record.revision,
         status=record.status,
-        action=_action(record),
+        action=_action_of(record),
         chart_name=record.chart.get("name", ""),
         chart_version=record.chart.get("version", ""),
         app_version=record.chart.get("appVersion"),
@@ -218,7 +232,7 @@ def _snapshot(record: Record, owner: OwnerRecord) -> Snapshot:
 
 
 def _config_digest(owner: OwnerRecord, values: Json) -> str:
-    """Helm's record doesn't tell 1 from 1.0, so neither does this."""
+    """A digest of values. Helm's record does not distinguish 1 from 1.0, so neither does this."""
     return owner.digest(canonical(json.loads(canonical(values), parse_int=float)))
 
 

@@ -1,7 +1,8 @@
-"""Checks a record that the agent can't vouch for against the live objects and the chart.
+"""Checks a Helm record that has no valid seal against the live objects and the chart.
 
-Helm deletes what the last record lists, and creates its hooks, with the release's rights. Whoever
-wrote that record may have fewer. So what nothing confirms is taken out before Helm reads it.
+Helm deletes the objects that the last record lists, and creates its hooks, with the release's
+rights. Whoever wrote that record may have fewer rights. So whatever can't be confirmed is removed
+from the record before Helm reads it.
 """
 
 import asyncio
@@ -11,21 +12,23 @@ from dataclasses import dataclass, replace
 from enum import IntEnum
 
 from helmspoke_agent.cluster.target import Target
+from helmspoke_agent.lifecycle.compare import comparable, comparable_objects
+from helmspoke_agent.lifecycle.context import ReleaseContext
 from helmspoke_agent.lifecycle.drift import is_as_applied
-from helmspoke_agent.lifecycle.render import comparable, comparable_objects
 from helmspoke_agent.ownership.inventory import live_metadata
 from helmspoke_agent.ownership.record import OwnerRecord
-from helmspoke_agent.ownership.seals import Sealer
 from helmspoke_core.api.base import Json
 from helmspoke_core.faults import Fault, Reason
 from helmspoke_core.kube.client import KubeError
 from helmspoke_helm.manifests import Document, ObjectRef, belongs_to, read_documents
 from helmspoke_helm.storage.record import Record
 
-_REFUSALS = (400, 403, 409, 422)
+_REFUSAL_STATUSES = (400, 403, 409, 422)
 
 
 class _Confirmed(IntEnum):
+    """How much is confirmed about an object that a record lists."""
+
     NOTHING = 0
     OWNERSHIP = 1
     """The live object's own Helm metadata names this release."""
@@ -43,9 +46,10 @@ class VerifiedRecord:
 
 
 async def verify_record(target: Target, record: Record, rendered: Record | None) -> VerifiedRecord:
-    """`rendered` is a dry run of the wanted chart and values, if they are the record's.
+    """Remove from a record the objects that neither the cluster nor `rendered` confirms.
 
-    No live object can confirm a hook, so the record gets the hooks of `rendered`, or none.
+    `rendered` is a dry run of the wanted chart and values, if the record has the same ones. No live
+    object can confirm a hook, so the record gets the hooks of `rendered`, or none.
     """
     wanted = await comparable_objects(rendered) if rendered else {}
     [documents] = await read_documents([record.manifest], record.key.namespace)
@@ -54,39 +58,49 @@ async def verify_record(target: Target, record: Record, rendered: Record | None)
     manifest = record.manifest if all(verdicts) else "---".join(kept)
     hooks = rendered.hooks if rendered else []
     if rendered and rendered.hook_contents == record.hook_contents:
-        hooks = record.hooks  # With their last runs.
+        hooks = record.hooks  # The same hooks, but with the results of their last runs.
     complete = sum(len(each.objects) for each in documents) >= len(wanted)
     sound = complete and all(verdict is _Confirmed.CONTENT for verdict in verdicts)
     return VerifiedRecord(record.with_content(manifest, hooks), sound)
 
 
 async def make_safe_for_helm(
-    target: Target, sealer: Sealer, owner: OwnerRecord, history: Sequence[Record]
+    context: ReleaseContext, owner: OwnerRecord, history: Sequence[Record]
 ) -> None:
-    """Precedes each Helm command on a history. It acts on the newest or the deployed revision."""
-    if all(sealer.vouches_for(record, owner) for record in history):
+    """Verify and rewrite the unsealed records that Helm would act on: the newest and the deployed.
+
+    Call this before each Helm command on an existing history.
+    """
+    target, sealer = context.target, context.sealer
+    if all(sealer.trusts(record, owner) for record in history):
         return
     used = [history[0], *(record for record in history[1:] if record.may_be_deployed)]
     for record in used:
-        if not sealer.vouches_for(record, owner):
-            await _rewrite(target, record, sealer.vouches_for_hooks(record, owner))
+        if not sealer.trusts(record, owner):
+            await _rewrite(target, record, sealer.trusts_hooks(record, owner))
     await _check_helm_reads(target, used)
 
 
 async def _rewrite(target: Target, record: Record, with_all_hooks: bool) -> None:
-    """It is in the release's namespace, so whoever wrote it can create its hooks there anyway."""
+    """Store the verified form of a record.
+
+    A hook is kept if its objects are all in the release's namespace. The record is there too, so
+    whoever wrote it can create such objects anyway.
+    """
     hooks = record.hooks
     if not with_all_hooks:
         manifests = [hook.get("manifest", "") for hook in hooks]
         contents = zip(hooks, await read_documents(manifests, record.key.namespace), strict=True)
-        hooks = [hook for hook, documents in contents if await _stay_at_home(target, documents)]
+        hooks = [
+            hook for hook, documents in contents if await _only_in_own_namespace(target, documents)
+        ]
     safe = record.with_content((await verify_record(target, record, None)).record.manifest, hooks)
     if safe is not record:
         await target.storage().put(target.release.namespace, safe)
 
 
 async def _check_helm_reads(target: Target, records: Sequence[Record]) -> None:
-    """Helm passes over a record that it can't decode, and would act on an unchecked older one."""
+    """Raise if Helm can't decode one of `records`. It would use an unchecked, older one instead."""
     options = ["--output=json", "--max=1000000"]
     command = replace(target.command("history", options, "1m"), wants_output=True)
     done = await target.cluster.helm.run(command)
@@ -105,16 +119,16 @@ async def _check_helm_reads(target: Target, records: Sequence[Record]) -> None:
         )
 
 
-async def count_confirmed(target: Target, record: Record, author: str) -> tuple[int, int]:
-    """How many of a record's objects bear the release's name, and how many don't.
+async def count_confirmed(target: Target, record: Record, writer_namespace: str) -> tuple[int, int]:
+    """How many of a record's objects are live and marked as the release's, and how many are not.
 
-    None counts as confirmed in the namespace `author`, where the record's writer can mark any.
+    No object in `writer_namespace` counts as confirmed: the record's writer can mark any of those.
     """
     [documents] = await read_documents([record.manifest], record.key.namespace)
     refs = [ref for document in documents for ref in document.objects]
     found = await asyncio.gather(*(_live(target, ref) for ref in refs))
     confirmed = sum(
-        belongs_to(body, target.release) and body["metadata"].get("namespace") != author
+        belongs_to(body, target.release) and body["metadata"].get("namespace") != writer_namespace
         for body in found
         if body
     )
@@ -140,7 +154,10 @@ async def _confirm(target: Target, ref: ObjectRef, body: Json, wanted: Json | No
     try:
         unchanged = as_rendered or await is_as_applied(target, ref, body)
     except KubeError as error:
-        if error.status not in (*_REFUSALS, 500):  # A field that the kind doesn't have gives 500.
+        if error.status not in (
+            *_REFUSAL_STATUSES,
+            500,
+        ):  # A field that the kind doesn't have gives 500.
             raise
         unchanged = False
     return _Confirmed.CONTENT if unchanged else _Confirmed.OWNERSHIP
@@ -151,12 +168,12 @@ async def _live(target: Target, ref: ObjectRef) -> Json | None:
     try:
         return await live_metadata(target, ref)
     except KubeError as error:
-        if error.status not in _REFUSALS:
+        if error.status not in _REFUSAL_STATUSES:
             raise
         return {"metadata": {}}
 
 
-async def _stay_at_home(target: Target, documents: Sequence[Document]) -> bool:
+async def _only_in_own_namespace(target: Target, documents: Sequence[Document]) -> bool:
     for document in documents:
         if not document.plain:
             return False

@@ -1,4 +1,7 @@
-"""The objects that a release has put in the cluster. It is gone only when they are."""
+"""The inventory: the objects that a release has put in the cluster.
+
+It is kept in the owner record. An uninstall is finished only when all these objects are deleted.
+"""
 
 import asyncio
 from collections.abc import Iterable, Mapping
@@ -11,13 +14,18 @@ from helmspoke_helm.storage.record import Record
 
 
 async def objects_of(record: Record) -> dict[ObjectRef, Json]:
+    """The objects in the manifest of a Helm revision."""
     return await read_objects(record.manifest, record.key.namespace)
 
 
 async def after_revision(
     target: Target, owner: OwnerRecord, record: Record
 ) -> tuple[ObjectRef, ...]:
-    """The objects of a revision that aren't to be kept, and those that Helm has left behind."""
+    """The inventory once the Helm revision `record` has been applied.
+
+    It has that revision's objects, except those marked to be kept, and the objects that Helm has
+    left behind from earlier revisions.
+    """
     current = await objects_of(record)
     removable = (ref for ref, body in current.items() if not is_kept(body))
     return (*removable, *await left_behind(target, owner, current))
@@ -26,23 +34,25 @@ async def after_revision(
 async def left_behind(
     target: Target, owner: OwnerRecord, current: Iterable[ObjectRef]
 ) -> dict[ObjectRef, Json]:
-    """Live objects of earlier revisions.
+    """The live objects in the inventory that are not among the `current` ones.
 
-    Two names may be one object: under another API version, or with a namespace that its kind
-    ignores. Only the UID tells that from an object that has moved.
+    Two references can mean the same object: they may differ in the API version, or in a namespace
+    that the kind ignores. Only the UID tells that apart from an object that has moved.
     """
     current = set(current)
-    earlier = await _live(target, [ref for ref in owner.inventory if ref not in current])
+    earlier = await _live_and_removable(
+        target, [ref for ref in owner.inventory if ref not in current]
+    )
     names = {(ref.kind, ref.name) for ref in earlier}
-    namesakes = [ref for ref in current if (ref.kind, ref.name) in names]
-    bodies = await asyncio.gather(*(live_metadata(target, ref) for ref in namesakes))
+    same_names = [ref for ref in current if (ref.kind, ref.name) in names]
+    bodies = await asyncio.gather(*(live_metadata(target, ref) for ref in same_names))
     uids = {body["metadata"]["uid"] for body in bodies if body}
     return {ref: body for ref, body in earlier.items() if body["metadata"]["uid"] not in uids}
 
 
 async def remaining(target: Target, owner: OwnerRecord) -> dict[ObjectRef, Json]:
-    """What an uninstall has yet to remove."""
-    return await _live(target, list(owner.inventory))
+    """The live objects that an uninstall has yet to delete."""
+    return await _live_and_removable(target, list(owner.inventory))
 
 
 async def delete(
@@ -60,12 +70,12 @@ def is_being_deleted(body: Json) -> bool:
 
 
 async def live_metadata(target: Target, ref: ObjectRef) -> Json | None:
-    """An object with nothing but its metadata, as there may be thousands to hold."""
+    """A live object with only its metadata, because thousands may be in memory at once."""
     body = await target.get(ref)
     return body and {"metadata": body["metadata"] | {"managedFields": None}}
 
 
-async def _live(target: Target, refs: list[ObjectRef]) -> dict[ObjectRef, Json]:
+async def _live_and_removable(target: Target, refs: list[ObjectRef]) -> dict[ObjectRef, Json]:
     bodies = await asyncio.gather(*(live_metadata(target, ref) for ref in refs))
     return {
         ref: body

@@ -1,7 +1,7 @@
 """The owner record: which hub release a Helm release belongs to, and what was last tried.
 
-It is a Secret beside Helm's own, so it outlives the agent, and another installation can take
-over where this one stopped.
+It is a Secret in the release's namespace, beside Helm's own records. So it outlives the agent, and
+another installation can take over where this one stopped. These models are a stored format.
 """
 
 import gzip
@@ -24,8 +24,8 @@ from helmspoke_helm.manifests import ObjectRef
 from helmspoke_helm.offload import unpack_off_loop_if_large
 from helmspoke_helm.storage.record import Place, Record
 
-_MAX_SIZE = 16 * 2**20
-"""Decompressed. The largest inventory takes less than half of it."""
+_MAX_UNPACKED_SIZE = 16 * 2**20
+"""The largest possible inventory takes less than half of this."""
 
 ActionName = Literal["install", "upgrade"]
 
@@ -37,20 +37,21 @@ class ActionResult(OpenModel):
     reason: Reason
     message: str
     revision: int = 0
-    """The revision that it made or acted on, if any."""
+    """The Helm revision that it made or acted on. 0: none."""
 
 
 class Attempts(OpenModel):
-    """The failures of one spec with one set of inputs. Others start from nothing."""
+    """The failures of one spec with one set of inputs. A change to either resets them."""
 
-    basis: str = ""
+    inputs_digest: str = Field("", alias="basis")
+    """A keyed digest of the generation, the `resetAt` and the inputs that were attempted."""
     failures: int = 0
     install_failures: int = 0
     upgrade_failures: int = 0
     """These two count only failures that made a revision, and so can be remediated."""
     action: ActionName | None = None
     revision: int = 0
-    """The one that the last attempt made. No other is remediated, even if its test fails."""
+    """The Helm revision of the last attempt. No other is remediated, even if its test fails."""
     failure: ActionResult | None = None
     failed_at: datetime | None = None
     remediation: ActionResult | None = None
@@ -63,38 +64,49 @@ class Attempts(OpenModel):
         return self.install_failures if self.action == "install" else self.upgrade_failures
 
     def cleared(self) -> Self:
-        """After a success."""
-        return type(self)(basis=self.basis, action=self.action, revision=self.revision)
+        """These attempts with no failures, as they are after a success."""
+        return type(self)(
+            inputs_digest=self.inputs_digest, action=self.action, revision=self.revision
+        )
 
     def with_failure(self, failure: ActionResult, requested_at: str | None) -> Self:
-        changes: dict[str, object] = {
-            "failures": self.failures + 1,
-            "failure": failure,
-            "failed_at": datetime.now(UTC),
-            "requested_at": requested_at,
-        }
-        if failure.revision:
-            changes[f"{self.action}_failures"] = self.counted + 1
-        return self.model_copy(update=changes)
+        """These attempts after an install, an upgrade or a test has failed."""
+        counted_as = self.action if failure.revision else None
+        return self.copy_with(
+            failures=self.failures + 1,
+            install_failures=self.install_failures + (counted_as == "install"),
+            upgrade_failures=self.upgrade_failures + (counted_as == "upgrade"),
+            failure=failure,
+            failed_at=datetime.now(UTC),
+            requested_at=requested_at,
+        )
 
     def with_remediation(self, result: ActionResult, requested_at: str | None) -> Self:
-        """The backoff runs from here, as a remediation may itself take longer."""
-        changes = {
-            "failures": self.failures + (not result.ok),
-            "remediation": result,
-            "failed_at": datetime.now(UTC),
-            "requested_at": requested_at,
-        }
-        return self.model_copy(update=changes)
+        """These attempts after a rollback or an uninstall that remediated the last failure.
+
+        The backoff starts again now, because the remediation may have taken longer than it.
+        """
+        return self.copy_with(
+            failures=self.failures + (not result.ok),
+            remediation=result,
+            failed_at=datetime.now(UTC),
+            requested_at=requested_at,
+        )
 
 
 class RevisionClaim(OpenModel):
-    """A revision that is ours although it has no label of ours: adopted, or a rollback."""
+    """Marks a Helm revision as the agent's, although it does not have the agent's labels.
+
+    That is so for an adopted revision, for a rollback, and where the driver can't store labels.
+    """
 
     revision: int
     fingerprint: str = ""
     made_at: datetime | None = None
-    """Revision numbers come again after an uninstall. None: Helm has yet to make it."""
+    """When Helm made the revision, or None if it has yet to.
+
+    The number alone is not enough, because numbers are used again after an uninstall.
+    """
 
     @classmethod
     def on(cls, record: Record, fingerprint: str) -> Self:
@@ -107,48 +119,50 @@ class RevisionClaim(OpenModel):
 
 
 class OwnerRecord(OpenModel):
+    """Says whose a Helm release is, which objects it has, and how the last attempts ended."""
+
     version: Literal[1] = 1
     hub_key: Key
     installation: str
-    """Empty once it has been handed over, until another takes it."""
+    """Empty after a handover, until another installation takes the release."""
     place: Place
+    """Where Helm's history of the release is kept."""
     salt: str = Field(default_factory=lambda: secrets.token_hex(16), repr=False)
     adopted: bool = False
-    """The release may hold something that was there before it. No remediation uninstalls it."""
+    """The release may have objects that existed before it. So no remediation uninstalls it."""
     deployed: int = 0
-    """The last revision that was seen deployed, and whose objects are in the inventory."""
+    """The last Helm revision that was seen deployed, and whose objects are in the inventory."""
     uninstalling: bool = False
-    """The agent began an uninstall, so a revision in that state is not someone else's at work."""
+    """The agent began an uninstall. So an `uninstalling` revision is not someone else's lock."""
     inventory: tuple[ObjectRef, ...] = ()
     created_outputs: tuple[tuple[Key, str], ...] = ()
     """The produced ConfigMaps that the agent created, with their UIDs."""
     seals: tuple[str, ...] = ()
-    """For the revisions whose content the agent vouches for. See `seals.Sealer`."""
+    """The seals of the revisions whose content the agent trusts. See `seals.Sealer`."""
     claim: RevisionClaim | None = None
     attempts: Attempts = Field(default_factory=Attempts)
     test: ActionResult | None = None
     forced_at: str | None = None
+    """The last `forceAt` that was handled."""
     resource_version: str | None = Field(None, exclude=True)
     created_at: str = Field("", exclude=True)
-    """By the API server's clock."""
+    """This and `resource_version` come from the Secret's metadata, and are not in the record."""
 
-    def detailed(self, message: str, details: str) -> dict[str, object]:
-        """The changes that add `details` to each result that has this message."""
+    def with_details(self, message: str, details: str) -> Self:
+        """A copy in which `details` is appended to each result that has this message."""
 
         def amended(result: ActionResult | None) -> ActionResult | None:
             if result is None or result.message != message:
                 return result
-            return result.model_copy(update={"message": f"{message}. {details}"})
+            return result.copy_with(message=f"{message}. {details}")
 
-        attempts = self.attempts
-        results = {
-            "failure": amended(attempts.failure),
-            "remediation": amended(attempts.remediation),
-        }
-        return {"attempts": attempts.model_copy(update=results), "test": amended(self.test)}
+        attempts = self.attempts.copy_with(
+            failure=amended(self.attempts.failure), remediation=amended(self.attempts.remediation)
+        )
+        return self.copy_with(attempts=attempts, test=amended(self.test))
 
     def digest(self, content: bytes) -> str:
-        """Keyed, as values may hold secrets, and with a key that stays with the release."""
+        """A digest that is keyed with this record's salt, because values may contain secrets."""
         return keyed_digest(self.salt.encode(), content)
 
 
@@ -157,17 +171,20 @@ def record_key(release: Key) -> Key:
 
 
 async def read_owner(target: Target) -> OwnerRecord | None:
+    """The release's owner record, or None. Raises `Fault` if it exists and can't be read."""
     key = record_key(target.release)
     if (body := await target.kube.get(SECRET, key)) is None:
         return None
     packed = read_data(SECRET, body).get("record", b"")
     try:
-        owner = await unpack_off_loop_if_large(len(packed), partial(_unpack, packed), _MAX_SIZE)
+        owner = await unpack_off_loop_if_large(
+            len(packed), partial(_unpack, packed), _MAX_UNPACKED_SIZE
+        )
     except TooLarge:
         raise Fault(
             Reason.STATE_ERROR,
-            f"The owner record, Secret {key}, is too large to be one (over {_MAX_SIZE >> 20} MiB): "
-            "delete that Secret and set adopt: true",
+            f"The owner record, Secret {key}, is too large to be one "
+            f"(over {_MAX_UNPACKED_SIZE >> 20} MiB): delete that Secret and set adopt: true",
         ) from None
     except ValueError:
         raise Fault(
@@ -178,9 +195,12 @@ async def read_owner(target: Target) -> OwnerRecord | None:
     return _as_stored(owner, body)
 
 
-async def write_owner(target: Target, owner: OwnerRecord, **changes: object) -> OwnerRecord:
-    """Fails if the record has changed since `owner` was read, or has come to exist."""
-    changed = owner.model_copy(update=changes)
+async def write_owner(target: Target, owner: OwnerRecord, changed: OwnerRecord) -> OwnerRecord:
+    """Replace `owner` with `changed`, unless they are equal. Returns the record as it is stored.
+
+    If `owner` was not read from the cluster, the record is created. Raises a `KubeError` with
+    status 409 if someone else has changed or created the record in the meantime.
+    """
     if owner.resource_version and changed == owner:
         return owner
     metadata = {
@@ -204,5 +224,6 @@ def _unpack(packed: bytes, limit: int) -> OwnerRecord:
 
 def _as_stored(owner: OwnerRecord, secret: Json) -> OwnerRecord:
     meta = secret["metadata"]
-    stored = {"resource_version": meta["resourceVersion"], "created_at": meta["creationTimestamp"]}
-    return owner.model_copy(update=stored)
+    return owner.copy_with(
+        resource_version=meta["resourceVersion"], created_at=meta["creationTimestamp"]
+    )

@@ -1,6 +1,7 @@
-"""Tells the revisions that the agent made from anyone else's, and which inputs they had.
+"""The labels on Helm's records that say which revisions the agent made, and from which inputs.
 
-A later `helm upgrade` by hand inherits labels, so the label names the revision that it is for.
+A fingerprint is the keyed digest of a revision's chart, values and post-rendering. A later
+`helm upgrade` by hand inherits the labels, so one label names the revision that they are for.
 """
 
 from helmspoke_agent.ownership.record import OwnerRecord
@@ -12,8 +13,9 @@ _NO_SECRETS_LABEL = "helmspoke.io/no-secrets"
 
 
 def labels_flag(owner: OwnerRecord, revision: int, fingerprint: str, *, reads_secrets: bool) -> str:
+    """The Helm flag that puts the labels on the revision that a command is about to make."""
     labels = {
-        MADE_LABEL: _mark(owner, revision),
+        MADE_LABEL: _made_label(owner, revision),
         _INPUTS_LABEL: fingerprint,
         _NO_SECRETS_LABEL: "false" if reads_secrets else fingerprint,
     }
@@ -27,15 +29,15 @@ def may_hold_secrets(record: Record) -> bool:
 
 
 def fingerprint_of(record: Record, owner: OwnerRecord | None) -> str | None:
-    """The inputs of a revision that is ours, and None for anyone else's."""
+    """The fingerprint of a revision that the agent made or claimed. None for any other."""
     if owner is None:
         return None
-    if record.labels.get(MADE_LABEL) == _mark(owner, record.revision):
+    if record.labels.get(MADE_LABEL) == _made_label(owner, record.revision):
         return record.labels.get(_INPUTS_LABEL, "")
     if owner.claim and owner.claim.covers(record):
         return owner.claim.fingerprint
     return None
 
 
-def _mark(owner: OwnerRecord, revision: int) -> str:
+def _made_label(owner: OwnerRecord, revision: int) -> str:
     return f"{revision}.{owner.digest(b'label')[:8]}"

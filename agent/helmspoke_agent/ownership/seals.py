@@ -1,7 +1,8 @@
-"""Seals tell a revision that the agent made or checked from one that someone has written since.
+"""Seals: keyed digests that show that a Helm revision is still as the agent made or checked it.
 
-Helm's records and the owner record are in the release's namespace, where a tenant may write. The
-key is in the saved assignment, in the agent's own. So a tenant can remove a seal, but not make one.
+Helm's records and the owner record, which has the seals, are in the release's namespace. A tenant
+may write there. The key is in the saved assignment, in the agent's namespace. So a tenant can
+remove a seal, but can't make one.
 """
 
 import secrets
@@ -12,37 +13,39 @@ from helmspoke_agent.ownership.revision_labels import fingerprint_of
 from helmspoke_core.digests import canonical, keyed_digest
 from helmspoke_helm.storage.record import Record
 
-_MOST_SEALED = 50
+_MAX_SEALED_REVISIONS = 50
 
 
 class Sealer:
-    """Makes and checks the seals of one release: one for each manifest, and one for its hooks."""
+    """Makes and checks the seals of one release: two per revision, for manifest and hooks."""
 
     def __init__(self, key: str) -> None:
         self.is_new = not key
-        """This agent has sealed nothing yet. Until it has, it takes the history as it finds it."""
+        """This agent has sealed nothing yet. Until it has, it trusts the history that it finds."""
         self.key = key or secrets.token_hex(16)
 
-    def vouches_for(self, record: Record, owner: OwnerRecord | None) -> bool:
+    def trusts(self, record: Record, owner: OwnerRecord | None) -> bool:
         return self.is_new or bool(owner and set(self._seals(record)) <= set(owner.seals))
 
-    def vouches_for_hooks(self, record: Record, owner: OwnerRecord) -> bool:
+    def trusts_hooks(self, record: Record, owner: OwnerRecord) -> bool:
         return self.is_new or self._hooks_seal(record) in owner.seals
 
     def first_seals(self, owner: OwnerRecord, history: Sequence[Record]) -> tuple[str, ...]:
-        """For the revisions that an agent made or, in a history that is being adopted, for all."""
+        """Seals for the revisions that an agent made. If there are none, seals for all of them."""
         ours = [record for record in history if fingerprint_of(record, owner) is not None]
         return self.seals(owner, history, ours or history)
 
     def seals(
         self, owner: OwnerRecord, history: Sequence[Record], new: Sequence[Record]
     ) -> tuple[str, ...]:
-        """The owner record's seals with those of the `new` revisions, less any that fit none."""
+        """The seals of the `new` revisions, and the old seals that still match a revision."""
         sealed = {record.revision for record in new}
-        deployed = (record for record in history[_MOST_SEALED:] if record.status == "deployed")
+        deployed = (
+            record for record in history[_MAX_SEALED_REVISIONS:] if record.status == "deployed"
+        )
         found = (
             seal
-            for record in (*history[:_MOST_SEALED], *deployed)
+            for record in (*history[:_MAX_SEALED_REVISIONS], *deployed)
             for seal in self._seals(record)
             if record.revision in sealed or seal in owner.seals
         )

@@ -1,17 +1,19 @@
-"""The actions that run no Helm: taking the owner record, moving history, breaking a dead lock."""
+"""The actions that run no Helm command.
+
+They take the owner record, claim a revision, move a history, and remove an abandoned lock.
+"""
 
 import asyncio
 import logging
 from dataclasses import replace
 
 from helmspoke_agent.cluster.target import Target
-from helmspoke_agent.lifecycle.context import ActionContext
+from helmspoke_agent.lifecycle.context import ActionContext, ReleaseContext
 from helmspoke_agent.lifecycle.observe import Observation, observation_from
 from helmspoke_agent.lifecycle.verify import verify_record
 from helmspoke_agent.ownership import inventory
 from helmspoke_agent.ownership.record import OwnerRecord, RevisionClaim, write_owner
 from helmspoke_agent.ownership.revision_labels import fingerprint_of
-from helmspoke_agent.ownership.seals import Sealer
 from helmspoke_core.api.kinds import NAMESPACE, Key
 from helmspoke_core.faults import Fault, Reason
 from helmspoke_core.kube.client import JSON_PATCH, KubeError
@@ -24,12 +26,18 @@ _FLUX_MANAGER = "helm-controller"
 
 
 async def take_owner_record(context: ActionContext, observation: Observation) -> Observation | None:
-    """Creating the record is the claim: of two releases that try at once, one fails."""
+    """Create the owner record, or take it over from another installation.
+
+    If two releases try this at once, the API server lets only one of them succeed. Returns the new
+    observation, or None if it must be read.
+    """
     target = context.target
     installation = target.cluster.installation
     if observation.owner:
         log.info("taking over from installation %s", observation.owner.installation)
-        await write_owner(target, observation.owner, installation=installation)
+        await write_owner(
+            target, observation.owner, observation.owner.copy_with(installation=installation)
+        )
         return None
     adopted = observation.state.latest is not None
     owner = OwnerRecord(
@@ -42,14 +50,14 @@ async def take_owner_record(context: ActionContext, observation: Observation) ->
         refs = await inventory.objects_of(observation.history[0])
         await asyncio.gather(*(_take_fields_from_flux(target, ref) for ref in refs))
     try:
-        owner = await write_owner(target, owner, inventory=objects)
+        owner = await write_owner(target, owner, owner.copy_with(inventory=objects))
     except KubeError as error:
         if error.status == 404:
             await _create_namespace(context)
         elif error.status != 409:
             raise
         return None
-    # Until the claim, an earlier owner may have been adding to a history.
+    # An existing history is read again: its earlier owner may have added to it until just now.
     return (
         None
         if observation.history
@@ -58,17 +66,20 @@ async def take_owner_record(context: ActionContext, observation: Observation) ->
 
 
 async def _take_fields_from_flux(target: Target, ref: ObjectRef) -> None:
-    """Or a field that Flux applied would outlive its removal from the chart or the values."""
+    """Make Helm the manager of the fields that Flux applied.
+
+    Otherwise such a field would stay after it is removed from the chart or the values.
+    """
     kind = await target.cluster.discovery.kind(ref.api_version, ref.kind)
     body = await target.get(ref)
     if not (kind and body and belongs_to(body, target.release)):
         return
     entries = body["metadata"].get("managedFields") or ()
-    helms = {entry["operation"] for entry in entries if entry.get("manager") == "helm"}
+    helm_operations = {entry["operation"] for entry in entries if entry.get("manager") == "helm"}
     renaming = [
         {"op": op, "path": f"/metadata/managedFields/{index}/manager", "value": manager}
         for index, entry in enumerate(entries)
-        if entry.get("manager") == _FLUX_MANAGER and entry["operation"] not in helms
+        if entry.get("manager") == _FLUX_MANAGER and entry["operation"] not in helm_operations
         for op, manager in (("test", _FLUX_MANAGER), ("replace", "helm"))
     ]
     if renaming:
@@ -91,12 +102,14 @@ async def _create_namespace(context: ActionContext) -> None:
 
 
 async def seal_history(context: ActionContext, observation: Observation) -> Observation:
-    """Seal what an agent finds when it first holds a release. Later records have to earn that."""
-    sealer, owner = context.overseer.sealer, observation.owner
+    """Seal the history that the agent finds when it first owns a release.
+
+    A later revision is sealed only if the agent makes it or verifies it.
+    """
+    sealer, owner = context.sealer, observation.owner
     if owner and sealer.is_new and observation.place.namespace == context.target.release.namespace:
-        owner = await write_owner(
-            context.target, owner, seals=sealer.first_seals(owner, observation.history)
-        )
+        seals = sealer.first_seals(owner, observation.history)
+        owner = await write_owner(context.target, owner, owner.copy_with(seals=seals))
     sealer.is_new = False
     return replace(observation, owner=owner)
 
@@ -104,36 +117,39 @@ async def seal_history(context: ActionContext, observation: Observation) -> Obse
 async def claim_revision(
     context: ActionContext, owner: OwnerRecord, observation: Observation
 ) -> None:
-    """The deployed revision has just what is wanted, so it needs no successor."""
-    target, sealer, latest = context.target, context.overseer.sealer, observation.history[0]
-    if not sealer.vouches_for(latest, owner):
+    """Record the deployed revision as the agent's. It has what is wanted: no upgrade is due."""
+    target, sealer, latest = context.target, context.sealer, observation.history[0]
+    if not sealer.trusts(latest, owner):
         verified = await verify_record(target, latest, observation.rendered)
         if not verified.sound:  # An object has changed since it was observed.
             return
         if verified.record is not latest:
             await target.storage().put(target.release.namespace, latest := verified.record)
-    await write_owner(
-        target,
-        owner,
+    updated = owner.copy_with(
         adopted=owner.adopted or (fingerprint_of(latest, owner) is None and not owner.deployed),
         claim=RevisionClaim.on(latest, owner.digest(context.inputs.identity)),
         deployed=latest.revision,
         inventory=await inventory.after_revision(target, owner, latest),
         seals=sealer.seals(owner, [latest, *observation.history[1:]], [latest]),
     )
+    await write_owner(target, owner, updated)
 
 
 async def move_history(
-    target: Target, sealer: Sealer, owner: OwnerRecord, rendered: Record | None
+    context: ReleaseContext, owner: OwnerRecord, rendered: Record | None
 ) -> OwnerRecord:
+    """Move the history to the agent's driver and the release's namespace."""
+    target = context.target
     log.info("moving the history from %s to %s", owner.place, target.history_place)
     history = await target.history(owner.place, whole=True)
     if history and (fingerprint := fingerprint_of(history[0], owner)) is not None:
-        # The new driver may have no room for the labels.
-        owner = await write_owner(target, owner, claim=RevisionClaim.on(history[0], fingerprint))
+        # The new driver may not be able to store the labels, so claim the revision.
+        claim = RevisionClaim.on(history[0], fingerprint)
+        owner = await write_owner(target, owner, owner.copy_with(claim=claim))
     if history and owner.place.namespace != target.release.namespace:
         history, sound = await _verify_history(target, history, rendered)
-        owner = await write_owner(target, owner, seals=sealer.seals(owner, history, sound))
+        seals = context.sealer.seals(owner, history, sound)
+        owner = await write_owner(target, owner, owner.copy_with(seals=seals))
     try:
         await target.cluster.drivers.move(target.kube, history, owner.place, target.history_place)
     except KubeError as error:
@@ -146,17 +162,19 @@ async def move_history(
             "--helm-storage-driver=sql",
         ) from None
     failure = owner.attempts.failure
-    mended = failure and failure.reason is Reason.RELEASE_TOO_LARGE
-    attempts = owner.attempts.cleared() if mended else owner.attempts
-    return await write_owner(target, owner, place=target.history_place, attempts=attempts)
+    is_fixed = failure and failure.reason is Reason.RELEASE_TOO_LARGE
+    attempts = owner.attempts.cleared() if is_fixed else owner.attempts
+    moved = owner.copy_with(place=target.history_place, attempts=attempts)
+    return await write_owner(target, owner, moved)
 
 
 async def _verify_history(
     target: Target, history: list[Record], rendered: Record | None
 ) -> tuple[list[Record], list[Record]]:
-    """A history from another namespace as it may be kept, and the revisions of it that are sound.
+    """Verify a history from another namespace. Returns the records to keep, and the sound ones.
 
-    Helm acts on the newest and on the deployed one. The others stay whole, and get no seal.
+    Helm acts only on the newest and the deployed revision. The others are kept as they are, and
+    get no seal.
     """
     kept, sound = [], []
     for record in history:
@@ -169,12 +187,11 @@ async def _verify_history(
 
 
 async def unlock(target: Target, owner: OwnerRecord, observation: Observation) -> None:
-    """Helm has no command for this. It is what Helm itself does on SIGTERM."""
+    """Mark the pending revision as failed, as Helm does on SIGTERM. Helm has no command for it."""
     latest = observation.history[0]
     log.warning("revision %d was left %s: marking it failed", latest.revision, latest.status)
-    owner = await write_owner(
-        target, owner, inventory=await inventory.after_revision(target, owner, latest)
-    )
+    objects = await inventory.after_revision(target, owner, latest)
+    owner = await write_owner(target, owner, owner.copy_with(inventory=objects))
     failed = latest.as_failed(f"Helm failed: it was interrupted while {latest.status}")
     await target.storage(observation.place).put(observation.place.namespace, failed)
-    await write_owner(target, owner, uninstalling=False)
+    await write_owner(target, owner, owner.copy_with(uninstalling=False))

@@ -11,23 +11,27 @@ from helmspoke_agent.lifecycle.run_helm import HelmError
 
 
 async def helm_can_validate(context: ActionContext) -> bool:
+    """Whether the chart's schemas refer to no other document, so Helm needs no help with them."""
     chart = context.inputs.chart
     return await asyncio.to_thread(schemas.is_self_contained, chart.path, chart.digest)
 
 
 async def validate_values(context: ActionContext) -> HelmError | None:
-    """In a run of its own, so that Helm's record of the revision has the chart's own schemas."""
+    """Fetch the documents that the schemas refer to, and let Helm validate against the copies.
+
+    This is a Helm run of its own, so that the revision's record has the chart's original schemas.
+    """
     cluster = context.target.cluster
     fetch = None if cluster.settings.refuse_remote_schemas else context.inputs.fetch
     with tempfile.TemporaryDirectory(dir=cluster.helm.home) as scratch:
         copies = schemas.Copies(Path(scratch), fetch)
-        most = cluster.settings.helm_limits.max_render_time.total_seconds()
+        limit = cluster.settings.helm_limits.max_render_time.total_seconds()
         try:
-            async with asyncio.timeout(most):
+            async with asyncio.timeout(limit):
                 await copies.make(context.inputs.chart.path)
         except TimeoutError:
-            late = f"The schemas that the chart refers to were not fetched in {most:g} s"
-            return HelmError(f"{late}: check their servers", from_helm=False)
+            too_slow = f"The schemas that the chart refers to were not fetched in {limit:g} s"
+            return HelmError(f"{too_slow}: check their servers", from_helm=False)
         result = await render_without_templates(context, [], copies.of_chart)
     if not isinstance(result, HelmError):
         return None

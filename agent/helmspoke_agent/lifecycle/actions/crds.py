@@ -1,4 +1,7 @@
-"""Applies a chart's `crds/` before Helm runs, as Helm never updates them. None is ever deleted."""
+"""Applies a chart's `crds/` before Helm runs, because Helm never updates them.
+
+No CRD is ever deleted.
+"""
 
 import asyncio
 from pathlib import Path
@@ -16,7 +19,7 @@ _ESTABLISH_SECONDS = 60
 
 
 async def apply_crds(context: ActionContext, policy: CRDPolicy) -> HelmError | None:
-    """The error, or None."""
+    """Apply the CRDs as `policy` says, and wait until they are established. None: success."""
     if policy == "Skip" or not _has_crds(context.inputs.chart.path):
         return None
     rendered = await render_without_templates(

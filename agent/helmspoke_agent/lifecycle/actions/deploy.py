@@ -1,4 +1,4 @@
-"""Install and upgrade."""
+"""The install and upgrade actions."""
 
 from dataclasses import replace
 
@@ -6,14 +6,14 @@ from helmspoke_agent.cluster import outputs
 from helmspoke_agent.helm import arguments, postrender
 from helmspoke_agent.lifecycle.actions.check_values import helm_can_validate, validate_values
 from helmspoke_agent.lifecycle.actions.crds import apply_crds
-from helmspoke_agent.lifecycle.actions.record_result import record_result
+from helmspoke_agent.lifecycle.actions.record_result import owner_after_helm
 from helmspoke_agent.lifecycle.context import ActionContext, Superseded
 from helmspoke_agent.lifecycle.observe import Observation, observation_from
 from helmspoke_agent.lifecycle.run_helm import (
     HelmError,
-    explain,
+    fault_for,
     record_what_was_not_ready,
-    supervise,
+    run_action,
 )
 from helmspoke_agent.lifecycle.verify import make_safe_for_helm
 from helmspoke_agent.ownership import inventory
@@ -35,34 +35,43 @@ _FAILED = {"install": Reason.INSTALL_FAILED, "upgrade": Reason.UPGRADE_FAILED}
 async def deploy(
     context: ActionContext, owner: OwnerRecord, observation: Observation, action: ActionName
 ) -> Observation | None:
+    """Run `helm install` or `helm upgrade`, and record the result in the owner record.
+
+    A failure is recorded, not raised. Returns the new observation, or None if it must be read.
+    """
     target, chart = context.target, context.inputs.chart
     options = context.spec.install if action == "install" else context.spec.upgrade
     revision = observation.history[0].revision + 1 if observation.history else 1
-    owner, marking = await _prepare(context, owner, observation, revision, options.take_ownership)
+    owner, label_flags = await _prepare(
+        context, owner, observation, revision, options.take_ownership
+    )
     what = f"Helm {action} of {target.release} with chart {chart.name}@{chart.version}"
     try:
-        error = await _run(context, observation, action, marking, f"Running {what}")
+        error = await _run(context, observation, action, label_flags, f"Running {what}")
     except Superseded:
         history = await target.history()
-        await record_result(context, owner, history, _made(history, owner, revision))
+        made = _revision_made(history, owner, revision)
+        updated = await owner_after_helm(context, owner, history, rendered_latest=bool(made))
+        await write_owner(target, owner, updated)
         raise
     history = await target.history()
-    made = _made(history, owner, revision)
-    attempts = observation.state.attempts.model_copy(
-        update={"action": action, "revision": made, "failure": None, "remediation": None}
+    made = _revision_made(history, owner, revision)
+    attempts = observation.state.attempts.copy_with(
+        action=action, revision=made, failure=None, remediation=None
     )
     fault = None
     if error:
-        fault = await explain(target, context.overseer, _FAILED[action], f"{what} failed", error)
+        fault = await fault_for(context, _FAILED[action], f"{what} failed", error)
         result = ActionResult(ok=False, reason=fault.reason, message=fault.message, revision=made)
         attempts = attempts.with_failure(result, context.controls.requested_at)
     elif not context.spec.test.enable:
         attempts = attempts.cleared()
-    done = {"attempts": attempts, "forced_at": context.controls.force_at, "test": None}
-    owner = await record_result(context, owner, history, made, **done)
-    owner = await record_what_was_not_ready(target, context.overseer, owner, fault)
+    updated = await owner_after_helm(context, owner, history, rendered_latest=bool(made))
+    updated = updated.copy_with(attempts=attempts, forced_at=context.controls.force_at, test=None)
+    owner = await write_owner(target, owner, updated)
+    owner = await record_what_was_not_ready(context, owner, fault)
     if action == "install" and made > 1:
-        await _tidy_after_install(context, owner, history)
+        await _clean_up_after_install(context, owner, history)
         return None
     return await observation_from(context, owner, owner.place, history)
 
@@ -74,36 +83,43 @@ async def _prepare(
     revision: int,
     take_ownership: bool,
 ) -> tuple[OwnerRecord, list[str]]:
-    """Write down what a crash must not lose. Returns the flags that mark the revision as ours."""
+    """Write to the owner record what must not be lost if the agent crashes while Helm runs.
+
+    Also returns the Helm flags that label the new revision as the agent's.
+    """
     target, fingerprint = context.target, owner.digest(context.inputs.identity)
     latest = observation.state.latest
     inherited = observation.survivors or (latest and not latest.ours and not owner.deployed)
-    changes: dict[str, object] = {
-        "adopted": bool(owner.adopted or take_ownership or inherited),
-        "deployed": owner.deployed if latest else 0,
-        "uninstalling": False,
-    }
-    if owner.attempts.failure:  # If this attempt is cut short, that is not its failure.
-        changes["attempts"] = owner.attempts.model_copy(update={"failure": None, "revision": 0})
+    updated = owner.copy_with(
+        adopted=bool(owner.adopted or take_ownership or inherited),
+        deployed=owner.deployed if latest else 0,
+        uninstalling=False,
+    )
+    if owner.attempts.failure:
+        # If this attempt is cut short, the earlier failure must not be taken for its result.
+        updated = updated.copy_with(attempts=owner.attempts.copy_with(failure=None, revision=0))
     if latest and not latest.recorded:
-        changes["inventory"] = await inventory.after_revision(target, owner, observation.history[0])
+        objects = await inventory.after_revision(target, owner, observation.history[0])
+        updated = updated.copy_with(inventory=objects)
     if latest:
-        await make_safe_for_helm(target, context.overseer.sealer, owner, observation.history)
-    marking = [
-        labels_flag(owner, revision, fingerprint, reads_secrets=bool(context.inputs.secrets))
-    ]
-    if not target.storage().takes_labels(storage_name(target.release.name, revision)):
-        marking, changes["claim"] = [], RevisionClaim(revision=revision, fingerprint=fingerprint)
+        await make_safe_for_helm(context, owner, observation.history)
+    if target.storage().takes_labels(storage_name(target.release.name, revision)):
+        reads_secrets = bool(context.inputs.secrets)
+        label_flags = [labels_flag(owner, revision, fingerprint, reads_secrets=reads_secrets)]
+    else:
+        label_flags = []
+        updated = updated.copy_with(claim=RevisionClaim(revision=revision, fingerprint=fingerprint))
     if created := await outputs.create_missing(target, context.spec):
-        changes["created_outputs"] = (*(dict(owner.created_outputs) | created).items(),)
-    return await write_owner(target, owner, **changes), marking
+        created = dict(owner.created_outputs) | created
+        updated = updated.copy_with(created_outputs=tuple(created.items()))
+    return await write_owner(target, owner, updated), label_flags
 
 
 async def _run(
     context: ActionContext,
     observation: Observation,
     action: ActionName,
-    marking: list[str],
+    label_flags: list[str],
     doing: str,
 ) -> HelmError | None:
     target, spec, values = context.target, context.spec, context.inputs.values
@@ -120,29 +136,31 @@ async def _run(
         return error
     with postrender.renderer(spec, target.cluster.helm.home) as renderer:
         argv = [str(context.inputs.chart.path), "--values=-", *values.flags]
-        argv += [*flags, *renderer.flags, *marking]
+        argv += [*flags, *renderer.flags, *label_flags]
         command = target.command(action, argv, options.timeout or spec.timeout, values.file)
-        error = await supervise(target, context.overseer, command, doing)
+        error = await run_action(context, command, doing)
         return error and replace(error, text=renderer.explain(error.text))
 
 
-async def _tidy_after_install(
+async def _clean_up_after_install(
     context: ActionContext, owner: OwnerRecord, history: list[Record]
 ) -> None:
-    """Unlike an upgrade, `helm install` bounds no history, and deletes nothing of a failed try."""
-    target, latest = context.target, history[0]
-    for record in history[context.spec.max_history or len(history) :]:
+    """Trim the history, and delete the objects that only earlier, failed installs had.
+
+    `helm upgrade` does both by itself, but `helm install` does neither.
+    """
+    target, spec, latest = context.target, context.spec, history[0]
+    for record in history[spec.max_history or len(history) :]:
         await target.storage().delete(target.release.namespace, record)
     if latest.status == "deployed" and not owner.adopted:
         produced = (
-            ObjectRef("v1", p.kind, *outputs.key_of(p, target.release))
-            for p in context.spec.produces
+            ObjectRef("v1", p.kind, *outputs.key_of(p, target.release)) for p in spec.produces
         )
         wanted = [*await inventory.objects_of(latest), *produced]
         await inventory.delete(target, await inventory.left_behind(target, owner, wanted))
 
 
-def _made(history: list[Record], owner: OwnerRecord, revision: int) -> int:
+def _revision_made(history: list[Record], owner: OwnerRecord, revision: int) -> int:
     """`revision` if the command has made it, else 0."""
     latest = history[0] if history and history[0].revision == revision else None
     return revision if latest and fingerprint_of(latest, owner) is not None else 0

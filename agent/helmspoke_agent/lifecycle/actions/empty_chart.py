@@ -9,11 +9,9 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from helmspoke_agent.helm.errors import error_text
 from helmspoke_agent.helm.program import NO_STORAGE, Command
-from helmspoke_agent.helm.watchdog import OverLimit
 from helmspoke_agent.lifecycle.context import ActionContext
-from helmspoke_agent.lifecycle.run_helm import HelmError, run_unless_obsolete
+from helmspoke_agent.lifecycle.run_helm import HelmError, run_for_output
 from helmspoke_core.api.base import seconds
 
 
@@ -23,25 +21,22 @@ async def render_without_templates(
     """What `helm template` prints. `replaced` gives other content for some of the chart's files."""
     target, values = context.target, context.inputs.values
     with tempfile.TemporaryDirectory(dir=target.cluster.helm.home) as scratch:
-        skeleton = Path(scratch, "chart")
-        await asyncio.to_thread(_copy, context.inputs.chart.path, skeleton, replaced or {})
+        copy = Path(scratch, "chart")
+        await asyncio.to_thread(_copy, context.inputs.chart.path, copy, replaced or {})
         version = await target.cluster.discovery.version()
-        argv = ["template", str(skeleton), *flags, f"--kube-version={version}"]
+        argv = ["template", str(copy), *flags, f"--kube-version={version}"]
         argv += ["--values=-", *values.flags]
         timeout = seconds(context.spec.timeout)
-        command = Command(argv, target.account, timeout, values.file, NO_STORAGE, wants_output=True)
-        try:
-            done = await run_unless_obsolete(target, context.overseer, command)
-        except OverLimit as excess:
-            return HelmError(str(excess), from_helm=False)
-    return HelmError(error_text(done.stderr)) if done.code else done.stdout.decode(errors="replace")
+        command = Command(argv, target.account, timeout, values.file, NO_STORAGE)
+        output = await run_for_output(target, command, context.cancellation)
+    return output if isinstance(output, HelmError) else output.decode(errors="replace")
 
 
-def _copy(chart: Path, skeleton: Path, replaced: Mapping[Path, bytes]) -> None:
+def _copy(chart: Path, copy: Path, replaced: Mapping[Path, bytes]) -> None:
     def templates(folder: str, names: list[str]) -> list[str]:
         return ["templates"] if "Chart.yaml" in names and Path(folder).name != "charts" else []
 
-    shutil.copytree(chart, skeleton, ignore=templates)
+    shutil.copytree(chart, copy, ignore=templates)
     for path, content in replaced.items():
-        if (skeleton / path).exists():
-            (skeleton / path).write_bytes(content)
+        if (copy / path).exists():
+            (copy / path).write_bytes(content)

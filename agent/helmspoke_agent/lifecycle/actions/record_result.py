@@ -1,29 +1,34 @@
-"""Brings the owner record up to date with what Helm has done."""
+"""Works out what the owner record must say after a Helm command."""
 
-from helmspoke_agent.lifecycle.context import ActionContext
+from helmspoke_agent.lifecycle.context import ReleaseContext
 from helmspoke_agent.ownership import inventory
-from helmspoke_agent.ownership.record import OwnerRecord, RevisionClaim, write_owner
+from helmspoke_agent.ownership.record import OwnerRecord, RevisionClaim
 from helmspoke_agent.ownership.revision_labels import fingerprint_of
 from helmspoke_helm.storage.record import Record
 
 
-async def record_result(
-    context: ActionContext, owner: OwnerRecord, history: list[Record], made: int, **changes: object
+async def owner_after_helm(
+    context: ReleaseContext, owner: OwnerRecord, history: list[Record], *, rendered_latest: bool
 ) -> OwnerRecord:
-    """Follows every Helm command that may have made a revision, however it ended.
+    """`owner`, brought up to date with `history`. The caller must write it.
 
-    `made` is the revision that it rendered, or 0.
+    Call this after every Helm command that may have made a revision, however the command ended.
+    `rendered_latest` says that the command rendered the newest revision, which is then sealed.
     """
-    target, latest = context.target, history[0] if history else None
-    if made:
-        changes["seals"] = context.overseer.sealer.seals(owner, history, history[:1])
+    updated, latest = owner, history[0] if history else None
+    if rendered_latest:
+        updated = updated.copy_with(seals=context.sealer.seals(owner, history, history[:1]))
     if latest and fingerprint_of(latest, owner) is not None:
-        changes["inventory"] = await inventory.after_revision(target, owner, latest)
-        if latest.status == "deployed":
-            changes["deployed"] = latest.revision
+        updated = updated.copy_with(
+            inventory=await inventory.after_revision(context.target, owner, latest),
+            deployed=latest.revision if latest.status == "deployed" else owner.deployed,
+        )
     if not (latest and latest.status == "uninstalling"):
-        changes["uninstalling"] = False
+        updated = updated.copy_with(uninstalling=False)
     if (claim := owner.claim) and claim.made_at is None:
-        claimed = latest and latest.revision == claim.revision
-        changes["claim"] = RevisionClaim.on(history[0], claim.fingerprint) if claimed else None
-    return await write_owner(target, owner, **changes)
+        # The claim was written before the command. It stays only if Helm made that revision.
+        was_made = latest and latest.revision == claim.revision
+        updated = updated.copy_with(
+            claim=RevisionClaim.on(history[0], claim.fingerprint) if was_made else None
+        )
+    return updated

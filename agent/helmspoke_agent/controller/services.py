@@ -1,0 +1,20 @@
+"""The long-lived objects that all releases share."""
+
+from dataclasses import dataclass
+
+from helmspoke_agent.cluster.target import Cluster
+from helmspoke_agent.cluster.watches import ObjectWatches
+from helmspoke_agent.controller.assignment_store import AssignmentStore
+from helmspoke_agent.inputs.poller import Poller
+from helmspoke_agent.sources.store import Sources
+
+
+@dataclass(frozen=True, slots=True)
+class Services:
+    """What the agent has one of, for all its releases."""
+
+    cluster: Cluster
+    sources: Sources
+    poller: Poller
+    watches: ObjectWatches
+    store: AssignmentStore

@@ -1,0 +1,162 @@
+"""Keeps one release subscribed to its sources, and to the objects that it reads in the cluster."""
+
+import asyncio
+import time
+from contextlib import AbstractAsyncContextManager
+
+from helmspoke_agent.cluster.target import Target
+from helmspoke_agent.controller import resolution
+from helmspoke_agent.controller.current_assignment import CurrentAssignment
+from helmspoke_agent.controller.saved_assignment import SavedAssignment
+from helmspoke_agent.controller.services import Services
+from helmspoke_agent.inputs.poller import Poll
+from helmspoke_agent.inputs.resolve import Inputs
+from helmspoke_agent.inputs.source_refs import SourceUse
+from helmspoke_agent.redaction.secrets import Secrets
+from helmspoke_core.api.kinds import Key
+from helmspoke_core.api.status import SourceStatus
+from helmspoke_core.faults import Fault, UserError
+
+
+class SourceFollower:
+    """The polls and watches of one release, and what they have found.
+
+    It subscribes to an input before that input is read. So no change is missed, and a release
+    whose inputs can't be resolved is still woken when one of them is fixed.
+    """
+
+    def __init__(
+        self, key: Key, services: Services, current: CurrentAssignment, secrets: Secrets
+    ) -> None:
+        self._key = key
+        self._services = services
+        self._current = current
+        self._secrets = secrets
+        self._polls: list[tuple[SourceUse, Poll]] = []
+        self._choose_after = time.monotonic()
+        """A source's first revision must come from a poll that began after this time."""
+        self._poll_after = time.monotonic() if current.latest and current.latest.edited else None
+        """The next reconciliation must first have every source polled after this time."""
+        self._poll_request = 0
+        self._finished_poll_request = 0
+
+    @property
+    def finished_poll_request(self) -> int:
+        """The number of the hub's last poll request that has been carried out."""
+        return self._finished_poll_request
+
+    def assigned(
+        self, before: SavedAssignment | None, after: SavedAssignment, poll_request: int
+    ) -> None:
+        """Note which polls an assignment from the hub calls for. `poll_request` is 0 for none."""
+        now = time.monotonic()
+        if before is None or before.desired_json != after.desired_json:
+            self._choose_after = now
+        is_new_request = poll_request not in (0, self._poll_request)
+        if is_new_request or (before and _calls_for_poll(before, after)):
+            self._poll_after, self._poll_request = now, poll_request or self._poll_request
+
+    async def catch_up(self, assignment: SavedAssignment) -> Target:
+        """Subscribe, wait for the polls that were asked for, and give each source a revision."""
+        poll_after, poll_request = self._poll_after, self._poll_request
+        target = await self._subscribe(assignment)
+        if poll_after is not None:
+            poller = self._services.poller
+            polls = [poll for use, poll in self._polls if _is_polled(use, assignment)]
+            await asyncio.gather(*(poller.refresh(poll, poll_after) for poll in polls))
+            if self._poll_after == poll_after:
+                self._poll_after = None
+        self._finished_poll_request = poll_request
+        await self._choose_first_revisions()
+        return target
+
+    def resolve(
+        self, assignment: SavedAssignment, target: Target
+    ) -> AbstractAsyncContextManager[Inputs]:
+        """The inputs, from the sources that were last subscribed to."""
+        queries = [(use, poll.query) for use, poll in self._polls]
+        return resolution.resolve_inputs(assignment, queries, self._services.sources, target)
+
+    async def inputs_differ(self, assignment: SavedAssignment, in_use: Inputs) -> bool:
+        """Follow `assignment` from now on, and say whether Helm would render something else."""
+        target = await self._subscribe(assignment)
+        await self._choose_first_revisions()
+        async with self.resolve(self._current.latest or assignment, target) as inputs:
+            return inputs.identity != in_use.identity
+
+    def unsubscribe(self) -> None:
+        self._services.poller.subscribe(self._key, [])
+        self._services.watches.subscribe(self._key, [])
+        self._polls = []
+
+    def statuses(self) -> tuple[SourceStatus, ...]:
+        """The revision in use of each source, and any newer one that a poll has found."""
+        if (assignment := self._current.latest) is None:
+            return ()
+        return tuple(
+            _status(assignment, use, poll, revision)
+            for use, poll in self._polls
+            if (revision := assignment.revision_of(use))
+        )
+
+    def poll_fault(self, assignment: SavedAssignment) -> Fault | None:
+        """Why the last poll failed, for the first such source that is not pinned."""
+        followed = (p for use, p in self._polls if _is_polled(use, assignment) and not use.pin)
+        return next((poll.fault for poll in followed if poll.fault), None)
+
+    async def _subscribe(self, assignment: SavedAssignment) -> Target:
+        services = self._services
+        try:
+            target = resolution.target_of(assignment, services.cluster)
+        except Fault:
+            self.unsubscribe()
+            raise
+        services.watches.subscribe(self._key, resolution.objects_to_watch(assignment, target))
+        try:
+            queries = await resolution.read_queries(assignment, target, self._secrets)
+        except UserError:
+            # The release may have lost the right to the credentials that its polls still use.
+            services.poller.pause(self._key)
+            raise
+        polls = services.poller.subscribe(
+            self._key,
+            [(q, use.interval if _is_polled(use, assignment) else None) for use, q in queries],
+        )
+        self._polls = [(use, poll) for (use, _), poll in zip(queries, polls, strict=True)]
+        return target
+
+    async def _choose_first_revisions(self) -> None:
+        """The agent chooses the first revision of a source itself. The hub admits later ones."""
+        for use, poll in self._polls:
+            if (latest := self._current.latest) is None or latest.revision_of(use):
+                continue
+            await self._services.poller.refresh(poll, self._choose_after)
+            if poll.fault:
+                self._choose_after = poll.asked_at + 1e-6  # The next reconciliation polls again.
+                raise poll.fault.with_traceback(None)
+            assert poll.newest is not None
+            self._current.remember_first_revision(use.selector, poll.newest)
+
+
+def _calls_for_poll(before: SavedAssignment, after: SavedAssignment) -> bool:
+    edited = before.stamp.generation != after.stamp.generation
+    return edited or before.controls.requested_at != after.controls.requested_at
+
+
+def _is_polled(use: SourceUse, assignment: SavedAssignment) -> bool:
+    return not (assignment.controls.suspend or use.source.parsed.suspend or assignment.ending)
+
+
+def _status(assignment: SavedAssignment, use: SourceUse, poll: Poll, revision: str) -> SourceStatus:
+    polled = _is_polled(use, assignment)
+    return SourceStatus(
+        kind=use.source.kind,
+        name=use.source.name,
+        namespace=use.source.namespace,
+        revision=revision,
+        newest=poll.newest if polled and poll.newest != revision else None,
+        selector=use.selector,
+        pinned=bool(use.pin) or None,
+        error=poll.fault.message if polled and use.pin and poll.fault else None,
+        dependencies=assignment.dependencies_at(revision) or None,
+    )
