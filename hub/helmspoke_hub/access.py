@@ -1,4 +1,4 @@
-"""Who may deploy where, as whom, and read what."""
+"""The access rules: which namespace may deploy to a cluster, as whom, and what it may read."""
 
 from collections.abc import Sequence
 
@@ -12,7 +12,7 @@ from helmspoke_core.kube.cache import Resource
 
 
 def entry_for(namespace: str, name: str, cluster: ClusterSpec) -> Access:
-    """What lets a namespace deploy to the cluster of this name."""
+    """The entry of `spec.access` that lets a namespace deploy to a cluster. Or raises `Fault`."""
     if (entry := _entry(namespace, cluster)) is None:
         raise Fault(
             Reason.ACCESS_DENIED,
@@ -23,7 +23,7 @@ def entry_for(namespace: str, name: str, cluster: ClusterSpec) -> Access:
 
 
 def is_confined(namespace: str, cluster: Resource[ClusterSpec] | None) -> bool:
-    """Whether a namespace has anything less than the agent's rights on a cluster."""
+    """Whether a namespace has fewer rights on a cluster than the agent, as a tenant's does."""
     spec = cluster.parsed if cluster else None
     entry = _entry(namespace, spec) if isinstance(spec, ClusterSpec) else None
     return entry is None or entry.service_account is not None
@@ -50,7 +50,7 @@ def account_of(spec: ReleaseSpec, namespace: str, cluster: ClusterSpec) -> Accou
 
 
 def check_shared(what: str, meta: Meta, reader: str) -> None:
-    """An object of another namespace must be shared with the reader's."""
+    """Raise `Fault` unless the object is in the namespace `reader`, or is shared with it."""
     if not may_read(meta, reader):
         raise Fault(Reason.ACCESS_DENIED, missing_or_not_shared(what, reader))
 
@@ -60,12 +60,15 @@ def may_read(meta: Meta, reader: str) -> bool:
 
 
 def absent_elsewhere(what: str, reader: str) -> Missing:
-    """For an object of another namespace. It reads just as `check_shared`'s refusal does."""
+    """The fault for a missing object of another namespace.
+
+    Its text is that of `check_shared`, so that it doesn't reveal whether the object exists.
+    """
     return Missing(Reason.ACCESS_DENIED, missing_or_not_shared(what, reader))
 
 
 def check_watched(what: str, namespace: str, watched: Sequence[str]) -> None:
-    """What the hub can't see is not known to be missing."""
+    """Raise `Fault` for a namespace that is not watched, where an object may exist unseen."""
     if watched and namespace not in watched:
         raise Fault(
             Reason.ACCESS_DENIED,

@@ -1,4 +1,7 @@
-"""Puts the hub together. A standby holds no cache and no port: it only waits for the Lease."""
+"""The hub's entry point: it starts the caches, the controllers and the gRPC servers.
+
+Only the leader starts them. A standby has no cache and no open port, and only waits for the Lease.
+"""
 
 import asyncio
 import contextlib
@@ -15,17 +18,16 @@ from helmspoke_core.kube.client import Kube, KubeError
 from helmspoke_core.metrics import exposing
 from helmspoke_core.service import background, serve
 from helmspoke_hub import metrics
-from helmspoke_hub.clusters.controller import Clusters
-from helmspoke_hub.gate.poll_barrier import Looks
+from helmspoke_hub.clusters.controller import ClusterController
 from helmspoke_hub.pki.authority import HubAuthority, load_authority
 from helmspoke_hub.pki.digest_key import follow_digest_key, load_digest_key
-from helmspoke_hub.releases.controller import Releases
+from helmspoke_hub.releases.controller import ReleaseController
 from helmspoke_hub.server import enrolment, sessions
 from helmspoke_hub.server.grpc_health import add_health
-from helmspoke_hub.sets.controller import Sets
+from helmspoke_hub.sets.controller import SetController
 from helmspoke_hub.settings import HubSettings
-from helmspoke_hub.state.cache import World
-from helmspoke_hub.writes.writer import Writer
+from helmspoke_hub.state.hub_state import HubState
+from helmspoke_hub.writes.writer import ResourceWriter
 from helmspoke_proto.v1 import hub_pb2_grpc as services
 
 log = logging.getLogger(__name__)
@@ -43,19 +45,24 @@ async def run(settings: HubSettings) -> None:
 
 
 async def _lead(settings: HubSettings, kube: Kube, stop: asyncio.Event) -> None:
-    """A hub that goes with its namespace first lets go of every release, as nobody else will."""
+    """Work until `stop` is set, or until the hub's own namespace is being deleted.
+
+    In that case the hub removes all its finalizers, because nobody could remove them later.
+    """
     async with background() as start:
         start(_work(settings, kube))
-        while not (going := await _is_going(kube, settings.namespace)) and not stop.is_set():
+        while (
+            not (deleted := await _is_being_deleted(kube, settings.namespace)) and not stop.is_set()
+        ):
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(stop.wait(), _NAMESPACE_CHECK_SECONDS)
-    if going:
+    if deleted:
         count = await remove_finalizers(kube, settings.name, settings.watch_namespaces)
         log.warning("the hub's namespace is being deleted: let go of %d objects", count)
         await stop.wait()
 
 
-async def _is_going(kube: Kube, namespace: str) -> bool:
+async def _is_being_deleted(kube: Kube, namespace: str) -> bool:
     with contextlib.suppress(KubeError, TimeoutError):
         async with asyncio.timeout(_NAMESPACE_CHECK_SECONDS):
             meta = await kube.get_meta(NAMESPACE, Key("", namespace))
@@ -65,40 +72,39 @@ async def _is_going(kube: Kube, namespace: str) -> bool:
 
 async def _work(settings: HubSettings, kube: Kube) -> None:
     authority = await load_authority(kube, settings)
-    world = World(kube, settings, await load_digest_key(kube, settings.namespace))
-    writer = Writer(world)
-    looks = Looks(world)
+    state = HubState(kube, settings, await load_digest_key(kube, settings.namespace))
+    writer = ResourceWriter(state)
     controllers = (
-        Releases(world, writer, looks),
-        Sets(world, writer, looks),
-        Clusters(world, writer),
+        ReleaseController(state, writer),
+        SetController(state, writer),
+        ClusterController(state, writer),
     )
     async with background() as start:
-        start(world.run())
-        start(follow_digest_key(world))
-        await world.synced()
-        start(world.links.watch_silence())
+        start(state.run())
+        start(follow_digest_key(state))
+        await state.synced()
+        start(state.links.watch_silence())
         start(writer.send_events())
         for controller in controllers:
             start(controller.queue.run())
-        async with _listening(settings, world, authority):
-            start(authority.follow(rotated=world.links.close_all))
+        async with _listening(settings, state, authority):
+            start(authority.follow(rotated=state.links.close_all))
             log.info("serving sessions on %s", settings.listen)
             queues = [controller.queue for controller in controllers]
-            with exposing(partial(metrics.read, world, authority, queues)):
+            with exposing(partial(metrics.read, state.view, authority, queues)):
                 await asyncio.Future()
 
 
 @contextlib.asynccontextmanager
 async def _listening(
-    settings: HubSettings, world: World, authority: HubAuthority
+    settings: HubSettings, state: HubState, authority: HubAuthority
 ) -> AsyncIterator[None]:
-    """Enrolment has its own port, as the other refuses anyone who has no certificate."""
+    """Serve sessions and enrolment. They need two ports, as sessions require a certificate."""
     exclusive = ("grpc.so_reuseport", 0)
     mutual = grpc.aio.server(options=[exclusive, *sessions.SERVER_OPTIONS])
-    services.add_HubServiceServicer_to_server(sessions.HubService(world, authority), mutual)
+    services.add_HubServiceServicer_to_server(sessions.HubService(state, authority), mutual)
     public = grpc.aio.server(options=[exclusive, *enrolment.SERVER_OPTIONS])
-    enrolling = enrolment.EnrolmentService(world, authority)
+    enrolling = enrolment.EnrolmentService(state, authority)
     services.add_EnrolmentServiceServicer_to_server(enrolling, public)
     add_health(mutual, "HubService")
     add_health(public, "EnrolmentService")

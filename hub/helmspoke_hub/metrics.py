@@ -1,4 +1,4 @@
-"""The leading hub's metrics: the whole fleet, from its caches.
+"""The metrics of the leading hub. They describe the whole fleet, and are read from its caches.
 
 The number of series grows with clusters and reasons, and never with releases.
 """
@@ -12,7 +12,7 @@ from prometheus_client import Metric
 
 from helmspoke_core import pki
 from helmspoke_core.api.kinds import HELM_RELEASE, HELM_RELEASE_SET, TARGET_CLUSTER, Key
-from helmspoke_core.api.status import DRIFTED, INPUTS_STALE, READY, STALLED, stored_condition
+from helmspoke_core.api.status import DRIFTED, INPUTS_STALE, STALLED, current_condition
 from helmspoke_core.faults import Reason
 from helmspoke_core.installation.enrolment import enrolment_of
 from helmspoke_core.kube.cache import Resource
@@ -20,7 +20,8 @@ from helmspoke_core.metrics import gauge, gauges, of_queues, readiness
 from helmspoke_core.queue import WorkQueue
 from helmspoke_hub.pki.authority import HubAuthority
 from helmspoke_hub.state.agents import Presence
-from helmspoke_hub.state.cache import Cluster, Release, World
+from helmspoke_hub.state.objects import Cluster, Release
+from helmspoke_hub.state.view import HubView
 
 MOST_NAMED = 200
 
@@ -28,12 +29,12 @@ _WARNINGS = (DRIFTED, INPUTS_STALE, STALLED)
 
 
 @dataclass(frozen=True, slots=True)
-class Summary:
-    """One release, as metrics see it."""
+class ReleaseSummary:
+    """What the metrics need to know about one release."""
 
     key: Key
     cluster: str
-    """Empty unless such a TargetCluster exists, as a spec can name anything."""
+    """Empty unless that TargetCluster exists. Otherwise any spec could add a series."""
     ready: str
     reason: str
     suspended: bool = False
@@ -41,19 +42,19 @@ class Summary:
 
 
 def read(
-    world: World, authority: HubAuthority, queues: Sequence[WorkQueue[Any]]
+    view: HubView, authority: HubAuthority, queues: Sequence[WorkQueue[Any]]
 ) -> Iterator[Metric]:
-    releases = [r for r in world.all(HELM_RELEASE) if world.is_ours(r.meta)]
-    sets = [s for s in world.all(HELM_RELEASE_SET) if world.is_ours(s.meta)]
-    enrolled = [c for c in world.all(TARGET_CLUSTER) if enrolment_of(c.meta, world.settings.name)]
-    yield from of_releases([_summary(world, release) for release in releases])
+    releases = [r for r in view.all(HELM_RELEASE) if view.is_ours(r.meta)]
+    sets = [s for s in view.all(HELM_RELEASE_SET) if view.is_ours(s.meta)]
+    enrolled = [c for c in view.all(TARGET_CLUSTER) if enrolment_of(c.meta, view.settings.name)]
+    yield from of_releases([_summary(view, release) for release in releases])
     yield gauges(
         "helmspoke_release_sets",
         "HelmReleaseSets, by their Ready condition.",
         ("ready", "reason"),
         Counter(map(_readiness, sets)),
     )
-    yield from _of_clusters(world, enrolled)
+    yield from _of_clusters(view, enrolled)
     yield gauge(
         "helmspoke_ca_remaining_seconds",
         "The time until the hub's CA expires.",
@@ -62,7 +63,7 @@ def read(
     yield from of_queues(*queues)
 
 
-def of_releases(releases: Sequence[Summary]) -> Iterator[Metric]:
+def of_releases(releases: Sequence[ReleaseSummary]) -> Iterator[Metric]:
     yield gauges(
         "helmspoke_releases",
         "HelmReleases, by their Ready condition.",
@@ -81,7 +82,7 @@ def of_releases(releases: Sequence[Summary]) -> Iterator[Metric]:
         ("cluster", "condition"),
         Counter((r.cluster, warning) for r in releases for warning in r.warnings),
     )
-    # No label says why, as the reason changes with each retry, and would restart an alert's clock.
+    # There is no label for the reason. It changes with each retry, which would restart an alert.
     unready = sorted(
         (r for r in releases if r.ready != "True" and not r.suspended),
         key=lambda r: (r.reason == Reason.DEPENDENCY_NOT_READY, r.key),
@@ -95,8 +96,8 @@ def of_releases(releases: Sequence[Summary]) -> Iterator[Metric]:
     )
 
 
-def _of_clusters(world: World, clusters: Sequence[Cluster]) -> Iterator[Metric]:
-    links = [world.links[cluster.key.name] for cluster in clusters]
+def _of_clusters(view: HubView, clusters: Sequence[Cluster]) -> Iterator[Metric]:
+    links = [view.agent(cluster.key.name) for cluster in clusters]
     online = [link for link in links if link.presence is Presence.ONLINE]
     yield gauges(
         "helmspoke_cluster_connected",
@@ -112,7 +113,7 @@ def _of_clusters(world: World, clusters: Sequence[Cluster]) -> Iterator[Metric]:
             cluster.key.name: agent.get("orphanedCount", 0)
             for cluster in clusters
             for agent in cluster.status.get("agents", ())
-            if agent["installation"] == world.settings.name
+            if agent["installation"] == view.settings.name
         },
     )
     yield gauges(
@@ -123,20 +124,19 @@ def _of_clusters(world: World, clusters: Sequence[Cluster]) -> Iterator[Metric]:
     )
 
 
-def _summary(world: World, release: Release) -> Summary:
+def _summary(view: HubView, release: Release) -> ReleaseSummary:
     spec = None if isinstance(release.parsed, str) else release.parsed
-    cluster = spec and world.cluster(spec.cluster)
+    cluster = spec and view.cluster(spec.cluster)
     specs = (spec, cluster and cluster.parsed)
-    held = {c["type"] for c in release.status.get("conditions", ()) if c["status"] == "True"}
-    return Summary(
+    true = {c["type"] for c in release.status.get("conditions", ()) if c["status"] == "True"}
+    return ReleaseSummary(
         release.key,
         cluster.key.name if cluster else "",
         *_readiness(release),
         suspended=any(getattr(each, "suspend", False) for each in specs),
-        warnings=tuple(warning for warning in _WARNINGS if warning in held),
+        warnings=tuple(warning for warning in _WARNINGS if warning in true),
     )
 
 
 def _readiness(resource: Resource[Any]) -> tuple[str, str]:
-    current = resource.status.get("observedGeneration") == resource.meta.generation
-    return readiness(stored_condition(resource.status, READY) if current else None)
+    return readiness(current_condition(resource.status, resource.meta.generation))

@@ -10,6 +10,8 @@ DEFAULT_NAMESPACE = "helmspoke-system"
 
 @dataclass(frozen=True, kw_only=True)
 class HubSettings(ServiceSettings):
+    """The settings of `helmspoke hub`. The docstring of each field is its flag's help."""
+
     address: str
     """The HOST:PORT that agents dial for sessions."""
     enroll_address: str

@@ -15,7 +15,7 @@ from helmspoke_core.faults import UserError
 from helmspoke_core.installation.keyring import Keyring, open_keyring
 from helmspoke_core.kube.data import encode
 from helmspoke_hub.server.validation import screen_findings
-from helmspoke_hub.state.rate_limit import Allowance
+from helmspoke_hub.state.rate_limit import TokenBucket
 from tests.faults import authorities
 from tests.faults.scripted_agent import READY
 
@@ -23,7 +23,7 @@ NOW, DAY = datetime.now(UTC), timedelta(days=1)
 
 
 async def test_an_allowance_gives_its_burst_and_then_its_rate(clock):
-    allowance = Allowance(per_second=2, burst=5)
+    allowance = TokenBucket(per_second=2, burst=5)
     assert sum(allowance.take() for _ in range(100)) == 5
     clock.jump(1)
     assert sum(allowance.take() for _ in range(100)) == 2
@@ -33,7 +33,7 @@ async def test_an_allowance_gives_its_burst_and_then_its_rate(clock):
 
 
 async def test_a_sender_that_waits_as_it_is_told_keeps_to_the_rate_for_an_hour(clock):
-    allowance = Allowance(per_second=2, burst=20)
+    allowance = TokenBucket(per_second=2, burst=20)
     for _ in range((20 + 2 * 3600) // 20):
         await asyncio.sleep(allowance.charge(20))
     assert clock.elapsed == 3600

@@ -36,7 +36,7 @@ from helmspoke_hub.pki.digest_key import load_digest_key
 from helmspoke_hub.set_revisions import model as revisions
 from helmspoke_hub.sets.template.child_spec import draft_of, is_stale, write_for
 from helmspoke_hub.sets.template.render import blueprint_of, render
-from helmspoke_hub.sets.template.variables import Facts
+from helmspoke_hub.sets.template.variables import ClusterVariables
 
 V1 = Path(__file__).parent / "formats" / "v1"
 
@@ -135,14 +135,14 @@ DIGEST_KEY = read_data(SECRET, sample("digest-key"))["key"]
 
 def stored_revision(key=DIGEST_KEY):
     document = gzip.decompress(read_data(SECRET, sample("revision"))["revision.json.gz"])
-    return revisions.Revision.read(document, Key("apps", "web"), key)
+    return revisions.SetRevision.read(document, Key("apps", "web"), key)
 
 
 def test_a_sets_revision_and_status_still_make_the_child_that_was_stored():
     parent = parse_resource(HELM_RELEASE_SET, SetSpec, sample("set"))
     child = parse_resource(HELM_RELEASE, ReleaseSpec, sample("child"))
     revision, status = stored_revision(), SetStatus.model_validate(parent.status)
-    rendered = render(revision.contents.blueprint, parent.key, Facts("east", {}, {}))
+    rendered = render(revision.contents.blueprint, parent.key, ClusterVariables("east", {}, {}))
 
     write = write_for(parent, child.key, child, draft_of(rendered, revision, "apps"))
 
@@ -154,7 +154,7 @@ def test_a_sets_revision_and_status_still_make_the_child_that_was_stored():
 
 
 def test_a_seal_outlives_a_new_field_with_a_default_but_not_another_key(monkeypatch):
-    class Later(revisions.Contents):
+    class Later(revisions.RevisionContents):
         approvals: int = 0
 
     class Document(revisions._Document):

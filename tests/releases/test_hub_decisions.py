@@ -15,9 +15,9 @@ from helmspoke_core.report import Findings
 from helmspoke_hub.access import account_of
 from helmspoke_hub.assignment.build import Assignment
 from helmspoke_hub.gate.dependencies import Blocker, trace
-from helmspoke_hub.gate.release_state import Standing
+from helmspoke_hub.gate.release_state import ReleaseState
 from helmspoke_hub.releases.decide import Situation, order_for, readiness
-from helmspoke_hub.releases.deletion import Deletion, Step, next_step
+from helmspoke_hub.releases.deletion import Deletion, DeletionStep, next_step
 from helmspoke_hub.state.agents import Presence
 
 KEY = Key("apps", "web")
@@ -29,24 +29,22 @@ UP = Condition.of(READY, True, Reason.INSTALL_SUCCEEDED, "")
 DOWN = Condition.of(READY, False, Reason.INSTALL_FAILED, "")
 NEWER = SourceStatus(kind="", name="", namespace="", revision="1", newest="2", selector="s")
 BEHIND = Findings(conditions=(UP,), observed=Observed(sources=(NEWER,)))
-PINNED = Findings(
-    conditions=(UP,), observed=Observed(sources=(NEWER.model_copy(update={"pinned": True}),))
-)
-IN_STEP = Standing(WANTED, Presence.ONLINE, NEW, Findings(conditions=(UP,)), True, (), None)
+PINNED = Findings(conditions=(UP,), observed=Observed(sources=(NEWER.copy_with(pinned=True),)))
+IN_STEP = ReleaseState(WANTED, Presence.ONLINE, NEW, Findings(conditions=(UP,)), True, (), None)
 
-EDITED = {"held": OLD, "current": False}
-SILENT = {"findings": None, "current": False}
+EDITED = {"agent_stamp": OLD, "report_is_current": False}
+SILENT = {"findings": None, "report_is_current": False}
 FULL, CONTROLS, ADMIT = "everything", "controls only", "everything, and the newer revision"
 
 
 @pytest.mark.parametrize(
-    ("standing", "situation", "sent", "reason"),
+    ("state", "situation", "sent", "reason"),
     [
         ({}, {}, FULL, "InstallSucceeded"),
         ({"findings": Findings(conditions=(DOWN,))}, {}, FULL, "InstallFailed"),
         (EDITED, {}, FULL, "Progressing"),
         (EDITED, {"blocker": BLOCKER}, CONTROLS, "DependencyNotReady"),
-        (SILENT | {"held": None}, {"blocker": BLOCKER}, None, "DependencyNotReady"),
+        (SILENT | {"agent_stamp": None}, {"blocker": BLOCKER}, None, "DependencyNotReady"),
         (EDITED, {"cycle": (BLOCKER.ref, BLOCKER.ref)}, CONTROLS, "DependencyCycle"),
         (EDITED | {"assignment": BROKEN}, {}, CONTROLS, "ValuesError"),
         ({"findings": BEHIND}, {}, ADMIT, "Progressing"),
@@ -54,15 +52,15 @@ FULL, CONTROLS, ADMIT = "everything", "controls only", "everything, and the newe
         ({"findings": PINNED}, {}, FULL, "InstallSucceeded"),
         ({"findings": BEHIND, "assignment": replace(WANTED, suspended=True)}, {}, FULL, UP.reason),
         ({"output_fault": Fault(Reason.OUTPUT_CONFLICT, "")}, {}, FULL, "OutputConflict"),
-        (SILENT | {"presence": Presence.OFFLINE}, {"recalled": UP}, FULL, "ClusterOffline"),
-        (SILENT | {"presence": Presence.UNKNOWN}, {"recalled": UP}, FULL, None),
+        (SILENT | {"presence": Presence.OFFLINE}, {"stored_ready": UP}, FULL, "ClusterOffline"),
+        (SILENT | {"presence": Presence.UNKNOWN}, {"stored_ready": UP}, FULL, None),
         (SILENT | {"presence": Presence.UNKNOWN}, {}, FULL, "Progressing"),
-        (SILENT, {"recalled": UP}, FULL, None),
-        (SILENT | {"held": None}, {"recalled": UP}, FULL, "Progressing"),
+        (SILENT, {"stored_ready": UP}, FULL, None),
+        (SILENT | {"agent_stamp": None}, {"stored_ready": UP}, FULL, "Progressing"),
     ],
 )
-def test_what_is_sent_and_what_status_says(standing, situation, sent, reason):
-    given = Situation(KEY, "east", replace(IN_STEP, **standing), **situation)
+def test_what_is_sent_and_what_status_says(state, situation, sent, reason):
+    given = Situation(KEY, "east", replace(IN_STEP, **state), **situation)
 
     order, ready = order_for(given), readiness(given)
 
@@ -73,15 +71,15 @@ def test_what_is_sent_and_what_status_says(standing, situation, sent, reason):
 @pytest.mark.parametrize(
     ("deletion", "step"),
     [
-        (Deletion(), Step.UNINSTALL),
-        (Deletion(presence=Presence.OFFLINE), Step.UNINSTALL),
-        (Deletion(confirmed=True), Step.FINISH),
-        (Deletion(cluster_exists=False), Step.FINISH),
-        (Deletion(dependent=KEY), Step.AWAIT_DEPENDENTS),
-        (Deletion(cluster_suspended=True), Step.AWAIT_RESUME),
-        (Deletion(keep_running=True, dependent=KEY), Step.FORGET),
-        (Deletion(keep_running=True, presence=Presence.UNKNOWN), Step.FORGET),
-        (Deletion(keep_running=True, presence=Presence.OFFLINE), Step.FINISH),
+        (Deletion(), DeletionStep.UNINSTALL),
+        (Deletion(presence=Presence.OFFLINE), DeletionStep.UNINSTALL),
+        (Deletion(confirmed=True), DeletionStep.FINISH),
+        (Deletion(cluster_exists=False), DeletionStep.FINISH),
+        (Deletion(dependent=KEY), DeletionStep.AWAIT_DEPENDENTS),
+        (Deletion(cluster_suspended=True), DeletionStep.AWAIT_RESUME),
+        (Deletion(keep_running=True, dependent=KEY), DeletionStep.FORGET),
+        (Deletion(keep_running=True, presence=Presence.UNKNOWN), DeletionStep.FORGET),
+        (Deletion(keep_running=True, presence=Presence.OFFLINE), DeletionStep.FINISH),
     ],
 )
 def test_what_follows_a_deletion(deletion, step):

@@ -2,7 +2,11 @@ import random
 
 import pytest
 
-from helmspoke_hub.state.tracker import Tracker
+from helmspoke_hub.state.tracker import Derived, Input, Subscriber, Tracker
+
+CELL = Input[str]("cell")
+FORMULA = Derived[str, int]("formula")
+ROOT = Subscriber[str]("root")
 
 
 class Sheet:
@@ -10,7 +14,9 @@ class Sheet:
 
     def __init__(self, formulas):
         self.unused = []
-        self.tracker = Tracker(self.unused.append)
+        self.tracker = Tracker()
+        for topic in (CELL, FORMULA):
+            self.tracker.on_unused(topic, self.unused.append)
         self.formulas = formulas
         self.cells = {}
         self.computed = []
@@ -18,9 +24,9 @@ class Sheet:
 
     def value(self, name):
         if name not in self.formulas:
-            self.tracker.read(name)
+            self.tracker.read(CELL, name)
             return self.cells.get(name, 0)
-        return self.tracker.cached(name, lambda: self._compute(name))
+        return self.tracker.cached(FORMULA, name, lambda: self._compute(name))
 
     def _compute(self, name):
         self.computed.append(name)
@@ -30,13 +36,13 @@ class Sheet:
 
     def watch(self, name):
         self.woken.discard(name)
-        return self.tracker.watch(
-            ("root", name), lambda: self.value(name), lambda: self.woken.add(name)
+        return self.tracker.subscribe(
+            ROOT, name, lambda: self.value(name), lambda: self.woken.add(name)
         )
 
     def set(self, cell, number):
         self.cells[cell] = number
-        self.tracker.changed(cell)
+        self.tracker.changed(CELL, cell)
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -73,6 +79,6 @@ def test_what_nobody_reads_any_more_is_let_go():
     sheet.watch("one")
     sheet.watch("two")
 
-    sheet.tracker.forget(("root", "one"))
+    sheet.tracker.unsubscribe(ROOT, "one")
 
     assert set(sheet.unused) == {"one", "b"}

@@ -6,7 +6,14 @@ from dataclasses import replace
 
 import pytest
 
-from helmspoke_hub.sets.rollout.waves import Health, Member, Phase, Policy, Progress, plan
+from helmspoke_hub.sets.rollout.waves import (
+    Health,
+    MemberState,
+    RolloutPhase,
+    RolloutPolicy,
+    RolloutProgress,
+    plan_rollout,
+)
 
 FAILED, BUSY, READY, ABSENT = Health
 MISHAPS = ("delete_child", "move_to_another_wave", "relabel", "deselect", "empty_cache", "suspend")
@@ -17,16 +24,16 @@ class History:
 
     def __init__(self, seed):
         self.random = rng = random.Random(seed)
-        self.policy = Policy(
+        self.policy = RolloutPolicy(
             soaks=(*(rng.choice([0, 3, 10]) for _ in range(rng.randint(0, 3))), 0),
             max_unavailable=rng.choice([1, 2, "25%", "50%", "100%"]),
             max_failures=rng.choice([0, 0, 1]),
         )
-        self.members, self.departed, self.deleting, self.joined = {}, {}, set(), 0
+        self.members, self.orphans, self.deleting, self.joined = {}, {}, set(), 0
         for wave in [*range(len(self.policy.soaks))] * rng.randint(1, 4):
             self.join(wave)
-        self.progress, self.paused, self.now = Progress(), False, 0
-        self.bad, self.good, self.seen = set(), None, Counter()
+        self.progress, self.paused, self.now = RolloutProgress(), False, 0
+        self.bad, self.last_good, self.seen = set(), None, Counter()
         self.fails_on = {}  # For some revisions, the only clusters on which they fail.
         self.release("r0")
 
@@ -34,10 +41,10 @@ class History:
 
     def join(self, wave):
         name, self.joined = f"c{self.joined}", self.joined + 1
-        self.members[name] = Member(name, wave)
+        self.members[name] = MemberState(name, wave)
 
     def release(self, revision):
-        self.progress = self.progress.toward(revision)
+        self.progress = self.progress.restarted_for(revision)
         self.proven = 0  # The waves that have been Ready on it for as long as they must.
         self.ready_since = None
         self.disgraced, self.forgiven = set(), set()
@@ -47,12 +54,12 @@ class History:
 
     def work(self, name):
         member = self.members[name]
-        self.change(name, heard=True)
-        if member.away:
+        self.change(name, reported=True)
+        if member.inactive:
             return
         if name in self.deleting:
             self.deleting.remove(name)
-            self.members[name] = Member(name, member.wave)
+            self.members[name] = MemberState(name, member.wave)
         elif member.health is BUSY:
             fails = member.revision in self.bad or name in self.fails_on.get(member.revision, ())
             self.change(name, health=FAILED if fails else READY)
@@ -65,17 +72,17 @@ class History:
             self.bad |= {revision} if luck < 0.4 else set()
             self.fails_on[revision] = {self.wave(0)[0].cluster} if luck > 0.7 else ()
             self.release(revision)
-        elif roll < 0.03 and self.good not in (None, self.progress.revision):
-            self.release(self.good)
+        elif roll < 0.03 and self.last_good not in (None, self.progress.revision):
+            self.release(self.last_good)
         elif roll < 0.05:
             self.join(rng.randrange(len(self.policy.soaks)))
         elif roll < 0.15:
-            self.change(member.cluster, away=rng.random() < 0.3, suspended=False)
+            self.change(member.cluster, inactive=rng.random() < 0.3, suspended=False)
         elif roll < 0.18:
             self.paused = rng.random() < 0.3
         elif roll < 0.19:  # A new hub has the progress, and has heard from nobody.
             for other in list(self.members.values()):
-                self.change(other.cluster, heard=other.away or other.health is ABSENT)
+                self.change(other.cluster, reported=other.inactive or other.health is ABSENT)
         elif roll < 0.20 and member.health is READY:
             self.change(member.cluster, health=rng.choice([BUSY, FAILED]))
         elif roll > 0.92:
@@ -100,14 +107,14 @@ class History:
 
     def deselect(self, member):
         if len(self.wave(member.wave)) > 1:
-            self.departed[member.cluster] = replace(self.members.pop(member.cluster), wave=0)
+            self.orphans[member.cluster] = replace(self.members.pop(member.cluster), wave=0)
 
     def empty_cache(self, member):
         """Its agent restarts, and says nothing until it has its chart again."""
-        self.change(member.cluster, health=BUSY, heard=member.away)
+        self.change(member.cluster, health=BUSY, reported=member.inactive)
 
     def suspend(self, member):
-        self.change(member.cluster, away=True, suspended=True)
+        self.change(member.cluster, inactive=True, suspended=True)
 
     # What should follow
 
@@ -123,9 +130,9 @@ class History:
 
     def note_relabels(self):
         stale = [member for member in self.members.values() if member.stale]
-        if not any(not (m.away or m.waiting) for m in stale):
+        if not any(not (m.inactive or m.waiting) for m in stale):
             return
-        holding = (m for m in stale if not m.away or all(o.away for o in self.wave(m.wave)))
+        holding = (m for m in stale if not m.inactive or all(o.inactive for o in self.wave(m.wave)))
         if (first := min(member.wave for member in holding)) < self.proven:
             if self.done:
                 self.forgiven = {m.cluster for m in self.members.values() if m.health is FAILED}
@@ -133,15 +140,15 @@ class History:
             self.seen["reopened"] += 1
 
     def note_failures(self):
-        reverting = self.progress.revision == self.good
-        for member in (*self.members.values(), *self.departed.values()):
+        reverting = self.progress.revision == self.last_good
+        for member in (*self.members.values(), *self.orphans.values()):
             name, runs_it = member.cluster, self.runs_it(member)
             if not runs_it:
                 self.forgiven.discard(name)
-            if member.suspended or (runs_it and member.health is READY and member.heard):
+            if member.suspended or (runs_it and member.health is READY and member.reported):
                 self.disgraced.discard(name)
                 self.forgiven.discard(name)
-            elif runs_it and member.health is FAILED and not member.away:
+            elif runs_it and member.health is FAILED and not member.inactive:
                 counts = name not in self.forgiven and (member.wave <= self.proven or not reverting)
                 self.disgraced |= {name} if counts else set()
 
@@ -152,8 +159,8 @@ class History:
 
     def prove(self):
         while not self.done:
-            present = [m for m in self.wave(self.proven) if not m.away]
-            settled = all(self.runs_it(m) and m.heard and m.health is not BUSY for m in present)
+            present = [m for m in self.wave(self.proven) if not m.inactive]
+            settled = all(self.runs_it(m) and m.reported and m.health is not BUSY for m in present)
             sound = any(m.health is READY or m.cluster in self.forgiven for m in present)
             if not (settled and sound) or self.has_failed():
                 self.ready_since = None
@@ -165,7 +172,7 @@ class History:
             if shielded and self.now - self.ready_since < self.policy.soaks[self.proven]:
                 return
             self.proven, self.ready_since = self.proven + 1, None
-        self.good, self.disgraced, self.forgiven = self.progress.revision, set(), set()
+        self.last_good, self.disgraced, self.forgiven = self.progress.revision, set(), set()
 
     def step(self):
         self.now += 1
@@ -177,51 +184,53 @@ class History:
             replace(m, health=BUSY) if m.suspended and m.health is FAILED else m
             for m in self.members.values()
         ]
-        departed = [*self.departed.values()]
-        made = plan(
-            self.policy, members, self.progress, self.now, halted=self.paused, departed=departed
+        orphans = [*self.orphans.values()]
+        made = plan_rollout(
+            self.policy, members, self.progress, self.now, halted=self.paused, orphans=orphans
         )
         self.progress = made.progress
         self.seen[made.phase] += 1
-        assert made.progress.good == self.good and self.good not in self.bad
-        assert made.progress.passed == self.proven
+        assert made.progress.last_good == self.last_good and self.last_good not in self.bad
+        assert made.progress.waves_done == self.proven
         shown = {m.cluster for m in members if self.runs_it(m) and m.health is FAILED}
         self.seen["stopped by a failure that is no longer shown"] += self.has_failed() and not shown
 
         rolled = [
             self.members[name] for name in made.moves if self.check_move(name, made.moves[name])
         ]
-        for index in {member.wave for member in rolled if not member.away}:
+        for index in {member.wave for member in rolled if not member.inactive}:
             changing = [
                 m for m in self.wave(index) if m in rolled or (self.runs_it(m) and m.health is BUSY)
             ]
             limit = self.policy.at_once(len(self.wave(index)))
-            assert sum(not member.away for member in changing) <= limit
+            assert sum(not member.inactive for member in changing) <= limit
         for name, revision in made.moves.items():
             self.change(name, revision=revision, health=BUSY, stale=False)
-        assert not self.good or all(member.revision for member in self.members.values())
+        assert not self.last_good or all(member.revision for member in self.members.values())
 
     def check_move(self, name, revision):
         """Returns whether the move is part of the rollout."""
         member = self.members[name]
-        if member.health is ABSENT and self.good:
-            assert revision == self.good, "a joiner gets the last good revision"
+        if member.health is ABSENT and self.last_good:
+            assert revision == self.last_good, "a joiner gets the last good revision"
             self.seen["joined while failing"] += self.has_failed()
             return False
         assert revision == self.progress.revision and not self.runs_it(member)
         assert not self.paused and name not in self.deleting
         mended = member.revision == revision and name in self.disgraced and self.has_failed()
         assert member.wave <= self.proven or mended, "its wave is open"
-        assert not (member.stale and member.away), "it would take the relabel whenever it came back"
+        assert not (member.stale and member.inactive), (
+            "it would take the relabel whenever it came back"
+        )
         if member.stale and not mended:
             earlier = (self.wave(index) for index in range(member.wave))
             assert not any(all(m.stale for m in wave) for wave in earlier), "a wave was skipped"
         assert self.done or not self.has_failed() or name in self.disgraced
-        assert self.done or not member.away or member.health is ABSENT
+        assert self.done or not member.inactive or member.health is ABSENT
         assert revision not in self.bad or member.wave == 0 or mended, (
             "a bad revision stays in the canary"
         )
-        self.seen["rolled back"] += revision == self.good and not (self.done or member.stale)
+        self.seen["rolled back"] += revision == self.last_good and not (self.done or member.stale)
         self.seen["tried again"] += not self.done and self.has_failed()
         return True
 
@@ -238,7 +247,7 @@ def settle(history):
     history.paused = False
     for _ in range(40 + 2 * len(history.members)):
         for name in history.members:
-            history.change(name, away=False, suspended=False)
+            history.change(name, inactive=False, suspended=False)
             history.work(name)
         history.step()
     return {(m.revision, m.health, m.stale) for m in history.members.values()}
@@ -266,8 +275,8 @@ def test_every_history_keeps_the_rules_and_a_good_revision_ends_it(seeds):
         seen += history.seen
         history.release("last")
         states = settle(history)
-        assert (history.good, states) == ("last", {("last", READY, False)}), seed
+        assert (history.last_good, states) == ("last", {("last", READY, False)}), seed
 
     events = ("joined while failing", "rolled back", "reopened", "tried again")
-    assert all(seen[event] for event in (*Phase, *events))
+    assert all(seen[event] for event in (*RolloutPhase, *events))
     assert seen["stopped by a failure that is no longer shown"]

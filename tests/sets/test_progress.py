@@ -10,15 +10,21 @@ from helmspoke_core.api.release_set import SetSpec, SetStatus
 from helmspoke_core.api.status import READY, Condition
 from helmspoke_core.faults import Reason
 from helmspoke_core.kube.cache import parse_resource
-from helmspoke_hub.sets import status as summary
-from helmspoke_hub.sets.members import Entry
-from helmspoke_hub.sets.next_revision import defer as pace
-from helmspoke_hub.sets.next_revision.decide import Newest
-from helmspoke_hub.sets.plan import proven_revision
-from helmspoke_hub.sets.progress import Memory, failure
-from helmspoke_hub.sets.rollout.child_state import Child, Upstream
-from helmspoke_hub.sets.rollout.waves import Health, Member, Policy, Progress, plan
-from helmspoke_hub.sets.template.selection import Seat
+from helmspoke_hub.sets import status as set_status
+from helmspoke_hub.sets.members import AssessedMember
+from helmspoke_hub.sets.memory import MemberMemory, failure, memory_from
+from helmspoke_hub.sets.next_revision import defer
+from helmspoke_hub.sets.next_revision.decide import NewestRevision
+from helmspoke_hub.sets.progress import proven_revision
+from helmspoke_hub.sets.rollout.child_state import ChildDependencies, ChildState
+from helmspoke_hub.sets.rollout.waves import (
+    Health,
+    MemberState,
+    RolloutPolicy,
+    RolloutProgress,
+    plan_rollout,
+)
+from helmspoke_hub.sets.template.selection import Member
 
 KEY = Key("apps", "web")
 FAILURE = Condition.of(READY, False, Reason.UPGRADE_FAILED, "no")
@@ -34,7 +40,7 @@ PARENT = parse_resource(
 
 
 def child(revision, health=Health.READY, **more):
-    class OnRevision(Child):
+    class OnRevision(ChildState):
         pass
 
     OnRevision.revision = revision
@@ -56,7 +62,7 @@ def status(reason="Progressing", first="Done", **more):
 
 
 @pytest.mark.parametrize(
-    ("said", "children", "at_work", "waits"),
+    ("said", "children", "longest_busy", "waits"),
     [
         pytest.param(status(), [], 1, True, id="a later wave"),
         pytest.param(
@@ -69,28 +75,32 @@ def status(reason="Progressing", first="Done", **more):
         pytest.param(status(), [child("old", failure=FAILURE)], 0, True, id="an older failure"),
         pytest.param(status(first="Rolling"), [], 0, False, id="the canary is not Ready"),
         pytest.param(status(), [child("new", failure=FAILURE)], 0, False, id="a failure"),
-        pytest.param(status(), [], pace.STUCK_SECONDS, False, id="a later wave hangs"),
+        pytest.param(status(), [], defer.STUCK_SECONDS, False, id="a later wave hangs"),
         pytest.param(status("WaveBlocked"), [], 0, False, id="blocked"),
         pytest.param(status(wave=None), [], 0, False, id="done"),
         pytest.param(status(observedGeneration=1), [], 0, False, id="an edit"),
         pytest.param(status(lastHandledReconcileAt="then"), [], 0, False, id="a request"),
     ],
 )
-def test_a_newer_commit_waits_only_for_a_healthy_rollout(said, children, at_work, waits):
-    assert pace.may_finish(PARENT.meta, said, children, at_work) is waits
+def test_a_newer_commit_waits_only_for_a_healthy_rollout(said, children, longest_busy, waits):
+    assert defer.may_finish(PARENT.meta, said, children, longest_busy) is waits
 
 
-@pytest.mark.parametrize("scouts", [(KEY,), ()], ids=["a scout", "another cluster"])
-@pytest.mark.parametrize(("owes_answer", "handled"), [(True, None), (False, "now")])
-def test_an_old_failure_is_no_answer_to_a_request(scouts, owes_answer, handled):
-    member = Member("east", 0, "new", Health.FAILED)
-    failed = child("new", Health.FAILED, owes_answer=owes_answer)
+@pytest.mark.parametrize("pollers", [(KEY,), ()], ids=["a poller", "another cluster"])
+@pytest.mark.parametrize(("request_pending", "handled"), [(True, None), (False, "now")])
+def test_an_old_failure_is_no_answer_to_a_request(pollers, request_pending, handled):
+    member = MemberState("east", 0, "new", Health.FAILED)
+    failed = child("new", Health.FAILED, request_pending=request_pending)
     why = failure("east", "UpgradeFailed", "no", "new")
-    entry = Entry(Seat("east", 0, None), failed, member, Upstream(), why, None, None)
-    made = plan(Policy(), [member], Progress("new"), 0, halted=False)
-    facts = summary.Facts(PARENT, Newest(None, scouts=scouts), [entry], made, [], False)
+    entry = AssessedMember(
+        Member("east", 0, None), failed, member, ChildDependencies(), why, None, None
+    )
+    made = plan_rollout(RolloutPolicy(), [member], RolloutProgress("new"), 0, halted=False)
+    inputs = set_status.StatusInputs(
+        PARENT, NewestRevision(None, pollers=pollers), [entry], made, [], False
+    )
 
-    assert summary.compose(facts, None).get("lastHandledReconcileAt") == handled
+    assert set_status.compose(inputs, None, 0).get("lastHandledReconcileAt") == handled
 
 
 @pytest.mark.parametrize(
@@ -108,26 +118,34 @@ def test_an_old_failure_is_no_answer_to_a_request(scouts, owes_answer, handled):
 )
 def test_the_last_wave_tells_which_revision_was_good(canary, rest, proven):
     children = {str(number): each for number, each in enumerate([canary, *rest])}
-    seats = [Seat(name, int(name != "0"), None) for name in children]
-    assert proven_revision(seats, children) == proven
+    members = [Member(name, int(name != "0"), None) for name in children]
+    assert proven_revision(members, children) == proven
 
 
 def test_a_child_is_unchanged_until_it_has_something_to_apply():
-    memory, busy = Memory(), Child(KEY, True, health=Health.BUSY, desired="a")
+    memory, busy = MemberMemory(), ChildState(KEY, True, health=Health.BUSY, desired="a")
 
     def unchanged(**changes):
-        return memory.is_unchanged("east", replace(busy, **changes), soaking=False)
+        nonlocal memory
+        memory = memory.after_observing("east", observed := replace(busy, **changes))
+        return memory.is_unchanged(observed)
+
+    def unchanged_for_a_new_hub(observed):
+        return MemberMemory().after_observing("east", observed, soaking=True).is_unchanged(observed)
 
     assert not unchanged()
     assert unchanged(health=Health.READY) and unchanged()
     assert not unchanged(desired="b")
-    assert not unchanged(moving_on=True) and not unchanged()
-    assert Memory().is_unchanged("east", busy, soaking=True)
-    assert not Memory().is_unchanged("east", replace(busy, ready_on="b"), soaking=True)
+    assert not unchanged(has_newer_source=True) and not unchanged()
+    assert unchanged_for_a_new_hub(busy)
+    assert not unchanged_for_a_new_hub(replace(busy, ready_digest="b"))
 
 
 def test_a_new_hub_recalls_who_went_silent():
-    memory, offline = Memory.recalling(SetStatus(silent=("east",))), Child(KEY, False, object())
+    memory, offline = memory_from(SetStatus(silent=("east",))), ChildState(KEY, False, object())
 
-    assert memory.has_started("east", offline) and not memory.has_started("west", offline)
-    assert not memory.has_started("east", replace(offline, started=False))
+    def has_started(cluster, observed):
+        return memory.get(cluster, MemberMemory()).after_observing(cluster, observed).started
+
+    assert has_started("east", offline) and not has_started("west", offline)
+    assert not has_started("east", replace(offline, started=False))

@@ -10,7 +10,7 @@ from helmspoke_core.api.release_set import ClusterSelector
 from helmspoke_core.faults import Fault
 from helmspoke_hub.set_revisions.model import Blueprint
 from helmspoke_hub.sets.template.render import render
-from helmspoke_hub.sets.template.variables import Facts
+from helmspoke_hub.sets.template.variables import ClusterVariables
 
 CHART = {"chartRef": {"kind": "OCIRepository", "name": "chart"}}
 LABELS = {"example.com/tier": "gold"}
@@ -18,7 +18,7 @@ LABELS = {"example.com/tier": "gold"}
 
 def rendered(template, overrides=(), **variables):
     blueprint = {"template": {"spec": CHART | template}, "overrides": overrides}
-    facts = Facts("east", LABELS, variables)
+    facts = ClusterVariables("east", LABELS, variables)
     return render(Blueprint.model_validate(blueprint), Key("apps", "web"), facts)
 
 

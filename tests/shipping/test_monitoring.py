@@ -15,7 +15,7 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 from helmspoke_core.api.kinds import Key
 from helmspoke_core.api.status import Condition
 from helmspoke_core.metrics import readiness
-from helmspoke_hub.metrics import MOST_NAMED, Summary, of_releases
+from helmspoke_hub.metrics import MOST_NAMED, ReleaseSummary, of_releases
 from helmspoke_sandbox.services import free_address
 from helmspoke_sandbox.shipped import MANIFESTS
 from tests.harness import eventually, run
@@ -224,11 +224,11 @@ def test_the_page_lists_every_alert(tools):
 def test_series_do_not_grow_with_releases_and_the_failures_are_the_ones_named():
     def scraped(count):
         waiting = [
-            Summary(Key("apps", f"a-{n}"), "east", "False", "DependencyNotReady")
+            ReleaseSummary(Key("apps", f"a-{n}"), "east", "False", "DependencyNotReady")
             for n in range(count)
         ]
-        failed = Summary(Key("apps", "z"), "east", "False", "InstallFailed")
-        offline = Summary(Key("apps", "y"), "west", "Unknown", "ClusterOffline")
+        failed = ReleaseSummary(Key("apps", "z"), "east", "False", "InstallFailed")
+        offline = ReleaseSummary(Key("apps", "y"), "west", "Unknown", "ClusterOffline")
         return Scrape(of_releases([*waiting, failed, offline]))
 
     few, many = scraped(MOST_NAMED), scraped(5000)

@@ -1,9 +1,9 @@
 """Conditions, and the status of a release."""
 
-from collections.abc import Iterable
-from typing import Literal, Self
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal, Self
 
-from helmspoke_core.api.base import Json, OpenModel, Timestamp
+from helmspoke_core.api.base import OpenModel, Timestamp
 from helmspoke_core.faults import Fault, Reason
 
 READY = "Ready"
@@ -68,13 +68,15 @@ def find(conditions: Iterable[Condition], type_: str) -> Condition | None:
     return next((condition for condition in conditions if condition.type == type_), None)
 
 
-def stored_condition(status: Json, type_: str) -> Condition | None:
+def stored_condition(status: Mapping[str, Any], type_: str) -> Condition | None:
     """A condition of a status as Kubernetes holds it."""
     found = (c for c in status.get("conditions", ()) if c["type"] == type_)
     return next(map(Condition.model_validate, found), None)
 
 
-def current_condition(status: Json, generation: int, type_: str = READY) -> Condition | None:
+def current_condition(
+    status: Mapping[str, Any], generation: int, type_: str = READY
+) -> Condition | None:
     """A condition of a stored status, or None unless it describes `generation` of the object.
 
     After an edit, status still says what was true of the old spec until a hub writes it again.
@@ -85,7 +87,7 @@ def current_condition(status: Json, generation: int, type_: str = READY) -> Cond
     return found if found and found.observed_generation == generation else None
 
 
-def counts_as_ready(status: Json, generation: int) -> bool:
+def counts_as_ready(status: Mapping[str, Any], generation: int) -> bool:
     """Whether a release's stored status lets the releases that depend on it proceed.
 
     It must be Ready for its current generation. It also counts if its cluster is offline and it

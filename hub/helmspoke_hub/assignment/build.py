@@ -1,4 +1,4 @@
-"""Builds what a release's agent should have, from the release and everything it refers to."""
+"""Builds a release's assignment from the release and from everything that it refers to."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 from helmspoke_core.accounts import NoAccount
 from helmspoke_core.api import names
 from helmspoke_core.api.base import Json
+from helmspoke_core.api.cluster import ClusterSpec
 from helmspoke_core.api.kinds import SECRET, Key, Ref
+from helmspoke_core.api.references import source_secrets, source_uses
 from helmspoke_core.api.release import SourceKey
 from helmspoke_core.api.sources import SecretRef, SourceSpec
 from helmspoke_core.assignment import Controls, SourceSecrets, Stamp, address_of
@@ -14,14 +16,16 @@ from helmspoke_core.digests import canonical, keyed_digest
 from helmspoke_core.faults import Fault, Reason
 from helmspoke_core.kube.data import encode
 from helmspoke_hub import access
-from helmspoke_hub.assignment.inputs import Reader, no_such_source
+from helmspoke_hub.assignment.inputs import InputReader, no_such_source
 from helmspoke_hub.assignment.revision_inputs import reader_for
-from helmspoke_hub.state.cache import Release, World
 from helmspoke_hub.state.data_cache import DataObject, DataRef
+from helmspoke_hub.state.objects import Release
+from helmspoke_hub.state.tracker import Derived
+from helmspoke_hub.state.view import HubView
 
 MAX_ASSIGNMENT_BYTES = 4 * 2**20
 MAX_CREDENTIALS_BYTES = 2 * 2**20
-"""Both fit in one message: one that didn't would end the session for the whole cluster."""
+"""Together they fit in one gRPC message. A larger message would end the whole cluster's session."""
 
 _CONTROL_FIELDS = ("suspend", "deletionPolicy", "serviceAccountName", "setRevision")
 _NOT_IN_DESIRED = (*_CONTROL_FIELDS, "dependencyPins")
@@ -29,7 +33,10 @@ _NOT_IN_DESIRED = (*_CONTROL_FIELDS, "dependencyPins")
 
 @dataclass(frozen=True, slots=True)
 class Assignment:
-    """With a `fault`, there is no desired part: the agent keeps what it has."""
+    """What a release's agent should have: the desired part and the controls, as JSON documents.
+
+    If there is a `fault`, the desired part is empty, and the agent keeps the one that it has.
+    """
 
     stamp: Stamp
     desired: bytes = field(repr=False)
@@ -40,67 +47,68 @@ class Assignment:
     """The releases whose output copies were read."""
     absent: tuple[Ref, ...] = ()
     """The optional inputs that were not found."""
-    dependencies: Mapping[str, str] = field(default_factory=dict)
+    dependency_pins: Mapping[str, str] = field(default_factory=dict)
+    """The version to use for each of the chart's dependencies."""
 
 
-def assignment_of(world: World, release: Release) -> Assignment:
-    return world.tracker.cached(
-        ("assignment", release.key), lambda: _Builder(world, release.key).build()
-    )
+_ASSIGNMENT = Derived[Key, Assignment]("assignment")
+
+
+def assignment_of(view: HubView, release: Release) -> Assignment:
+    """Raises `Fault` if the release's spec can't be read. Any other fault is in the result."""
+    return view.cached(_ASSIGNMENT, release.key, lambda: _Builder(view, release).build())
 
 
 class _Builder:
-    def __init__(self, world: World, key: Key) -> None:
-        release = world.release(key)
-        assert release
-        self._world = world
+    def __init__(self, view: HubView, release: Release) -> None:
+        view.subscribe_to(release)
+        self._view = view
         self._release = release
         self._spec = release.spec
-        self._namespace = key.namespace
-        self._cluster = world.cluster(self._spec.cluster)
-        self._confined = access.is_confined(key.namespace, self._cluster)
-        self._reader = Reader(world, key.namespace, confined=self._confined)
+        self._namespace = release.key.namespace
+        self._cluster = view.cluster(self._spec.cluster)
+        self._confined = access.is_confined(self._namespace, self._cluster)
+        self._reader = InputReader(view, self._namespace, confined=self._confined)
 
     def build(self) -> Assignment:
-        annotations = self._release.meta.annotations
-        controls = Controls(
-            requested_at=annotations.get(names.REQUESTED_AT),
-            force_at=annotations.get(names.FORCE_AT),
-            reset_at=annotations.get(names.RESET_AT),
-            # These stay if the release may not use its cluster.
-            suspend=True,
-            service_account=NoAccount.on_wire,
-        )
+        # If the release may not use its cluster, these stay: it is suspended and has no account.
+        account, suspend = NoAccount.on_wire, True
+        credentials: dict[str, SourceSecrets] = {}
         desired, fault = b"", None
         try:
-            controls = controls.model_copy(update=self._permission())
-            self._reader = reader_for(self._world, self._release, confined=self._confined)
+            cluster = self._cluster_spec()
+            account = access.account_of(self._spec, self._namespace, cluster).on_wire
+            suspend = self._spec.suspend or cluster.suspend
+            self._reader = reader_for(self._view, self._release, confined=self._confined)
             sources = self._sources()
-            controls = controls.model_copy(update={"credentials": self._credentials(sources)})
+            credentials = self._credentials(sources)
             desired = self._desired(sources)
         except Fault as error:
             fault = error.with_traceback(None)
-        document = canonical(controls.model_dump(mode="json", exclude_defaults=True))
-        meta, key = self._release.meta, self._world.digest_key
-        pins = self._spec.dependency_pins if desired else {}
-        wanted = keyed_digest(key, desired + canonical(pins) if pins else desired)
-        stamp = Stamp(wanted, keyed_digest(key, document), meta.uid, meta.generation)
-        producers, absent = tuple(self._reader.producers), tuple(self._reader.absent)
-        return Assignment(
-            stamp, desired, document, fault, controls.suspend, producers, absent, pins
+        meta, key = self._release.meta, self._view.digest_key()
+        controls = Controls(
+            suspend=suspend,
+            requested_at=meta.annotations.get(names.REQUESTED_AT),
+            force_at=meta.annotations.get(names.FORCE_AT),
+            reset_at=meta.annotations.get(names.RESET_AT),
+            service_account=account,
+            credentials=credentials,
         )
+        document = canonical(controls.model_dump(mode="json", exclude_defaults=True))
+        pins = self._spec.dependency_pins if desired else {}
+        desired_digest = keyed_digest(key, desired + canonical(pins) if pins else desired)
+        stamp = Stamp(desired_digest, keyed_digest(key, document), meta.uid, meta.generation)
+        producers, absent = tuple(self._reader.producers), tuple(self._reader.absent)
+        return Assignment(stamp, desired, document, fault, suspend, producers, absent, pins)
 
-    def _permission(self) -> dict[str, object]:
-        name, cluster = self._spec.cluster, self._cluster
-        if cluster is None:
+    def _cluster_spec(self) -> ClusterSpec:
+        if self._cluster is None:
+            name = self._spec.cluster
             raise Fault(
                 Reason.CLUSTER_NOT_FOUND,
                 f"TargetCluster {name} does not exist: add it with `helmspoke cluster add {name}`",
             )
-        return {
-            "service_account": access.account_of(self._spec, self._namespace, cluster.spec).on_wire,
-            "suspend": self._spec.suspend or cluster.spec.suspend,
-        }
+        return self._cluster.spec
 
     def _desired(self, sources: dict[SourceKey, SourceSpec]) -> bytes:
         entries = enumerate(self._spec.values_from)
@@ -121,26 +129,23 @@ class _Builder:
         return document
 
     def _sources(self) -> dict[SourceKey, SourceSpec]:
-        uses = [(self._spec.chart_source(self._namespace), False)] + [
-            (SourceKey(ref.kind, ref.key(self._namespace)), ref.optional)
-            for ref in self._spec.values_ref
-        ]
         found = {}
-        for key, optional in uses:
-            if source := self._reader.source(key):
-                found[key] = source
-            elif optional:
-                self._reader.absent.append(Ref(*key))
+        for use in source_uses(self._spec, self._namespace):
+            if source := self._reader.source(use.source):
+                found[use.source] = source
+            elif use.optional:
+                self._reader.absent.append(Ref(*use.source))
             else:
-                raise no_such_source(key, self._namespace)
+                raise no_such_source(use.source, self._namespace)
         return found
 
     def _credentials(self, sources: dict[SourceKey, SourceSpec]) -> dict[str, SourceSecrets]:
         credentials = {}
         for key, spec in sources.items():
+            secrets = source_secrets(self._spec, self._namespace, key, spec)
             roles = {
                 role: encode(self._credential(key, ref, namespace).data)
-                for role, (ref, namespace) in self._secret_refs(key, spec).items()
+                for role, (ref, namespace) in secrets.items()
                 if ref.location == "Hub"
             }
             if roles:
@@ -155,13 +160,6 @@ class _Builder:
                 "together: keep only credentials in them, or set location: Target",
             )
         return credentials
-
-    def _secret_refs(self, key: SourceKey, spec: SourceSpec) -> dict[str, tuple[SecretRef, str]]:
-        """Each Secret of a source, with the namespace of whoever names it."""
-        refs = {role: (ref, key.key.namespace) for role, ref in spec.secret_refs().items()}
-        if chart_key := self._spec.chart_verification_key(key):
-            refs["verify"] = (chart_key, self._namespace)
-        return refs
 
     def _credential(self, source: SourceKey, ref: SecretRef, namespace: str) -> DataObject:
         secret = DataRef(SECRET, Key(namespace, ref.name))

@@ -9,8 +9,8 @@ from helmspoke_core.assignment import HubInput
 from helmspoke_core.faults import Fault, Missing, Reason
 from helmspoke_hub import access
 from helmspoke_hub.assignment.output_copies import copy_ref, producer_of
-from helmspoke_hub.state.cache import World
 from helmspoke_hub.state.data_cache import DataObject, DataRef
+from helmspoke_hub.state.view import HubView
 
 
 def no_such_source(key: SourceKey, reader: str) -> Fault:
@@ -23,10 +23,12 @@ def no_such_source(key: SourceKey, reader: str) -> Fault:
     )
 
 
-class Reader:
-    def __init__(self, world: World, namespace: str, *, confined: bool) -> None:
-        """A `confined` namespace is a tenant's."""
-        self.world = world
+class InputReader:
+    """Reads inputs for one namespace, and lists the producers and missing inputs that it met."""
+
+    def __init__(self, view: HubView, namespace: str, *, confined: bool) -> None:
+        """Pass `confined` for a tenant's namespace: see `access.is_confined`."""
+        self.view = view
         self.confined = confined
         self.namespace = namespace
         self.producers: list[Key] = []
@@ -35,9 +37,9 @@ class Reader:
         """The optional inputs that were not found."""
 
     def source(self, key: SourceKey) -> SourceSpec | None:
-        access.check_not_hub(str(key), key.key.namespace, self.world.settings.namespace)
-        access.check_watched(str(key), key.key.namespace, self.world.settings.watch_namespaces)
-        if source := self.world.source(key):
+        access.check_not_hub(str(key), key.key.namespace, self.view.settings.namespace)
+        access.check_watched(str(key), key.key.namespace, self.view.settings.watch_namespaces)
+        if source := self.view.source(key):
             access.check_shared(str(key), source.meta, self.namespace)
         return source.spec if source else None
 
@@ -68,9 +70,9 @@ class Reader:
         found = self.data(ref)
         if found is None and ref.key.namespace != self.namespace:
             absent = access.absent_elsewhere(str(ref), self.namespace)
-            # If `optional` forgave it, that would tell a tenant which Secrets others have.
-            unforgiven = self.confined and ref.kind == SECRET
-            raise Fault(absent.reason, absent.message) if unforgiven else absent
+            # A tenant's `optional` is ignored. Otherwise it could learn which Secrets others have.
+            required = self.confined and ref.kind == SECRET
+            raise Fault(absent.reason, absent.message) if required else absent
         if found is None:
             raise Missing(
                 Reason.VALUES_ERROR,
@@ -81,7 +83,7 @@ class Reader:
 
     def _output(self, entry: ValuesFrom) -> tuple[DataRef, DataObject]:
         key = entry.key(self.namespace)
-        if (producer := self.world.release(key)) is None:
+        if (producer := self.view.release(key)) is None:
             raise Fault(
                 Reason.DEPENDENCY_NOT_READY,
                 f"HelmRelease {key}, whose output {entry.output} is read, does not exist",
@@ -97,12 +99,12 @@ class Reader:
         ref = copy_ref(key, outputs[entry.output])
         found = self.data(ref)
         if found is None or producer_of(found.meta) != key:
-            # Not Missing: a declared output that hasn't arrived is unread, not absent.
+            # Not `Missing`: the output is declared and will arrive, so `optional` must not skip it.
             raise Fault(
                 Reason.DEPENDENCY_NOT_READY, f"Waiting for output {entry.output} of {producer}"
             )
         return ref, found
 
     def data(self, ref: DataRef) -> DataObject | None:
-        access.check_not_hub(str(ref), ref.key.namespace, self.world.settings.namespace)
-        return self.world.referenced.get(ref)
+        access.check_not_hub(str(ref), ref.key.namespace, self.view.settings.namespace)
+        return self.view.data(ref)

@@ -1,79 +1,89 @@
-"""Before a release moves to a newer revision, its dependencies look at their sources again.
+"""The poll barrier: before a release takes a newer source revision, its dependencies poll too.
 
-One commit may change both. Without this, whichever agent polled first would upgrade first.
+One commit may change both a release and its dependency. Without the barrier, whichever agent
+polled first would upgrade first. Sets use the same barrier. This module only decides: the
+controller passes the result to `PollRequests.request`.
 """
 
-import itertools
-import time
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 from helmspoke_core.api.kinds import Key, Ref
 from helmspoke_hub.gate.dependencies import Blocker, is_behind
-from helmspoke_hub.gate.release_state import Standing, standing_of
+from helmspoke_hub.gate.release_state import ReleaseState, release_state_of
 from helmspoke_hub.state.agents import Presence
-from helmspoke_hub.state.cache import World
+from helmspoke_hub.state.poll_requests import PollRound
+from helmspoke_hub.state.view import HubView
 
 
-class Looks:
-    """Requests to look are numbered upward, from the clock, so that a new hub's are higher."""
+@dataclass(frozen=True, slots=True)
+class PollBarrier:
+    """The barrier in front of one release or set: what to request, and whom it still waits for."""
 
-    def __init__(self, world: World) -> None:
-        self._world = world
-        self._numbers = itertools.count(time.time_ns() // 1000)
-        self._asked_by: dict[Key | Ref, tuple[Mapping[str, str], int]] = {}
-        self._asked_of: dict[Key | Ref, int] = {}
+    polls: PollRound
+    blocker: Blocker | None = None
 
-    def awaited(
-        self, key: Key | Ref, revisions: Mapping[str, str], ancestors: Sequence[Ref]
-    ) -> Blocker | None:
-        """Ask each dependency to look, once for these revisions. Returns one that hasn't yet."""
-        if not revisions:
-            self._asked_by.pop(key, None)
-            return None
-        if self._asked_by.get(key, (None,))[0] != revisions:
-            self._asked_by[key] = (revisions, next(self._numbers))
-        number = self._asked_by[key][1]
-        late = [ref for ref in ancestors if not self._has_looked(ref, number)]
-        if late:
-            return Blocker(late[0], "is looking for newer revisions too")
-        behind = next((ref for ref in ancestors if is_behind(self._world, ref)), None)
-        return behind and Blocker(behind, "its set has yet to update")
 
-    def due(self, key: Key, standing: Standing) -> int:
-        """The request that a release's agent has yet to answer, or 0."""
-        self._world.tracker.read(("look", key))
-        number = self._asked_of.get(key, 0)
-        return 0 if standing.findings and standing.findings.looked == number else number
+def poll_barrier(
+    view: HubView, requester: Ref, revisions: Mapping[str, str], ancestors: Sequence[Ref]
+) -> PollBarrier:
+    """Decide whether `requester` may take these newer source revisions.
 
-    def forget(self, key: Key | Ref) -> None:
-        self._asked_by.pop(key, None)
-        self._asked_of.pop(key, None)
+    Each ancestor is asked to poll once for the same `revisions`, however often this is called.
+    """
+    if not revisions:
+        return PollBarrier(PollRound(requester))
+    check = _RoundCheck(view, view.polls.number_for(requester, revisions))
+    late = [ref for ref in ancestors if not check.has_polled(ref)]
+    polls = PollRound(requester, revisions, check.number, tuple(dict.fromkeys(check.to_ask)))
+    if late:
+        return PollBarrier(polls, Blocker(late[0], "is looking for newer revisions too"))
+    behind = next((ref for ref in ancestors if is_behind(view, ref)), None)
+    return PollBarrier(polls, behind and Blocker(behind, "its set has yet to update"))
 
-    def _has_looked(self, ref: Ref, number: int) -> bool:
+
+def unanswered_poll(view: HubView, key: Key, state: ReleaseState) -> int:
+    """The poll request that a release's agent has not answered yet, or 0."""
+    number = view.polls.last_request(key)
+    return 0 if state.findings and state.findings.looked == number else number
+
+
+class _RoundCheck:
+    """Checks who has answered request `number`, and lists the releases that must be asked."""
+
+    def __init__(self, view: HubView, number: int) -> None:
+        self._view = view
+        self.number = number
+        self.to_ask: list[Key] = []
+
+    def has_polled(self, ref: Ref) -> bool:
         if ref.kind == "HelmReleaseSet":
-            return self._set_has_looked(ref.key, number)
-        parent = self._world.set_of(ref)
-        itself = self._release_has_looked(ref, number)
-        return (parent is None or self._set_has_looked(parent, number)) and itself
+            return self._set_has_polled(ref.key)
+        parent = self._view.set_of(ref)
+        itself = self._release_has_polled(ref.key)
+        return (parent is None or self._set_has_polled(parent)) and itself
 
-    def _set_has_looked(self, key: Key, number: int) -> bool:
-        """A set looks through its scouts, and has looked once it has weighed their answers."""
-        parent = self._world.release_set(key)
-        if parent is None or not self._world.is_ours(parent.meta):
+    def _set_has_polled(self, key: Key) -> bool:
+        """A set has polled once its pollers have answered, and it has been reconciled since."""
+        parent = self._view.release_set(key)
+        if parent is None or not self._view.is_ours(parent.meta):
             return True
-        for scout in self._world.board.scouts(key):
-            self._release_has_looked(Ref("HelmRelease", scout), number)
-        return self._world.board.looked(key) >= number
+        self.to_ask += [poller for poller in self._view.sets.pollers(key) if self._pollable(poller)]
+        return self._view.sets.polled(key) >= self.number
 
-    def _release_has_looked(self, ref: Ref, number: int) -> bool:
-        release = self._world.release(ref.key)
-        if release is None or not self._world.is_ours(release.meta):
+    def _release_has_polled(self, key: Key) -> bool:
+        if (state := self._pollable(key)) is None:
             return True
-        standing = standing_of(self._world, ref.key)
-        if standing.presence is Presence.OFFLINE or standing.assignment.suspended:
-            return True
-        if self._asked_of.get(ref.key, 0) < number:
-            self._asked_of[ref.key] = number
-            self._world.tracker.changed(("look", ref.key))
-        looked = standing.findings.looked if standing.findings else 0
-        return number <= looked <= self._asked_of[ref.key]
+        self.to_ask.append(key)
+        answered = state.findings.looked if state.findings else 0
+        # The answer to a later request counts too, but only if this hub made that request.
+        later = answered > self.number and self._view.polls.was_requested(key, answered)
+        return answered == self.number or later
+
+    def _pollable(self, key: Key) -> ReleaseState | None:
+        """The state of a release, or None if its agent can't be asked to poll."""
+        release = self._view.release(key)
+        if release is None or not self._view.is_ours(release.meta):
+            return None
+        state = release_state_of(self._view, release)
+        return None if state.presence is Presence.OFFLINE or state.assignment.suspended else state

@@ -1,47 +1,57 @@
-"""How one release stands by itself, before its dependencies are considered."""
+"""The state of one release by itself, before its dependencies are considered."""
 
 from dataclasses import dataclass
 
 from helmspoke_core.api.kinds import Key
-from helmspoke_core.api.status import READY, Condition, stored_condition
 from helmspoke_core.assignment import Stamp
 from helmspoke_core.faults import Fault
 from helmspoke_core.report import Findings
 from helmspoke_hub.assignment.build import Assignment, assignment_of
-from helmspoke_hub.assignment.output_copies import Copy, conflict_among, copies_of
+from helmspoke_hub.assignment.output_copies import OutputCopy, conflict_among, copies_of
 from helmspoke_hub.state.agents import Presence
-from helmspoke_hub.state.cache import Release, World
+from helmspoke_hub.state.objects import Release
+from helmspoke_hub.state.tracker import Derived
+from helmspoke_hub.state.view import HubView
 
 
 @dataclass(frozen=True, slots=True)
-class Standing:
+class ReleaseState:
+    """What a release's agent should have, what it has, and what it has reported."""
+
     assignment: Assignment
     presence: Presence
-    held: Stamp | None
-    """The assignment that the agent has."""
+    agent_stamp: Stamp | None
+    """The stamp of the assignment that the agent has."""
     findings: Findings | None
-    """The agent's last report, whichever assignment it answers."""
-    current: bool
-    """Whether that report answers the assignment that the agent should have."""
-    copies: tuple[Copy, ...]
+    """The agent's last report. It may be about an older assignment."""
+    report_is_current: bool
+    """Whether that report is about `assignment`."""
+    copies: tuple[OutputCopy, ...]
     output_fault: Fault | None
 
     @property
+    def agent_has_desired(self) -> bool:
+        """Whether the agent has any desired part, even an older one."""
+        return bool(self.agent_stamp and self.agent_stamp.desired)
+
+    @property
     def delivered(self) -> bool:
-        wanted = self.assignment
-        return not wanted.fault and bool(self.held and self.held.desired == wanted.stamp.desired)
+        """Whether the agent has the desired part of `assignment`."""
+        wanted, stamp = self.assignment, self.agent_stamp
+        return not wanted.fault and bool(stamp and stamp.desired == wanted.stamp.desired)
 
     @property
     def awaiting_admission(self) -> dict[str, str]:
+        """The newer source revisions that the agent has found and may not use yet, by selector."""
         if self.findings is None or self.assignment.suspended:
             return {}
         return self.findings.awaiting_admission
 
     @property
-    def settled(self) -> bool:
-        """Ready for its current spec and inputs, with its outputs on the hub."""
+    def ready(self) -> bool:
+        """Whether it is Ready for its current spec and inputs, and its outputs are on the hub."""
         return (
-            self.current
+            self.report_is_current
             and self.findings is not None
             and self.findings.ready.holds
             and not self.awaiting_admission
@@ -50,34 +60,30 @@ class Standing:
         )
 
 
-def standing_of(world: World, key: Key) -> Standing:
+_RELEASE_STATE = Derived[Key, ReleaseState]("release state")
+
+
+def release_state_of(view: HubView, release: Release) -> ReleaseState:
     """Raises `Fault` if the release's spec can't be read."""
-    return world.tracker.cached(("standing", key), lambda: _standing(world, key))
+    return view.cached(_RELEASE_STATE, release.key, lambda: _observe(view, release))
 
 
-def _standing(world: World, key: Key) -> Standing:
-    release = world.release(key)
-    assert release
-    assignment = assignment_of(world, release)
-    link = world.links[release.spec.cluster]
-    report = link.report(key)
+def _observe(view: HubView, release: Release) -> ReleaseState:
+    view.subscribe_to(release)
+    assignment = assignment_of(view, release)
+    agent = view.agent(release.spec.cluster)
+    report, stamp = agent.report(release.key), agent.stamp(release.key)
     findings = report.findings if report else None
     current = report is not None and not assignment.fault and report.stamp == assignment.stamp
     try:
-        copies = copies_of(world, release, findings if current else None)
+        copies = copies_of(view, release, findings if current else None)
         fault = conflict_among(copies)
     except Fault as error:
         copies, fault = (), error
-    return Standing(assignment, link.presence, link.stamp(key), findings, current, copies, fault)
+    return ReleaseState(assignment, agent.presence, stamp, findings, current, copies, fault)
 
 
-def was_ready(world: World, release: Release, assignment: Assignment) -> bool:
-    """Whether status recalls that the release was Ready for this spec and these inputs."""
-    recalled = world.status(release).get("readyDigest")
-    return not assignment.fault and recalled == assignment.stamp.desired
-
-
-def stored_ready(world: World, release: Release) -> Condition | None:
-    """The Ready condition in status, if it describes the current generation."""
-    ready = stored_condition(world.status(release), READY)
-    return ready if ready and ready.observed_generation == release.meta.generation else None
+def was_ready(view: HubView, release: Release, assignment: Assignment) -> bool:
+    """Whether status records that the release was Ready for this spec and these inputs."""
+    recorded = view.status(release).get("readyDigest")
+    return not assignment.fault and recorded == assignment.stamp.desired

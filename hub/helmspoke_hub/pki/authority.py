@@ -1,4 +1,4 @@
-"""The hub's CAs at work: followed as their Secrets change, and made into TLS credentials."""
+"""The hub's certificate authorities: it loads them, follows their Secrets and serves TLS."""
 
 import asyncio
 import contextlib
@@ -42,6 +42,8 @@ class _Serving(NamedTuple):
 
 
 class HubAuthority:
+    """Signs agents' certificates and the hub's own, with the CAs that are currently trusted."""
+
     def __init__(self, kube: Kube, settings: HubSettings, ring: Keyring) -> None:
         self._kube = kube
         self._settings = settings
@@ -62,11 +64,14 @@ class HubAuthority:
         return self._ring.current.sign_agent(key, identity, self._settings.certificate_lifetime)
 
     def issuer_of(self, certificate: bytes) -> str | None:
-        """The trusted CA that signed it. A connection may be older than a CA's retirement."""
+        """The ID of the trusted CA that signed the certificate, or None.
+
+        TLS checks this only at the handshake, and a CA may be retired while a connection is open.
+        """
         return next((ca.id for ca in self._ring.authorities if ca.has_signed(certificate)), None)
 
     def server_credentials(self, *, mutual: bool) -> grpc.ServerCredentials:
-        """gRPC asks before each handshake, so new certificates need no restart."""
+        """TLS credentials that gRPC refreshes before each handshake, so no restart is needed."""
         served = self._serving
 
         def configuration() -> grpc.ServerCertificateConfiguration:
@@ -83,7 +88,10 @@ class HubAuthority:
         return grpc.dynamic_ssl_server_credentials(configuration(), refresh, mutual)  # type: ignore[arg-type]
 
     async def follow(self, rotated: Callable[[], None]) -> None:
-        """Keep up with the Secrets and the clock. A Secret that can't be used changes nothing."""
+        """Reload the CAs when their Secrets change, and renew the serving certificate in time.
+
+        Calls `rotated` when the trusted CAs have changed. A Secret that can't be used is ignored.
+        """
         due, settings = asyncio.Event(), self._settings
 
         def changed(meta: Meta, deleted: bool) -> None:
@@ -121,7 +129,7 @@ class HubAuthority:
         return _Serving(*oldest.sign_server(self._hosts, _SERVING_LIFETIME), self._ring.bundle)
 
     async def _publish_info(self) -> None:
-        """Say what a token must carry, so that issuing one needs no access to the CA's key."""
+        """Publish what a token contains, so that issuing one needs no access to the CA's key."""
         settings, key = self._settings, Key(self._settings.namespace, HUB_INFO)
         data = {
             "name": settings.name,
@@ -143,7 +151,7 @@ async def load_authority(kube: Kube, settings: HubSettings) -> HubAuthority:
 
 
 async def _current_keyring(kube: Kube, settings: HubSettings, in_use: Keyring | None) -> Keyring:
-    """The stored keyring, brought up to date. If its Secret was deleted, `in_use` is put back."""
+    """Read, update and save the keyring. If its Secret was deleted, `in_use` is saved again."""
     secret = await kube.get(SECRET, Key(settings.namespace, CA_SECRET))
     stored = open_keyring(secret) if secret else None
     ring, now = stored or in_use, datetime.now(UTC)

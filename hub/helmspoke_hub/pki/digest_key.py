@@ -1,4 +1,4 @@
-"""The key for digests of assignments and for the seals of sets' revisions."""
+"""The digest key: the secret for the digests of assignments and the seals of set revisions."""
 
 import asyncio
 import logging
@@ -11,7 +11,7 @@ from helmspoke_core.kube.client import Kube, KubeError
 from helmspoke_core.kube.data import encode, read_data
 from helmspoke_core.kube.watch import follow_changes
 from helmspoke_core.queue import WorkQueue
-from helmspoke_hub.state.cache import World
+from helmspoke_hub.state.hub_state import HubState
 
 log = logging.getLogger(__name__)
 
@@ -19,7 +19,7 @@ DIGEST_KEY_SECRET = "helmspoke-digest-key"
 
 
 async def load_digest_key(kube: Kube, namespace: str, in_use: bytes | None = None) -> bytes:
-    """The stored key. If there is none, `in_use` is put back, or else a new one is made."""
+    """Read the stored key. If there is none, store `in_use`, or else a new random key."""
     key = Key(namespace, DIGEST_KEY_SECRET)
     if (found := await kube.get(SECRET, key)) is None:
         data = encode({"key": in_use or secrets.token_bytes(32)})
@@ -29,30 +29,30 @@ async def load_digest_key(kube: Kube, namespace: str, in_use: bytes | None = Non
     return digest_key
 
 
-async def follow_digest_key(world: World) -> None:
-    """Take up a key that is restored while the hub runs."""
-    kube, namespace = world.kube, world.settings.namespace
+async def follow_digest_key(state: HubState) -> None:
+    """Watch the key's Secret, and start to use a key that is restored while the hub runs."""
+    kube, namespace = state.kube, state.settings.namespace
 
     async def refresh(_: str) -> None:
         try:
-            stored = await load_digest_key(kube, namespace, world.digest_key)
+            stored = await load_digest_key(kube, namespace, state.view.digest_key())
         except KubeError:
             raise
         except UserError as error:
             log.warning("keeping the digest key that is in use: %s", error)
             return
-        if stored != world.digest_key:
+        if stored != state.view.digest_key():
             log.info("using another digest key")
-            world.use_digest_key(stored)
+            state.use_digest_key(stored)
 
     def changed(meta: Meta, deleted: bool) -> None:
         if meta.key.name == DIGEST_KEY_SECRET:
-            due()
+            reload()
 
-    def due() -> None:
+    def reload() -> None:
         queue.add(DIGEST_KEY_SECRET)
 
     queue = WorkQueue("reading", refresh)
     async with asyncio.TaskGroup() as tasks:
         tasks.create_task(queue.run())
-        tasks.create_task(follow_changes(kube, SECRET, namespace, changed=changed, missed=due))
+        tasks.create_task(follow_changes(kube, SECRET, namespace, changed=changed, missed=reload))

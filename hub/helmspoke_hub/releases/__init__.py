@@ -1,1 +1,4 @@
-"""The HelmRelease controller: what to send to a release's agent, and what its status says."""
+"""The HelmRelease controller: what to send to a release's agent, and what its status says.
+
+controller.py applies what plan.py and deletion.py decide.
+"""

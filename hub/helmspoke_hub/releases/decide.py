@@ -1,4 +1,4 @@
-"""The two pure decisions about a live release: what to send its agent, and what to call it."""
+"""The two rules for a live release: which order its agent gets, and what Ready says."""
 
 from dataclasses import dataclass
 
@@ -7,62 +7,66 @@ from helmspoke_core.api.status import READY, Condition
 from helmspoke_core.assignment import Assign
 from helmspoke_core.faults import Reason
 from helmspoke_hub.gate.dependencies import Blocker, cycle_fault
-from helmspoke_hub.gate.release_state import Standing
+from helmspoke_hub.gate.release_state import ReleaseState
 from helmspoke_hub.state.agents import Presence
 
 
 @dataclass(frozen=True, slots=True)
 class Situation:
+    """Everything that the two rules depend on. plan.py reads it from the view."""
+
     key: Key
     cluster: str
-    standing: Standing
+    state: ReleaseState
     cycle: tuple[Ref, ...] = ()
     blocker: Blocker | None = None
-    """What holds up a change. None if the gate is open, or if nothing is to change."""
-    look: int = 0
-    recalled: Condition | None = None
+    """The dependency that a change waits for. None if the gate is open, or nothing changes."""
+    poll_request: int = 0
+    """The poll request that the agent has not answered yet, or 0."""
+    stored_ready: Condition | None = None
     """The Ready condition in status, if it may still be true."""
 
 
 def order_for(situation: Situation) -> Assign | None:
-    standing, wanted = situation.standing, situation.standing.assignment
+    """The whole assignment if it may be sent. Otherwise only its controls, which never wait."""
+    state, wanted = situation.state, situation.state.assignment
     gate_open = not (wanted.fault or situation.cycle or situation.blocker)
-    if gate_open or standing.delivered:
-        admitted = standing.awaiting_admission if gate_open else {}
+    if gate_open or state.delivered:
+        admitted = state.awaiting_admission if gate_open else {}
         return Assign(
             situation.key,
             wanted.stamp,
             wanted.desired,
             wanted.controls,
             admitted,
-            situation.look,
-            wanted.dependencies,
+            situation.poll_request,
+            wanted.dependency_pins,
         )
-    if standing.held and standing.held.desired:
-        stamp = standing.held._replace(controls=wanted.stamp.controls)
-        return Assign(situation.key, stamp, b"", wanted.controls, look=situation.look)
+    if state.agent_stamp and state.agent_stamp.desired:
+        stamp = state.agent_stamp._replace(controls=wanted.stamp.controls)
+        return Assign(situation.key, stamp, b"", wanted.controls, look=situation.poll_request)
     return None
 
 
 def readiness(situation: Situation) -> Condition | None:
-    """The Ready condition. None: the agent hasn't spoken yet, and status stays as it is."""
-    standing = situation.standing
+    """The Ready condition. None means that the agent has not reported yet, so status is kept."""
+    state = situation.state
     if fault := _hub_fault(situation):
         return fault
-    if standing.presence is Presence.OFFLINE:
+    if state.presence is Presence.OFFLINE:
         return offline(situation.cluster)
-    if situation.recalled and standing.findings is None and not _is_news(situation):
+    if situation.stored_ready and state.findings is None and not _status_is_outdated(situation):
         return None
     if blocker := situation.blocker:
         message = f"Waiting for {blocker.ref}, which {blocker.why}"
         return Condition.of(READY, False, Reason.DEPENDENCY_NOT_READY, message)
-    if fault_of_inputs := standing.assignment.fault:
+    if fault_of_inputs := state.assignment.fault:
         return Condition.not_ready(fault_of_inputs)
-    if standing.findings and standing.current and not standing.awaiting_admission:
-        if standing.settled or not standing.findings.ready.holds:
-            return standing.findings.ready
-        if standing.output_fault:
-            return Condition.not_ready(standing.output_fault)
+    if state.findings and state.report_is_current and not state.awaiting_admission:
+        if state.ready or not state.findings.ready.holds:
+            return state.findings.ready
+        if state.output_fault:
+            return Condition.not_ready(state.output_fault)
     return Condition.progressing(f"The agent of {situation.cluster} is at work")
 
 
@@ -75,19 +79,19 @@ def offline(cluster: str) -> Condition:
 
 
 def _hub_fault(situation: Situation) -> Condition | None:
-    """What must be mended on the hub, whatever the agent and the dependencies do."""
+    """A fault that must be fixed on the hub, whatever the agent and the dependencies do."""
     if situation.cycle:
         return Condition.not_ready(cycle_fault(situation.cycle))
-    fault = situation.standing.assignment.fault
+    fault = situation.state.assignment.fault
     if fault and fault.reason != Reason.DEPENDENCY_NOT_READY:
         return Condition.not_ready(fault)
     return None
 
 
-def _is_news(situation: Situation) -> bool:
-    """Whether we know better than status does, even with no report."""
-    standing = situation.standing
-    assert situation.recalled
-    if standing.presence is Presence.UNKNOWN:
+def _status_is_outdated(situation: Situation) -> bool:
+    """Whether the hub can tell, even without a report, that the stored Ready is wrong."""
+    state = situation.state
+    assert situation.stored_ready
+    if state.presence is Presence.UNKNOWN:
         return False
-    return not standing.delivered or situation.recalled.reason == Reason.CLUSTER_OFFLINE
+    return not state.delivered or situation.stored_ready.reason == Reason.CLUSTER_OFFLINE

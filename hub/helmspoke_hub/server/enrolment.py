@@ -1,4 +1,4 @@
-"""Trades a token for an agent's first certificate."""
+"""The enrolment service: it exchanges a one-time token for an agent's first certificate."""
 
 import logging
 import secrets
@@ -17,8 +17,8 @@ from helmspoke_core.installation.enrolment import (
 from helmspoke_core.kube.client import KubeError
 from helmspoke_core.token import hash_secret
 from helmspoke_hub.pki.authority import HubAuthority
-from helmspoke_hub.state.cache import World
-from helmspoke_hub.state.rate_limit import Allowance
+from helmspoke_hub.state.hub_state import HubState
+from helmspoke_hub.state.rate_limit import TokenBucket
 from helmspoke_proto.v1 import hub_pb2 as pb
 from helmspoke_proto.v1.hub_pb2_grpc import EnrolmentServiceServicer
 
@@ -35,21 +35,23 @@ _UNKNOWN = "the token is not known for this cluster"
 
 
 class Refused(Exception):
-    pass
+    """The token can't be used. The message says why, and is sent to the agent."""
 
 
 class EnrolmentService(EnrolmentServiceServicer):
-    def __init__(self, world: World, authority: HubAuthority) -> None:
-        self._world = world
+    """Serves `Enroll`. Its callers have no certificate yet, so every call is rate-limited."""
+
+    def __init__(self, state: HubState, authority: HubAuthority) -> None:
+        self._state = state
         self._authority = authority
-        self._strangers = Allowance(per_second=2, burst=20)
+        self._wrong_tokens = TokenBucket(per_second=2, burst=20)
 
     async def Enroll(
         self,
         request: pb.EnrollRequest,
         context: grpc.aio.ServicerContext[pb.EnrollRequest, pb.EnrollResponse],
     ) -> pb.EnrollResponse:
-        if not self._allowance_for(request).take():
+        if not self._rate_limit_for(request).take():
             await context.abort(grpc.StatusCode.RESOURCE_EXHAUSTED, "too many attempts to enrol")
         try:
             key = pki.requested_key(request.csr)
@@ -68,17 +70,17 @@ class EnrolmentService(EnrolmentServiceServicer):
         certificate = self._authority.sign_agent(key, identity)
         return pb.EnrollResponse(certificate=certificate, ca_bundle=self._authority.bundle)
 
-    def _allowance_for(self, request: pb.EnrollRequest) -> Allowance:
-        """Wrong tokens share one, so that however many there are, they lock no right one out."""
-        cluster = self._world.cluster(request.cluster)
-        invitation = cluster and invitation_of(cluster.meta, self._world.settings.name)
+    def _rate_limit_for(self, request: pb.EnrollRequest) -> TokenBucket:
+        """All wrong tokens share one limit, so that they can never lock out a valid token."""
+        cluster = self._state.view.cluster(request.cluster)
+        invitation = cluster and invitation_of(cluster.meta, self._state.settings.name)
         if invitation and invitation.matches(hash_secret(request.secret)):
-            return self._world.links[request.cluster].enrolments
-        return self._strangers
+            return self._state.links[request.cluster].enrolments
+        return self._wrong_tokens
 
     async def _enrol(self, request: pb.EnrollRequest, key_id: str) -> Enrolment:
-        """Decides on the cache, so a wrong token costs the API server nothing."""
-        name, cluster = self._world.settings.name, self._world.cluster(request.cluster)
+        """Record the enrolment. A wrong token is refused from the cache, with no API request."""
+        name, cluster = self._state.settings.name, self._state.view.cluster(request.cluster)
         if cluster is None:
             raise Refused(_UNKNOWN)
         token_hash = hash_secret(request.secret)
@@ -95,15 +97,18 @@ class EnrolmentService(EnrolmentServiceServicer):
             "resourceVersion": cluster.meta.resource_version,
         }
         key = Key("", request.cluster)
-        body = await self._world.kube.patch(TARGET_CLUSTER, key, {"metadata": metadata})
-        self._world.written(TARGET_CLUSTER, body)
+        body = await self._state.kube.patch(TARGET_CLUSTER, key, {"metadata": metadata})
+        self._state.written(TARGET_CLUSTER, body)
         return enrolment
 
 
 def check_token(
     cluster: Meta, installation: str, token_hash: str, key_id: str, cluster_uid: str
 ) -> Enrolment | None:
-    """Raises `Refused`, or returns the enrolment that this same request has made before."""
+    """Check a token, and raise `Refused` if it can't be used.
+
+    Returns the earlier enrolment if this request repeats one that succeeded, and otherwise None.
+    """
     invitation = invitation_of(cluster, installation)
     if invitation is None or not invitation.matches(token_hash):
         raise Refused(_UNKNOWN)

@@ -1,7 +1,8 @@
 """The standard gRPC health check, for load balancers and for `grpc_health_probe`.
 
-Only a leader whose caches are full listens at all, so the answer is always SERVING. `Watch` is
-left out: it would have nothing to tell, and anyone could hold it open on the enrolment port.
+A hub listens only when it is the leader and its caches are full, so the answer is always SERVING.
+`Watch` is not served: it would never report a change, and anyone could keep it open on the
+enrolment port.
 """
 
 import grpc

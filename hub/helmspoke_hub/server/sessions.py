@@ -17,7 +17,7 @@ from helmspoke_hub.pki.authority import HubAuthority
 from helmspoke_hub.server.validation import Malformed, screen_answer, screen_held
 from helmspoke_hub.state import agents as links
 from helmspoke_hub.state.agents import AgentInfo, Link, Session
-from helmspoke_hub.state.cache import World
+from helmspoke_hub.state.hub_state import HubState
 from helmspoke_proto.v1 import hub_pb2 as pb
 from helmspoke_proto.v1.hub_pb2_grpc import HubServiceServicer
 
@@ -44,10 +44,10 @@ class _Caller(NamedTuple):
 
 
 class HubService(HubServiceServicer):
-    def __init__(self, world: World, authority: HubAuthority) -> None:
-        self._world = world
+    def __init__(self, state: HubState, authority: HubAuthority) -> None:
+        self._state = state
         self._authority = authority
-        self._silence = world.links.silence_seconds
+        self._silence = state.links.silence_seconds
 
     async def Renew(self, request: pb.RenewRequest, context: Context) -> pb.RenewResponse:
         identity = await self._admit(context)
@@ -68,7 +68,7 @@ class HubService(HubServiceServicer):
     async def _session(self, context: Context) -> None:
         hello = await self._hello(context)
         caller = await self._identify(context)  # It may have been revoked in the meantime.
-        link = self._world.links[caller.identity.cluster]
+        link = self._state.links[caller.identity.cluster]
         if refusal := _refusal(hello, caller.identity, link, self._silence):
             log.warning("refused an agent: %s", refusal[1])
             await context.abort(*refusal)
@@ -85,7 +85,7 @@ class HubService(HubServiceServicer):
 
     async def _admit(self, context: Context) -> pki.Identity:
         identity = (await self._identify(context)).identity
-        if not self._world.links[identity.cluster].calls.take():
+        if not self._state.links[identity.cluster].calls.take():
             await context.abort(Code.RESOURCE_EXHAUSTED, "this agent calls too often")
         return identity
 
@@ -100,8 +100,8 @@ class HubService(HubServiceServicer):
         if ca is None or pki.seconds_to_expiry(certificate) <= 0:
             cause = "the certificate has expired, or its CA is retired"
             await context.abort(Code.UNAUTHENTICATED, f"{cause}: {remedy}")
-        cluster = self._world.cluster(identity.cluster)
-        enrolment = cluster and enrolment_of(cluster.meta, self._world.settings.name)
+        cluster = self._state.view.cluster(identity.cluster)
+        enrolment = cluster and enrolment_of(cluster.meta, self._state.settings.name)
         if not enrolment or not enrolment.admits(identity):
             cause = f"this agent is not the one enrolled for TargetCluster {identity.cluster}"
             await context.abort(Code.PERMISSION_DENIED, f"{cause}: {remedy}")

@@ -1,92 +1,144 @@
-"""Creates and edits children, each only over the version that the decision was made on."""
+"""Creates, edits and deletes a set's children. It is the only code that deletes a child.
+
+An edit succeeds only if the child is still the version that the decision was made on.
+"""
 
 import asyncio
 import contextlib
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import TypeVar
 
 from helmspoke_core.api.base import Json
 from helmspoke_core.api.kinds import HELM_RELEASE, Key
+from helmspoke_core.api.names import SET
+from helmspoke_core.api.release import ReleaseSpec
 from helmspoke_core.faults import Reason
-from helmspoke_core.kube.client import JSON_PATCH, KubeError
-from helmspoke_hub.sets.plan import Step
-from helmspoke_hub.sets.progress import RETRY_SECONDS, Memory, Rejection, failure
-from helmspoke_hub.sets.template.child_spec import Write
-from helmspoke_hub.state.cache import Release, World
+from helmspoke_core.kube.cache import parse_resource
+from helmspoke_core.kube.client import JSON_PATCH, Kube, KubeError
+from helmspoke_hub.sets.memory import AlteredSpec, MemberMemory, Rejection, failure
+from helmspoke_hub.sets.plan import ChildUpdate
+from helmspoke_hub.sets.template.child_spec import ChildWrite, write_for
+from helmspoke_hub.state.hub_state import HubState
+from helmspoke_hub.state.objects import Release, ReleaseSet, parent_of
+from helmspoke_hub.state.view import HubView
 
 log = logging.getLogger(__name__)
 
-AT_ONCE = 8
+T = TypeVar("T")
 
+_WRITES_AT_ONCE = 8
 _REFUSALS = (400, 403, 413, 422)
+_RETRY_REFUSED_SECONDS = 60
 _WATCH_SECONDS = 5
 
 
-async def carry_out(world: World, memory: Memory, steps: Sequence[Step]) -> bool:
-    """Returns whether any was refused, which the next pass reports."""
-    turns = asyncio.Semaphore(AT_ONCE)
+async def update_children(
+    state: HubState, memory: dict[str, MemberMemory], updates: Sequence[ChildUpdate]
+) -> bool:
+    """Make the writes, and record in `memory` those that the API server refused or altered.
 
-    async def attempt(step: Step) -> None:
-        async with turns:
-            await _take(world, memory, step)
+    Returns whether a cluster has a new refusal, which the next reconciliation puts into status.
+    """
+    not_refused = [update.cluster for update in updates if not memory[update.cluster].rejection]
+    await _for_each(updates, partial(_update, state, memory))
+    created = [u.write.key for u in updates if not (u.child or memory[u.cluster].rejection)]
+    await _until_cached(state.view, created)
+    return any(memory[cluster].rejection for cluster in not_refused)
 
-    refused = len(memory.rejections)
-    results = await asyncio.gather(*map(attempt, steps), return_exceptions=True)
-    created = [s.write.key for s in steps if not s.child and s.cluster not in memory.rejections]
+
+async def delete_children(state: HubState, parent: ReleaseSet, children: Iterable[Release]) -> None:
+    """Give each child the set's latest `deletionPolicy` and `suspend`, and then delete it."""
+
+    async def delete(child: Release) -> None:
+        if write := write_for(parent, child.key, child, None, requests=False):
+            await _send(state, child, write)
+        if not child.meta.deleting:
+            await state.kube.delete(HELM_RELEASE, child.key, uid=child.meta.uid)
+
+    await _for_each(children, delete)
+
+
+async def has_children(kube: Kube, key: Key) -> bool:
+    """Asks the API server, because a child that was just created may not be in the cache yet."""
+    bodies = await kube.list(HELM_RELEASE, key.namespace, labels=f"{SET}={key.name}")
+    return any(parent_of(parse_resource(HELM_RELEASE, ReleaseSpec, b)) == key for b in bodies)
+
+
+async def _for_each(items: Iterable[T], write: Callable[[T], Awaitable[None]]) -> None:
+    """Run a few writes at a time. If one fails, finish the others and then raise its error."""
+    slots = asyncio.Semaphore(_WRITES_AT_ONCE)
+
+    async def attempt(item: T) -> None:
+        async with slots:
+            try:
+                await write(item)
+            except KubeError as error:
+                # The child was changed or deleted, and that causes another reconciliation.
+                if error.status not in (404, 409):
+                    raise
+
+    results = await asyncio.gather(*map(attempt, items), return_exceptions=True)
     if error := next(filter(None, results), None):
         raise error
-    await _until_cached(world, created)
-    return len(memory.rejections) > refused
 
 
-async def _take(world: World, memory: Memory, step: Step) -> None:
+async def _update(state: HubState, memory: dict[str, MemberMemory], update: ChildUpdate) -> None:
+    cluster, write = update.cluster, update.write
     try:
-        body = await send(world, step.child, step.write)
+        body = await _send(state, update.child, write)
     except KubeError as error:
-        if error.status in (404, 409):  # It has changed, which brings another pass.
-            return
         if error.status not in _REFUSALS:
             raise
-        log.warning("HelmRelease %s was refused: %s", step.write.key, error)
+        log.warning("HelmRelease %s was refused: %s", write.key, error)
         reason = Reason.ACCESS_DENIED if error.status == 403 else Reason.TEMPLATE_ERROR
-        why = failure(step.cluster, reason, f"The API server refused its release: {error}")
-        until = time.time() + RETRY_SECONDS
-        memory.rejections[step.cluster] = Rejection(step.write, why, step.basis, until)
+        why = failure(cluster, reason, f"The API server refused its release: {error}")
+        rejection = Rejection(write, why, update.retry_key, time.time() + _RETRY_REFUSED_SECONDS)
+        memory[cluster] = replace(memory[cluster], rejection=rejection)
         return
-    if body["spec"] != step.write.spec:
-        memory.altered[step.write.key] = (step.write.spec, body["metadata"]["generation"])
+    if body["spec"] != write.spec:
+        altered = AlteredSpec(write.spec, body["metadata"]["generation"])
+        memory[cluster] = replace(memory[cluster], altered=altered)
 
 
-async def send(world: World, child: Release | None, write: Write) -> Json:
+async def _send(state: HubState, child: Release | None, write: ChildWrite) -> Json:
     metadata = {"labels": write.labels, "annotations": write.annotations}
     if child is None:
         body = HELM_RELEASE.body(write.key, metadata, spec=write.spec)
-        return await world.kube.create(HELM_RELEASE, body)
-    # Not a merge patch, which could neither store a null in values nor drop what has gone.
+        return await state.kube.create(HELM_RELEASE, body)
+    # A merge patch could not store a null in values, and would keep the keys that were removed.
     changes: Json = {f"/metadata/{name}": value for name, value in metadata.items()}
-    changes["/metadata/resourceVersion"] = _version(world, child)
+    changes["/metadata/resourceVersion"] = _resource_version(state.view, child)
     changes |= {"/spec": write.spec} if write.changes_spec else {}
     operations = [{"op": "add", "path": path, "value": value} for path, value in changes.items()]
     path = HELM_RELEASE.path(*write.key)
-    body = await world.kube.request("PATCH", path, operations, content_type=JSON_PATCH)
-    world.written(HELM_RELEASE, body)
+    body = await state.kube.request("PATCH", path, operations, content_type=JSON_PATCH)
+    state.written(HELM_RELEASE, body)
     return body
 
 
-def _version(world: World, child: Release) -> str:
-    """The newest that differs only in status or finalizers, which the hub writes all the time."""
-    then, latest = child.meta, (world.release(child.key) or child).meta
+def _resource_version(view: HubView, child: Release) -> str:
+    """The version to write over: the child's newest, if only its status or finalizers differ.
+
+    The hub writes those all the time, and they don't make the decision out of date.
+    """
+    decided_on, latest = child.meta, (view.release(child.key) or child).meta
     same = all(
-        getattr(then, name) == getattr(latest, name)
+        getattr(decided_on, name) == getattr(latest, name)
         for name in ("uid", "generation", "labels", "annotations")
     )
-    return (latest if same else then).resource_version
+    return (latest if same else decided_on).resource_version
 
 
-async def _until_cached(world: World, keys: list[Key]) -> None:
-    """Or the next pass would take them for absent, and count too few as changing."""
+async def _until_cached(view: HubView, keys: list[Key]) -> None:
+    """Wait for new children to reach the cache.
+
+    Otherwise the next reconciliation would not count them as changing, and would move too many.
+    """
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(_WATCH_SECONDS):
-            while keys := [key for key in keys if world.release(key) is None]:
+            while keys := [key for key in keys if view.release(key) is None]:
                 await asyncio.sleep(0.01)

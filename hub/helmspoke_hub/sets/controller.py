@@ -1,185 +1,190 @@
-"""Keeps each set, its children and its status in step.
+"""The HelmReleaseSet controller: it applies the decisions about each set.
 
-A pass goes over all of a set's clusters, so passes are spaced: however many children change
-meanwhile, they bring one pass and at most one write of status.
+A reconciliation reads all of a set's members, so the controller pauses between reconciliations.
+However many children change during a pause, they cause one reconciliation and at most one write of
+status.
 """
 
 import asyncio
 import time
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import TypeVar
 
-from helmspoke_core import logs
 from helmspoke_core.api.base import Json
 from helmspoke_core.api.kinds import HELM_RELEASE, HELM_RELEASE_SET, Key, Ref
 from helmspoke_core.api.names import RELEASE_LABEL
 from helmspoke_core.api.release_set import Counts, SetSpec, SetStatus
 from helmspoke_core.api.status import Condition
 from helmspoke_core.faults import Fault
-from helmspoke_core.queue import WorkQueue
-from helmspoke_hub.gate.poll_barrier import Looks
-from helmspoke_hub.releases.deletion import RECHECK_SECONDS, confirm_deletion, is_swept_up
+from helmspoke_hub.reconcile.controller import RECHECK_SECONDS, FinalizingController
+from helmspoke_hub.reconcile.live_checks import confirm_deletion, is_deleted_in_bulk
 from helmspoke_hub.set_revisions import store
-from helmspoke_hub.sets import apply as writes
-from helmspoke_hub.sets import deletion
-from helmspoke_hub.sets import status as summary
-from helmspoke_hub.sets.plan import survey
-from helmspoke_hub.sets.progress import Memory
-from helmspoke_hub.state.cache import ReleaseSet, World
-from helmspoke_hub.state.data_cache import Loading
-from helmspoke_hub.writes.writer import Outdated, Writer
+from helmspoke_hub.sets import apply, status
+from helmspoke_hub.sets.deletion import is_orphaning, plan_set_deletion
+from helmspoke_hub.sets.memory import MemberMemory, memory_from
+from helmspoke_hub.sets.plan import plan_set
+from helmspoke_hub.state.hub_state import HubState
+from helmspoke_hub.state.objects import ReleaseSet
+from helmspoke_hub.state.view import HubView
+from helmspoke_hub.writes.writer import ResourceWriter
 
 T = TypeVar("T")
 
-_LEAST_PAUSE, _MOST_PAUSE = 0.05, 3
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.05, 3
 _PAUSE_PER_SECOND_OF_WORK = 10
 _SECONDS_BETWEEN_COUNTS = 1
 
 
-class Sets:
-    def __init__(self, world: World, writer: Writer, looks: Looks) -> None:
-        self._world = world
-        self._writer = writer
-        self._looks = looks
-        self._memories: dict[Key, Memory] = {}
-        self._orphaning: dict[Key, str] = {}  # The UID of each set that leaves its children.
-        self.queue = WorkQueue("HelmReleaseSet", self._reconcile)
-        world.on_change(HELM_RELEASE_SET, self._changed)
+@dataclass
+class _SetRecord:
+    """What the controller keeps about one set. The times are monotonic."""
 
-    def _changed(self, key: Key) -> None:
-        if (parent := self._world.release_set(key)) and deletion.is_orphaning(parent.meta):
+    memory: dict[str, MemberMemory]
+    kept_revisions: frozenset[str] | None = None
+    """The set revisions that the last pruning left."""
+    next_reconciliation: float = 0
+    next_status: float = 0
+
+
+class SetController(FinalizingController[SetSpec]):
+    """Keeps each set's children, revisions and status up to date."""
+
+    def __init__(self, state: HubState, writer: ResourceWriter) -> None:
+        super().__init__(state, writer, HELM_RELEASE_SET)
+        self._records: dict[Key, _SetRecord] = {}
+        self._orphaning: dict[Key, str] = {}  # The UID of each set deleted with --cascade=orphan.
+
+    def _log_tags(self, parent: ReleaseSet) -> Mapping[str, object]:
+        return {"set": parent.key}
+
+    def _object_changed(self, key: Key) -> None:
+        if (parent := self._state.view.release_set(key)) and is_orphaning(parent.meta):
             self._orphaning[key] = parent.meta.uid
-        self.queue.add(key)
+        super()._object_changed(key)
 
-    async def _reconcile(self, key: Key) -> float | None:
-        if memory := self._memories.get(key):
-            await asyncio.sleep(memory.next_pass - time.monotonic())
-        if (parent := self._world.release_set(key)) is None:
-            self._forget(key)
-            return None
+    def _input_changed(self, key: Key) -> None:
+        self._state.sets.mark_outdated(key)
+        super()._input_changed(key)
+
+    async def _work(self, key: Key) -> float | None:
+        if record := self._records.get(key):
+            await asyncio.sleep(record.next_reconciliation - time.monotonic())
+        return await super()._work(key)
+
+    def _decide(self, key: Key, decision: Callable[[HubView], T]) -> T:
+        """Also sets the next pause, in proportion to the time that the decision took."""
+        started = time.monotonic()
         try:
-            with logs.tagged(set=key):
-                return await self._dispatch(parent)
-        except Loading:
-            return None
-        except Outdated:
-            return 0.2
+            return super()._decide(key, decision)
+        finally:
+            pause = (time.monotonic() - started) * _PAUSE_PER_SECOND_OF_WORK
+            pause = min(max(pause, _SHORTEST_PAUSE), _LONGEST_PAUSE)
+            self._records[key].next_reconciliation = time.monotonic() + pause
 
-    async def _dispatch(self, parent: ReleaseSet) -> float | None:
-        if not self._world.is_ours(parent.meta):
-            await self._hand_over(parent)
-            return None
-        if parent.key not in self._memories:
-            self._memories[parent.key] = Memory.recalling(SetStatus.model_validate(parent.status))
-        try:
-            if parent.meta.deleting:
-                return await self._delete(parent) if self._writer.holds(parent) else None
-            if not self._writer.holds(parent):
-                await self._writer.set_finalizer(parent, True)
-                return 0
-            return await self._roll_out(parent, self._memories[parent.key])
-        except Fault as fault:
-            self._world.board.post(parent.key, None)
-            await self._say(parent, Condition.not_ready(fault))
-            return RECHECK_SECONDS
+    async def _reconcile(self, parent: ReleaseSet) -> float | None:
+        if parent.key not in self._records and self._state.view.is_ours(parent.meta):
+            memory = memory_from(SetStatus.model_validate(parent.status))
+            self._records[parent.key] = _SetRecord(memory)
+        return await super()._reconcile(parent)
 
-    async def _roll_out(self, parent: ReleaseSet, memory: Memory) -> float | None:
-        world, key = self._world, parent.key
-        found = self._watch(key, partial(survey, world, self._looks, parent, memory, time.time()))
-        world.board.post(key, found.posting)
-        if found.unsaved:
-            await store.save(world, key, found.unsaved)
-            return _LEAST_PAUSE
-        # Status comes first. A new hub would move a child back from a revision that status doesn't
-        # name, and would not know that a relabel has reopened a wave.
-        is_new = any(found.status.get(f) != parent.status.get(f) for f in ("revision", "wave"))
-        if is_new:
-            await self._writer.set_status(parent, found.status)
-        if await writes.carry_out(world, memory, found.steps):
+    async def _reconcile_live(self, parent: ReleaseSet) -> float | None:
+        if not self._writer.has_finalizer(parent):
+            await self._writer.set_finalizer(parent, True)
             return 0
-        later = [] if is_new else await self._report(parent, memory, found.status)
-        if found.in_use != memory.kept and not found.steps:
-            await store.collect(world, key, found.in_use)
-            memory.kept = found.in_use
-        times = [found.wake_at, *(each.until for each in memory.rejections.values())]
-        delays = [when - time.time() for when in times if when and when > time.time() - 1]
-        delays += [RECHECK_SECONDS] if found.steps else []
-        return min([*delays, *later], default=None)
+        state, key, record = self._state, parent.key, self._records[parent.key]
+        decision = self._decide(
+            key, lambda view: plan_set(view, parent, record.memory, time.time())
+        )
+        record.memory = dict(decision.memory)
+        if decision.polls:
+            state.polls.request(decision.polls)
+        state.sets.publish(key, decision.facts)
+        if decision.unsaved:
+            await store.save(state, key, decision.unsaved)
+            return _SHORTEST_PAUSE
+        # Write new progress before the children. Otherwise a new hub would move a child back from
+        # a revision that status doesn't name, and would not know that a relabel reopened a wave.
+        advanced = any(decision.status.get(f) != parent.status.get(f) for f in ("revision", "wave"))
+        if advanced:
+            await self._writer.set_status(parent, decision.status)
+        if await apply.update_children(state, record.memory, decision.updates):
+            return 0
+        delays = [] if advanced else await self._write_status(parent, record, decision.status)
+        if decision.updates:
+            delays.append(RECHECK_SECONDS)
+        elif decision.revisions_in_use != record.kept_revisions:
+            await store.prune(state.kube, key, decision.revisions_in_use)
+            record.kept_revisions = decision.revisions_in_use
+        retries = (each.rejection.until for each in record.memory.values() if each.rejection)
+        now = time.time()
+        delays += [when - now for when in (decision.wake_at, *retries) if when and when > now - 1]
+        return min(delays, default=None)
 
-    async def _report(self, parent: ReleaseSet, memory: Memory, status: Json) -> list[float]:
-        """Write status, unless only counts have changed and it is too soon. Then says how long."""
-        if status == parent.status:
+    async def _write_status(self, parent: ReleaseSet, record: _SetRecord, new: Json) -> list[float]:
+        """Write status, unless only details have changed and the last write was very recent.
+
+        In that case the result contains the seconds to wait.
+        """
+        if new == parent.status:
             return []
-        wait = memory.next_status - time.monotonic()
-        if wait > 0 and _gist(status) == _gist(parent.status):
+        wait = record.next_status - time.monotonic()
+        if wait > 0 and _urgent_part(new) == _urgent_part(parent.status):
             return [wait]
-        await self._writer.set_status(parent, status)
-        memory.next_status = time.monotonic() + _SECONDS_BETWEEN_COUNTS
+        await self._writer.set_status(parent, new)
+        record.next_status = time.monotonic() + _SECONDS_BETWEEN_COUNTS
         return []
 
-    async def _delete(self, cached: ReleaseSet) -> float | None:
-        world, key = self._world, cached.key
-        parent = await confirm_deletion(world.kube, cached, SetSpec)
-        orphaning = (
-            deletion.is_orphaning(parent.meta) or self._orphaning.get(key) == parent.meta.uid
-        )
-        if not (orphaning or await is_swept_up(world.kube, parent)):
-            remains = self._watch(key, partial(deletion.remains_of, world, key))
-            world.board.post(key, remains.posting)
-            if not remains.dependent:
-                await deletion.delete_children(world, parent, remains.children)
-            if remains.children or await deletion.has_children(world.kube, key):
-                waiting_for = {"waitingFor": str(remains.dependent)} if remains.dependent else {}
-                await self._say(parent, remains.ready, waiting_for)
+    async def _reconcile_deletion(self, cached: ReleaseSet) -> float | None:
+        state, key = self._state, cached.key
+        parent = await confirm_deletion(state.kube, cached, SetSpec)
+        orphaning = is_orphaning(parent.meta) or self._orphaning.get(key) == parent.meta.uid
+        if not (orphaning or await is_deleted_in_bulk(state.kube, parent)):
+            decision = self._decide(key, lambda view: plan_set_deletion(view, parent))
+            state.sets.publish(key, decision.facts)
+            if not decision.dependent:
+                await apply.delete_children(state, parent, decision.children)
+            if decision.children or await apply.has_children(state.kube, key):
+                await self._write_ready(parent, decision.ready, decision.dependent)
                 return RECHECK_SECONDS
-            await store.collect(world, key, ())
+            await store.prune(state.kube, key, keep=())
         await self._writer.set_finalizer(parent, False)
         return None
 
     async def _hand_over(self, parent: ReleaseSet) -> None:
-        """The children follow the set's label, even if no installation watches that one yet."""
+        """Give the children the set's label, even if no installation watches that label yet."""
         self._forget(parent.key)
-        if not self._writer.holds(parent):
+        if not self._writer.has_finalizer(parent):
             return
-        label = parent.meta.labels.get(RELEASE_LABEL)
-        for key in list(self._world.children(parent.key).values()):
-            child = self._world.release(key)
+        view, label = self._state.view, parent.meta.labels.get(RELEASE_LABEL)
+        for key in list(view.children(parent.key).values()):
+            child = view.release(key)
             if child and child.meta.labels.get(RELEASE_LABEL) != label:
                 changes = {"metadata": {"labels": {RELEASE_LABEL: label}}}
-                await self._world.kube.patch(HELM_RELEASE, key, changes)
+                await self._state.kube.patch(HELM_RELEASE, key, changes)
         await self._writer.set_finalizer(parent, False)
 
-    async def _say(self, parent: ReleaseSet, ready: Condition, more: Json | None = None) -> None:
-        """Replace readiness, and keep the rollout's progress."""
-        kept = {name: value for name, value in parent.status.items() if name != "waitingFor"}
-        status = summary.with_readiness(parent, kept | (more or {}), ready)
-        await self._writer.set_status(parent, status)
+    async def _report_fault(self, parent: ReleaseSet, fault: Fault) -> None:
+        self._state.sets.publish(parent.key, None)
+        await self._write_ready(parent, Condition.not_ready(fault))
 
-    def _watch(self, key: Key, compute: Callable[[], T]) -> T:
-        def wake() -> None:
-            self._world.board.doubt(key)
-            self.queue.add(key)
-
-        started = time.monotonic()
-        try:
-            return self._world.tracker.watch(("set", key), compute, wake)
-        finally:
-            pause = (time.monotonic() - started) * _PAUSE_PER_SECOND_OF_WORK
-            pause = min(max(pause, _LEAST_PAUSE), _MOST_PAUSE)
-            self._memories[key].next_pass = time.monotonic() + pause
+    async def _write_ready(
+        self, parent: ReleaseSet, ready: Condition, waiting_for: Ref | None = None
+    ) -> None:
+        new = status.with_new_readiness(parent, ready, waiting_for, time.time())
+        await self._writer.set_status(parent, new)
 
     def _forget(self, key: Key) -> None:
-        self._world.tracker.forget(("set", key))
-        self._world.board.post(key, None)
-        self._looks.forget(Ref(HELM_RELEASE_SET.name, key))
-        self._memories.pop(key, None)
+        super()._forget(key)
+        self._state.sets.publish(key, None)
+        self._state.polls.forget(Ref(HELM_RELEASE_SET.name, key))
+        self._records.pop(key, None)
         self._orphaning.pop(key, None)
 
 
-def _gist(status: Json) -> object:
-    """What can't wait: the rollout's progress, which a new hub needs, and the verdict."""
-    rest = {k: v for k, v in status.items() if k not in Counts.model_fields and k != "failures"}
-    waves = [(wave["name"], wave["state"]) for wave in status.get("waves", ())]
-    conditions = [(c["status"], c["reason"]) for c in status.get("conditions", ())]
+def _urgent_part(stored: Json) -> Json:
+    """The part of a status that can't wait: the progress that a new hub needs, and the reasons."""
+    rest = {k: v for k, v in stored.items() if k not in Counts.model_fields and k != "failures"}
+    waves = [(wave["name"], wave["state"]) for wave in stored.get("waves", ())]
+    conditions = [(c["status"], c["reason"]) for c in stored.get("conditions", ())]
     return rest | {"waves": waves, "conditions": conditions}

@@ -1,202 +1,256 @@
-"""Calls the roll of a set's clusters: how each stands, and what to write for it."""
+"""Assesses each member of a set: its state for the rollout, and what to write to its child."""
 
-from dataclasses import dataclass, field, replace
-from functools import partial
-from typing import Self
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 from helmspoke_core.api import names
-from helmspoke_core.api.base import timestamp
+from helmspoke_core.api.kinds import Key
 from helmspoke_core.api.release_set import Failure
 from helmspoke_core.faults import Fault, Reason
-from helmspoke_hub.set_revisions import store
-from helmspoke_hub.set_revisions.model import Revision
-from helmspoke_hub.sets.progress import Memory, failure
-from helmspoke_hub.sets.rollout.child_state import Child, Upstream, child_key, upstream_of
-from helmspoke_hub.sets.rollout.waves import Health, Member, Progress
-from helmspoke_hub.sets.template.child_spec import Draft, Write, draft_of, is_stale, write_for
+from helmspoke_hub.set_revisions import secret
+from helmspoke_hub.set_revisions.model import SetRevision
+from helmspoke_hub.sets.memory import NO_MEMORY, MemberMemory, RetryKey, failure
+from helmspoke_hub.sets.rollout.child_state import (
+    ChildDependencies,
+    ChildState,
+    dependencies_of_child,
+)
+from helmspoke_hub.sets.rollout.waves import Health, MemberState, RolloutProgress
+from helmspoke_hub.sets.template.child_spec import ChildWrite, Draft, draft_of, is_stale, write_for
 from helmspoke_hub.sets.template.render import Rendered, blueprint_of
-from helmspoke_hub.sets.template.selection import Seat, rendered_for
-from helmspoke_hub.state.cache import ReleaseSet, World
+from helmspoke_hub.sets.template.selection import Member, rendered_for
+from helmspoke_hub.state.objects import ReleaseSet, child_key
+from helmspoke_hub.state.tracker import Derived
+from helmspoke_hub.state.view import HubView
+from helmspoke_hub.writes.conditions import timestamp_of
 
 _NO_REVISION = "unknown"
-STANDING_FAILURE = (
+EARLIER_FAILURE = (
     "It failed on this revision, and has not been Ready on it since. To go on without that "
     "cluster, suspend its release"
 )
 
 
+class _StaleKey(NamedTuple):
+    child: Key
+    rendered_digest: str
+
+
+class _SyncKey(NamedTuple):
+    parent: Key
+    cluster: str
+    revision: str | None
+    editable: bool
+
+
+_STALE = Derived[_StaleKey, bool]("child is stale")
+_SYNC = Derived[_SyncKey, ChildWrite | None]("write that syncs a child")
+
+
 @dataclass(frozen=True, slots=True)
-class Entry:
-    seat: Seat
-    child: Child
+class AssessedMember:
+    """Everything that one reconciliation has found out about one member."""
+
     member: Member
-    upstream: Upstream
+    child: ChildState
+    state: MemberState
+    dependencies: ChildDependencies
     failure: Failure | None
-    upkeep: Write | None
-    """What keeps the child in step with its cluster and the set's controls, on its revision."""
-    basis: object
-    """Changes when a write that was refused is worth another try."""
+    sync: ChildWrite | None
+    """The write that brings the child in line with the set, without changing its set revision.
 
-    def with_standing_failure(self, progress: Progress) -> Self:
-        """The rollout remembers a failure that the child may no longer show."""
-        if self.failure or self.seat.name not in progress.failed:
+    For example, it passes on the set's `suspend`, or undoes an edit to the child.
+    """
+    retry_key: RetryKey | None
+    memory: MemberMemory = NO_MEMORY
+    """What to remember for the next reconciliation."""
+
+    def with_earlier_failure(self, progress: RolloutProgress) -> Self:
+        """Add a failure that the rollout remembers, if the child no longer shows it."""
+        if self.failure or self.member.name not in progress.failed:
             return self
-        standing = failure(self.seat.name, Reason.ROLLOUT_FAILED, STANDING_FAILURE)
-        return replace(self, failure=standing)
+        earlier = failure(self.member.name, Reason.ROLLOUT_FAILED, EARLIER_FAILURE)
+        return replace(self, failure=earlier)
 
 
-@dataclass
-class Roll:
-    """One pass's view, which is the same for every cluster."""
+class MemberAssessor:
+    """Assesses the members of one set, for one reconciliation."""
 
-    world: World
-    parent: ReleaseSet
-    memory: Memory
-    target: Revision | None
-    good: Revision | None
-    restoring: bool
-    """Some agent has taken the set for a restored backup, and others that are away may too."""
-    now: float
-    _bases: dict[str | None, Revision | None] = field(default_factory=dict)
+    def __init__(
+        self,
+        view: HubView,
+        parent: ReleaseSet,
+        target: SetRevision | None,
+        last_good: SetRevision | None,
+        now: float,
+        *,
+        restoring: bool,
+    ) -> None:
+        """Pass `restoring` if some agent has held its child as a restored backup.
 
-    def __post_init__(self) -> None:
-        target, parent = self.target, self.parent
-        live = blueprint_of(parent.meta, parent.spec)
-        self._blueprint = target.contents.blueprint if target else live
-        self._state = (parent.meta.generation, target and target.id)
+        Agents that are offline may do the same when they return, so their children are not edited.
+        """
+        self._view = view
+        self._parent = parent
+        self._target = target
+        self._last_good = last_good
+        self._now = now
+        self._restoring = restoring
+        self._blueprint = (
+            target.contents.blueprint if target else blueprint_of(parent.meta, parent.spec)
+        )
         pins = target.contents.pins if target else {}
         self._unresolved = frozenset(name for name, pin in pins.items() if not pin.revision)
+        self._effective_revisions: dict[str | None, SetRevision | None] = {}
 
-    def entry(self, seat: Seat, child: Child) -> Entry:
-        name, release = seat.name, child.release
-        cluster = seat.cluster.meta
-        basis = (self._state, cluster.labels, cluster.generation, child.revision)
-        rejection = self.memory.rejection_of(name, basis, self.now)
-        rendered = rendered_for(self.world, self.parent, self._blueprint, name)
-        bar = rejection and rejection.failure
-        if isinstance(rendered, Fault):
-            bar = failure(name, rendered.reason, rendered.message)
-
-        revision = self._revision_of(child)
-        stale = self._is_stale(name, child, revision)
-        editable = child.heard and not child.held and (child.online or not self.restoring)
-        upkeep = self._upkeep(name, child, None if rejection or stale else revision, editable)
-        if rejection and upkeep == rejection.write:
-            upkeep = None
-        suspended = seat.suspends(child)
-        failed = None if suspended else self.memory.failure_of(name, child)
-        upstream = upstream_of(self.world, self.parent.key, child.key) if release else Upstream()
-        uses = rendered.uses if isinstance(rendered, Rendered) and not upstream.blocker else ()
-        has = revision.id if revision and not child.held else _NO_REVISION
-        health, away = _health(child, failed, upkeep), suspended or not child.online
-        soaking = "soakingSince" in self.parent.status
-        unchanged = self.memory.is_unchanged(name, child, soaking=soaking)
-        midway = self.memory.has_started(name, child) and health is Health.BUSY and not unchanged
-        rolled_to = child.revision == self.parent.status.get("revision")
-        self.memory.note_work(
-            name, child, rolled_to and health is Health.BUSY and not away, self.now
+    def assess(self, member: Member, child: ChildState, memory: MemberMemory) -> AssessedMember:
+        view, parent, name, release = self._view, self._parent, member.name, child.release
+        retry_key = self._retry_key(member, child)
+        suspended = member.is_suspended(release)
+        memory = memory.without_old_rejection(retry_key, self._now).after_observing(
+            name, child, suspended=suspended, soaking="soakingSince" in parent.status
         )
-        member = Member(
+        rejection = memory.rejection
+        rendered = rendered_for(view, parent, self._blueprint, name)
+        write_failure = rejection.failure if rejection else None
+        if isinstance(rendered, Fault):
+            write_failure = failure(name, rendered.reason, rendered.message)
+
+        revision = self._effective_revision(child)
+        stale = self._is_stale(name, child, revision)
+        sync = self._sync(name, child, None if rejection or stale else revision, memory)
+        if rejection and sync == rejection.write:
+            sync = None
+
+        failed = None if suspended else memory.failure
+        health, inactive = _health(child, failed, sync), suspended or not child.online
+        unchanged = memory.is_unchanged(child)
+        applying = memory.started and health is Health.BUSY and not unchanged
+        needs = (
+            dependencies_of_child(view, parent.key, child.key) if release else ChildDependencies()
+        )
+        uses = rendered.uses if isinstance(rendered, Rendered) and not needs.blocker else ()
+        revision_id = revision.id if revision and not child.held else _NO_REVISION
+        state = MemberState(
             name,
-            seat.wave,
-            has if release else None,
+            member.wave,
+            revision_id if release else None,
             health,
-            away=away,
+            inactive=inactive,
             suspended=suspended,
             stale=stale,
-            heard=child.heard,
-            steady=unchanged and not (failed or suspended or child.lost),
-            silent=midway and not (child.online or suspended),
-            barred=bool(bar or (release and not child.readable)),
-            waiting=bool(upstream.behind) or child.deleting,
-            can_fall_back=not (release or rejection) and bool(self._draft(name, self.good)),
+            reported=child.reported,
+            presumed_ready=unchanged and not (failed or suspended or child.known_offline),
+            silent=applying and not (child.online or suspended),
+            unwritable=bool(write_failure or (release and not child.readable)),
+            waiting=bool(needs.behind) or child.deleting,
+            can_fall_back=not (release or rejection) and bool(self._draft(name, self._last_good)),
             unresolved=self._unresolved.intersection(uses),
         )
-        return Entry(seat, child, member, upstream, bar or failed, upkeep, basis)
+        in_rollout = child.revision == parent.status.get("revision")
+        busy = in_rollout and health is Health.BUSY and not inactive
+        memory = memory.busy_with(child.desired if busy else None, self._now)
+        return AssessedMember(
+            member, child, state, needs, write_failure or failed, sync, retry_key, memory
+        )
 
-    def departed(self, cluster: str, child: Child) -> Member:
-        """A cluster that is no longer selected, and whose child runs on."""
-        revision = self._revision_of(child)
-        return Member(
+    def orphan_state(self, cluster: str, child: ChildState) -> MemberState:
+        """The state of a cluster that is no longer selected, and whose child still runs."""
+        revision = self._effective_revision(child)
+        return MemberState(
             cluster,
             wave=0,
             revision=revision.id if revision else None,
             health=child.health,
-            away=not child.online,
+            inactive=not child.online,
             suspended=child.release is not None and getattr(child.release.parsed, "suspend", False),
-            heard=child.heard,
+            reported=child.reported,
         )
 
-    def move(self, entry: Entry, revision: str) -> Write | None:
-        child = entry.child
-        basis = self.target if self.target and self.target.id == revision else self.good
-        draft = self._draft(entry.seat.name, basis)
+    def move(self, assessed: AssessedMember, revision_id: str) -> ChildWrite | None:
+        """The write that moves a member to the newest set revision, or to the last good one."""
+        child, target = assessed.child, self._target
+        revision = target if target and target.id == revision_id else self._last_good
+        draft = self._draft(assessed.member.name, revision)
         assert draft, "the planner moves only those that can be written"
-        # A hold ends on a request, as the spec may be the one that the child has already.
-        request = {names.REQUESTED_AT: timestamp()} if child.held else {}
-        return write_for(self.parent, child.key, child.release, draft, also=request)
+        # The new spec may equal the child's, and then only a request would end the agent's hold.
+        request = {names.REQUESTED_AT: timestamp_of(self._now)} if child.held else {}
+        return write_for(self._parent, child.key, child.release, draft, also=request)
 
-    def _revision_of(self, child: Child) -> Revision | None:
-        """The child's revision, or the newest if that would change nothing for it."""
-        pinned = self.target.contents.dependencies if self.target else {}
-        if any(pinned.get(name, own) != own for name, own in child.dependencies.items()):
-            return store.load(self.world, child.key.namespace, child.revision)
-        if child.revision not in self._bases:
-            own = store.load(self.world, child.key.namespace, child.revision)
-            if (target := self.target) and (
+    def _retry_key(self, member: Member, child: ChildState) -> RetryKey:
+        cluster, target = member.cluster.meta, self._target.id if self._target else None
+        generation = self._parent.meta.generation
+        return RetryKey(generation, target, cluster.labels, cluster.generation, child.revision)
+
+    def _effective_revision(self, child: ChildState) -> SetRevision | None:
+        """The set revision that a child counts as being on.
+
+        That is the newest one, if moving the child to it would change nothing that the cluster
+        runs. Otherwise it is the revision that the child names.
+        """
+        target = self._target
+        pinned = target.contents.dependencies if target else {}
+        if any(pinned.get(name, own) != own for name, own in child.chart_dependencies.items()):
+            return secret.load(self._view, child.key.namespace, child.revision)
+        if child.revision not in self._effective_revisions:
+            own = secret.load(self._view, child.key.namespace, child.revision)
+            if target and (
                 target.id == child.revision or (own and target.contents.continues(own.contents))
             ):
                 own = target
-            self._bases[child.revision] = own
-        return self._bases[child.revision]
+            self._effective_revisions[child.revision] = own
+        return self._effective_revisions[child.revision]
 
-    def _is_stale(self, cluster: str, child: Child, revision: Revision | None) -> bool:
+    def _is_stale(self, cluster: str, child: ChildState, revision: SetRevision | None) -> bool:
         if not (child.release and child.readable and revision):
             return False
-        rendered = rendered_for(self.world, self.parent, revision.contents.blueprint, cluster)
+        rendered = rendered_for(self._view, self._parent, revision.contents.blueprint, cluster)
         if isinstance(rendered, Fault):
             return False
 
         def compare() -> bool:
-            release = self.world.release(child.key)
+            release = self._view.release(child.key)
             return release is not None and is_stale(release, rendered)
 
-        return self.world.tracker.cached(("stale", child.key, rendered.digest), compare)
+        return self._view.cached(_STALE, _StaleKey(child.key, rendered.digest), compare)
 
-    def _upkeep(
-        self, cluster: str, child: Child, revision: Revision | None, editable: bool
-    ) -> Write | None:
+    def _sync(
+        self, cluster: str, child: ChildState, revision: SetRevision | None, memory: MemberMemory
+    ) -> ChildWrite | None:
+        """See `AssessedMember.sync`. With no `revision`, it only passes on the set's controls."""
         if child.deleting or not child.readable:
             return None
+        # An edit would end an agent's hold, including one that the hub has not heard of yet.
+        editable = child.reported and not child.held and (child.online or not self._restoring)
         revision = revision if editable else None
-        node = ("upkeep", self.parent.key, cluster, revision and revision.id, editable)
-        write = self.world.tracker.cached(node, partial(self._compare, cluster, revision, editable))
+        key = _SyncKey(self._parent.key, cluster, revision.id if revision else None, editable)
+        write = self._view.cached(_SYNC, key, lambda: self._write(cluster, revision, editable))
         assert child.release
-        generation = child.release.meta.generation
-        if write and self.memory.altered.get(child.key) == (write.spec, generation):
-            write = self._compare(cluster, None, editable)
+        if write and memory.altered == (write.spec, child.release.meta.generation):
+            write = self._write(cluster, None, editable)
             return write and replace(write, changes_spec=False)
         return write
 
-    def _compare(self, cluster: str, revision: Revision | None, requests: bool) -> Write | None:
-        self.world.release_set(self.parent.key)  # Its controls are read.
-        key = child_key(self.parent.key, cluster)
-        draft = self._draft(cluster, revision)
-        return write_for(self.parent, key, self.world.release(key), draft, requests=requests)
+    def _write(
+        self, cluster: str, revision: SetRevision | None, requests: bool
+    ) -> ChildWrite | None:
+        self._view.subscribe_to(self._parent)
+        key, draft = child_key(self._parent.key, cluster), self._draft(cluster, revision)
+        return write_for(self._parent, key, self._view.release(key), draft, requests=requests)
 
-    def _draft(self, cluster: str, revision: Revision | None) -> Draft | None:
+    def _draft(self, cluster: str, revision: SetRevision | None) -> Draft | None:
         if revision is None:
             return None
-        rendered = rendered_for(self.world, self.parent, revision.contents.blueprint, cluster)
+        rendered = rendered_for(self._view, self._parent, revision.contents.blueprint, cluster)
         if isinstance(rendered, Fault):
             return None
-        return draft_of(rendered, revision, self.parent.key.namespace)
+        return draft_of(rendered, revision, self._parent.key.namespace)
 
 
-def _health(child: Child, failed: Failure | None, upkeep: Write | None) -> Health:
+def _health(child: ChildState, failed: Failure | None, sync: ChildWrite | None) -> Health:
     if child.release is None:
         return Health.ABSENT
     if failed:
         return Health.FAILED
-    changing = upkeep is not None and upkeep.changes_spec
+    changing = sync is not None and sync.changes_spec
     return Health.READY if child.health is Health.READY and not changing else Health.BUSY

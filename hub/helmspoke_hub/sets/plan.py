@@ -1,228 +1,202 @@
-"""One pass over a live set, from one instant of the caches and with no I/O."""
+"""Plans one reconciliation of a set that is not being deleted. It only reads the view."""
 
 import math
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from datetime import datetime
-from itertools import chain, islice, takewhile
+from dataclasses import dataclass
+from itertools import chain, islice
 
-from helmspoke_core.api import names
 from helmspoke_core.api.base import Json, seconds
 from helmspoke_core.api.kinds import HELM_RELEASE, HELM_RELEASE_SET, Ref
 from helmspoke_core.api.release_set import SetStatus
-from helmspoke_core.digests import digest
-from helmspoke_hub.gate.poll_barrier import Looks
-from helmspoke_hub.set_revisions import store
-from helmspoke_hub.set_revisions.model import Revision
-from helmspoke_hub.sets import status as summary
-from helmspoke_hub.sets.members import Entry, Roll
-from helmspoke_hub.sets.next_revision import defer as pace
-from helmspoke_hub.sets.next_revision.decide import Newest, newest
-from helmspoke_hub.sets.progress import Memory
-from helmspoke_hub.sets.rollout import waves as planner
-from helmspoke_hub.sets.rollout.child_state import Child, child_of
-from helmspoke_hub.sets.rollout.waves import Health, Phase, Plan, Policy, Progress
-from helmspoke_hub.sets.template.child_spec import Write, write_for
-from helmspoke_hub.sets.template.selection import Seat, seats_of
-from helmspoke_hub.state.cache import Release, ReleaseSet, World
-from helmspoke_hub.state.set_facts import Posting
+from helmspoke_hub.set_revisions import secret
+from helmspoke_hub.set_revisions.model import SetRevision
+from helmspoke_hub.sets import status
+from helmspoke_hub.sets.members import AssessedMember, MemberAssessor
+from helmspoke_hub.sets.memory import NO_MEMORY, RetryKey, SetMemory, longest_busy
+from helmspoke_hub.sets.next_revision.decide import NewestRevision, newest_revision
+from helmspoke_hub.sets.next_revision.defer import may_finish
+from helmspoke_hub.sets.progress import proven_revision, stored_progress
+from helmspoke_hub.sets.restore_hold import RestoreHold
+from helmspoke_hub.sets.rollout.child_state import child_state_of
+from helmspoke_hub.sets.rollout.waves import (
+    RolloutDecision,
+    RolloutPhase,
+    RolloutPolicy,
+    plan_rollout,
+)
+from helmspoke_hub.sets.template.child_spec import ChildWrite, write_for
+from helmspoke_hub.sets.template.selection import members_of
+from helmspoke_hub.state.objects import Release, ReleaseSet
+from helmspoke_hub.state.poll_requests import PollRound
+from helmspoke_hub.state.set_facts import SetFacts
+from helmspoke_hub.state.view import HubView
 
-# Then the set looks again, so that a pause or a failure stops even a large wave.
-_STEPS_PER_PASS = 200
-# No event tells that a cluster has begun to hang.
+# After this many writes the set plans again, so that a pause or a failure stops even a large wave.
+_MOST_UPDATES = 200
+# No event tells the hub that a cluster has been busy for too long.
 _RECHECK_DEFERRED_SECONDS = 15
 
 
 @dataclass(frozen=True, slots=True)
-class Step:
+class ChildUpdate:
+    """A write to make, and the child that it was computed from."""
+
     cluster: str
     child: Release | None
-    write: Write
-    basis: object = None
+    """None if the write creates the child."""
+    write: ChildWrite
+    retry_key: RetryKey | None = None
 
 
 @dataclass(frozen=True, slots=True)
-class Survey:
-    unsaved: Revision | None
-    """The newest revision, if it has no Secret yet. Then nothing else is to be done."""
-    steps: list[Step]
+class SetDecision:
+    """Everything that the controller should remember, request and write for one set."""
+
+    memory: SetMemory
+    polls: PollRound | None
+    """The poll requests to make. None leaves the set's earlier requests as they are."""
+    facts: SetFacts
+    unsaved: SetRevision | None
+    """The newest set revision, if it has no Secret yet. Nothing else is written until it has."""
+    updates: list[ChildUpdate]
     status: Json
-    posting: Posting
-    in_use: frozenset[str]
+    revisions_in_use: frozenset[str]
     wake_at: float | None
+    """The Unix time at which to plan again, even if nothing changes."""
 
 
-def survey(world: World, looks: Looks, parent: ReleaseSet, memory: Memory, now: float) -> Survey:
-    world.release_set(parent.key)
+def plan_set(view: HubView, parent: ReleaseSet, memory: SetMemory, now: float) -> SetDecision:
+    """Decide what to do for a set. `now` is the Unix time.
+
+    Raises `Fault` if the spec can't be read, and `NotLoaded` if an input is not in the cache.
+    """
+    view.subscribe_to(parent)
     namespace, old = parent.key.namespace, SetStatus.model_validate(parent.status)
-    seats = seats_of(world, parent.key)
-    children = {seat.name: child_of(world, parent.key, seat.name) for seat in seats}
-    orphans = {c: key for c, key in world.children(parent.key).items() if c not in children}
-    memory.keep_only(children.keys() | orphans.keys())
+    members = members_of(view, parent)
+    children = {member.name: child_state_of(view, parent.key, member.name) for member in members}
+    orphans = {
+        cluster: release
+        for cluster, key in view.children(parent.key).items()
+        if cluster not in children and (release := view.release(key))
+    }
+    memory = {name: each for name, each in memory.items() if name in children or name in orphans}
 
-    theirs = [child.revision for child in children.values()]
-    ids = dict.fromkeys([old.revision, old.last_good_revision, *theirs])
-    known = {name: found for name in ids if (found := store.load(world, namespace, name))}
-    current, good = known.get(old.revision), known.get(old.last_good_revision)
-    defer = pace.may_finish(parent.meta, old, children.values(), memory.longest_at_work(now))
-    earlier = list(known.values())
-    wanted = newest(world, looks, parent, children, seats, current, earlier, defer_pins=defer)
-    target = wanted.revision
-    if good is None and (proven := known.get(proven_revision(seats, children))):
-        # The newest has to pass its waves, as ever.
-        good = None if target and target.contents.continues(proven.contents) else proven
+    # Choose the set revision to roll out, and the last good one.
+    child_revisions = [child.revision for child in children.values()]
+    ids = dict.fromkeys([old.revision, old.last_good_revision, *child_revisions])
+    known = {name: found for name in ids if (found := secret.load(view, namespace, name))}
+    current, last_good = known.get(old.revision), known.get(old.last_good_revision)
+    defer = may_finish(parent.meta, old, children.values(), longest_busy(memory, now))
+    newest = newest_revision(
+        view, parent, children, members, current, list(known.values()), defer_pins=defer
+    )
+    target = newest.revision
+    if last_good is None and (proven := known.get(proven_revision(members, children))):
+        # If the inferred revision is the newest, that must still pass its waves to become good.
+        last_good = None if target and target.contents.continues(proven.contents) else proven
 
-    held_at = old.held_at or (_state(parent) if any(c.held for c in children.values()) else None)
-    roll = Roll(world, parent, memory, target, good, held_at is not None, now)
-    entries = [roll.entry(seat, children[seat.name]) for seat in seats]
-    hold = _Hold(held_at, held_at == _state(parent), any(c.held for c in children.values()))
-    progress = _progress(parent, old, current, target, good)
-    plan = planner.plan(
+    # Decide which members move.
+    hold = RestoreHold.of(parent, old.held_at, children.values())
+    assessor = MemberAssessor(view, parent, target, last_good, now, restoring=bool(hold.held_at))
+    assessed = [
+        assessor.assess(m, children[m.name], memory.get(m.name, NO_MEMORY)) for m in members
+    ]
+    progress = stored_progress(parent.spec, old, current, target, last_good)
+    rollout = plan_rollout(
         _policy(parent),
-        [hold.restrain(entry) for entry in entries],
-        progress.toward(progress.revision) if hold.stops_rollout else progress,
+        [hold.state_for_rollout(each) for each in assessed],
+        progress.restarted_for(progress.revision) if hold.stops_rollout else progress,
         now,
-        halted=parent.spec.paused or wanted.pending is not None or hold.stops_rollout,
-        departed=[roll.departed(name, child_of(world, parent.key, name)) for name in orphans],
+        halted=parent.spec.paused or newest.pending is not None or hold.stops_rollout,
+        orphans=[assessor.orphan_state(c, child_state_of(view, parent.key, c)) for c in orphans],
     )
-    entries = [entry.with_standing_failure(plan.progress) for entry in entries]
+    assessed = [each.with_earlier_failure(rollout.progress) for each in assessed]
 
-    left = {cluster: release for cluster, key in orphans.items() if (release := world.release(key))}
-    facts = summary.Facts(parent, wanted, entries, plan, sorted(left), hold.stops_rollout)
-    in_use = [plan.progress.revision, plan.progress.good, *theirs]
-    in_use += [getattr(release.parsed, "set_revision", None) for release in left.values()]
-    steps = chain(_steps(roll, entries, plan), _controls_for_orphans(parent, left, memory, now))
-    wake_at = plan.wake_at
-    if wanted.deferred:
-        world.status(parent)  # The verdict that this pass writes may end the wait.
+    # Turn that into what to remember and write.
+    memory = {each.member.name: each.memory for each in assessed} | {
+        name: memory.get(name, NO_MEMORY).without_old_rejection(None, now) for name in orphans
+    }
+    updates = chain(
+        _member_updates(assessor, assessed, rollout), _orphan_updates(parent, orphans, memory)
+    )
+    inputs = status.StatusInputs(
+        parent, newest, assessed, rollout, sorted(orphans), hold.stops_rollout
+    )
+    in_use = [rollout.progress.revision, rollout.progress.last_good, *child_revisions]
+    in_use += [getattr(release.parsed, "set_revision", None) for release in orphans.values()]
+    wake_at = rollout.wake_at
+    if newest.deferred:
+        view.subscribe_to_status(parent)  # `may_finish` reads the status that is written next.
         wake_at = min(wake_at or math.inf, now + _RECHECK_DEFERRED_SECONDS)
-    return Survey(
-        None if target is None or store.load(world, namespace, target.id) else target,
-        list(islice(steps, _STEPS_PER_PASS)),
-        summary.compose(facts, hold.after(plan, entries)),
-        _posting(parent, wanted, entries, plan, children),
-        frozenset(filter(None, in_use)),
-        wake_at,
+    return SetDecision(
+        memory=memory,
+        polls=newest.polls,
+        facts=_facts(parent, newest, assessed, rollout),
+        unsaved=None if target is None or secret.load(view, namespace, target.id) else target,
+        updates=list(islice(updates, _MOST_UPDATES)),
+        status=status.compose(inputs, hold.next_held_at(rollout.phase, assessed), now),
+        revisions_in_use=frozenset(filter(None, in_use)),
+        wake_at=wake_at,
     )
 
 
-def proven_revision(seats: Sequence[Seat], children: Mapping[str, Child]) -> str | None:
-    """Stands in for a last good revision that was lost with status: what the last wave runs."""
-    last = [children[seat.name] for seat in reversed(seats) if seat.wave == seats[-1].wave]
-    for revision, count in Counter(child.revision for child in last).most_common():
-        healths = {child.health for child in children.values() if child.revision == revision}
-        if 2 * count >= len(last) and Health.READY in healths and Health.FAILED not in healths:
-            return revision
-    return None
-
-
-@dataclass(frozen=True, slots=True)
-class _Hold:
-    """An edit to a child ends its agent's hold. So after a restore, the set waits to be told."""
-
-    since: str | None
-    """The state of the set when a held child was first seen."""
-    untouched: bool
-    in_sight: bool
-
-    @property
-    def stops_rollout(self) -> bool:
-        return self.untouched and self.in_sight
-
-    def restrain(self, entry: Entry) -> planner.Member:
-        unseen = self.untouched and entry.member.away and entry.child.release
-        return replace(entry.member, waiting=True) if unseen else entry.member
-
-    def after(self, plan: Plan, entries: Sequence[Entry]) -> str | None:
-        unseen = self.untouched and any(e.member.away or not e.member.heard for e in entries)
-        over = plan.phase is Phase.DONE and not (self.in_sight or unseen)
-        return None if over else self.since
-
-
-def _state(parent: ReleaseSet) -> str:
-    meta = parent.meta
-    return digest([meta.uid, meta.generation, meta.annotations.get(names.REQUESTED_AT)])[:12]
-
-
-def _policy(parent: ReleaseSet) -> Policy:
+def _policy(parent: ReleaseSet) -> RolloutPolicy:
     rollout = parent.spec.rollout
     soaks = (*(seconds(wave.soak) for wave in rollout.waves), 0)
-    return Policy(soaks, rollout.max_unavailable, rollout.max_failures)
+    return RolloutPolicy(soaks, rollout.max_unavailable, rollout.max_failures)
 
 
-def _progress(
-    parent: ReleaseSet,
-    old: SetStatus,
-    current: Revision | None,
-    target: Revision | None,
-    good: Revision | None,
-) -> Progress:
-    """As status has it, unless a newer revision starts over."""
-    fresh = Progress(target.id if target else None, good.id if good else None)
-    if target is None or not (
-        target.id == old.revision or (current and target.contents.continues(current.contents))
-    ):
-        return fresh
-    waves = summary.wave_names(parent.spec)
-    done = {wave.name for wave in old.waves if wave.state == "Done"}
-    passed = len(list(takewhile(done.__contains__, waves)))
-    since = old.soaking_since if old.wave in waves[passed : passed + 1] else None
-    soaking_since = datetime.fromisoformat(since).timestamp() if since else None
-    failed, excused = frozenset(old.failed_on_revision or ()), frozenset(old.failing_before or ())
-    return replace(
-        fresh, passed=passed, soaking_since=soaking_since, failed=failed, excused=excused
-    )
+def _member_updates(
+    assessor: MemberAssessor, assessed: Sequence[AssessedMember], rollout: RolloutDecision
+) -> Iterable[ChildUpdate]:
+    for each in assessed:
+        revision = rollout.moves.get(each.member.name)
+        if write := assessor.move(each, revision) if revision else each.sync:
+            yield ChildUpdate(each.member.name, each.child.release, write, each.retry_key)
 
 
-def _steps(roll: Roll, entries: Sequence[Entry], plan: Plan) -> Iterable[Step]:
-    for entry in entries:
-        revision = plan.moves.get(entry.seat.name)
-        if write := roll.move(entry, revision) if revision else entry.upkeep:
-            yield Step(entry.seat.name, entry.child.release, write, entry.basis)
-
-
-def _controls_for_orphans(
-    parent: ReleaseSet, orphans: Mapping[str, Release], memory: Memory, now: float
-) -> Iterable[Step]:
+def _orphan_updates(
+    parent: ReleaseSet, orphans: Mapping[str, Release], memory: SetMemory
+) -> Iterable[ChildUpdate]:
+    """An orphan keeps its spec, but still gets the set's `suspend` and `deletionPolicy`."""
     for cluster, release in orphans.items():
         if isinstance(release.parsed, str) or release.meta.deleting:
             continue
         write = write_for(parent, release.key, release, None, requests=False)
-        rejection = memory.rejection_of(cluster, None, now)
+        rejection = memory[cluster].rejection
         if write and not (rejection and rejection.write == write):
-            yield Step(cluster, release, write)
+            yield ChildUpdate(cluster, release, write)
 
 
-def _posting(
+def _facts(
     parent: ReleaseSet,
-    wanted: Newest,
-    entries: Sequence[Entry],
-    plan: Plan,
-    children: Mapping[str, Child],
-) -> Posting:
+    newest: NewestRevision,
+    assessed: Sequence[AssessedMember],
+    rollout: RolloutDecision,
+) -> SetFacts:
     behind = frozenset(
-        entry.child.key
-        for entry in entries
-        if not entry.member.has(plan.progress.revision)
-        or (entry.upkeep and entry.upkeep.changes_spec)
+        each.child.key
+        for each in assessed
+        if not each.state.has(rollout.progress.revision) or (each.sync and each.sync.changes_spec)
     )
-    needs = frozenset(wanted.ancestors).union(
-        (Ref(HELM_RELEASE.name, entry.child.key) for entry in entries),
-        *(entry.upstream.ancestors for entry in entries),
+    needs = frozenset(newest.ancestors).union(
+        (Ref(HELM_RELEASE.name, each.child.key) for each in assessed),
+        *(each.dependencies.ancestors for each in assessed),
     )
     sets = sorted(ref for ref in needs if ref.kind == HELM_RELEASE_SET.name)
-    all_ready = all(
-        e.child.counts_as_ready and not (e.member.barred or e.upstream.blocker) for e in entries
+    all_ready = bool(assessed) and all(
+        each.child.counts_as_ready and not (each.state.unwritable or each.dependencies.blocker)
+        for each in assessed
     )
-    scouts, pending = set(wanted.scouts), wanted.pending is not None or wanted.deferred
-    return Posting(
+    pollers, pending = set(newest.pollers), newest.pending is not None or newest.deferred
+    answers = (each.child.polled for each in assessed if each.child.key in pollers)
+    return SetFacts(
         generation=parent.meta.generation,
-        ready=bool(entries and all_ready and not (behind or pending)) and plan.phase is Phase.DONE,
+        ready=all_ready and not (behind or pending) and rollout.phase is RolloutPhase.DONE,
         pending=pending,
-        edges=tuple(dict.fromkeys((*wanted.dependencies, *sets))),
-        scouts=wanted.scouts,
-        looked=min((c.looked for c in children.values() if c.key in scouts), default=math.inf),
+        dependencies=tuple(dict.fromkeys((*newest.dependencies, *sets))),
+        pollers=newest.pollers,
+        polled=min(answers, default=math.inf),
         needs=needs,
         behind=behind,
     )

@@ -5,14 +5,20 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from typing import Protocol
 
 from helmspoke_core.api.kinds import Key
 from helmspoke_core.assignment import Assign, Forget, Order, Stamp
 from helmspoke_core.outbox import Outbox
 from helmspoke_core.pki import Identity
 from helmspoke_core.report import Removed, Report
-from helmspoke_hub.state.rate_limit import Allowance
-from helmspoke_hub.state.tracker import Tracker
+from helmspoke_hub.state.rate_limit import TokenBucket
+from helmspoke_hub.state.tracker import Input, Tracker
+
+_LINK = Input[str]("the agent of a cluster")
+_ASSIGNED = Input[str]("the list of releases that an agent has")
+_RELEASE = Input[tuple[str, Key]]("one release on an agent")
+_PRESENCE_AT_FIRST = Input[None]("the presence of an agent that has no link")
 
 
 class Presence(Enum):
@@ -40,6 +46,24 @@ class Session:
     closed: asyncio.Event = field(default_factory=asyncio.Event)
 
 
+class AgentView(Protocol):
+    """The read-only half of `Link`, for code that decides."""
+
+    @property
+    def cluster(self) -> str: ...
+    @property
+    def info(self) -> AgentInfo | None: ...
+    @property
+    def heard_at(self) -> float | None: ...
+    @property
+    def presence(self) -> Presence: ...
+    def held(self) -> list[Key]: ...
+    def is_home_of(self, key: Key) -> bool: ...
+    def stamp(self, key: Key) -> Stamp | None: ...
+    def report(self, key: Key) -> Report | None: ...
+    def has_removed(self, key: Key, uid: str) -> bool: ...
+
+
 class Link:
     """One cluster's agent. Reads are tracked, and writes wake the readers."""
 
@@ -55,9 +79,9 @@ class Link:
         self.info: AgentInfo | None = None
         self.heard_at: float | None = None
         # Here and not on the session, so that to reconnect earns nothing.
-        self.calls = Allowance(per_second=1, burst=20)
-        self.enrolments = Allowance(per_second=1, burst=10)
-        self.messages = Allowance(per_second=50, burst=2000)
+        self.calls = TokenBucket(per_second=1, burst=20)
+        self.enrolments = TokenBucket(per_second=1, burst=10)
+        self.messages = TokenBucket(per_second=50, burst=2000)
         self._tracker = tracker
         self._presence = presence
         self._cluster_of = cluster_of
@@ -66,13 +90,13 @@ class Link:
 
     @property
     def presence(self) -> Presence:
-        self._tracker.read(("link", self.cluster))
+        self._tracker.read(_LINK, self.cluster)
         return self._presence
 
     def held(self) -> list[Key]:
         """The releases that the agent has an assignment for."""
-        self._tracker.read(("link", self.cluster))
-        self._tracker.read(("held", self.cluster))
+        self._tracker.read(_LINK, self.cluster)
+        self._tracker.read(_ASSIGNED, self.cluster)
         return list(self._stamps)
 
     def is_home_of(self, key: Key) -> bool:
@@ -115,7 +139,7 @@ class Link:
             return
         if isinstance(answer, Removed) and self._stamps[answer.key] == Stamp():
             del self._stamps[answer.key]
-            self._tracker.changed(("held", self.cluster))
+            self._tracker.changed(_ASSIGNED, self.cluster)
         if self.is_home_of(answer.key):
             self._answers[answer.key] = answer
         else:
@@ -130,7 +154,7 @@ class Link:
             self.session.sent.pop(key, None)
         if key in self._stamps:
             self._stamps[key] = self._stamps[key]._replace(controls="")
-            self._tracker.changed(("held", self.cluster))
+            self._tracker.changed(_ASSIGNED, self.cluster)
 
     def open(self, session: Session, info: AgentInfo, held: dict[Key, Stamp]) -> None:
         self.close()
@@ -155,7 +179,7 @@ class Link:
     def _become(self, presence: Presence) -> None:
         self._presence = presence
         self._answers.clear()
-        self._tracker.changed(("link", self.cluster))
+        self._tracker.changed(_LINK, self.cluster)
 
     def _is_known(self, session: Session, order: Order) -> bool:
         if isinstance(order, Assign) and order.stamp != self._stamps.get(order.key):
@@ -163,11 +187,11 @@ class Link:
         return _extras(order) in (None, session.sent.get(order.key))
 
     def _read(self, key: Key) -> None:
-        self._tracker.read(("link", self.cluster))
-        self._tracker.read(("link", self.cluster, key))
+        self._tracker.read(_LINK, self.cluster)
+        self._tracker.read(_RELEASE, (self.cluster, key))
 
     def _changed(self, key: Key) -> None:
-        self._tracker.changed(("link", self.cluster, key))
+        self._tracker.changed(_RELEASE, (self.cluster, key))
 
 
 def _extras(order: Order) -> object:
@@ -198,6 +222,13 @@ class Links:
             self._links[cluster] = Link(cluster, self._tracker, presence, self._cluster_of)
         return self._links[cluster]
 
+    def view(self, cluster: str) -> AgentView:
+        """A cluster's link, for reading. If it has none, this is a blank that is not stored."""
+        if link := self._links.get(cluster):
+            return link
+        self._tracker.read(_PRESENCE_AT_FIRST, None)
+        return Link(cluster, self._tracker, self._presence_at_first, self._cluster_of)
+
     def close_all(self) -> None:
         """Have every agent shake hands again."""
         for link in self._links.values():
@@ -208,8 +239,9 @@ class Links:
         while True:
             await asyncio.sleep(1)
             deadline = time.monotonic() - self.silence_seconds
-            if started < deadline:
+            if started < deadline and self._presence_at_first is Presence.UNKNOWN:
                 self._presence_at_first = Presence.OFFLINE
+                self._tracker.changed(_PRESENCE_AT_FIRST, None)
             for cluster, link in list(self._links.items()):
                 if (link.heard_at or started) < deadline:
                     link.go_offline()

@@ -1,6 +1,7 @@
-"""The ConfigMaps and Secrets on the hub that releases refer to, and no others.
+"""A cache of the ConfigMaps and Secrets on the hub that releases refer to, and of no others.
 
-A watch on metadata tells which objects change; only those with a reader are fetched and held.
+A watch on metadata tells which objects change. An object is fetched when a controller requests it,
+and is dropped when no decision reads it any more.
 """
 
 import asyncio
@@ -17,10 +18,12 @@ from helmspoke_core.kube.data import read_data
 from helmspoke_core.kube.watch import follow_changes
 from helmspoke_core.queue import WorkQueue
 from helmspoke_hub.access import check_watched
-from helmspoke_hub.state.tracker import Tracker
+from helmspoke_hub.state.tracker import Input, Tracker
 
 
 class DataRef(NamedTuple):
+    """The kind and key of a ConfigMap or Secret."""
+
     kind: Kind
     key: Key
 
@@ -30,47 +33,73 @@ class DataRef(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class DataObject:
+    """A ConfigMap or Secret, with its data decoded."""
+
     meta: Meta
     data: Mapping[str, bytes] = field(repr=False)
 
 
-class Loading(Exception):
-    """An object is being fetched. Whoever asked is woken when it is there."""
+class NotLoaded(Exception):
+    """A decision needs a ConfigMap or Secret that is not in the cache.
+
+    A controller passes `ref` to `DataCache.request`, and is woken when the object has arrived.
+    """
+
+    def __init__(self, ref: DataRef) -> None:
+        super().__init__(ref)
+        self.ref = ref
 
 
-class Referenced:
+_DATA = Input[DataRef]("ConfigMap or Secret")
+_RETRY_FORBIDDEN_SECONDS = 30
+
+
+class DataCache:
+    """Stores the requested ConfigMaps and Secrets, and fetches each again when it changes."""
+
     def __init__(self, kube: Kube, tracker: Tracker, namespaces: Sequence[str]) -> None:
         self._kube = kube
         self._tracker = tracker
         self._namespaces = namespaces
-        self._known: dict[DataRef, DataObject | str | None] = {}
-        self._wanted: dict[DataRef, int] = {}  # How often each has changed.
+        self._known: dict[DataRef, DataObject | str | None] = {}  # A string is a 403's message.
+        self._wanted: dict[DataRef, int] = {}  # How often each has changed since it was requested.
         self._fetches = WorkQueue("fetching", self._fetch, limit=8)
+        tracker.on_unused(_DATA, self._drop)
 
     def get(self, ref: DataRef) -> DataObject | None:
-        """The object, or None if it is known not to exist. Raises `Loading` until known."""
-        self._tracker.read(ref)
+        """The object, or None if it is known not to exist.
+
+        Raises `NotLoaded` if neither is known, and `Fault` if the hub may not read the object.
+        It never starts a fetch.
+        """
+        self._tracker.read(_DATA, ref)
         check_watched(str(ref), ref.key.namespace, self._namespaces)
-        if ref not in self._wanted:
-            self._wanted[ref] = 0
-            self._fetches.add(ref)
         if ref not in self._known:
-            raise Loading
+            raise NotLoaded(ref)
         if isinstance(found := self._known[ref], str):
             raise Fault(Reason.ACCESS_DENIED, f"the hub may not read {ref}: {found}")
         return found
 
+    def request(self, ref: DataRef) -> None:
+        """Fetch an object that a subscriber has tried to read, and keep it current."""
+        if ref not in self._wanted:
+            self._wanted[ref] = 0
+            self._fetches.add(ref)
+
     def written(self, kind: Kind, body: Json) -> None:
-        """Take the answer to our own write now, so that the next decision sees it."""
+        """Store the response to the hub's own write, so that the next decision sees it."""
         if (ref := DataRef(kind, Key.of(body))) in self._wanted:
             known, version = self._known.get(ref), int(body["metadata"]["resourceVersion"])
             if not isinstance(known, DataObject) or int(known.meta.resource_version) < version:
-                self._store(ref, body)
+                self.store(ref, body)
 
-    def drop(self, ref: object) -> None:
-        if isinstance(ref, DataRef):
-            self._wanted.pop(ref, None)
-            self._known.pop(ref, None)
+    def store(self, ref: DataRef, found: Json | str | None) -> None:
+        """Store what a fetch found: the object, the message of a 403, or None if it is absent."""
+        if isinstance(found, dict):
+            self._known[ref] = DataObject(Meta.of(found), read_data(ref.kind, found))
+        else:
+            self._known[ref] = found
+        self._tracker.changed(_DATA, ref)
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
@@ -81,6 +110,10 @@ class Referenced:
                     tasks.create_task(
                         follow_changes(self._kube, kind, namespace, changed=changed, missed=missed)
                     )
+
+    def _drop(self, ref: DataRef) -> None:
+        self._wanted.pop(ref, None)
+        self._known.pop(ref, None)
 
     def _changed(self, kind: Kind, meta: Meta, deleted: bool) -> None:
         ref = DataRef(kind, meta.key)
@@ -95,7 +128,7 @@ class Referenced:
     def _expire(self, ref: DataRef) -> None:
         self._wanted[ref] += 1
         self._known.pop(ref, None)
-        self._tracker.changed(ref)
+        self._tracker.changed(_DATA, ref)
         self._fetches.add(ref)
 
     async def _fetch(self, ref: DataRef) -> float | None:
@@ -109,15 +142,8 @@ class Referenced:
                 raise
             found = str(error)
         if self._wanted.get(ref) == changes:
-            self._store(ref, found)
-        return 30 if isinstance(found, str) else None
-
-    def _store(self, ref: DataRef, found: Json | str | None) -> None:
-        if isinstance(found, dict):
-            self._known[ref] = DataObject(Meta.of(found), read_data(ref.kind, found))
-        else:
-            self._known[ref] = found
-        self._tracker.changed(ref)
+            self.store(ref, found)
+        return _RETRY_FORBIDDEN_SECONDS if isinstance(found, str) else None
 
 
 def _is_version(known: DataObject | str | None, version: str) -> bool:

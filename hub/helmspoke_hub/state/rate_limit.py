@@ -1,9 +1,11 @@
-"""A token bucket: how often a peer may make the hub do something."""
+"""A limit on how often a peer may make the hub do something."""
 
 import time
 
 
-class Allowance:
+class TokenBucket:
+    """A bucket that starts with `burst` tokens, and refills at `per_second` up to that number."""
+
     def __init__(self, *, per_second: float, burst: float) -> None:
         self._per_second = per_second
         self._burst = burst
@@ -11,7 +13,7 @@ class Allowance:
         self._counted_at = time.monotonic()
 
     def take(self) -> bool:
-        """Spend one, if there is one left."""
+        """Spend one token, and return whether there was one."""
         self._refill()
         if self._left < 1:
             return False
@@ -19,7 +21,7 @@ class Allowance:
         return True
 
     def charge(self, cost: float) -> float:
-        """Spend `cost`, into debt if need be. Returns the seconds until that is paid off."""
+        """Spend `cost` tokens, even if that makes a debt. Returns the seconds until it is paid."""
         self._refill()
         self._left -= cost
         return max(-self._left / self._per_second, 0)

@@ -1,88 +1,127 @@
-"""What each set's last pass found, for the releases and sets that depend on it.
+"""What each set's last reconciliation found, for the releases and sets that depend on the set.
 
 Each fact is tracked by itself. So a thousand releases can wait for a set of a thousand clusters,
 and none of them reads a child or is woken by one.
 """
 
-from dataclasses import dataclass, field, fields
+from collections.abc import Container, Mapping
+from dataclasses import dataclass
 
 from helmspoke_core.api.kinds import Key, Ref
-from helmspoke_hub.state.tracker import Tracker
+from helmspoke_hub.state.tracker import Input, ReadTracker, Tracker
 
 
 @dataclass(frozen=True, slots=True)
-class Posting:
+class SetFacts:
+    """What the dependents of one set need to know about it."""
+
     generation: int = 0
     ready: bool = False
-    """Every cluster is Ready for the newest revision, and so is all that it depends on."""
+    """Every member is Ready on the newest set revision, and so is everything that it depends on."""
     pending: bool = False
-    """Something has changed that is not yet a revision."""
-    edges: tuple[Ref, ...] = ()
-    """The dependencies that all children share, and every set that any of them needs."""
-    scouts: tuple[Key, ...] = ()
-    """The children that report newer revisions of sources."""
-    looked: float = 0
-    """The last request to look that every scout had answered."""
-    needs: frozenset[Ref] = field(default=frozenset(), metadata={"by_member": True})
-    """The children, and all that they depend on."""
-    behind: frozenset[Key] = field(default=frozenset(), metadata={"by_member": True})
-    """The children that the rollout has yet to reach."""
+    """Something has changed that is not a set revision yet."""
+    dependencies: tuple[Ref, ...] = ()
+    """The dependencies that all children share, and every set that any child depends on."""
+    pollers: tuple[Key, ...] = ()
+    """The children whose reports decide whether a source has a newer revision."""
+    polled: float = 0
+    """The last poll request that every poller had answered. Infinite if there is no poller."""
+    needs: frozenset[Ref] = frozenset()
+    """The children, and everything that they depend on."""
+    behind: frozenset[Key] = frozenset()
+    """The children that the rollout has not reached yet."""
 
 
-_NOTHING = Posting()
+_NO_FACTS = SetFacts()
+
+_GENERATION = Input[Key]("set generation")
+_READY = Input[Key]("set ready")
+_PENDING = Input[Key]("set pending")
+_DEPENDENCIES = Input[Key]("set dependencies")
+_POLLERS = Input[Key]("set pollers")
+_POLLED = Input[Key]("set polled")
+_NEEDS = Input[tuple[Key, Ref]]("set needs an object")
+_BEHIND = Input[tuple[Key, Key]]("set has not reached a child")
+_REPUBLISHED = Input[Key]("outdated set facts were published again")
 
 
-class Board:
-    def __init__(self, tracker: Tracker) -> None:
+class SetFactsView:
+    """Reads the facts of any set. Each method subscribes only to the fact that it returns."""
+
+    def __init__(
+        self, tracker: ReadTracker, facts: Mapping[Key, SetFacts], outdated: Container[Key]
+    ) -> None:
         self._tracker = tracker
-        self._postings: dict[Key, Posting] = {}
-        self._doubted: dict[Key, bool] = {}  # Whether anyone was turned away meanwhile.
+        self._facts = facts
+        self._outdated = outdated
 
     def is_ready(self, key: Key) -> bool:
-        ready = self._read(key, "ready").ready
-        if ready and key in self._doubted:
-            self._doubted[key] = True
+        """A set whose facts are outdated is not Ready until it has been reconciled again."""
+        ready = self._read(_READY, key).ready
+        if ready and key in self._outdated:
+            self._tracker.read(_REPUBLISHED, key)
             return False
         return ready
 
-    def edges(self, key: Key) -> tuple[Ref, ...]:
-        return self._read(key, "edges").edges
+    def dependencies(self, key: Key) -> tuple[Ref, ...]:
+        return self._read(_DEPENDENCIES, key).dependencies
 
-    def scouts(self, key: Key) -> tuple[Key, ...]:
-        return self._read(key, "scouts").scouts
+    def pollers(self, key: Key) -> tuple[Key, ...]:
+        return self._read(_POLLERS, key).pollers
 
-    def looked(self, key: Key) -> float:
-        return self._read(key, "looked").looked
+    def polled(self, key: Key) -> float:
+        return self._read(_POLLED, key).polled
 
     def needs(self, key: Key, ref: Ref) -> bool:
-        return ref in self._read(key, ("needs", ref)).needs
+        self._tracker.read(_NEEDS, (key, ref))
+        return ref in self._facts.get(key, _NO_FACTS).needs
 
     def is_behind(self, key: Key, generation: int, child: Key) -> bool:
-        """Whether the set, in this generation, has a change in store for a child."""
-        return (
-            self._read(key, "generation").generation != generation
-            or self._read(key, "pending").pending
-            or child in self._read(key, ("behind", child)).behind
-        )
+        """Whether this generation of the set may still have a change to make to `child`."""
+        if self._read(_GENERATION, key).generation != generation:
+            return True
+        if (facts := self._read(_PENDING, key)).pending:
+            return True
+        self._tracker.read(_BEHIND, (key, child))
+        return child in facts.behind
 
-    def doubt(self, key: Key) -> None:
-        """Something that the set read has changed: it is not Ready until its next pass."""
-        self._doubted.setdefault(key, False)
+    def _read(self, topic: Input[Key], key: Key) -> SetFacts:
+        self._tracker.read(topic, key)
+        return self._facts.get(key, _NO_FACTS)
 
-    def post(self, key: Key, posting: Posting | None) -> None:
-        old, new = self._postings.pop(key, _NOTHING), posting or _NOTHING
-        if posting:
-            self._postings[key] = posting
-        changed: list[object] = ["ready"] if self._doubted.pop(key, False) else []
-        for fact in fields(Posting):
-            before, after = getattr(old, fact.name), getattr(new, fact.name)
-            if fact.metadata:
-                changed += [(fact.name, member) for member in before ^ after]
-            elif before != after:
-                changed.append(fact.name)
-        for each in changed:
-            self._tracker.changed(("board", key, each))
 
-    def _read(self, key: Key, fact: object) -> Posting:
-        self._tracker.read(("board", key, fact))
-        return self._postings.get(key, _NOTHING)
+class SetFactsStore:
+    """Stores the facts of each set. Only the set controller writes them."""
+
+    def __init__(self, tracker: Tracker) -> None:
+        self._tracker = tracker
+        self._facts: dict[Key, SetFacts] = {}
+        self._outdated: set[Key] = set()
+        self.view = SetFactsView(tracker, self._facts, self._outdated)
+
+    def mark_outdated(self, key: Key) -> None:
+        """Record that something the set read has changed. This wakes no reader."""
+        self._outdated.add(key)
+
+    def publish(self, key: Key, facts: SetFacts | None) -> None:
+        """Replace or remove a set's facts, and wake the readers of those that differ."""
+        old, new = self._facts.pop(key, _NO_FACTS), facts or _NO_FACTS
+        if facts:
+            self._facts[key] = facts
+        was_outdated = key in self._outdated
+        self._outdated.discard(key)
+        for topic, differs in (
+            (_REPUBLISHED, was_outdated),
+            (_GENERATION, old.generation != new.generation),
+            (_READY, old.ready != new.ready),
+            (_PENDING, old.pending != new.pending),
+            (_DEPENDENCIES, old.dependencies != new.dependencies),
+            (_POLLERS, old.pollers != new.pollers),
+            (_POLLED, old.polled != new.polled),
+        ):
+            if differs:
+                self._tracker.changed(topic, key)
+        for ref in old.needs ^ new.needs:
+            self._tracker.changed(_NEEDS, (key, ref))
+        for child in old.behind ^ new.behind:
+            self._tracker.changed(_BEHIND, (key, child))

@@ -1,38 +1,44 @@
 """Puts conditions into a status the way `kubectl wait` and kstatus expect them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
+from typing import Any
 
 from helmspoke_core.api.base import Json, timestamp
 from helmspoke_core.api.status import RECONCILING, STALLED, Condition
 from helmspoke_core.faults import Reason
+from helmspoke_core.reasons import reason_info
 
-_NO_RETRY_MENDS = (
-    Reason.ACCESS_DENIED,
-    Reason.DEPENDENCY_CYCLE,
-    Reason.INVALID_SPEC,
-    Reason.MISSING_ROLLBACK_TARGET,
-    Reason.RETRIES_EXCEEDED,
-)
+
+def timestamp_of(when: float) -> str:
+    """A Unix time, as Kubernetes writes it."""
+    return timestamp(datetime.fromtimestamp(when, UTC))
 
 
 def with_progress(
     ready: Condition, stalled: Condition | None = None, *, retried: bool = False
 ) -> list[Condition]:
-    """`ready`, and `Stalled` or `Reconciling` beside it unless it holds.
+    """Return `ready` and, if it is not True, a `Stalled` or `Reconciling` condition as well.
 
-    `retried`: it is an agent's, which tries again whatever the reason, unless it says `stalled`.
+    Pass `retried` if `ready` comes from an agent. An agent retries whatever the reason is, unless
+    it reports the condition `stalled`.
     """
     if ready.holds:
         return [ready]
-    if stalled or (ready.reason in _NO_RETRY_MENDS and not retried):
+    if stalled or (reason_info(ready.reason).stalls and not retried):
         cause = stalled or ready
-        return [ready, cause.model_copy(update={"type": STALLED, "status": "True"})]
+        return [ready, cause.copy_with(type=STALLED, status="True")]
     reason = Reason.PROGRESSING_WITH_RETRY if ready.status == "False" else Reason.PROGRESSING
     return [ready, Condition.of(RECONCILING, True, reason, "See the Ready condition")]
 
 
-def stamped(conditions: Iterable[Condition], generation: int, old_status: Json) -> list[Json]:
-    """Each with its generation, and with its old transition time unless it has changed."""
+def as_stored(
+    conditions: Iterable[Condition], generation: int, old_status: Mapping[str, Any], now: float
+) -> list[Json]:
+    """The conditions as JSON, each with its generation and its transition time.
+
+    A condition keeps the time that it has in `old_status`, unless its status or reason has changed.
+    """
     since = {
         (old["type"], old["status"], old["reason"]): old.get("lastTransitionTime")
         for old in old_status.get("conditions", ())
@@ -41,7 +47,7 @@ def stamped(conditions: Iterable[Condition], generation: int, old_status: Json) 
         {
             **c.as_json(),
             "observedGeneration": generation,
-            "lastTransitionTime": since.get((c.type, c.status, c.reason)) or timestamp(),
+            "lastTransitionTime": since.get((c.type, c.status, c.reason)) or timestamp_of(now),
         }
         for c in conditions
     ]

@@ -16,7 +16,8 @@ from helmspoke_core.faults import Reason
 from helmspoke_core.installation.finalizers import finalizer_of
 from helmspoke_core.kube.cache import Resource
 from helmspoke_core.kube.client import KubeError
-from helmspoke_hub.state.cache import World
+from helmspoke_core.reasons import reason_info
+from helmspoke_hub.state.hub_state import HubState
 
 log = logging.getLogger(__name__)
 
@@ -27,51 +28,52 @@ _ANNOUNCED = {
     api.DRIFTED: "True",
     api.INPUTS_STALE: "True",
 }
-_ORDINARY = (Reason.DEPENDENCY_NOT_READY, Reason.DEPENDENTS_REMAIN, Reason.OUTPUTS_PENDING)
 
 
 class Outdated(Exception):
-    """The object changed or went while we decided. The watch will bring it up again."""
+    """The object was changed or deleted after the hub read it, so the decision is out of date."""
 
 
-class Writer:
-    def __init__(self, world: World) -> None:
-        self._world = world
-        self._finalizer = finalizer_of(world.settings.name)
+class ResourceWriter:
+    """Writes status and finalizers, and records Events. A conflict raises `Outdated`."""
+
+    def __init__(self, state: HubState) -> None:
+        self._state = state
+        self._finalizer = finalizer_of(state.settings.name)
         self._events: asyncio.Queue[Json] = asyncio.Queue(maxsize=1000)
 
     async def set_status(self, resource: Resource[Any], status: Json) -> None:
         if status == resource.status:
             return
-        with _unless_outdated():
-            body = await self._world.kube.set_status(resource.kind, resource.meta, status)
-        self._world.written(resource.kind, body)
-        for condition in _news(resource.status, status):
+        with _conflict_as_outdated():
+            body = await self._state.kube.set_status(resource.kind, resource.meta, status)
+        self._state.written(resource.kind, body)
+        for condition in _changed_conditions(resource.status, status):
             log.info("%s: %s: %s", resource, condition["reason"], condition["message"])
-            with contextlib.suppress(asyncio.QueueFull):  # Status has the same facts.
+            with contextlib.suppress(asyncio.QueueFull):  # It may be lost: status has it too.
                 self._events.put_nowait(self._event(resource, condition))
 
-    def holds(self, resource: Resource[Any]) -> bool:
+    def has_finalizer(self, resource: Resource[Any]) -> bool:
         """Whether this installation's finalizer is on the object."""
         return self._finalizer in resource.meta.finalizers
 
     async def set_finalizer(self, resource: Resource[Any], present: bool) -> None:
-        if self.holds(resource) == present:
+        if self.has_finalizer(resource) == present:
             return
         others = [name for name in resource.meta.finalizers if name != self._finalizer]
         metadata = {
             "finalizers": [*others, self._finalizer] if present else others,
             "resourceVersion": resource.meta.resource_version,
         }
-        with _unless_outdated():
-            body = await self._world.kube.patch(resource.kind, resource.key, {"metadata": metadata})
-        self._world.written(resource.kind, body)
+        with _conflict_as_outdated():
+            body = await self._state.kube.patch(resource.kind, resource.key, {"metadata": metadata})
+        self._state.written(resource.kind, body)
 
     async def send_events(self) -> None:
         while True:
             event = await self._events.get()
             try:
-                await self._world.kube.create(EVENT, event)
+                await self._state.kube.create(EVENT, event)
             except KubeError as error:
                 log.debug("an Event was not recorded: %s", error)
 
@@ -86,33 +88,35 @@ class Writer:
                 "uid": resource.meta.uid,
                 **key._asdict(),
             },
-            "type": "Warning" if bad and condition["reason"] not in _ORDINARY else "Normal",
+            "type": "Warning"
+            if bad and not reason_info(condition["reason"]).normal_event
+            else "Normal",
             "reason": condition["reason"],
             "message": condition["message"][:1000],
-            "source": {"component": self._world.settings.name},
+            "source": {"component": self._state.settings.name},
             "firstTimestamp": now,
             "lastTimestamp": now,
             "count": 1,
         }
 
 
-def _news(old: Json, new: Json) -> list[Json]:
-    def gist(condition: Json) -> tuple[str, ...]:
+def _changed_conditions(old: Json, new: Json) -> list[Json]:
+    def identity(condition: Json) -> tuple[str, ...]:
         return tuple(condition.get(field, "") for field in ("type", "status", "reason", "message"))
 
-    known = {gist(condition) for condition in old.get("conditions", ())}
+    known = {identity(condition) for condition in old.get("conditions", ())}
     return [
         condition
         for condition in new.get("conditions", ())
         if condition["type"] in _ANNOUNCED
         and condition["status"] != "Unknown"
         and condition["reason"] != Reason.NO_DRIFT_DETECTED
-        and gist(condition) not in known
+        and identity(condition) not in known
     ]
 
 
 @contextlib.contextmanager
-def _unless_outdated() -> Iterator[None]:
+def _conflict_as_outdated() -> Iterator[None]:
     try:
         yield
     except KubeError as error:

@@ -8,112 +8,127 @@ from helmspoke_core.faults import Fault, Reason
 from helmspoke_hub import access
 from helmspoke_hub.gate import dependencies
 from helmspoke_hub.gate.dependencies import Blocker
-from helmspoke_hub.gate.poll_barrier import Looks
-from helmspoke_hub.set_revisions import store
-from helmspoke_hub.set_revisions.model import Revision
-from helmspoke_hub.sets.next_revision.capture import Capture, User, capture, with_dependencies
-from helmspoke_hub.sets.rollout.child_state import Child, upstream_of
+from helmspoke_hub.gate.poll_barrier import poll_barrier
+from helmspoke_hub.set_revisions import secret
+from helmspoke_hub.set_revisions.model import SetRevision
+from helmspoke_hub.sets.next_revision.capture import (
+    Capture,
+    RenderedMember,
+    capture,
+    with_chart_dependencies,
+)
+from helmspoke_hub.sets.rollout.child_state import ChildState, dependencies_of_child
 from helmspoke_hub.sets.template.render import Rendered, blueprint_of
-from helmspoke_hub.sets.template.selection import Seat, rendered_for
-from helmspoke_hub.state.cache import ReleaseSet, World
+from helmspoke_hub.sets.template.selection import Member, rendered_for
+from helmspoke_hub.state.objects import ReleaseSet
+from helmspoke_hub.state.poll_requests import PollRound
+from helmspoke_hub.state.view import HubView
 
 
 @dataclass(frozen=True, slots=True)
-class Newest:
-    revision: Revision | None
+class NewestRevision:
+    """The set revision to roll out, and what was found while it was chosen."""
+
+    revision: SetRevision | None
     pending: Fault | None = None
-    """Why a change is not a revision yet. Meanwhile the last one goes no further."""
+    """Why a change is not a set revision yet. Until it is, the current rollout is halted."""
     waiting_for: Ref | None = None
     dependencies: tuple[Ref, ...] = ()
-    """Those that every child has."""
+    """The dependencies that every child has."""
     ancestors: tuple[Ref, ...] = ()
-    scouts: tuple[Key, ...] = ()
+    pollers: tuple[Key, ...] = ()
     stale: str | None = None
     """Why a source may have a newer revision that nobody has seen."""
     deferred: bool = False
     """Newer pins wait for the rollout to finish."""
+    polls: PollRound | None = None
 
 
-def newest(
-    world: World,
-    looks: Looks,
+def newest_revision(
+    view: HubView,
     parent: ReleaseSet,
-    children: Mapping[str, Child],
-    seats: Sequence[Seat],
-    current: Revision | None,
-    earlier: Sequence[Revision],
+    children: Mapping[str, ChildState],
+    members: Sequence[Member],
+    current: SetRevision | None,
+    earlier: Sequence[SetRevision],
     *,
     defer_pins: bool,
-) -> Newest:
-    """`earlier` are the revisions whose pins still hold, if their sources are the same."""
+) -> NewestRevision:
+    """Return a new set revision if something has changed and may be rolled out, or else `current`.
+
+    `earlier` are the set revisions whose pins are carried over, where the source is the same.
+    """
     blueprint = blueprint_of(parent.meta, parent.spec)
-    made = [(seat, rendered_for(world, parent, blueprint, seat.name)) for seat in seats]
-    users = [
-        User(
-            seat.wave,
+    renders = [(member, rendered_for(view, parent, blueprint, member.name)) for member in members]
+    renderable = [
+        RenderedMember(
+            member.wave,
             rendered,
             child,
-            child.online and not seat.suspends(child),
-            access.is_confined(parent.key.namespace, seat.cluster),
+            child.online and not member.is_suspended(child.release),
+            access.is_confined(parent.key.namespace, member.cluster),
         )
-        for seat, rendered in made
-        if isinstance(rendered, Rendered) and (child := children[seat.name])
+        for member, rendered in renders
+        if isinstance(rendered, Rendered) and (child := children[member.name])
     ]
-    if not users:
-        return Newest(current, next((f for _, f in made if isinstance(f, Fault)), None))
+    if not renderable:
+        return NewestRevision(current, next((f for _, f in renders if isinstance(f, Fault)), None))
 
-    own, common = Ref(HELM_RELEASE_SET.name, parent.key), users[0].rendered.common_dependencies
-    ancestry = dependencies.trace(
-        own, lambda r: common if r == own else dependencies.edges(world, r)
-    )
-    kept = Newest(current, dependencies=common, ancestors=ancestry.ancestors)
+    own, common = Ref(HELM_RELEASE_SET.name, parent.key), renderable[0].rendered.common_dependencies
+    ancestry = dependencies.ancestry_from(view, own, common)
+    result = NewestRevision(current, dependencies=common, ancestors=ancestry.ancestors)
     if ancestry.cycle:
-        return replace(kept, pending=dependencies.cycle_fault(ancestry.cycle))
-    blocker = dependencies.first_blocker(world, ancestry.ancestors)
+        return replace(result, pending=dependencies.cycle_fault(ancestry.cycle))
+    blocker = dependencies.first_blocker(view, ancestry.ancestors)
     try:
         found = capture(
-            world, parent.key.namespace, blueprint, users, [r.contents for r in earlier]
+            view, parent.key.namespace, blueprint, renderable, [r.contents for r in earlier]
         )
-        kept = replace(kept, scouts=found.scouts, stale=found.error)
+        result = replace(result, pollers=found.pollers, stale=found.error)
         if defer_pins and current and found.newer:
-            otherwise = found.contents.pinned_as(current.contents)
-            if otherwise.continues(current.contents):
-                found = replace(found, contents=otherwise, newer={})
-                kept = replace(kept, deferred=True)
-        found = replace(found, contents=with_dependencies(found.contents, users, earlier))
-        looking = looks.awaited(own, found.newer, _to_ask(world, parent.key, kept))
+            with_old_pins = found.contents.with_pins_of(current.contents)
+            if with_old_pins.continues(current.contents):
+                found = replace(found, contents=with_old_pins, newer={})
+                result = replace(result, deferred=True)
+        found = replace(
+            found, contents=with_chart_dependencies(found.contents, renderable, earlier)
+        )
+        barrier = poll_barrier(view, own, found.newer, _must_poll_first(view, parent.key, result))
+        result = replace(result, polls=barrier.polls)
         if current and current.sealed and found.contents == current.contents:
-            return kept
+            return result
         if not (current and found.contents.continues(current.contents)):
             if parent.spec.paused:
-                raise paused()
+                raise paused_fault()
             # A revision that is taken while its dependencies change could mix their outputs.
-            if wait := (blocker if current or _reads_outputs(found) else None) or looking:
-                return _waiting(kept, wait)
-        revision = Revision.of(found.contents, parent.key, world.digest_key)
-        store.pack(revision)
+            if wait := (blocker if current or _reads_outputs(found) else None) or barrier.blocker:
+                return _waiting(result, wait)
+        revision = SetRevision.of(found.contents, parent.key, view.digest_key())
+        secret.pack(revision)  # This raises if the revision is too large to store.
     except Fault as fault:
         if blocker and fault.reason == Reason.DEPENDENCY_NOT_READY:
-            return _waiting(kept, blocker)
-        return replace(kept, pending=fault.with_traceback(None))
-    return replace(kept, revision=revision)
+            return _waiting(result, blocker)
+        return replace(result, pending=fault.with_traceback(None))
+    return replace(result, revision=revision)
 
 
-def paused() -> Fault:
+def paused_fault() -> Fault:
     return Fault(Reason.PAUSED, "A change is waiting, and the set is paused: set paused to false")
 
 
-def _waiting(kept: Newest, blocker: Blocker) -> Newest:
+def _waiting(result: NewestRevision, blocker: Blocker) -> NewestRevision:
     fault = Fault(Reason.DEPENDENCY_NOT_READY, f"Waiting for {blocker.ref}, which {blocker.why}")
-    return replace(kept, pending=fault, waiting_for=blocker.ref)
+    return replace(result, pending=fault, waiting_for=blocker.ref)
 
 
 def _reads_outputs(found: Capture) -> bool:
-    return any(held.producers for held in found.contents.inputs.values())
+    return any(each.producers for each in found.contents.inputs.values())
 
 
-def _to_ask(world: World, set_key: Key, kept: Newest) -> list[Ref]:
-    """What must look at its own sources before the set takes a newer revision of one."""
-    of_scouts = (ref for key in kept.scouts for ref in upstream_of(world, set_key, key).ancestors)
-    refs = dict.fromkeys((*kept.ancestors, *of_scouts))
-    return [ref for ref in refs if world.set_of(ref) != set_key]
+def _must_poll_first(view: HubView, set_key: Key, result: NewestRevision) -> list[Ref]:
+    """The dependencies that must poll before the set takes a newer source revision."""
+    of_pollers = (
+        ref for key in result.pollers for ref in dependencies_of_child(view, set_key, key).ancestors
+    )
+    refs = dict.fromkeys((*result.ancestors, *of_pollers))
+    return [ref for ref in refs if view.set_of(ref) != set_key]

@@ -1,51 +1,55 @@
-"""How one child is doing. Each is kept by the tracker, so a pass redoes only those that changed."""
+"""The state of each child. It is cached, so a reconciliation recomputes only those that changed."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from helmspoke_core.api.kinds import Key, Ref
-from helmspoke_core.api.names import REQUESTED_AT, child_name
+from helmspoke_core.api.names import REQUESTED_AT
 from helmspoke_core.api.status import READY, Condition, SourceStatus, stored_condition
 from helmspoke_core.faults import Fault, Reason
+from helmspoke_core.reasons import reason_info
 from helmspoke_core.report import Report
 from helmspoke_hub.gate import dependencies
 from helmspoke_hub.gate.dependencies import Blocker
-from helmspoke_hub.gate.release_state import Standing, standing_of, was_ready
+from helmspoke_hub.gate.release_state import ReleaseState, release_state_of, was_ready
 from helmspoke_hub.sets.rollout.waves import Health
 from helmspoke_hub.state.agents import Presence
-from helmspoke_hub.state.cache import Release, World, parent_of
-
-_STILL_AT_WORK = (Reason.DEPENDENCY_NOT_READY, Reason.OUTPUTS_PENDING, Reason.SUSPENDED)
+from helmspoke_hub.state.objects import Release, child_key, parent_of
+from helmspoke_hub.state.tracker import Derived
+from helmspoke_hub.state.view import HubView
 
 
 @dataclass(frozen=True, slots=True)
-class Child:
+class ChildState:
+    """The state of a member's child and of its agent. `release` is None if there is no child."""
+
     key: Key
     online: bool
     release: Release | None = None
     health: Health = Health.ABSENT
     failure: Condition | None = None
     desired: str = ""
-    """The digest of its assignment."""
-    heard: bool = True
-    """The agent has spoken of this very object. Before that, an edit could lift a hold unseen."""
+    """The digest of the desired part of its assignment."""
+    reported: bool = True
+    """The agent has reported on this very object. Until then, an edit could end an unseen hold."""
     held: bool = False
-    """The agent takes it for a restored backup."""
+    """The agent holds it as a restored backup (HeldAfterRestore)."""
     counts_as_ready: bool = False
-    """For those that depend on the set."""
+    """Whether it is Ready for the releases and sets that depend on this set."""
     sources: tuple[SourceStatus, ...] = ()
-    looked: int = 0
-    owes_answer: bool = False
-    """The agent can be asked, and has yet to handle the child's `requestedAt`."""
-    lost: bool = False
-    """Known to be offline, and not just unseen by a hub that has started."""
+    polled: int = 0
+    """The last poll request that the agent has answered."""
+    request_pending: bool = False
+    """The agent can take requests, and has not handled the child's `requestedAt` yet."""
+    known_offline: bool = False
+    """The agent is offline, as opposed to not yet seen by a hub that has just started."""
     started: bool | None = None
-    """The agent has reported on this desired part. None: there is no report to tell by."""
-    ready_on: str | None = None
-    """The desired part that status recalls as Ready."""
-    moving_on: bool = False
-    """A source of its own has a newer revision."""
-    dependencies: Mapping[str, str] = field(default_factory=dict)
+    """The agent has reported on this desired part. None if there is no report at all."""
+    ready_digest: str | None = None
+    """The digest of the desired part that its status records as Ready."""
+    has_newer_source: bool = False
+    """A source that the set doesn't pin has a newer revision."""
+    chart_dependencies: Mapping[str, str] = field(default_factory=dict)
     """The versions that the agent has for the dependencies of this desired part's chart."""
 
     @property
@@ -58,99 +62,100 @@ class Child:
 
     @property
     def revision(self) -> str | None:
+        """The set revision that the child names."""
         spec = self.release.parsed if self.release else None
         return None if spec is None or isinstance(spec, str) else spec.set_revision
 
 
 @dataclass(frozen=True, slots=True)
-class Upstream:
-    """What a child depends on."""
+class ChildDependencies:
+    """What a child depends on, and which of those it waits for."""
 
     ancestors: tuple[Ref, ...] = ()
     blocker: Blocker | None = None
     behind: Ref | None = None
-    """A child of another set, which that set's rollout has yet to reach."""
+    """A dependency that is a child of another set, whose rollout has not reached it yet."""
 
 
-def child_key(set_key: Key, cluster: str) -> Key:
-    return Key(set_key.namespace, child_name(set_key.name, cluster))
+_CHILD_STATE = Derived[tuple[Key, str], ChildState]("child state, by set and cluster")
+_CHILD_DEPENDENCIES = Derived[tuple[Key, Key], ChildDependencies]("dependencies, by set and child")
 
 
-def child_of(world: World, set_key: Key, cluster: str) -> Child:
-    node = ("child", set_key, cluster)
-    return world.tracker.cached(node, lambda: _observe(world, set_key, cluster))
+def child_state_of(view: HubView, set_key: Key, cluster: str) -> ChildState:
+    return view.cached(_CHILD_STATE, (set_key, cluster), lambda: _observe(view, set_key, cluster))
 
 
-def _observe(world: World, set_key: Key, cluster: str) -> Child:
-    key, link = child_key(set_key, cluster), world.links[cluster]
-    release, report = world.release(key), link.report(key)
-    child = Child(key, link.presence is Presence.ONLINE)
+def _observe(view: HubView, set_key: Key, cluster: str) -> ChildState:
+    key, agent = child_key(set_key, cluster), view.agent(cluster)
+    release, report = view.release(key), agent.report(key)
+    child = ChildState(key, agent.presence is Presence.ONLINE)
     if release is None or parent_of(release) != set_key:
         return child
     child = replace(child, release=release, health=Health.BUSY)
     if report:
         sources = report.findings.observed.sources or ()
-        child = replace(child, sources=sources, looked=report.findings.looked)
+        child = replace(child, sources=sources, polled=report.findings.looked)
     try:
-        standing = standing_of(world, key)
+        state = release_state_of(view, release)
     except Fault as fault:
         return replace(child, health=Health.FAILED, failure=Condition.not_ready(fault))
     if release.meta.deleting:
-        return replace(child, online=child.online or standing.presence is Presence.UNKNOWN)
-    failure = _failure(world, key, standing)
+        return replace(child, online=child.online or state.presence is Presence.UNKNOWN)
+    failure = _failure(view, release, state)
     handled = report and report.findings.observed.last_handled_reconcile_at
-    ready = standing.settled if report else was_ready(world, release, standing.assignment)
+    ready = state.ready if report else was_ready(view, release, state.assignment)
     held = failure is not None and failure.reason == Reason.HELD_AFTER_RESTORE
-    started = report.stamp.desired == standing.assignment.stamp.desired if report else None
-    if standing.presence is Presence.UNKNOWN:
-        stored = stored_condition(world.status(release), READY)
+    started = report.stamp.desired == state.assignment.stamp.desired if report else None
+    if state.presence is Presence.UNKNOWN:
+        stored = stored_condition(view.status(release), READY)
         online = stored is not None and stored.reason != Reason.CLUSTER_OFFLINE
-        child = replace(child, online=online, heard=not online)
+        child = replace(child, online=online, reported=not online)
         if stored and stored.reason == Reason.PROGRESSING:
-            started = True  # It may have told the last hub so.
-    elif child.online and standing.held and standing.held.desired:
-        unsendable = bool(report and standing.assignment.fault)
-        child = replace(child, heard=held or unsendable or _is_about(report, release))
+            started = True  # The agent may have reported that to the previous hub.
+    elif child.online and state.agent_has_desired:
+        unsendable = bool(report and state.assignment.fault)
+        child = replace(child, reported=held or unsendable or _is_about(report, release))
     return replace(
         child,
         health=Health.FAILED if failure else Health.READY if ready else Health.BUSY,
         failure=failure,
-        desired=standing.assignment.stamp.desired,
+        desired=state.assignment.stamp.desired,
         held=held,
-        owes_answer=_can_be_asked(standing, failure)
+        request_pending=_can_take_requests(state, failure)
         and not (report and handled == release.meta.annotations.get(REQUESTED_AT)),
-        lost=standing.presence is Presence.OFFLINE,
+        known_offline=state.presence is Presence.OFFLINE,
         started=started,
-        ready_on=release.status.get("readyDigest"),
-        moving_on=bool(standing.awaiting_admission),
-        dependencies={
+        ready_digest=release.status.get("readyDigest"),
+        has_newer_source=bool(state.awaiting_admission),
+        chart_dependencies={
             name: version
             for source in (child.sources if started else ())
             for name, version in (source.dependencies or {}).items()
         },
-        counts_as_ready=dependencies.is_ready(world, release),
+        counts_as_ready=dependencies.is_ready(view, release),
     )
 
 
-def _can_be_asked(standing: Standing, failure: Condition | None) -> bool:
-    """A request travels with the controls, which need an assignment that the agent has taken."""
+def _can_take_requests(state: ReleaseState, failure: Condition | None) -> bool:
+    """A request is sent in the controls, so the agent must have accepted an assignment."""
     if failure and failure.reason in (Reason.HELD_AFTER_RESTORE, Reason.UNSUPPORTED_FIELD):
         return False
-    assigned = standing.presence is Presence.UNKNOWN or (standing.held and standing.held.desired)
-    return bool(assigned) and not standing.assignment.suspended
+    assigned = state.presence is Presence.UNKNOWN or state.agent_has_desired
+    return bool(assigned) and not state.assignment.suspended
 
 
-def _failure(world: World, key: Key, standing: Standing) -> Condition | None:
-    fault, said = standing.assignment.fault, standing.findings and standing.findings.ready
-    if said and said.reason == Reason.HELD_AFTER_RESTORE and (standing.current or fault):
-        return said
-    if cycle := dependencies.ancestry_of(world, key).cycle:
+def _failure(view: HubView, release: Release, state: ReleaseState) -> Condition | None:
+    fault, ready = state.assignment.fault, state.findings.ready if state.findings else None
+    if ready and ready.reason == Reason.HELD_AFTER_RESTORE and (state.report_is_current or fault):
+        return ready
+    if cycle := dependencies.ancestry_of(view, release).cycle:
         return Condition.not_ready(dependencies.cycle_fault(cycle))
-    if fault := fault or standing.output_fault:
-        said = Condition.not_ready(fault)
-    elif not standing.current:
+    if fault := fault or state.output_fault:
+        ready = Condition.not_ready(fault)
+    elif not state.report_is_current:
         return None
-    return said if said and said.status == "False" and said.reason not in _STILL_AT_WORK else None
+    failed = ready and ready.status == "False" and not reason_info(ready.reason).spares_rollout
+    return ready if failed else None
 
 
 def _is_about(report: Report | None, release: Release) -> bool:
@@ -162,12 +167,13 @@ def _is_about(report: Report | None, release: Release) -> bool:
     )
 
 
-def upstream_of(world: World, set_key: Key, key: Key) -> Upstream:
-    return world.tracker.cached(("upstream", set_key, key), lambda: _upstream(world, set_key, key))
+def dependencies_of_child(view: HubView, set_key: Key, key: Key) -> ChildDependencies:
+    return view.cached(_CHILD_DEPENDENCIES, (set_key, key), lambda: _trace(view, set_key, key))
 
 
-def _upstream(world: World, set_key: Key, key: Key) -> Upstream:
-    ancestors = dependencies.ancestry_of(world, key).ancestors
-    others = (ref for ref in ancestors if world.set_of(ref) != set_key)
-    behind = next((ref for ref in others if dependencies.is_behind(world, ref)), None)
-    return Upstream(ancestors, dependencies.first_blocker(world, ancestors), behind)
+def _trace(view: HubView, set_key: Key, key: Key) -> ChildDependencies:
+    release = view.release(key)
+    ancestors = dependencies.ancestry_of(view, release).ancestors if release else ()
+    others = (ref for ref in ancestors if view.set_of(ref) != set_key)
+    behind = next((ref for ref in others if dependencies.is_behind(view, ref)), None)
+    return ChildDependencies(ancestors, dependencies.first_blocker(view, ancestors), behind)

@@ -1,4 +1,7 @@
-"""The rules of a rollout, as one pure function: which clusters get which revision now."""
+"""The rules of a rollout, as one pure function: which members get which set revision now.
+
+In this module, "revision" always means a set revision.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -15,27 +18,27 @@ class Health(Enum):
 
 
 @dataclass(frozen=True, slots=True)
-class Member:
-    """A selected cluster."""
+class MemberState:
+    """What the rules of a rollout need to know about one member."""
 
     cluster: str
     wave: int
     revision: str | None = None
     health: Health = Health.ABSENT
-    away: bool = False
-    """Offline or suspended: it proves nothing, and nobody waits for it."""
+    inactive: bool = False
+    """It is offline or suspended. It can't prove a revision, and no wave waits for it."""
     suspended: bool = False
-    """Someone has set it aside, and its failure with it."""
+    """It is suspended, so its failure doesn't count either."""
     stale: bool = False
-    """Its labels or vars now make another release of its revision. That change needs its wave."""
-    heard: bool = True
-    """False while its health is only recalled, as after a restart."""
-    steady: bool = False
-    """It was Ready, and has had nothing new to apply since. At most, a report is awaited."""
+    """Its labels or vars have changed what its revision renders. That change waits for its wave."""
+    reported: bool = True
+    """False while its health comes only from stored status, as after the hub's restart."""
+    presumed_ready: bool = False
+    """It was Ready, and has had nothing new to apply since. Only a report may be missing."""
     silent: bool = False
-    """It is away since it began to apply its revision, which may be the cause."""
-    barred: bool = False
-    """The newest revision can't be written for it. That concerns no other cluster."""
+    """It went offline while it was applying its revision, which may be the cause."""
+    unwritable: bool = False
+    """The newest revision can't be written for it. That doesn't affect other members."""
     waiting: bool = False
     """It may not take the newest revision yet."""
     can_fall_back: bool = True
@@ -44,47 +47,51 @@ class Member:
     """Its sources that the newest revision has no pin for. One cluster resolves each."""
 
     def has(self, revision: str | None) -> bool:
-        """Whether its child is what that revision makes for it now."""
+        """Whether its child is exactly what that revision renders for it now."""
         return self.revision == revision and not self.stale
 
 
 @dataclass(frozen=True, slots=True)
-class Policy:
+class RolloutPolicy:
+    """The settings of `spec.rollout`."""
+
     soaks: tuple[float, ...] = (0,)
-    """For each wave. The last wave is that of the clusters that no other selects."""
+    """The seconds of soak for each wave. The last wave has the members that no other selects."""
     max_unavailable: int | str = "100%"
     max_failures: int = 0
 
     def at_once(self, size: int) -> int:
+        """How many members of a wave of this size may change at the same time."""
         if isinstance(self.max_unavailable, int):
             return self.max_unavailable
         return max(size * int(self.max_unavailable.rstrip("%")) // 100, 1)
 
 
 @dataclass(frozen=True, slots=True)
-class Progress:
-    """All that a rollout remembers. Status holds it, so a new hub goes on where the last was."""
+class RolloutProgress:
+    """How far a rollout has come. It is stored in status, so that a new hub can continue it."""
 
     revision: str | None = None
-    good: str | None = None
-    passed: int = 0
-    """How many waves are done."""
+    last_good: str | None = None
+    waves_done: int = 0
     soaking_since: float | None = None
     failed: frozenset[str] = frozenset()
     """The clusters that failed on the revision, and have not been Ready on it since."""
-    excused: frozenset[str] = frozenset()
-    """Those that were already failing when a relabel reopened a rollout that was done."""
+    failing_before: frozenset[str] = frozenset()
+    """The clusters that were already failing when a relabel reopened a finished rollout."""
 
-    def toward(self, revision: str | None) -> "Progress":
-        """A rollout from the first wave, which supersedes this one."""
-        return Progress(revision, self.good)
+    def restarted_for(self, revision: str | None) -> "RolloutProgress":
+        """The progress of a new rollout, which replaces this one and starts at the first wave."""
+        return RolloutProgress(revision, self.last_good)
 
-    def is_held_by(self, member: Member) -> bool:
-        """Whether a cluster that is away keeps its slot, and keeps its wave from passing."""
-        return member.silent and member.revision == self.revision != self.good
+    def waits_for_silent(self, member: MemberState) -> bool:
+        """Whether a silent member still counts as changing, so that its wave waits for it."""
+        return member.silent and member.revision == self.revision != self.last_good
 
 
-class Phase(Enum):
+class RolloutPhase(Enum):
+    """The state of a wave, or of the whole rollout."""
+
     ROLLING = auto()
     SOAKING = auto()
     BLOCKED = auto()
@@ -94,179 +101,212 @@ class Phase(Enum):
 
 
 @dataclass(frozen=True, slots=True)
-class Plan:
+class RolloutDecision:
+    """The members to move now, and the progress to store."""
+
     moves: dict[str, str]
     """The revision to write for each of these clusters."""
-    progress: Progress
-    phase: Phase
-    """Of the wave in progress, or `DONE` when all are."""
+    progress: RolloutProgress
+    phase: RolloutPhase
+    """The phase of the wave in progress, or `DONE` when all waves are done."""
     wake_at: float | None = None
+    """When the current soak ends."""
 
 
-def plan(
-    policy: Policy,
-    members: Sequence[Member],
-    progress: Progress,
+def plan_rollout(
+    policy: RolloutPolicy,
+    members: Sequence[MemberState],
+    progress: RolloutProgress,
     now: float,
     *,
     halted: bool,
-    departed: Sequence[Member] = (),
-) -> Plan:
-    """While `halted`, no cluster changes, but one that joins gets the last good revision.
+    orphans: Sequence[MemberState] = (),
+) -> RolloutDecision:
+    """Advance the rollout as far as it can go, and choose the members to move.
 
-    `departed` are no longer selected, and still have a child. Only their failures count.
+    While `halted`, no child changes, but a member that has no child gets the last good revision.
+    `orphans` are no longer selected, and still have a child. Only their failures count.
     """
-    progress = _with_failures(policy, _reopened(policy, members, progress), [*members, *departed])
-    waves: list[list[Member]] = [[] for _ in policy.soaks]
+    progress = _with_failures(policy, _reopened(policy, members, progress), [*members, *orphans])
+    waves: list[list[MemberState]] = [[] for _ in policy.soaks]
     for member in members:
-        waited_for = progress.is_held_by(member)
-        waves[member.wave].append(replace(member, away=False) if waited_for else member)
+        waited_for = progress.waits_for_silent(member)
+        waves[member.wave].append(replace(member, inactive=False) if waited_for else member)
     progress, phase, wake_at = _advance(policy, waves, progress, now)
     moves = {}
-    if progress.good:
-        moves = {member.cluster: progress.good for member in members if _joins(member, progress)}
+    if progress.last_good:
+        moves = {
+            member.cluster: progress.last_good
+            for member in members
+            if _gets_last_good(member, progress)
+        }
     if progress.revision and not halted:
-        for member in _due(policy, waves, progress, phase, set(moves)):
+        for member in _members_to_move(policy, waves, progress, phase, set(moves)):
             moves[member.cluster] = progress.revision
-    return Plan(moves, progress, phase, wake_at)
+    return RolloutDecision(moves, progress, phase, wake_at)
 
 
-def _reopened(policy: Policy, members: Sequence[Member], progress: Progress) -> Progress:
-    """A relabel makes a release that no wave has proven. The rollout goes back to its wave."""
-    stale = [member for member in members if member.stale and not member.barred]
-    if all(member.away or member.waiting for member in stale):
+def _reopened(
+    policy: RolloutPolicy, members: Sequence[MemberState], progress: RolloutProgress
+) -> RolloutProgress:
+    """Go back to the first wave with a stale member, whose new release is not proven yet."""
+    stale = [member for member in members if member.stale and not member.unwritable]
+    if all(member.inactive or member.waiting for member in stale):
         return progress
-    # One that is away holds its wave only if nobody else could prove the change there.
-    attended = {member.wave for member in members if not (member.away or member.barred)}
-    first = min(m.wave for m in stale if not m.away or m.wave not in attended)
-    if first >= progress.passed:
+    # An inactive member reopens its wave only if no other member of that wave is active.
+    active_waves = {member.wave for member in members if not (member.inactive or member.unwritable)}
+    first = min(m.wave for m in stale if not m.inactive or m.wave not in active_waves)
+    if first >= progress.waves_done:
         return progress
-    if progress.passed == len(policy.soaks):
+    if progress.waves_done == len(policy.soaks):
         failing = frozenset(m.cluster for m in members if m.health is Health.FAILED)
-        progress = replace(progress, excused=failing)
-    return replace(progress, passed=first, soaking_since=None)
+        progress = replace(progress, failing_before=failing)
+    return replace(progress, waves_done=first, soaking_since=None)
 
 
-def _with_failures(policy: Policy, progress: Progress, members: Sequence[Member]) -> Progress:
-    """A failure stands whatever becomes of the child or its labels, until it is Ready again."""
-    if progress.passed == len(policy.soaks):
+def _with_failures(
+    policy: RolloutPolicy, progress: RolloutProgress, members: Sequence[MemberState]
+) -> RolloutProgress:
+    """Record failures. One lasts until the member is Ready, even if its child or labels change."""
+    if progress.waves_done == len(policy.soaks):
         return progress
-    failed, excused = set(), set()
+    failed, failing_before = set(), set()
     for member in members:
-        name, on_it = member.cluster, member.has(progress.revision)
-        recovered = on_it and member.health is Health.READY and member.heard
+        name, on_revision = member.cluster, member.has(progress.revision)
+        recovered = on_revision and member.health is Health.READY and member.reported
         if member.suspended or recovered:
             continue
         # After a revert, a later wave may be failing on the good revision for reasons of its own.
-        reached = member.wave <= progress.passed or progress.revision != progress.good
-        fails = on_it and member.health is Health.FAILED and reached and not member.away
-        if name in progress.excused and on_it:
-            excused.add(name)
+        reached = member.wave <= progress.waves_done or progress.revision != progress.last_good
+        fails = on_revision and member.health is Health.FAILED and reached and not member.inactive
+        if name in progress.failing_before and on_revision:
+            failing_before.add(name)
         elif name in progress.failed or fails:
             failed.add(name)
-    return replace(progress, failed=frozenset(failed), excused=frozenset(excused))
+    return replace(progress, failed=frozenset(failed), failing_before=frozenset(failing_before))
 
 
-def _joins(member: Member, progress: Progress) -> bool:
-    """The newest revision may have become the good one just now."""
-    writable = not member.barred if progress.good == progress.revision else member.can_fall_back
+def _gets_last_good(member: MemberState, progress: RolloutProgress) -> bool:
+    """Whether a member has no child yet, and the last good revision can be written for it."""
+    # The newest revision may have become the last good one in this very reconciliation.
+    is_newest = progress.last_good == progress.revision
+    writable = not member.unwritable if is_newest else member.can_fall_back
     return member.health is Health.ABSENT and writable
 
 
 def _advance(
-    policy: Policy, waves: list[list[Member]], progress: Progress, now: float
-) -> tuple[Progress, Phase, float | None]:
-    while progress.passed < len(waves):
-        phase = _judge(policy, waves, progress)
-        if phase is not Phase.DONE:
+    policy: RolloutPolicy, waves: list[list[MemberState]], progress: RolloutProgress, now: float
+) -> tuple[RolloutProgress, RolloutPhase, float | None]:
+    """Pass each wave that is Ready and has soaked. Also returns when the current soak ends."""
+    while progress.waves_done < len(waves):
+        phase = _wave_phase(policy, waves, progress)
+        if phase is not RolloutPhase.DONE:
             if not _still_soaks(policy, waves, progress):
                 progress = replace(progress, soaking_since=None)
             return progress, phase, None
         since = now if progress.soaking_since is None else progress.soaking_since
-        end = since + policy.soaks[progress.passed]
-        if policy.soaks[progress.passed] and now < end and _soak_matters(waves, progress):
-            return replace(progress, soaking_since=since), Phase.SOAKING, end
-        progress = replace(progress, passed=progress.passed + 1, soaking_since=None)
-    return Progress(progress.revision, progress.revision, progress.passed), Phase.DONE, None
+        end = since + policy.soaks[progress.waves_done]
+        if policy.soaks[progress.waves_done] and now < end and _soak_matters(waves, progress):
+            return replace(progress, soaking_since=since), RolloutPhase.SOAKING, end
+        progress = replace(progress, waves_done=progress.waves_done + 1, soaking_since=None)
+    return (
+        RolloutProgress(progress.revision, progress.revision, progress.waves_done),
+        RolloutPhase.DONE,
+        None,
+    )
 
 
-def _judge(policy: Policy, waves: list[list[Member]], progress: Progress) -> Phase:
-    """The wave in progress, leaving its soak aside."""
-    index, target = progress.passed, progress.revision
+def _wave_phase(
+    policy: RolloutPolicy, waves: list[list[MemberState]], progress: RolloutProgress
+) -> RolloutPhase:
+    """The phase of the wave in progress, if its soak is ignored."""
+    index, target = progress.waves_done, progress.revision
     reached = (m for wave in waves[: index + 1] for m in wave if m.has(target))
     failing = {member.cluster for member in reached if member.health is Health.FAILED}
-    if len((failing | progress.failed) - progress.excused) > policy.max_failures:
-        return Phase.FAILED
-    eligible = [member for member in waves[index] if not member.barred]
+    if len((failing | progress.failed) - progress.failing_before) > policy.max_failures:
+        return RolloutPhase.FAILED
+    eligible = [member for member in waves[index] if not member.unwritable]
     if not eligible and 0 < index == len(waves) - 1:
-        return Phase.DONE  # The other waves have taken every cluster.
-    present = [member for member in eligible if not member.away]
-    if not present:
-        return Phase.BLOCKED
-    if target is None or any(not m.has(target) or _in_flight(m) for m in present):
-        return Phase.ROLLING
-    sound = (m.health is Health.READY or m.cluster in progress.excused for m in present)
-    return Phase.DONE if any(sound) else Phase.FAILED
+        return RolloutPhase.DONE  # The other waves have taken every cluster.
+    active = [member for member in eligible if not member.inactive]
+    if not active:
+        return RolloutPhase.BLOCKED
+    if target is None or any(not m.has(target) or _in_flight(m) for m in active):
+        return RolloutPhase.ROLLING
+    acceptable = (m.health is Health.READY or m.cluster in progress.failing_before for m in active)
+    return RolloutPhase.DONE if any(acceptable) else RolloutPhase.FAILED
 
 
-def _still_soaks(policy: Policy, waves: list[list[Member]], progress: Progress) -> bool:
-    """Whether the wave lacks only reports that are expected to say what the last ones did."""
+def _still_soaks(
+    policy: RolloutPolicy, waves: list[list[MemberState]], progress: RolloutProgress
+) -> bool:
+    """Whether a soak may continue: the wave lacks only reports that are expected to say Ready."""
 
-    def presumed(member: Member) -> Member:
-        if member.steady and member.has(progress.revision):
-            return replace(member, health=Health.READY, heard=True, away=False)
+    def presumed(member: MemberState) -> MemberState:
+        if member.presumed_ready and member.has(progress.revision):
+            return replace(member, health=Health.READY, reported=True, inactive=False)
         return member
 
     if progress.soaking_since is None:
         return False
-    return _judge(policy, [list(map(presumed, wave)) for wave in waves], progress) is Phase.DONE
+    return (
+        _wave_phase(policy, [list(map(presumed, wave)) for wave in waves], progress)
+        is RolloutPhase.DONE
+    )
 
 
-def _soak_matters(waves: list[list[Member]], progress: Progress) -> bool:
-    """Not when it would shield nobody: the later waves have the revision, as after a revert."""
-    later = [member for wave in waves[progress.passed + 1 :] for member in wave]
+def _soak_matters(waves: list[list[MemberState]], progress: RolloutProgress) -> bool:
+    """A soak is skipped if the later waves already have the revision, as after a revert."""
+    later = [member for wave in waves[progress.waves_done + 1 :] for member in wave]
     if not later:
-        return progress.revision != progress.good
+        return progress.revision != progress.last_good
     return not all(member.has(progress.revision) for member in later)
 
 
-def _due(
-    policy: Policy, waves: list[list[Member]], progress: Progress, phase: Phase, joining: set[str]
-) -> Iterator[Member]:
-    """Those that get the newest revision now. Waves that are done stay open, for latecomers.
+def _members_to_move(
+    policy: RolloutPolicy,
+    waves: list[list[MemberState]],
+    progress: RolloutProgress,
+    phase: RolloutPhase,
+    joining: set[str],
+) -> Iterator[MemberState]:
+    """The members that get the newest revision now. A finished wave stays open for late members.
 
-    Once the rollout has failed, only the clusters that failed on it may try it again. One whose
-    labels were mended may do so even if that has reopened an earlier wave, which it would block.
+    Once the rollout has failed, only the members that failed on the revision may try it again. One
+    whose labels were fixed may do so even if the fix reopened an earlier wave. Otherwise its
+    failure would block that wave.
     """
-    target, opened = progress.revision, waves[: progress.passed + 1]
-    if phase is Phase.FAILED:
+    target, opened = progress.revision, waves[: progress.waves_done + 1]
+    if phase is RolloutPhase.FAILED:
         opened += [[m for m in wave if m.revision == target] for wave in waves[len(opened) :]]
-    there = [m for wave in opened for m in wave if m.has(target) and not m.away]
-    resolving = {name for m in there if m.health is not Health.FAILED for name in m.unresolved}
+    on_target = [m for wave in opened for m in wave if m.has(target) and not m.inactive]
+    resolving = {name for m in on_target if m.health is not Health.FAILED for name in m.unresolved}
     for wave in opened:
-        updated = [member for member in wave if member.has(target) and not member.away]
-        room = policy.at_once(len(wave)) - sum(map(_in_flight, updated))
+        updated = [member for member in wave if member.has(target) and not member.inactive]
+        slots = policy.at_once(len(wave)) - sum(map(_in_flight, updated))
         for member in sorted(wave, key=lambda member: member.health.value):
             if not _may_move(member, target) or member.cluster in joining:
                 continue
-            if phase is Phase.FAILED and member.cluster not in progress.failed:
+            if phase is RolloutPhase.FAILED and member.cluster not in progress.failed:
                 continue
-            if member.away:
-                # It would apply the revision whenever it came back, even if that had failed since.
-                unassigned = member.revision is None and phase is not Phase.FAILED
-                if not (member.unresolved or member.stale) and (phase is Phase.DONE or unassigned):
+            if member.inactive:
+                # It would apply the revision whenever it returned, even after a failure elsewhere.
+                unassigned = member.revision is None and phase is not RolloutPhase.FAILED
+                if not (member.unresolved or member.stale) and (
+                    phase is RolloutPhase.DONE or unassigned
+                ):
                     yield member
-            elif room > 0 and resolving.isdisjoint(member.unresolved):
-                room -= 1
+            elif slots > 0 and resolving.isdisjoint(member.unresolved):
+                slots -= 1
                 resolving |= member.unresolved
                 yield member
-        if not all(member.heard for member in updated):
+        if not all(member.reported for member in updated):
             return  # This wave may have failed while the hub was down.
 
 
-def _may_move(member: Member, target: str | None) -> bool:
-    return not member.has(target) and member.heard and not (member.barred or member.waiting)
+def _may_move(member: MemberState, target: str | None) -> bool:
+    return not member.has(target) and member.reported and not (member.unwritable or member.waiting)
 
 
-def _in_flight(member: Member) -> bool:
-    return member.health is Health.BUSY or not member.heard
+def _in_flight(member: MemberState) -> bool:
+    return member.health is Health.BUSY or not member.reported

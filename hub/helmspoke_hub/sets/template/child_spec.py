@@ -1,6 +1,6 @@
-"""What a set writes into a child, and what it leaves alone. Pure.
+"""What a set writes into a child, and what it leaves alone.
 
-The spec is the set's, and an edit to it is undone. Labels, annotations, `suspend` and
+The set owns the spec, and undoes any edit. Labels, annotations, `suspend` and
 `deletionPolicy` are written only when the set's own value changes, so that one child can be
 suspended or orphaned by hand.
 """
@@ -14,15 +14,15 @@ from pydantic import Field, ValidationError
 from helmspoke_core.api import names
 from helmspoke_core.api.base import Json, OpenModel
 from helmspoke_core.api.kinds import Key
-from helmspoke_hub.set_revisions.model import Revision
+from helmspoke_hub.set_revisions.model import SetRevision
 from helmspoke_hub.sets.template.render import SPEC_CONTROLS, Rendered
-from helmspoke_hub.state.cache import Release, ReleaseSet
+from helmspoke_hub.state.objects import Release, ReleaseSet
 
 _WRITTEN = "helmspoke.io/written-by-set"
 
 
 class _Written(OpenModel):
-    """What the set last asked for."""
+    """What the set last wrote. It is stored in an annotation of the child."""
 
     version: Literal[1] = 1
     labels: dict[str, str] = Field(default_factory=dict)
@@ -30,12 +30,12 @@ class _Written(OpenModel):
     requests: dict[str, str] = Field(default_factory=dict)
     controls: Json = Field(default_factory=dict)
     rendered: str = ""
-    """`Rendered.digest`. It tells a change of the cluster's labels from an edit to the child."""
+    """`Rendered.digest`. It distinguishes a relabelled cluster from an edited child."""
 
 
 @dataclass(frozen=True, slots=True)
 class Draft:
-    """One cluster's release at one revision."""
+    """One cluster's release at one set revision, with that revision's pins."""
 
     labels: dict[str, str]
     annotations: dict[str, str]
@@ -44,7 +44,9 @@ class Draft:
 
 
 @dataclass(frozen=True, slots=True)
-class Write:
+class ChildWrite:
+    """The complete labels, annotations and spec to store in a child."""
+
     key: Key
     labels: dict[str, str]
     annotations: dict[str, str]
@@ -52,7 +54,7 @@ class Write:
     changes_spec: bool
 
 
-def draft_of(rendered: Rendered, revision: Revision, namespace: str) -> Draft:
+def draft_of(rendered: Rendered, revision: SetRevision, namespace: str) -> Draft:
     pins = list(rendered.spec.get("pins", ()))
     for name in rendered.uses:
         if (pin := revision.contents.pins.get(name)) and pin.revision:
@@ -66,7 +68,7 @@ def draft_of(rendered: Rendered, revision: Revision, namespace: str) -> Draft:
 
 
 def is_stale(child: Release, rendered: Rendered) -> bool:
-    """Whether the cluster's labels or vars now make another release of the child's revision."""
+    """Whether the cluster's labels or vars have changed what the child's revision renders."""
     if last := _last_written(child.meta.annotations).rendered:
         return last != rendered.digest
     own = (*SPEC_CONTROLS, "setRevision", "pins")  # Version 0.1 kept no digest.
@@ -83,38 +85,39 @@ def write_for(
     *,
     requests: bool = True,
     also: Mapping[str, str] | None = None,
-) -> Write | None:
-    """None if the child is as it should be. With no `draft`, only controls are passed on.
+) -> ChildWrite | None:
+    """The write that makes `child` match `draft`, or None if it already does.
 
-    `also` are annotations to write this once.
+    With no `draft`, only the set's controls are passed on. With `requests`, so are the set's
+    `requestedAt` and `resetAt`. `also` has annotations to add in this write only.
     """
     labels, annotations = (child.meta.labels, child.meta.annotations) if child else ({}, {})
     spec = child.spec.as_set() if child else {}
     last = _last_written(annotations)
     asked = _only(parent.meta.annotations, (names.REQUESTED_AT, names.RESET_AT))
-    now = _Written(
+    wanted = _Written(
         labels=draft.labels if draft else last.labels,
         annotations=draft.annotations if draft else last.annotations,
         requests=asked if requests else last.requests,
         controls=_only(parent.spec.template.spec, SPEC_CONTROLS),
         rendered=draft.rendered if draft else last.rendered,
     )
-    new_labels = _labelled(_updated(labels, last.labels, now.labels), parent)
+    new_labels = _labelled(_updated(labels, last.labels, wanted.labels), parent)
     new_annotations = _updated(
-        annotations, last.annotations | last.requests, now.annotations | now.requests
-    ) | {_WRITTEN: now.model_dump_json(), **(also or {})}
+        annotations, last.annotations | last.requests, wanted.annotations | wanted.requests
+    ) | {_WRITTEN: wanted.model_dump_json(), **(also or {})}
     new_spec = draft.spec | _only(spec, SPEC_CONTROLS) if draft else spec
-    new_spec = _updated(new_spec, last.controls, now.controls)
+    new_spec = _updated(new_spec, last.controls, wanted.controls)
     if (new_labels, new_annotations, new_spec) == (labels, annotations, spec):
         return None
-    return Write(key, new_labels, new_annotations, new_spec, new_spec != spec)
+    return ChildWrite(key, new_labels, new_annotations, new_spec, new_spec != spec)
 
 
 def _labelled(labels: Mapping[str, str], parent: ReleaseSet) -> dict[str, str]:
-    """With the labels that tie a child to its set, and to the set's installation."""
+    """Add the labels that name the child's set and that set's installation."""
     others = {name: value for name, value in labels.items() if name != names.RELEASE_LABEL}
-    tie = {names.SET: parent.key.name}
-    return others | tie | _only(parent.meta.labels, (names.RELEASE_LABEL,))
+    owner = {names.SET: parent.key.name}
+    return others | owner | _only(parent.meta.labels, (names.RELEASE_LABEL,))
 
 
 def _last_written(annotations: Mapping[str, str]) -> _Written:
@@ -124,10 +127,10 @@ def _last_written(annotations: Mapping[str, str]) -> _Written:
         return _Written()
 
 
-def _updated(current: Mapping[str, Any], last: Json, now: Json) -> Json:
-    """`current`, with the changes from `last` to `now`."""
-    kept = {name: value for name, value in current.items() if name in now or name not in last}
-    return kept | {name: value for name, value in now.items() if last.get(name) != value}
+def _updated(current: Mapping[str, Any], last: Json, wanted: Json) -> Json:
+    """`current`, with the changes from `last` to `wanted`."""
+    kept = {name: value for name, value in current.items() if name in wanted or name not in last}
+    return kept | {name: value for name, value in wanted.items() if last.get(name) != value}
 
 
 def _only(mapping: Mapping[str, Any], wanted: tuple[str, ...]) -> Json:

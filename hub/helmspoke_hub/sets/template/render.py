@@ -1,4 +1,4 @@
-"""Makes one cluster's release from a blueprint, and lists what it reads. Pure."""
+"""Renders one cluster's release from a blueprint, and lists what that release reads."""
 
 import copy
 from collections.abc import Iterator
@@ -10,20 +10,26 @@ from pydantic import ValidationError
 from helmspoke_core.api import names
 from helmspoke_core.api.base import Json, explain
 from helmspoke_core.api.kinds import Key, Meta, Ref
+from helmspoke_core.api.references import dependencies_in, source_uses
 from helmspoke_core.api.release import ReleaseSpec, SourceKey, ValuesFrom
 from helmspoke_core.api.release_set import SetSpec
 from helmspoke_core.digests import digest
 from helmspoke_core.faults import Fault, Reason
 from helmspoke_helm.values import merge
 from helmspoke_hub.set_revisions.model import Blueprint, input_name
-from helmspoke_hub.sets.template.variables import Facts, substitute, substitute_in_yaml, varies
+from helmspoke_hub.sets.template.variables import (
+    ClusterVariables,
+    has_variable,
+    substitute,
+    substitute_in_yaml,
+)
 
 SPEC_CONTROLS = ("suspend", "deletionPolicy")
-"""They reach every child at once, so no revision holds them."""
+"""These fields reach every child at once, so no set revision includes them."""
 
 
-class Use(NamedTuple):
-    """A source, with the chart and range if it is a `HelmRepository`."""
+class PinTarget(NamedTuple):
+    """What a pin applies to: a source, with the chart and range if it is a `HelmRepository`."""
 
     source: SourceKey
     chart: str = ""
@@ -35,37 +41,40 @@ class Use(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Rendered:
+    """One cluster's release before the set adds its pins, and what that release reads."""
+
     labels: dict[str, str]
     annotations: dict[str, str]
     spec: Json
     sources: dict[SourceKey, bool]
     """Each source, and whether it is optional."""
-    uses: dict[str, Use]
-    """Those that the template doesn't pin itself, by name."""
+    uses: dict[str, PinTarget]
+    """What the set has to pin, by name. It leaves out the sources that the template pins."""
     inputs: dict[str, ValuesFrom]
     """What is read on the hub, by name."""
     common: frozenset[SourceKey | str]
-    """The sources, uses and inputs that no variable picks."""
+    """The sources, uses and inputs that are the same for every cluster: no variable names them."""
     common_dependencies: tuple[Ref, ...]
+    """The dependencies that are the same for every cluster."""
     digest: str
-    """Of the labels, the annotations and the spec."""
+    """A digest of the labels, the annotations and the spec."""
 
 
 def blueprint_of(meta: Meta, spec: SetSpec) -> Blueprint:
-    """A forced upgrade is part of it, so that it goes in waves as well."""
+    """A set's blueprint. It includes `forceAt`, so that a forced upgrade goes in waves too."""
     template = spec.template
     annotations = dict(template.metadata.annotations)
     if forced := meta.annotations.get(names.FORCE_AT):
         annotations[names.FORCE_AT] = forced
-    update = {
-        "metadata": template.metadata.model_copy(update={"annotations": annotations}),
-        "spec": {name: value for name, value in template.spec.items() if name not in SPEC_CONTROLS},
-    }
-    return Blueprint(template=template.model_copy(update=update), overrides=spec.overrides)
+    revisioned = template.copy_with(
+        metadata=template.metadata.copy_with(annotations=annotations),
+        spec={name: value for name, value in template.spec.items() if name not in SPEC_CONTROLS},
+    )
+    return Blueprint(template=revisioned, overrides=spec.overrides)
 
 
-def render(blueprint: Blueprint, set_key: Key, cluster: Facts) -> Rendered:
-    """Raises a `Fault` that concerns only this cluster."""
+def render(blueprint: Blueprint, set_key: Key, cluster: ClusterVariables) -> Rendered:
+    """Render a cluster's release. A `Fault` that this raises concerns only that cluster."""
     template = dict(blueprint.template.spec)
     for override in blueprint.overrides:
         if override.cluster_selector.matches(cluster.labels):
@@ -87,25 +96,25 @@ def render(blueprint: Blueprint, set_key: Key, cluster: Facts) -> Rendered:
     return _with_reads(metadata, spec, parsed, template, set_key.namespace)
 
 
-def _substituted(template: Json, cluster: Facts) -> Json:
+def _substituted(template: Json, cluster: ClusterVariables) -> Json:
     for entries, field in (("valuesFrom", "targetPath"), ("valuesRef", "under")):
-        if varies([entry.get(field) for entry in template.get(entries, ())]):
+        if has_variable([entry.get(field) for entry in template.get(entries, ())]):
             raise Fault(
                 Reason.TEMPLATE_ERROR,
                 f"{field} holds a variable, which would decide what keys are set: write it out",
             )
     bare, texts = copy.deepcopy(template), []
-    for holder, field in _yaml_fields(bare):
-        texts.append(substitute_in_yaml(holder[field], cluster, field))
-        holder[field] = ""
+    for parent, field in _yaml_fields(bare):
+        texts.append(substitute_in_yaml(parent[field], cluster, field))
+        parent[field] = ""
     spec: Json = substitute(bare, cluster)
-    for (holder, field), text in zip(_yaml_fields(spec), texts, strict=True):
-        holder[field] = text
+    for (parent, field), text in zip(_yaml_fields(spec), texts, strict=True):
+        parent[field] = text
     return spec
 
 
 def _yaml_fields(spec: Json) -> Iterator[tuple[Json, str]]:
-    """The strings that are parsed later, where plain substitution could add keys."""
+    """The fields whose text is parsed as YAML later. Plain substitution could add keys there."""
     if "valuesYAML" in spec:
         yield spec, "valuesYAML"
     for renderer in spec.get("postRenderers", ()):
@@ -119,22 +128,26 @@ def _with_reads(
     sources: dict[SourceKey, bool] = {}
     uses, inputs = {}, {}
     common: set[SourceKey | str] = set()
-    pinned = {SourceKey(pin.kind, pin.key(namespace)) for pin in spec.pins}
-    for use, optional, reference, choice in _uses(spec, template, namespace):
-        sources[use.source] = optional and sources.get(use.source, True)
-        if use.source not in pinned:
-            uses[str(use)] = use
-        if not _picks(reference):
-            common |= {use.source} if varies(choice) else {use.source, str(use)}
+    for use, (reference, choice) in zip(
+        source_uses(spec, namespace), _sources_as_written(template), strict=True
+    ):
+        target = PinTarget(use.source, use.chart, use.version)
+        sources[use.source] = use.optional and sources.get(use.source, True)
+        if use.pin is None:
+            uses[str(target)] = target
+        if not _varies_by_cluster(reference):
+            chart_varies = use.source.kind == "HelmRepository" and has_variable(choice)
+            common |= {use.source} if chart_varies else {use.source, str(target)}
     written = list(zip(spec.values_from, template.get("valuesFrom", ()), strict=True))
     for entry, raw in written:
         if entry.on_hub:
             inputs[name := input_name(entry, namespace)] = entry
-            common |= set() if varies(raw) else {name}
+            common |= set() if has_variable(raw) else {name}
     named = zip(spec.depends_on, template.get("dependsOn", ()), strict=True)
-    dependencies = dict.fromkeys(
-        [Ref(d.kind, d.key(namespace)) for d, raw in named if not _picks(raw)]
-        + [Ref(v.kind, v.key(namespace)) for v, raw in written if v.output and not _picks(raw)]
+    dependencies = dependencies_in(
+        [entry for entry, raw in named if not _varies_by_cluster(raw)],
+        [entry for entry, raw in written if entry.output and not _varies_by_cluster(raw)],
+        namespace,
     )
     labels, annotations = metadata["labels"], metadata["annotations"]
     return Rendered(
@@ -150,23 +163,16 @@ def _with_reads(
     )
 
 
-def _uses(
-    spec: ReleaseSpec, template: Json, namespace: str
-) -> Iterator[tuple[Use, bool, Json, object]]:
-    """Each with whether it is optional, and as written: its source, and its chart and range."""
-    source = spec.chart_source(namespace)
-    if spec.chart is None:
-        yield Use(source), False, template["chartRef"], None
-    elif source.kind == "HelmRepository":
-        chart, raw = spec.chart.spec, template["chart"]["spec"]
-        use = Use(source, chart.chart, chart.version or "*")
-        yield use, False, raw["sourceRef"], [raw["chart"], raw.get("version")]
+def _sources_as_written(template: Json) -> Iterator[tuple[Json, list[object]]]:
+    """For each item of `source_uses`: its reference, and its chart and range, with variables."""
+    if chart := template.get("chart"):
+        yield chart["spec"]["sourceRef"], [chart["spec"]["chart"], chart["spec"].get("version")]
     else:
-        yield Use(source), False, template["chart"]["spec"]["sourceRef"], None
-    for ref, raw in zip(spec.values_ref, template.get("valuesRef", ()), strict=True):
-        yield Use(SourceKey(ref.kind, ref.key(namespace))), ref.optional, raw, None
+        yield template["chartRef"], []
+    for reference in template.get("valuesRef", ()):
+        yield reference, []
 
 
-def _picks(reference: Json) -> bool:
-    """Whether a variable picks the object that is referred to."""
-    return varies([reference["name"], reference.get("namespace")])
+def _varies_by_cluster(reference: Json) -> bool:
+    """Whether a variable decides which object is referred to."""
+    return has_variable([reference["name"], reference.get("namespace")])

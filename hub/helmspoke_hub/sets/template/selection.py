@@ -1,45 +1,50 @@
-"""The clusters that a set selects, each with its wave, and what a blueprint makes for them."""
+"""Selects a set's members, assigns each to a wave, and renders each member's release."""
 
 from dataclasses import dataclass
 
-from helmspoke_core.api.kinds import Key
+from helmspoke_core.api.kinds import TARGET_CLUSTER, Key
 from helmspoke_core.api.release_set import SetSpec
 from helmspoke_core.faults import Fault, Reason
 from helmspoke_hub import access
 from helmspoke_hub.set_revisions.model import Blueprint
-from helmspoke_hub.sets.rollout.child_state import Child, child_key
 from helmspoke_hub.sets.template.render import Rendered, render
-from helmspoke_hub.sets.template.variables import Facts
-from helmspoke_hub.state.cache import Cluster, ReleaseSet, World
+from helmspoke_hub.sets.template.variables import ClusterVariables
+from helmspoke_hub.state.objects import Cluster, Release, ReleaseSet, child_key
+from helmspoke_hub.state.tracker import Derived
+from helmspoke_hub.state.view import HubView
 
 
 @dataclass(frozen=True, slots=True)
-class Seat:
-    """A selected cluster."""
+class Member:
+    """A cluster that a set selects, and the index of its wave."""
 
     name: str
     wave: int
     cluster: Cluster
 
-    def suspends(self, child: Child) -> bool:
-        specs = (self.cluster.parsed, child.release and child.release.parsed)
+    def is_suspended(self, child: Release | None) -> bool:
+        """Whether the cluster is suspended, or its child is."""
+        specs = (self.cluster.parsed, child and child.parsed)
         return any(getattr(spec, "suspend", False) for spec in specs)
 
 
-def seats_of(world: World, set_key: Key) -> tuple[Seat, ...]:
-    """In the order of the rollout: by wave, then by name."""
-    return world.tracker.cached(("seats", set_key), lambda: _seats(world, set_key))
+_MEMBERS = Derived[Key, tuple[Member, ...]]("members")
+_RENDERED = Derived[tuple[Key, str, str], Rendered | Fault]("rendered, by set, blueprint, cluster")
 
 
-def _seats(world: World, set_key: Key) -> tuple[Seat, ...]:
-    parent = world.release_set(set_key)
-    assert parent
-    seats = [
-        Seat(cluster.key.name, _wave_of(parent.spec, cluster), cluster)
-        for cluster in world.clusters()
+def members_of(view: HubView, parent: ReleaseSet) -> tuple[Member, ...]:
+    """A set's members, in the order of the rollout: by wave, then by name."""
+    return view.cached(_MEMBERS, parent.key, lambda: _select(view, parent))
+
+
+def _select(view: HubView, parent: ReleaseSet) -> tuple[Member, ...]:
+    view.subscribe_to(parent)
+    members = [
+        Member(cluster.key.name, _wave_of(parent.spec, cluster), cluster)
+        for cluster in view.all(TARGET_CLUSTER)
         if parent.spec.cluster_selector.matches(cluster.meta.labels) and not cluster.meta.deleting
     ]
-    return tuple(sorted(seats, key=lambda seat: (seat.wave, seat.name)))
+    return tuple(sorted(members, key=lambda member: (member.wave, member.name)))
 
 
 def _wave_of(spec: SetSpec, cluster: Cluster) -> int:
@@ -49,29 +54,31 @@ def _wave_of(spec: SetSpec, cluster: Cluster) -> int:
 
 
 def rendered_for(
-    world: World, parent: ReleaseSet, blueprint: Blueprint, cluster: str
+    view: HubView, parent: ReleaseSet, blueprint: Blueprint, cluster: str
 ) -> Rendered | Fault:
     """The cluster's release, or why the set may not write one."""
 
     def attempt() -> Rendered | Fault:
         try:
-            return _render(world, parent.key, blueprint, cluster)
+            return _render(view, parent.key, blueprint, cluster)
         except Fault as fault:
             return fault.with_traceback(None)
 
-    return world.tracker.cached(("rendered", parent.key, blueprint.digest, cluster), attempt)
+    return view.cached(_RENDERED, (parent.key, blueprint.digest, cluster), attempt)
 
 
-def _render(world: World, set_key: Key, blueprint: Blueprint, name: str) -> Rendered:
-    cluster = world.cluster(name)
+def _render(view: HubView, set_key: Key, blueprint: Blueprint, name: str) -> Rendered:
+    cluster = view.cluster(name)
     assert cluster
-    # Before anything is rendered, as a child would show the cluster's vars to the namespace.
+    # Check access first, because a child would show the cluster's vars to the namespace.
     access.entry_for(set_key.namespace, name, cluster.spec)
     key = child_key(set_key, name)
-    if world.is_taken(key, set_key):
+    if view.is_name_taken(key, set_key):
         raise Fault(
             Reason.NAME_TAKEN,
             f"HelmRelease {key} exists, and is not this set's child for {name}: delete it, or "
             "give the set another name",
         )
-    return render(blueprint, set_key, Facts(name, cluster.meta.labels, cluster.spec.vars))
+    return render(
+        blueprint, set_key, ClusterVariables(name, cluster.meta.labels, cluster.spec.vars)
+    )

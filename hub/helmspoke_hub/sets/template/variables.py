@@ -1,4 +1,4 @@
-"""Puts a cluster's facts into the strings of a template. A variable only ever makes a string."""
+"""Substitutes a cluster's variables into a template. A variable always becomes a string."""
 
 import re
 from collections.abc import Mapping
@@ -15,8 +15,8 @@ _PLACEHOLDER = re.compile(r"helmspoke0variable(\d+)x")
 
 
 @dataclass(frozen=True, slots=True)
-class Facts:
-    """What a template may know of a cluster."""
+class ClusterVariables:
+    """The values that `${cluster...}` can have: a cluster's name, labels and vars."""
 
     name: str
     labels: Mapping[str, str]
@@ -42,38 +42,38 @@ class Facts:
         return known[key]
 
 
-def varies(tree: Any) -> bool:
-    """Whether any string in `tree` holds a variable."""
+def has_variable(tree: Any) -> bool:
+    """Whether any string in `tree` contains a variable."""
     if isinstance(tree, str):
         return any(match[1] for match in _VARIABLE.finditer(tree))
     if isinstance(tree, dict):
-        return any(map(varies, tree.values()))
-    return isinstance(tree, list) and any(map(varies, tree))
+        return any(map(has_variable, tree.values()))
+    return isinstance(tree, list) and any(map(has_variable, tree))
 
 
-def substitute(tree: Any, facts: Facts) -> Any:
-    """A copy of parsed JSON. What a variable brings is not read again."""
+def substitute(tree: Any, variables: ClusterVariables) -> Any:
+    """A copy of parsed JSON with its variables substituted. Their values are not expanded again."""
     if isinstance(tree, str):
-        return _VARIABLE.sub(facts.value_of, tree)
+        return _VARIABLE.sub(variables.value_of, tree)
     if isinstance(tree, list):
-        return [substitute(item, facts) for item in tree]
+        return [substitute(item, variables) for item in tree]
     if isinstance(tree, dict):
-        return {_key(key, facts): substitute(value, facts) for key, value in tree.items()}
+        return {_key(key, variables): substitute(value, variables) for key, value in tree.items()}
     return tree
 
 
-def _key(key: str, facts: Facts) -> str:
+def _key(key: str, variables: ClusterVariables) -> str:
     if "${" not in key:
         return key
-    if varies(key):
+    if has_variable(key):
         raise _in_a_key(key)
-    return _VARIABLE.sub(facts.value_of, key)
+    return _VARIABLE.sub(variables.value_of, key)
 
 
-def substitute_in_yaml(text: str, facts: Facts, field: str) -> str:
-    """Each scalar that holds a variable becomes a quoted string. The rest stays as written."""
+def substitute_in_yaml(text: str, variables: ClusterVariables, field: str) -> str:
+    """Substitute in YAML text. A scalar with a variable is quoted, and the rest is unchanged."""
     return "".join(
-        _quoted(_VARIABLE.sub(facts.value_of, piece)) if is_scalar else piece
+        _quoted(_VARIABLE.sub(variables.value_of, piece)) if is_scalar else piece
         for piece, is_scalar in _pieces(text, field)
     )
 
@@ -84,13 +84,13 @@ def _quoted(text: str) -> str:
 
 @lru_cache(maxsize=64)
 def _pieces(text: str, field: str) -> tuple[tuple[str, bool], ...]:
-    """Verbatim text and the scalars to substitute in, found once for all clusters."""
-    if not varies(text):
+    """Split YAML into text to keep (False) and scalars to substitute in (True)."""
+    if not has_variable(text):
         return ((text.replace("$${", "${"), False),)
     masked_text: list[str] = []
 
     def mask(match: re.Match[str]) -> str:
-        """A brace would end a plain scalar within `{...}`."""
+        """Hide a variable from the YAML scanner: its brace would end a scalar inside `{...}`."""
         masked_text.append(match[0])
         return f"helmspoke0variable{len(masked_text) - 1}x"
 
@@ -100,11 +100,11 @@ def _pieces(text: str, field: str) -> tuple[tuple[str, bool], ...]:
     masked, pieces, done, in_key = _VARIABLE.sub(mask, text), [], 0, False
     for token in _tokens(masked, field):
         if isinstance(token, yaml.ScalarToken) and _PLACEHOLDER.search(token.value):
-            if in_key and varies(unmask(token.value)):
+            if in_key and has_variable(unmask(token.value)):
                 raise _in_a_key(unmask(token.value))
             start, end = token.start_mark.index, token.end_mark.index
             pieces += [(unmask(masked[done:start]), False), (unmask(token.value), True)]
-            done = end - 1 if masked[end - 1] == "\n" else end  # A block ends its last line.
+            done = end - 1 if masked[end - 1] == "\n" else end  # Keep a block's last newline.
         if not isinstance(token, yaml.TagToken | yaml.AnchorToken):
             in_key = isinstance(token, yaml.KeyToken)
     return (*pieces, (unmask(masked[done:]), False))

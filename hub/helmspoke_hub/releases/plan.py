@@ -1,0 +1,117 @@
+"""Plans one reconciliation of a release that is not being deleted. It only reads the view."""
+
+from dataclasses import dataclass
+
+from helmspoke_core.api.base import Json
+from helmspoke_core.api.kinds import HELM_RELEASE, Ref
+from helmspoke_core.api.status import Condition, current_condition
+from helmspoke_core.assignment import Assign, Forget
+from helmspoke_core.faults import Reason
+from helmspoke_hub.assignment.output_copies import OutputCopy
+from helmspoke_hub.gate import dependencies
+from helmspoke_hub.gate.poll_barrier import poll_barrier, unanswered_poll
+from helmspoke_hub.gate.release_state import ReleaseState, release_state_of, was_ready
+from helmspoke_hub.releases import status
+from helmspoke_hub.releases.decide import Situation, order_for, readiness
+from helmspoke_hub.state.agents import Presence
+from helmspoke_hub.state.objects import Release
+from helmspoke_hub.state.poll_requests import PollRound
+from helmspoke_hub.state.view import HubView
+
+
+@dataclass(frozen=True, slots=True)
+class ReleaseDecision:
+    """Everything that the controller should do for one release."""
+
+    order: Assign | None
+    polls: PollRound | None
+    """The poll requests to make. None leaves the release's earlier requests as they are."""
+    copies: tuple[OutputCopy, ...]
+    status: Json | None
+    """None leaves the status as it is."""
+    report_is_current: bool
+    """Whether the agent has reported on the current assignment."""
+    absent: tuple[Ref, ...]
+    """The optional inputs that are missing, if the order is an upgrade."""
+
+
+def plan_release(view: HubView, release: Release, now: float) -> ReleaseDecision:
+    """Decide what to send, request and write for a release. `now` is the Unix time.
+
+    Raises `Fault` if the spec can't be read, and `NotLoaded` if an input is not in the cache.
+    """
+    view.subscribe_to_status(release)
+    key, state = release.key, release_state_of(view, release)
+    ancestry = dependencies.ancestry_of(view, release)
+    blocker, polls = None, None
+    if not state.delivered or state.awaiting_admission:
+        blocker = dependencies.first_blocker(view, ancestry.ancestors)
+    if blocker is None:
+        own = Ref(HELM_RELEASE.name, key)
+        barrier = poll_barrier(view, own, state.awaiting_admission, ancestry.ancestors)
+        blocker, polls = barrier.blocker, barrier.polls
+    situation = Situation(
+        key,
+        release.spec.cluster,
+        state,
+        ancestry.cycle,
+        blocker,
+        unanswered_poll(view, key, state),
+        _stored_ready_if_valid(view, release, state),
+    )
+    order = order_for(situation)
+    upgrading = order and order.desired and state.agent_stamp and not state.delivered
+    return ReleaseDecision(
+        order,
+        polls,
+        state.copies,
+        _status(view, release, situation, now),
+        state.report_is_current,
+        state.assignment.absent if upgrading else (),
+    )
+
+
+def _stored_ready_if_valid(
+    view: HubView, release: Release, state: ReleaseState
+) -> Condition | None:
+    ready = current_condition(view.status(release), release.meta.generation)
+    outdated = ready and ready.holds and not was_ready(view, release, state.assignment)
+    return None if outdated else ready
+
+
+def _status(view: HubView, release: Release, situation: Situation, now: float) -> Json | None:
+    if (ready := readiness(situation)) is None:
+        return None
+    state, assignment = situation.state, situation.state.assignment
+    stale = dependencies.stale_inputs(view, assignment.producers)
+    still_ready = state.findings is None and was_ready(view, release, assignment)
+    awaited = ready.reason == Reason.OUTPUTS_PENDING
+    blocker = situation.blocker if ready.reason == Reason.DEPENDENCY_NOT_READY else None
+    return status.compose(
+        release,
+        ready,
+        now,
+        findings=state.findings,
+        others=[stale] if stale else [],
+        outputs=[copy.status(awaited=awaited).as_json() for copy in state.copies],
+        ready_digest=assignment.stamp.desired if ready.holds or still_ready else None,
+        waiting_for=blocker.ref if blocker else None,
+    )
+
+
+@dataclass(frozen=True, slots=True)
+class HandoverDecision:
+    """What to do for a release that now belongs to another installation. It keeps running."""
+
+    order: Forget | None
+    remove_finalizer: bool
+
+
+def plan_handover(view: HubView, release: Release) -> HandoverDecision:
+    """Have the agent forget the release. The finalizer stays until it has, unless it is offline."""
+    agent = view.agent(release.spec.cluster)
+    assigned, presence = agent.stamp(release.key) is not None, agent.presence
+    return HandoverDecision(
+        Forget(release.key, release.meta.uid, handover=True) if assigned else None,
+        presence is Presence.OFFLINE or (presence is Presence.ONLINE and not assigned),
+    )

@@ -1,0 +1,96 @@
+"""The writable side of what the hub knows, and the watches that keep it current.
+
+Only controllers and servers get it. They pass its `view` to the code that decides.
+"""
+
+import asyncio
+from typing import Any
+
+from helmspoke_core.api.base import Json, Model
+from helmspoke_core.api.cluster import ClusterSpec
+from helmspoke_core.api.kinds import (
+    HELM_RELEASE,
+    HELM_RELEASE_SET,
+    SOURCE_KINDS,
+    TARGET_CLUSTER,
+    Kind,
+)
+from helmspoke_core.api.release import ReleaseSpec
+from helmspoke_core.api.release_set import SetSpec
+from helmspoke_core.api.sources import SOURCE_SPECS
+from helmspoke_core.kube.cache import Cache
+from helmspoke_core.kube.client import Kube
+from helmspoke_hub.settings import HubSettings
+from helmspoke_hub.state.agents import Links
+from helmspoke_hub.state.data_cache import DataCache
+from helmspoke_hub.state.objects import ObjectStore
+from helmspoke_hub.state.poll_requests import PollRequests
+from helmspoke_hub.state.set_facts import SetFactsStore
+from helmspoke_hub.state.tracker import Input, Tracker
+from helmspoke_hub.state.view import HubView
+
+_DIGEST_KEY = Input[None]("digest key")
+
+_SPEC_MODELS: dict[Kind, type[Model]] = {
+    HELM_RELEASE: ReleaseSpec,
+    HELM_RELEASE_SET: SetSpec,
+    TARGET_CLUSTER: ClusterSpec,
+    **{SOURCE_KINDS[name]: model for name, model in SOURCE_SPECS.items()},
+}
+
+
+class HubState:
+    """Every store of the hub, and its client for the API server. It does no I/O before `run`."""
+
+    def __init__(self, kube: Kube, settings: HubSettings, digest_key: bytes) -> None:
+        self.kube = kube
+        self.settings = settings
+        self.tracker = Tracker()
+        self.objects = ObjectStore(self.tracker)
+        self.data = DataCache(kube, self.tracker, settings.watch_namespaces)
+        self.sets = SetFactsStore(self.tracker)
+        self.polls = PollRequests(self.tracker)
+        self.links: Links = Links(
+            self.tracker,
+            exists=lambda name: self.view.cluster(name) is not None,
+            cluster_of=lambda key: self.view.cluster_of(key),
+            silence_seconds=settings.offline_after.total_seconds(),
+        )
+        self.view: HubView = HubView(
+            settings,
+            self.tracker,
+            objects=self.objects,
+            data=self.data.get,
+            agent=self.links.view,
+            digest_key=self._read_digest_key,
+            sets=self.sets.view,
+            polls=self.polls.view,
+        )
+        self._digest_key = digest_key
+        self._caches: dict[str, Cache[Any]] = {
+            kind.name: Cache(kube, kind, model, self.objects.update, settings.watch_namespaces)
+            for kind, model in _SPEC_MODELS.items()
+        }
+
+    def use_digest_key(self, key: bytes) -> None:
+        self._digest_key = key
+        self.tracker.changed(_DIGEST_KEY, None)
+
+    def written(self, kind: Kind, body: Json) -> None:
+        """Store the response to the hub's own write, so that the next decision sees it."""
+        self._caches[kind.name].written(body)
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self.data.run())
+            for cache in self._caches.values():
+                tasks.create_task(cache.run())
+
+    async def synced(self) -> None:
+        """Wait until every kind has been listed. Before that, an absent object may still exist."""
+        for cache in self._caches.values():
+            await cache.synced()
+
+    def _read_digest_key(self) -> bytes:
+        self.tracker.read(_DIGEST_KEY, None)
+        return self._digest_key

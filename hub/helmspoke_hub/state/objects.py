@@ -1,0 +1,128 @@
+"""The hub's copy of all releases, sets, clusters and sources, with indexes over the releases.
+
+A change to an object is announced under several topics, from wide to narrow. A reader that uses a
+narrow topic is woken less often. Above all, writing a status wakes only those who read status.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from helmspoke_core.api.cluster import ClusterSpec
+from helmspoke_core.api.kinds import HELM_RELEASE, Key, Kind, Ref
+from helmspoke_core.api.names import child_name
+from helmspoke_core.api.references import Membership, dependencies_of, membership_of
+from helmspoke_core.api.release import ReleaseSpec
+from helmspoke_core.api.release_set import SetSpec
+from helmspoke_core.kube.cache import Resource
+from helmspoke_hub.state.tracker import Input, Tracker
+
+Release = Resource[ReleaseSpec]
+ReleaseSet = Resource[SetSpec]
+Cluster = Resource[ClusterSpec]
+
+STATUS = Input[Ref]("status")
+"""Changes on every change to the object."""
+OBJECT = Input[Ref]("object")
+"""Changes on every change to the object, except one to its status alone."""
+ANY_OF_KIND = Input[str]("any object of a kind")
+"""Changes when `OBJECT` does, for any object of the kind."""
+EXISTENCE = Input[Key]("existence")
+"""Changes when a release is created or deleted."""
+PARENT = Input[Key]("parent")
+"""Changes when a release joins or leaves a set."""
+CHILDREN = Input[Key]("children")
+"""Changes when a set gains or loses a child."""
+DEPENDENTS = Input[Ref]("dependents")
+"""Changes when a release starts or stops referring to the object."""
+
+
+def parent_of(release: Release | None) -> Key | None:
+    """The set that a release is a child of."""
+    membership = _membership(release)
+    return membership.set_key if membership else None
+
+
+def child_key(set_key: Key, cluster: str) -> Key:
+    return Key(set_key.namespace, child_name(set_key.name, cluster))
+
+
+class ObjectStore:
+    """The objects and their indexes. It does no I/O: watches fill it, and `HubView` reads it."""
+
+    def __init__(self, tracker: Tracker) -> None:
+        self._tracker = tracker
+        self._listeners: dict[str, list[Callable[[Key], None]]] = defaultdict(list)
+        self.by_kind: dict[str, dict[Key, Resource[Any]]] = {}
+        self.children: dict[Key, dict[str, Key]] = {}
+        """The children of each set, by cluster."""
+        self.dependents: dict[Ref, set[Key]] = {}
+        """The releases that depend on each object, or that read values from it on the hub."""
+
+    def on_change(self, kind: Kind, listener: Callable[[Key], None]) -> None:
+        """Call `listener` when an object is created, deleted, or changed other than in status."""
+        self._listeners[kind.name].append(listener)
+
+    def update(self, old: Resource[Any] | None, new: Resource[Any] | None) -> None:
+        """Replace `old` by `new`. `old` is None for a creation, and `new` is for a deletion."""
+        resource = new or old
+        assert resource
+        ref = kind, key = Ref(resource.kind.name, resource.key)
+        if new:
+            self.by_kind.setdefault(kind, {})[key] = new
+        else:
+            del self.by_kind[kind][key]
+        self._tracker.changed(STATUS, ref)
+        if old and new and _differs_only_in_status(old, new):
+            return
+        self._tracker.changed(OBJECT, ref)
+        self._tracker.changed(ANY_OF_KIND, kind)
+        if resource.kind == HELM_RELEASE:
+            self._index_parent(key, old, new)
+            self._index_references(key, _references(old), _references(new))
+            if not (old and new and old.meta.uid == new.meta.uid):
+                self._tracker.changed(EXISTENCE, key)
+        for listener in self._listeners[kind]:
+            listener(key)
+
+    def _index_parent(self, key: Key, old: Release | None, new: Release | None) -> None:
+        before, after = _membership(old), _membership(new)
+        if before == after:
+            return
+        self._tracker.changed(PARENT, key)
+        if before:
+            self.children[before.set_key].pop(before.cluster, None)
+            if not self.children[before.set_key]:
+                del self.children[before.set_key]
+            self._tracker.changed(CHILDREN, before.set_key)
+        if after:
+            self.children.setdefault(after.set_key, {})[after.cluster] = key
+            self._tracker.changed(CHILDREN, after.set_key)
+
+    def _index_references(self, key: Key, before: set[Ref], after: set[Ref]) -> None:
+        for ref in before ^ after:
+            dependents = self.dependents.setdefault(ref, set())
+            dependents ^= {key}
+            if not dependents:
+                del self.dependents[ref]
+            self._tracker.changed(DEPENDENTS, ref)
+
+
+def _differs_only_in_status(old: Resource[Any], new: Resource[Any]) -> bool:
+    """An edit to the spec raises the generation, so it is enough to compare the metadata."""
+    return replace(old.meta, resource_version=new.meta.resource_version) == new.meta
+
+
+def _membership(release: Release | None) -> Membership | None:
+    if release is None:
+        return None
+    return membership_of(release.meta, getattr(release.parsed, "cluster", None))
+
+
+def _references(release: Release | None) -> set[Ref]:
+    if release is None or isinstance(release.parsed, str):
+        return set()
+    spec, namespace = release.parsed, release.key.namespace
+    read = {Ref(entry.kind, entry.key(namespace)) for entry in spec.values_from if entry.on_hub}
+    return read.union(dependencies_of(spec, namespace))

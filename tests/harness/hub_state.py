@@ -1,0 +1,130 @@
+"""A hub's in-memory state that a test fills by hand, to call the hub's decisions with no cluster.
+
+It has no client for the API server, so a decision that tried any I/O would fail.
+"""
+
+import dataclasses
+import itertools
+from collections import deque
+
+from helmspoke_core.api.cluster import ClusterSpec
+from helmspoke_core.api.kinds import (
+    GIT_REPOSITORY,
+    HELM_RELEASE,
+    HELM_RELEASE_SET,
+    TARGET_CLUSTER,
+    Key,
+)
+from helmspoke_core.api.release import ReleaseSpec
+from helmspoke_core.api.release_set import SetSpec
+from helmspoke_core.api.sources import SOURCE_SPECS
+from helmspoke_core.api.status import READY, Condition, Observed
+from helmspoke_core.assignment import Assign
+from helmspoke_core.faults import Reason
+from helmspoke_core.kube.cache import parse_resource
+from helmspoke_core.outbox import Outbox
+from helmspoke_core.pki import Identity
+from helmspoke_core.report import Findings, Report
+from helmspoke_hub.assignment.build import assignment_of
+from helmspoke_hub.settings import HubSettings
+from helmspoke_hub.state.agents import AgentInfo, Session
+from helmspoke_hub.state.hub_state import HubState
+from helmspoke_hub.state.tracker import Subscriber, Topic
+
+NOW = 1_900_000_000.0
+CHART = {"spec": {"chart": "./web", "sourceRef": {"kind": "GitRepository", "name": "charts"}}}
+INSTALLED = Condition.of(READY, True, Reason.INSTALL_SUCCEEDED, "")
+
+_MODELS = {
+    HELM_RELEASE: ReleaseSpec,
+    HELM_RELEASE_SET: SetSpec,
+    TARGET_CLUSTER: ClusterSpec,
+    GIT_REPOSITORY: SOURCE_SPECS["GitRepository"],
+}
+_TEST = Subscriber[str]("test")
+
+
+class FilledHub:
+    """A `HubState` with the source of `CHART`, and a connected agent for each named cluster."""
+
+    def __init__(self, *clusters):
+        self.state = HubState(None, HubSettings(address="hub:1", enroll_address="hub:2"), b"key")
+        self.view = self.state.view
+        self.woken = set()
+        self._versions = itertools.count(1)
+        self.put(GIT_REPOSITORY, "charts", {"url": "https://git.example.com/charts"})
+        for name in clusters:
+            self.put(TARGET_CLUSTER, name, {"access": [{"namespace": "*"}]}, labels={"name": name})
+            session = Session(Identity(name, "uid", "enrolment"), "instance", Outbox())
+            self.state.links[name].open(session, AgentInfo("", "", "", ""), {})
+
+    def unsaved(self, kind, name, spec, status=None, **metadata):
+        """A new object of the namespace `apps`, or its next version. It is not stored."""
+        version = str(next(self._versions))
+        old = self.view.get(kind.name, Key("apps", name))
+        generation = old.meta.generation + (old.spec.as_set() != spec) if old else 1
+        metadata = {"uid": name, "generation": generation, "resourceVersion": version, **metadata}
+        body = kind.body(Key("apps", name), metadata, spec=spec, status=status)
+        resource = parse_resource(kind, _MODELS[kind], body)
+        assert not isinstance(resource.parsed, str), resource.parsed
+        return resource
+
+    def put(self, kind, name, spec, status=None, **metadata):
+        """Store an object, as a watch does."""
+        resource = self.unsaved(kind, name, spec, status, **metadata)
+        self.state.objects.update(self.view.get(kind.name, resource.key), resource)
+        return resource
+
+    def report(self, release, *, ready=INSTALLED, sources=None, polled=0):
+        """Record that the release's agent was sent its assignment, and has reported on it."""
+        link, stamp = (
+            self.state.links[release.spec.cluster],
+            assignment_of(self.view, release).stamp,
+        )
+        link.sending(link.session, Assign(release.key, stamp, b"", b""))
+        findings = Findings(conditions=(ready,), observed=Observed(sources=sources), looked=polled)
+        link.received(Report(release.key, stamp, findings))
+
+    def subscribe(self, name, decision):
+        """Run a decision as a controller does. A change to what it read adds `name` to `woken`."""
+        self.woken.discard(name)
+        return self.state.tracker.subscribe(_TEST, name, decision, lambda: self.woken.add(name))
+
+    def plan_purely(self, decision, *arguments):
+        """Return `decision(view, *arguments)`, having checked that it is a pure function."""
+        before = snapshot([self.state, arguments])
+        result = decision(self.view, *arguments)
+        assert decision(self.view, *arguments) == result
+        assert snapshot([self.state, arguments]) == before, "it stored, requested or subscribed"
+
+        # As a subscriber it decides the same, cached or not. Only the tracker changes, which may
+        # drop the ConfigMaps and Secrets that nothing reads any more.
+        tracked = (self.state.tracker, self.state.data)
+        before = snapshot([self.state, arguments], *tracked)
+        for _ in range(2):
+            assert self.subscribe("purity", lambda: decision(self.view, *arguments)) == result
+        assert snapshot([self.state, arguments], *tracked) == before
+        return result
+
+
+def snapshot(root, *skipped):
+    """A deep copy of all the data that `root` reaches, in a form that `==` can compare."""
+    seen = {id(each) for each in skipped}
+
+    def copy(value):
+        if value is None or isinstance(value, str | bytes | int | float | Topic) or callable(value):
+            return value
+        if isinstance(value, dict):
+            return {key: copy(item) for key, item in value.items()}
+        if isinstance(value, set | frozenset):
+            return frozenset(value)
+        if isinstance(value, list | tuple | deque):
+            return [copy(item) for item in value]
+        if id(value) in seen:
+            return id(value)
+        seen.add(id(value))
+        if dataclasses.is_dataclass(value):
+            return {f.name: copy(getattr(value, f.name)) for f in dataclasses.fields(value)}
+        return copy(vars(value)) if hasattr(value, "__dict__") else value
+
+    return copy(root)
