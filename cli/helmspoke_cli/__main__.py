@@ -1,3 +1,5 @@
+"""Runs the `helmspoke` command as `python -m helmspoke_cli`."""
+
 from helmspoke_cli.main import main
 
 main()

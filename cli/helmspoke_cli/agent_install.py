@@ -9,11 +9,14 @@ from helmspoke_core.token import Token
 from helmspoke_sandbox.shipped import MANIFESTS
 
 _AGENT_VALUES = "helmspoke-agent-values"
-"""The hub's chart writes here what all its agents are installed with, such as their image."""
+"""The ConfigMap in which the hub's chart stores the values for all agents, such as their image."""
 
 
 async def install_command(kube: Kube, hub_namespace: str, token: str) -> str:
-    """Run over an installed agent, it keeps that one's other values, such as a narrowed role."""
+    """The `helm upgrade --install` command for an agent with this token.
+
+    If an agent is already installed, the command keeps its other values, such as a narrower role.
+    """
     found = await kube.get(CONFIG_MAP, Key(hub_namespace, _AGENT_VALUES)) or {}
     values = json.loads(found.get("data", {}).get("values.json", "{}"))
     namespace = f"{Token.decode(token).installation}-agent"

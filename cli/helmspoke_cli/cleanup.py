@@ -1,4 +1,4 @@
-"""`helmspoke cleanup`: what is left to do when a hub has gone."""
+"""`helmspoke cleanup`: removes the finalizers that an uninstalled hub left behind."""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""`helmspoke demo`: the tour, on a sandbox of its own, with live progress."""
+"""`helmspoke demo`: runs the guided tour on a new sandbox, and shows its progress."""
 
 import contextlib
 import shutil
@@ -30,7 +30,7 @@ def demo(
     from helmspoke_sandbox.tether import tethered
     from helmspoke_sandbox.tour import CLUSTERS, Tour
 
-    for group in ("cluster", "tools"):  # first, so that their progress bars have the terminal
+    for group in ("cluster", "tools"):  # Download first: the progress bars need the terminal.
         programs.ensure(group)
     console = Console(highlight=False, markup=False, emoji=False)
     sandbox = Sandbox(Path(tempfile.mkdtemp(prefix="helmspoke-demo-")))
@@ -43,7 +43,7 @@ def demo(
             _show(console, tour.agents())
             present(tour, console)
     except KeyboardInterrupt:
-        shutil.rmtree(sandbox.layout.directory)  # after an error it stays, for the logs
+        shutil.rmtree(sandbox.layout.directory)  # After an error, it is kept for its logs.
         raise
     console.print(f"\nDone in {time.monotonic() - started:.0f} s.", style="bold", end=" ")
     if keep:
@@ -64,7 +64,7 @@ def present(tour: "Tour", console: "Console") -> None:
 
 @contextlib.contextmanager
 def _step(console: "Console", title: str) -> Iterator[Callable[[str], None]]:
-    """A spinner with the latest detail below it, which becomes a line with the time taken."""
+    """Show a spinner with the latest detail, and then replace it by a line with the time taken."""
     from rich.text import Text
 
     started = time.monotonic()

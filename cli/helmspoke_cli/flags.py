@@ -1,4 +1,4 @@
-"""Makes a command's flags from a settings dataclass, so that each is written down once."""
+"""Makes a command's flags from a settings dataclass, so that each setting is declared once."""
 
 import ast
 import dataclasses
@@ -19,6 +19,7 @@ _CENTURY = 36525 * _UNITS["d"]
 
 
 def duration(text: str | timedelta) -> timedelta:
+    """Parse a flag's duration, such as `1h30m`. Unlike the API, it also accepts days."""
     if isinstance(text, timedelta):
         return text
     if text != "0" and not re.fullmatch(f"({_PART})+", text):
@@ -30,7 +31,10 @@ def duration(text: str | timedelta) -> timedelta:
 
 
 def with_flags(settings: type[S]) -> Callable[[Callable[[S], None]], Callable[..., None]]:
-    """Each field `a_b` becomes `--a-b` and HELMSPOKE_A_B, with its docstring as help."""
+    """A decorator that gives a command one flag for each field of `settings`.
+
+    The field `a_b` becomes `--a-b` and HELMSPOKE_A_B, and its docstring becomes the help text.
+    """
 
     def decorate(command: Callable[[S], None]) -> Callable[..., None]:
         def run(**values: Any) -> None:

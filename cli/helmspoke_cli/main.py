@@ -1,4 +1,4 @@
-"""The command's entry point. Commands import what is heavy only when they run."""
+"""The command's entry point. For a fast start, commands import large libraries only when run."""
 
 import io
 import sys
@@ -58,7 +58,7 @@ def _root(
 
 
 def _command_first(args: list[str]) -> list[str]:
-    """kubectl takes its shared flags before the command too, as in `kubectl -n apps get`."""
+    """Move shared flags behind the command, so that `helmspoke -n apps get` works as in kubectl."""
     start = 0
     while start < len(args) and args[start].partition("=")[0] in _SHARED_FLAGS:
         start += 1 if "=" in args[start] else 2

@@ -1,4 +1,4 @@
-"""The options that commands share with kubectl, and the way from a command to a cluster."""
+"""The options that commands share with kubectl, and the connection to a cluster."""
 
 import asyncio
 import re
@@ -26,7 +26,7 @@ def check_name(name: str) -> str:
 
 
 def checked(name: str | None) -> str | None:
-    """A parameter's callback. While a shell completes, even a required one may be unset."""
+    """`check_name` as a typer callback. During completion, even a required name may be unset."""
     return name if name is None else check_name(name)
 
 
@@ -49,7 +49,7 @@ Selector = Annotated[
 
 
 def pairs(flag: str, given: list[str] | None) -> dict[str, str]:
-    """Reads a repeatable KEY=VALUE option."""
+    """Parse a repeatable KEY=VALUE option."""
     for pair in given or ():
         if not pair.partition("=")[0] or "=" not in pair:
             raise UserError(f"{flag} {pair!r} must be KEY=VALUE")
@@ -59,6 +59,7 @@ def pairs(flag: str, given: list[str] | None) -> dict[str, str]:
 def on_cluster(
     kubeconfig: Path | None, context: str | None, work: "Callable[[Kube], Awaitable[T]]"
 ) -> T:
+    """Connect to the kubeconfig's cluster, run `work` with the client, and return its result."""
     from helmspoke_core.kube.client import connect
 
     async def run() -> T:

@@ -1,6 +1,7 @@
-"""Printing. What comes from a cluster is someone's text, and must not drive the terminal.
+"""Prints lines, tables and documents.
 
-Views are made of `Line`s, which name their colours. Only this module writes an escape code.
+Text from a cluster is untrusted and must not control the terminal, so it is escaped here. Views
+return `Line`s, which only name their colours. No other module writes an escape code.
 """
 
 import json
@@ -16,12 +17,16 @@ _CODES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
 
 
 class Format(StrEnum):
+    """The values of `--output`."""
+
     TABLE = "table"
     JSON = "json"
     YAML = "yaml"
 
 
 class Span(NamedTuple):
+    """A piece of text, with the name of its colour or style."""
+
     text: str
     style: str = ""
 
@@ -31,6 +36,7 @@ Line = str | list[Cell]
 
 
 def printable(text: str, *, keep_lines: bool = False) -> str:
+    """The text with its control characters escaped."""
     spaced = text if keep_lines else text.replace("\n", " ")
     return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in spaced)
 
@@ -56,7 +62,7 @@ def print_lines(lines: Iterable[Line], *, err: bool = False) -> None:
 
 
 def document_text(document: object, form: Format) -> str:
-    """Either form escapes whatever is not printable."""
+    """A document as JSON or YAML. Both forms escape characters that are not printable."""
     if form is Format.JSON:
         return json.dumps(document, indent=2) + "\n"
     from helmspoke_cli.yaml_text import dump
@@ -69,7 +75,10 @@ def print_document(document: object, form: Format) -> None:
 
 
 class Columns:
-    """Plain columns, as kubectl prints them, so that grep and awk work. They only ever widen."""
+    """Plain columns, as kubectl prints them, so that grep and awk work.
+
+    It remembers the widths and never narrows a column, so that later rows of a watch line up.
+    """
 
     def __init__(self) -> None:
         self._widths: dict[int, int] = {}

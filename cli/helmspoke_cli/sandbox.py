@@ -91,7 +91,7 @@ def how_to_explore(sandbox: "Sandbox") -> str:
 
 
 def _hub_first(folder: Path) -> list[Path]:
-    """kubectl takes its current context from the first file."""
+    """The kubeconfigs, with the hub's first: kubectl takes its context from the first file."""
     return sorted(folder.iterdir(), key=lambda path: (path.name != "hub", path.name))
 
 

@@ -31,12 +31,12 @@ def agent(settings: AgentSettings) -> None:
 
 
 def _skip_blocking_client() -> None:
-    """`import kubernetes.aio` would first load the package's other half: 7 MiB, never used."""
+    """Keep `import kubernetes.aio` from loading the blocking client, which takes 7 MiB unused."""
     if "kubernetes" not in sys.modules and (spec := importlib.util.find_spec("kubernetes")):
         sys.modules["kubernetes"] = importlib.util.module_from_spec(spec)
 
 
 def _quieten_grpc() -> None:
-    """Its own log lines aren't JSON, and its fork handlers only slow the start of a program."""
+    """Turn off gRPC's log lines, which aren't JSON, and its fork handlers, which slow spawning."""
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")

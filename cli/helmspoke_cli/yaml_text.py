@@ -1,6 +1,6 @@
-"""Writes YAML in which every string is still that string to Kubernetes, to Helm and to PyYAML.
+"""Writes YAML in which Kubernetes, Helm and PyYAML all read every string back as that string.
 
-PyYAML quotes only what it would itself misread, and so leaves `y`, `0089` and `12e3` bare.
+PyYAML quotes only what it would misread itself, so it leaves `y`, `0089` and `12e3` unquoted.
 """
 
 import sys

@@ -1,1 +1,1 @@
-"""What hub and agent both need: API models, Kubernetes access, work queue, PKI and logging."""
+"""What the hub, the agent and clients share: API models, Kubernetes access and a read model."""

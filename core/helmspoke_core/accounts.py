@@ -1,6 +1,7 @@
 """The account that a release acts as in its target cluster.
 
-There is no default: code that wants the agent's own rights has to name `AgentAccount`.
+There is no default: code that wants the agent's own rights has to name `AgentAccount`. Each class
+has `on_wire`, which is how the hub names that account to an agent.
 """
 
 from dataclasses import dataclass
@@ -32,10 +33,11 @@ class ServiceAccount:
 
 @dataclass(frozen=True, slots=True)
 class NoAccount:
-    """What a release has when it may not use its cluster. The agent reads nothing for it.
+    """The lack of an account, for a release that may not use its cluster.
 
-    An agent that doesn't know this word impersonates it. No ServiceAccount can have such a name,
-    so each of that agent's requests is refused.
+    The agent reads nothing for such a release. An older agent doesn't know the word `no-access`,
+    and tries to impersonate it. No ServiceAccount can have such a name, so the API server refuses
+    all of that agent's requests for the release.
     """
 
     on_wire: ClassVar[str] = "no-access"
@@ -45,7 +47,7 @@ Account = AgentAccount | ServiceAccount
 
 
 def parse_account(on_wire: str) -> Account | NoAccount:
-    """The account that `serviceAccount` names in an order. What can't be read names none."""
+    """The account that `serviceAccount` in an order names. Invalid text gives `NoAccount`."""
     if on_wire == AgentAccount.on_wire:
         return AgentAccount()
     match on_wire.split("/"):

@@ -1,7 +1,8 @@
-"""What a hub tells an agent about one release.
+"""The orders that a hub sends to an agent about one release: `Assign`, `Uninstall` or `Forget`.
 
-An assignment has two parts. `Desired` waits for the release's dependencies. `Controls` never
-waits, so that a release can be suspended, or a credential rotated, at any time.
+An assignment has two parts. The hub sends a new `Desired` only when the release's dependencies are
+Ready. It sends `Controls` at once, so that a release can be suspended, or a credential rotated, at
+any time.
 """
 
 from collections.abc import Mapping
@@ -18,12 +19,16 @@ from helmspoke_core.api.release import ReleaseSpec, SourceKey
 from helmspoke_core.api.sources import SOURCE_SPECS, SourceKind, SourceSpec
 from helmspoke_core.digests import digest
 
-# What, in a source's spec, says which revision is meant.
+# The fields of a source's spec that decide which source revision is meant.
 _SELECTING = ("url", "ref", "type", "endpoint", "bucketName", "prefix")
 
 
 class Stamp(NamedTuple):
-    """Tells one assignment from another: a digest of each part, and where `Desired` came from."""
+    """The identity of one assignment. An agent's report repeats it, to say which one it answers.
+
+    `desired` and `controls` are keyed digests of the two parts. `uid` and `generation` are those of
+    the HelmRelease that `Desired` was made from.
+    """
 
     desired: str = ""
     controls: str = ""
@@ -32,6 +37,8 @@ class Stamp(NamedTuple):
 
 
 class Source(Model):
+    """A copy of one of the release's sources, since an agent can't read the hub's objects."""
+
     kind: SourceKind
     namespace: str
     name: str
@@ -50,41 +57,47 @@ class HubInput(Model):
     """What the hub read for one entry of `valuesFrom`."""
 
     where: str
+    """The input's name in messages and in status."""
     content: str | None = Field(None, repr=False)
-    """Base64. None: the entry is optional, and there was nothing to read."""
+    """The content in base64, or None if the entry is optional and there was nothing to read."""
     secret: bool = False
 
 
 class Desired(Model):
+    """The part of an assignment that says what to deploy: the spec, and the inputs from the hub."""
+
     spec: ReleaseSpec
     sources: tuple[Source, ...]
     """An optional source that doesn't exist is left out."""
     inputs: dict[int, HubInput]
-    """By position in `valuesFrom`."""
+    """The inputs that were read on the hub, by their position in `valuesFrom`."""
 
 
 class SourceSecrets(Model):
     """The credentials of one source that are kept on the hub."""
 
     address: str
-    """Where they may be sent: an agent may still be on an older spec with another address."""
+    """The only address that may get these credentials. The agent may still have an older spec, in
+    which the source has another address."""
     roles: dict[str, dict[str, str]] = Field(repr=False)
 
 
 class Controls(Model):
+    """The part of an assignment that takes effect at once: suspension, requests and credentials."""
+
     suspend: bool = False
     requested_at: str | None = None
     force_at: str | None = None
     reset_at: str | None = None
     service_account: str | None = None
-    """An account of `helmspoke_core.accounts`. None: the hub is of version 0.1, which says
-    nothing both for the agent's own account and for no account."""
+    """An account as `helmspoke_core.accounts` writes it. None comes from a hub of version 0.1,
+    which sends nothing both for the agent's own account and for no account."""
     credentials: dict[str, SourceSecrets] = Field(default_factory=dict)
-    """By source, as in `GitRepository apps/platform`."""
+    """The credentials of each source, under a key such as `GitRepository apps/platform`."""
 
 
 class Removal(Model):
-    """Enough to uninstall a release, even for an agent that has lost its assignment."""
+    """All that an agent needs to uninstall a release, even if it has lost the assignment."""
 
     namespace: Namespace
     name: Annotated[str, Field(pattern=r"^[a-z0-9][-.a-z0-9]*$")]
@@ -109,31 +122,45 @@ class Removal(Model):
 
 
 def selector_of(source: SourceKey, spec: Json, chart: str, version: str) -> str:
-    """Changes when the address, ref or range is edited, which calls for a new resolution."""
+    """A source's selector: a digest of the address, ref and range that choose its revision.
+
+    An edit to any of those changes the selector, and so makes the agent resolve the source again.
+    """
     selecting = {name: spec.get(name) for name in _SELECTING}
     return digest([str(source), selecting, chart, version])[:16]
 
 
 def address_of(spec: SourceSpec) -> str:
+    """A source's URL, or a bucket's endpoint."""
     return str(getattr(spec, "url", None) or getattr(spec, "endpoint", ""))
 
 
 @dataclass(frozen=True, slots=True)
 class Assign:
-    """The documents stay as JSON here: an agent that can't read them fails only this release."""
+    """The order to deploy a release, or to update its assignment.
+
+    `desired` and `controls` stay as JSON text here. An agent that can't parse them then fails only
+    this release, and not its whole session.
+    """
 
     key: Key
     stamp: Stamp
     desired: bytes = field(repr=False)
     controls: bytes = field(repr=False)
     admitted: Mapping[str, str] = field(default_factory=dict)
+    """The newer source revisions that the agent may move to, by selector."""
     look: int = 0
+    """The number of a poll request, or 0. The agent polls the release's sources, and then reports
+    the number as `Findings.looked`."""
     dependencies: Mapping[str, str] = field(default_factory=dict)
-    """The spec's `dependencyPins`. They travel beside it, where an older agent skips them."""
+    """The spec's `dependencyPins`. They are sent outside the spec, so that an older agent ignores
+    them."""
 
 
 @dataclass(frozen=True, slots=True)
 class Uninstall:
+    """The order to uninstall a release. `removal` is a `Removal` as JSON text."""
+
     key: Key
     uid: str
     removal: bytes
@@ -141,9 +168,12 @@ class Uninstall:
 
 @dataclass(frozen=True, slots=True)
 class Forget:
+    """The order to stop managing a release, and to leave it running."""
+
     key: Key
     uid: str
     handover: bool = False
+    """Keep the owner record, for another installation that takes the release over."""
 
 
 Order = Assign | Uninstall | Forget

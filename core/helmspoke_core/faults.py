@@ -4,13 +4,16 @@ from enum import StrEnum, auto
 
 
 class Reason(StrEnum):
-    """A condition's `reason`. A member's value is its name in CamelCase."""
+    """A condition's `reason`. A member's value is its name in CamelCase.
+
+    Every member needs a row in `helmspoke_core.reasons`, which gives its meaning and remedy.
+    """
 
     @staticmethod
     def _generate_next_value_(name: str, *_: object, **__: object) -> str:
         return name.title().replace("_", "")
 
-    # The hub's verdicts
+    # Decided by the hub
     ACCESS_DENIED = auto()
     AGENT_TOO_OLD = auto()
     CLUSTER_NOT_FOUND = auto()
@@ -26,7 +29,7 @@ class Reason(StrEnum):
     SOURCE_NOT_READY = auto()
     VALUES_ERROR = auto()
 
-    # The agent's verdicts
+    # Decided by the agent
     ADOPTION_REQUIRED = auto()
     HELD_AFTER_RESTORE = auto()
     MISSING_ROLLBACK_TARGET = auto()
@@ -76,11 +79,14 @@ class Reason(StrEnum):
 
 
 class UserError(Exception):
-    """Something that a person can mend. The message names the object, cause and remedy."""
+    """An error that a person can fix. The message names the object, the cause and the remedy."""
 
 
 class Fault(UserError):
-    """Why a release can't go on. The message reaches status, so it quotes no Secret."""
+    """An error that stops a release and is shown in its status, under `reason`.
+
+    Anyone who can read the release sees the message, so it must never quote a Secret.
+    """
 
     def __init__(self, reason: Reason, message: str) -> None:
         super().__init__(message)
@@ -89,4 +95,4 @@ class Fault(UserError):
 
 
 class Missing(Fault):
-    """An object, key or file is known not to exist: the only fault that `optional` forgives."""
+    """A fault for an object, key or file that doesn't exist. `optional` ignores only this fault."""

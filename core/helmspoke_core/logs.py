@@ -1,4 +1,4 @@
-"""Logs as JSON lines or text, each line tagged with the cluster and release in work."""
+"""Logging as JSON or text. Each line is tagged with the cluster and release that it is about."""
 
 import contextlib
 import json
@@ -24,7 +24,7 @@ def tagged(**tags: object) -> Iterator[None]:
 
 @contextlib.contextmanager
 def redacted(redact: Callable[[str], str]) -> Iterator[None]:
-    """Put each line that this task, and the tasks that it starts, log through `redact`."""
+    """Apply `redact` to each line that this task, and the tasks that it starts, log."""
     token = _redact.set(redact)
     try:
         yield
@@ -49,7 +49,10 @@ class _Formatter(logging.Formatter):
 
 
 def configure(level: str, log_format: str) -> None:
-    """Libraries stay at warning: their debug lines hold requests, and so credentials."""
+    """Set up logging. `level` applies only to Helmspoke's own loggers.
+
+    Libraries stay at `warning`, because their debug lines contain requests with credentials.
+    """
     handler = logging.StreamHandler()
     handler.setFormatter(_Formatter(log_format == "json"))
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)

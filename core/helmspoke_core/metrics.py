@@ -1,6 +1,7 @@
-"""Metrics that are read from a service's state when Prometheus asks, so none can go stale.
+"""Helpers for Prometheus metrics, and the metrics that the hub and the agent both have.
 
-A scrape runs on the event loop, and so sees one instant.
+Metrics are computed from a service's state at each scrape, so none can become stale. A scrape runs
+on the event loop, so it sees one consistent state.
 """
 
 import asyncio
@@ -35,7 +36,7 @@ class _Reader(Collector):
 
 @contextlib.contextmanager
 def exposing(read: Callable[[], Iterable[Metric]]) -> Iterator[None]:
-    """Within the block, each scrape has what `read` returns then."""
+    """Within the block, each scrape calls `read` and includes the metrics that it returns."""
     REGISTRY.register(reader := _Reader(read))
     try:
         yield
@@ -55,14 +56,17 @@ def gauges(name: str, meaning: str, labels: tuple[str, ...], series: Series) -> 
 
 
 def readiness(ready: Condition | None) -> tuple[str, str]:
-    """The labels `ready` and `reason`. Another program may have written any reason at all."""
+    """The values of the labels `ready` and `reason` for a Ready condition.
+
+    Another program may have written any text as the reason, so an unknown one becomes `Other`.
+    """
     if ready is None:
         return "Unknown", Reason.PROGRESSING.value
     return ready.status, ready.reason if ready.reason in _REASONS else "Other"
 
 
 def of_service(component: str, kube: Kube, leading: bool) -> Iterator[Metric]:
-    """What a standby has, too. `component` is `helmspoke-hub` or `helmspoke-agent`."""
+    """The metrics that a standby has too. `component` is `helmspoke-hub` or `helmspoke-agent`."""
     yield gauges(
         "helmspoke_build_info", "Always 1.", ("component", "version"), {(component, VERSION): 1}
     )

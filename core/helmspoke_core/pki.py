@@ -26,13 +26,13 @@ _CA_LIFETIME = timedelta(days=3650)
 
 @dataclass(frozen=True, slots=True)
 class Identity:
-    """Who an agent is. It travels in the certificate, as a `helmspoke://` URI."""
+    """An agent's identity. Its certificate contains it, as a `helmspoke://` URI."""
 
     cluster: str
     cluster_uid: str
     """The UID of the cluster's kube-system namespace."""
     enrolment: str
-    """Random for each enrolment, so that a new one revokes the certificates of the old."""
+    """A random id for each enrolment, so that enrolling again revokes the earlier certificates."""
 
     def uri(self) -> str:
         query = urlencode({"uid": self.cluster_uid, "enrolment": self.enrolment})
@@ -40,7 +40,7 @@ class Identity:
 
     @classmethod
     def of(cls, certificate: bytes) -> Self:
-        """Raises `ValueError` for a certificate that is not an agent's."""
+        """The identity in a certificate. Raises `ValueError` if it is not an agent's."""
         try:
             extensions = x509.load_pem_x509_certificate(certificate).extensions
             names = extensions.get_extension_for_class(x509.SubjectAlternativeName).value
@@ -55,7 +55,7 @@ class Identity:
 
 @dataclass(frozen=True, slots=True)
 class Authority:
-    """A CA that can sign."""
+    """A CA's certificate together with its private key, so that it can sign."""
 
     certificate: x509.Certificate
     key: PrivateKey
@@ -69,7 +69,7 @@ class Authority:
 
     @classmethod
     def load(cls, certificate: bytes, key: bytes) -> Self:
-        """Raises `ValueError` unless the first certificate is a CA's, and the key is its own."""
+        """Read a CA from PEM. Raises `ValueError` unless the first certificate is this key's CA."""
         try:
             loaded = cls(x509.load_pem_x509_certificate(certificate), load_key(key))
             constraints = _extension(loaded.certificate, x509.BasicConstraints)
@@ -83,9 +83,9 @@ class Authority:
         return loaded
 
     def as_root(self) -> Self:
-        """The same name and key, signed by itself.
+        """A self-signed CA with the same name and key.
 
-        Peers then trust what this CA signs, and nothing else that its parent or siblings do.
+        Peers then trust what this CA signs, and not what its parent or sibling CAs sign.
         """
         return self._self_signed(self.certificate.subject, self._identifier, self.key, self.expires)
 
@@ -106,7 +106,7 @@ class Authority:
 
     @property
     def id(self) -> str:
-        """The same for as long as its name and key are."""
+        """A short id, which changes only if the CA's name or key changes."""
         named = self.certificate.subject.public_bytes() + key_id(self.key.public_key()).encode()
         return hashlib.sha256(named).hexdigest()[:12]
 
@@ -116,7 +116,7 @@ class Authority:
 
     @property
     def _identifier(self) -> x509.SubjectKeyIdentifier:
-        """Tells this CA from one of the same name that it overlaps with."""
+        """The key identifier, which distinguishes two trusted CAs that have the same name."""
         stated = _extension(self.certificate, x509.SubjectKeyIdentifier)
         return stated or x509.SubjectKeyIdentifier.from_public_key(self.key.public_key())
 
@@ -140,7 +140,7 @@ class Authority:
         return self._sign("helmspoke-agent", key, names, ExtendedKeyUsageOID.CLIENT_AUTH, lifetime)
 
     def sign_server(self, hosts: Iterable[str], lifetime: timedelta) -> tuple[bytes, bytes]:
-        """A new key, and its certificate."""
+        """A new private key for the hub's server, and a certificate for it."""
         key, names = _generate(), [_host_name(host) for host in hosts]
         usage = ExtendedKeyUsageOID.SERVER_AUTH
         return _key_pem(key), self._sign("helmspoke-hub", key.public_key(), names, usage, lifetime)
@@ -209,7 +209,10 @@ def seconds_to_expiry(certificate: bytes) -> float:
 
 
 def seconds_to_renewal(certificate: bytes) -> float:
-    """A certificate is renewed after a third of its life, to outlast a long outage."""
+    """The time until a certificate should be renewed, which is after a third of its lifetime.
+
+    The remaining two thirds let an agent survive a long outage of the hub.
+    """
     parsed = x509.load_pem_x509_certificate(certificate)
     life = parsed.not_valid_after_utc - parsed.not_valid_before_utc - _CLOCK_SKEW
     return seconds_to_expiry(certificate) - life.total_seconds() * 2 / 3

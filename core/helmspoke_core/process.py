@@ -1,4 +1,4 @@
-"""The one way to run an external program: no shell, a clean environment, and always an end."""
+"""The one way to run an external program: no shell, a clean environment, and a certain end."""
 
 import asyncio
 import contextlib
@@ -15,18 +15,20 @@ _INHERITED = ("PATH", "TMPDIR", "SSL_CERT_FILE", "SSL_CERT_DIR")
 _PROXIES = ("HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", "https_proxy", "http_proxy", "no_proxy")
 _CHUNK = 2**16
 MOST_STDERR = 2**20
-"""Characters of standard error that are kept. A program's input may make it say anything."""
+"""How many characters of standard error are kept. Bad input can make a program print any amount."""
 
 
 @dataclass(frozen=True, slots=True)
 class Finished:
+    """The exit code and output of a program that has ended."""
+
     code: int
     stdout: bytes
     stderr: str
 
 
 def clean_environment() -> dict[str, str]:
-    """What a child may inherit: where programs and CAs are, and the proxy settings."""
+    """What a child process inherits: the paths to programs and CAs, and the proxy settings."""
     return {name: os.environ[name] for name in _INHERITED + _PROXIES if name in os.environ}
 
 
@@ -43,13 +45,14 @@ async def run(
     most_stdout: int | None = None,
     started: Callable[[int], None] | None = None,
 ) -> Finished:
-    """Run a program to its end, whatever its exit code.
+    """Run a program until it ends, and return its result whatever the exit code is.
 
-    On a timeout (`TimeoutError`) or cancellation it gets SIGTERM, and SIGKILL after `grace`
-    seconds. With `own_group` the signals reach its children too; without, it shares our process
-    group and so dies with us. `stderr_filter` sees each line as it comes, and says whether to
-    keep it. Output beyond `most_stdout` bytes is dropped. `started` is given the process's id
-    before the process is given its input.
+    On a timeout (`TimeoutError`) or cancellation, the program gets SIGTERM, and SIGKILL after
+    `grace` seconds. With `own_group`, the signals reach its children too. Without it, the program
+    is in our process group, so a signal to that group ends both processes.
+
+    `stderr_filter` gets each line as it arrives, and says whether to keep it. Output beyond
+    `most_stdout` bytes is dropped. `started` gets the process id before the program gets its input.
     """
     try:
         child = await asyncio.create_subprocess_exec(
@@ -119,7 +122,7 @@ async def _talk(
 
 
 async def _lines(pipe: asyncio.StreamReader) -> AsyncIterator[str]:
-    """Each line, without what it has far beyond `MOST_STDERR`."""
+    """Each line of a stream. A line that is much longer than `MOST_STDERR` is shortened."""
     begun = b""
     while chunk := await pipe.read(_CHUNK):
         *lines, begun = (begun + chunk).split(b"\n")

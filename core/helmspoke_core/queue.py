@@ -1,4 +1,4 @@
-"""A keyed work queue: each key is worked on by one task at a time, and requests coalesce."""
+"""A keyed work queue: one task at a time works on a key, and repeated requests are merged."""
 
 import asyncio
 import logging
@@ -15,9 +15,10 @@ K = TypeVar("K", bound=Hashable)
 
 
 class WorkQueue(Generic[K]):
-    """Runs `work(key)`, which may return the seconds after which it wants to run again.
+    """A queue that runs `work(key)` for each key that is added.
 
-    A key whose work raises is retried with backoff. `limit` bounds the keys in work at once.
+    `work` may return the seconds after which it wants to run again. If it raises, it is retried
+    with backoff. `limit` is the most keys that are worked on at once.
     """
 
     def __init__(

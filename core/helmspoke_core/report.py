@@ -10,18 +10,21 @@ from helmspoke_core.api.status import READY, Condition, Observed, find
 from helmspoke_core.assignment import Stamp
 
 MAX_OUTPUT_BYTES = 2**20
-"""Of all the outputs of one release."""
+"""The size limit for all the outputs of one release together."""
 
 
 class Findings(OpenModel):
-    """Readiness and outputs travel together, so that neither is ever seen without the other."""
+    """An agent's view of one release: its conditions, its other status fields, and its outputs.
+
+    Readiness and outputs are in one message, so that the hub never sees one without the other.
+    """
 
     conditions: tuple[Condition, ...] = ()
     observed: Observed = Field(default_factory=Observed)
     outputs: dict[str, dict[str, str]] = Field(default_factory=dict, repr=False)
-    """The base64 data of each output, by name. All of them, or none."""
+    """The base64 data of each output, by name. Either all outputs are present, or none is."""
     looked: int = 0
-    """The last request to poll the sources that is done."""
+    """The number of the last poll request (`Assign.look`) that the agent has completed."""
 
     @property
     def ready(self) -> Condition:
@@ -29,13 +32,15 @@ class Findings(OpenModel):
 
     @property
     def awaiting_admission(self) -> dict[str, str]:
-        """The newer revisions that the release would move to, by selector."""
+        """The newer source revisions that wait for the hub's permission, by selector."""
         sources = self.observed.sources or ()
         return {s.selector: s.newest for s in sources if s.newest and not s.pinned}
 
 
 @dataclass(frozen=True, slots=True)
 class Report:
+    """An agent's findings about one release, with the stamp of the assignment that they answer."""
+
     key: Key
     stamp: Stamp
     findings: Findings
@@ -43,7 +48,7 @@ class Report:
 
 @dataclass(frozen=True, slots=True)
 class Removed:
-    """Confirms an `Uninstall` or a `Forget`."""
+    """An agent's confirmation that it has carried out an `Uninstall` or a `Forget`."""
 
     key: Key
     uid: str

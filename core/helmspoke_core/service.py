@@ -1,4 +1,4 @@
-"""What makes a process a service: signals, probes, and standing by for the Lease."""
+"""What the hub and the agent do as processes: handle signals, answer probes and take the Lease."""
 
 import asyncio
 import contextlib
@@ -42,7 +42,7 @@ async def serve(settings: ServiceSettings, lease: Key, lease_seconds: int, work:
 
 @contextlib.asynccontextmanager
 async def background() -> AsyncIterator[Callable[[Coroutine[object, object, object]], None]]:
-    """Start loops that never return; they are cancelled at the end of the block."""
+    """Give a function that starts endless tasks. They are cancelled at the end of the block."""
     started: list[asyncio.Task[object]] = []
     async with asyncio.TaskGroup() as tasks:
         yield lambda loop: started.append(tasks.create_task(loop))
@@ -58,9 +58,11 @@ def _first_user_error(error: BaseException) -> UserError | None:
 
 @contextlib.asynccontextmanager
 async def _probes(listen: str, kube: Kube, stop: asyncio.Event) -> AsyncIterator[None]:
-    """A standby is ready too: otherwise a rolling update would wait for it for ever.
+    """Serve /metrics, /healthz and /readyz.
 
-    One that has never been let at the Lease is not, so that it replaces no Pod that works.
+    A standby is ready too, because otherwise a rolling update would wait for it for ever. A process
+    whose requests the API server has never accepted is not ready, so that it doesn't replace a
+    working Pod.
     """
     if not listen:
         yield

@@ -11,6 +11,8 @@ from helmspoke_core.faults import UserError
 
 @dataclass(frozen=True, kw_only=True)
 class ServiceSettings:
+    """The settings of both services. A field's docstring is the help text of its flag."""
+
     kubeconfig: Path | None = None
     """The cluster to run against. Unset: KUBECONFIG, the home folder's, or the pod's own."""
     identity: str = ""
@@ -26,6 +28,7 @@ class ServiceSettings:
 
 
 def host_and_port(address: str, flag: str) -> tuple[str, int]:
+    """Split `HOST:PORT`. If it is invalid, raise a `UserError` that names `flag`."""
     try:
         parts = urlsplit(f"//{address}")
         if parts.hostname and parts.port is not None and not parts.path:

@@ -14,6 +14,8 @@ _PREFIX = "hs1."
 
 
 class Token(OpenModel):
+    """An enrolment token's content: a one-time secret, and the hub's addresses and CAs."""
+
     cluster: str
     installation: str
     secret: str = Field(repr=False)

@@ -9,11 +9,11 @@ import zlib
 
 GZIP_MAGIC = b"\x1f\x8b"
 _BYTES_PER_ITEM = 32
-"""Parsed, even `[]` takes some 60 bytes. So the items are bounded too, and not only the text."""
+"""Even `[]` takes about 60 bytes once it is parsed. So the number of items has a limit too."""
 
 
 class TooLarge(ValueError):
-    """A document that is over its limit."""
+    """The error for a document that is over its size limit."""
 
 
 def pack_json(document: bytes, *, level: int = 9) -> bytes:

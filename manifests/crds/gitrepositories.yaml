@@ -47,7 +47,7 @@ spec:
                 type: string
                 maxLength: 64
                 pattern: ^(([0-9]+(?:\.[0-9]+)?)(ms|s|m|h))+$
-                description: How often an agent looks for a newer revision.
+                description: How often an agent polls for a newer revision.
               timeout:
                 type: string
                 maxLength: 64
@@ -55,7 +55,8 @@ spec:
                 description: The longest that one lookup or download may take.
               suspend:
                 type: boolean
-                description: Stop looking for newer revisions. Releases stay on the ones that they have.
+                description: Stop polling for newer revisions. Releases stay on the revisions that they
+                  have.
               secretRef:
                 type: object
                 properties:
@@ -69,7 +70,8 @@ spec:
                     - Hub
                     - Target
                     type: string
-                    description: '`Hub`: beside the source. `Target`: in the release''s target namespace.'
+                    description: '`Hub`: in the source''s namespace on the hub. `Target`: in the release''s
+                      target namespace.'
                 required:
                 - name
                 description: Credentials for the source.
@@ -86,7 +88,8 @@ spec:
                     - Hub
                     - Target
                     type: string
-                    description: '`Hub`: beside the source. `Target`: in the release''s target namespace.'
+                    description: '`Hub`: in the source''s namespace on the hub. `Target`: in the release''s
+                      target namespace.'
                 required:
                 - name
                 description: A private CA (`ca.crt`) and a client certificate (`tls.crt`, `tls.key`).
@@ -103,7 +106,8 @@ spec:
                     - Hub
                     - Target
                     type: string
-                    description: '`Hub`: beside the source. `Target`: in the release''s target namespace.'
+                    description: '`Hub`: in the source''s namespace on the hub. `Target`: in the release''s
+                      target namespace.'
                 required:
                 - name
                 description: 'A proxy: `address`, and optionally `username` and `password`.'
@@ -179,7 +183,8 @@ spec:
                         - Hub
                         - Target
                         type: string
-                        description: '`Hub`: beside the source. `Target`: in the release''s target namespace.'
+                        description: '`Hub`: in the source''s namespace on the hub. `Target`: in the release''s
+                          target namespace.'
                     required:
                     - name
                     description: 'Public keys: SSH under `*.sshpub`, PGP under any other name.'

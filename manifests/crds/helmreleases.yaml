@@ -129,7 +129,7 @@ spec:
                         type: string
                         maxLength: 64
                         pattern: ^(([0-9]+(?:\.[0-9]+)?)(ms|s|m|h))+$
-                        description: 'How often to look for a newer chart. Unset: the source''s `interval`.'
+                        description: 'How often to poll for a newer chart. Unset: the source''s `interval`.'
                       valuesFiles:
                         type: array
                         items:
@@ -160,8 +160,8 @@ spec:
                                 - Hub
                                 - Target
                                 type: string
-                                description: '`Hub`: beside the source. `Target`: in the release''s target
-                                  namespace.'
+                                description: '`Hub`: in the source''s namespace on the hub. `Target`:
+                                  in the release''s target namespace.'
                             required:
                             - name
                             description: Public keys under `*.pub`. Any one may have signed.
@@ -320,7 +320,8 @@ spec:
                       - Hub
                       - Target
                       type: string
-                      description: '`Target`: in the target namespace. `Hub`: beside this release.'
+                      description: '`Target`: in the target namespace. `Hub`: in this release''s namespace
+                        on the hub.'
                     output:
                       type: string
                       maxLength: 253
@@ -339,8 +340,8 @@ spec:
                         file.'
                     literal:
                       type: boolean
-                      description: Set the content at `targetPath` as a string, untouched. Outputs always
-                        are.
+                      description: Set the content at `targetPath` as a string, unparsed. Outputs are
+                        always set this way.
                     optional:
                       type: boolean
                       description: Skip it if the object or the key doesn't exist.
@@ -376,7 +377,7 @@ spec:
                       type: string
                       maxLength: 63
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
-                      description: 'Unset: this release''s.'
+                      description: 'Its namespace. Unset: this release''s.'
                     kind:
                       enum:
                       - GitRepository
@@ -389,13 +390,14 @@ spec:
                       type: string
                       minLength: 1
                       maxLength: 2048
-                      description: As `status.sources` shows it, or a bare commit, digest or chart version.
+                      description: The revision as `status.sources` shows it, or only a commit, digest
+                        or chart version.
                   required:
                   - name
                   - kind
                   - revision
-                  description: Holds a source, or the chart of a `HelmRepository`, at one revision.
-                description: Sources that are held at one revision.
+                  description: Pins a source, or the chart of a `HelmRepository`, to one revision.
+                description: Sources that are pinned to one revision.
               produces:
                 type: array
                 items:
@@ -451,7 +453,7 @@ spec:
                       type: string
                       maxLength: 63
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
-                      description: 'Unset: this release''s.'
+                      description: 'Its namespace. Unset: this release''s.'
                     kind:
                       enum:
                       - HelmRelease
@@ -501,8 +503,8 @@ spec:
                 type: string
                 maxLength: 253
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
-                description: An account to act as, in the target cluster's namespace of the same name
-                  as this one.
+                description: A target cluster's account to act as, in the namespace that is named like
+                  this release's.
               install:
                 type: object
                 properties:
@@ -513,7 +515,7 @@ spec:
                     description: 'The longest that each wait may take. Unset: the release''s `timeout`.'
                   disableWait:
                     type: boolean
-                    description: Don't wait for objects.
+                    description: Don't wait for the objects.
                   disableHooks:
                     type: boolean
                     description: Don't run the chart's hooks.
@@ -555,7 +557,7 @@ spec:
                         description: 'The time between retries under `RetryOnFailure`. Unset: 5m.'
                     required:
                     - name
-                    description: What follows a failure.
+                    description: What happens after a failure.
                     x-kubernetes-validations:
                     - rule: '!has(self.retryInterval) || self.name == ''RetryOnFailure'''
                       message: 'retryInterval needs name: RetryOnFailure'
@@ -568,7 +570,7 @@ spec:
                       is always done.
                   serverSideApply:
                     type: boolean
-                    description: Apply objects on the server's side.
+                    description: Use server-side apply.
                   remediation:
                     type: object
                     properties:
@@ -607,7 +609,7 @@ spec:
                     - disabled
                     - auto
                     type: string
-                    description: 'Apply objects on the server''s side. `auto`: as the earlier revision
+                    description: 'Whether to use server-side apply. `auto`: as the previous Helm revision
                       did.'
                   force:
                     type: boolean
@@ -623,7 +625,7 @@ spec:
                     description: 'The longest that each wait may take. Unset: the release''s `timeout`.'
                   disableWait:
                     type: boolean
-                    description: Don't wait for objects.
+                    description: Don't wait for the objects.
                   disableHooks:
                     type: boolean
                     description: Don't run the chart's hooks.
@@ -665,7 +667,7 @@ spec:
                         description: 'The time between retries under `RetryOnFailure`. Unset: 5m.'
                     required:
                     - name
-                    description: What follows a failure.
+                    description: What happens after a failure.
                     x-kubernetes-validations:
                     - rule: '!has(self.retryInterval) || self.name == ''RetryOnFailure'''
                       message: 'retryInterval needs name: RetryOnFailure'
@@ -723,7 +725,7 @@ spec:
                     - disabled
                     - auto
                     type: string
-                    description: 'Apply objects on the server''s side. `auto`: as the earlier revision
+                    description: 'Whether to use server-side apply. `auto`: as the previous Helm revision
                       did.'
                   force:
                     type: boolean
@@ -739,7 +741,7 @@ spec:
                     description: 'The longest that each wait may take. Unset: the release''s `timeout`.'
                   disableWait:
                     type: boolean
-                    description: Don't wait for objects.
+                    description: Don't wait for the objects.
                   disableHooks:
                     type: boolean
                     description: Don't run the chart's hooks.
@@ -765,7 +767,7 @@ spec:
                     description: 'The longest that each wait may take. Unset: the release''s `timeout`.'
                   disableWait:
                     type: boolean
-                    description: Don't wait for objects.
+                    description: Don't wait for the objects.
                   disableHooks:
                     type: boolean
                     description: Don't run the chart's hooks.
@@ -785,7 +787,7 @@ spec:
                 properties:
                   enable:
                     type: boolean
-                    description: Run the chart's tests once for each revision.
+                    description: Run the chart's tests once for each Helm revision.
                   timeout:
                     type: string
                     maxLength: 64
@@ -867,12 +869,12 @@ spec:
                               description: A label selector, as kubectl takes it.
                             annotationSelector:
                               type: string
-                              description: The same, over annotations.
+                              description: A selector of the same syntax, applied to annotations.
                           description: 'Unset: every object.'
                       required:
                       - paths
                       description: Fields that may differ from the manifest.
-                    description: What is not drift.
+                    description: Differences that don't count as drift.
                 description: Report or repair changes to the deployed objects.
               postRenderers:
                 type: array
@@ -913,7 +915,7 @@ spec:
                                     description: A label selector, as kubectl takes it.
                                   annotationSelector:
                                     type: string
-                                    description: The same, over annotations.
+                                    description: A selector of the same syntax, applied to annotations.
                                 description: The objects to patch.
                             required:
                             - patch
@@ -965,7 +967,7 @@ spec:
               setRevision:
                 type: string
                 pattern: ^[0-9a-f]{20}$
-                description: 'Written by a set: its revision, which holds the sources and inputs that
+                description: 'Written by a set: the set revision, which has the sources and inputs that
                   clusters share.'
               dependencyPins:
                 type: object
@@ -1130,18 +1132,18 @@ spec:
                       description: The revision in use.
                     newest:
                       type: string
-                      description: A newer revision that the agent has seen, and that is not admitted
-                        or is pinned away.
+                      description: A newer revision that the agent has seen, but that is not admitted
+                        yet or a pin excludes.
                     selector:
                       type: string
                       description: A digest of the address, ref and range that the revision was resolved
                         from.
                     pinned:
                       type: boolean
-                      description: Whether `pins` holds it.
+                      description: Whether `pins` fixes the revision.
                     error:
                       type: string
-                      description: Why the last look for a newer revision of a pinned source failed.
+                      description: Why the last poll for a newer revision of a pinned source failed.
                     dependencies:
                       type: object
                       additionalProperties:
@@ -1160,7 +1162,7 @@ spec:
                 type: array
                 items:
                   type: string
-                description: Optional inputs that were not found, and where each was sought.
+                description: Optional inputs that were not found, and where each was looked for.
               valuesOrigins:
                 type: array
                 items:
@@ -1202,10 +1204,10 @@ spec:
                 description: Failed actions since the inputs last changed.
               installFailures:
                 type: integer
-                description: Those of them that were installs and made a revision.
+                description: How many of those failures were installs that made a Helm revision.
               upgradeFailures:
                 type: integer
-                description: Those of them that were upgrades and made a revision.
+                description: How many of those failures were upgrades that made a Helm revision.
               nextRetry:
                 type: string
                 format: date-time
@@ -1236,7 +1238,7 @@ spec:
                       - 'False'
                       - Unknown
                       type: string
-                      description: Whether it holds.
+                      description: Whether it is true.
                     reason:
                       type: string
                       description: The cause, for programs.
@@ -1255,7 +1257,7 @@ spec:
                   - status
                   - reason
                   description: One fact about an object, with its cause.
-                description: '`Ready` sums up the others.'
+                description: The release's conditions. `Ready` summarises the others.
               outputs:
                 type: array
                 items:
@@ -1276,7 +1278,7 @@ spec:
                       - Synced
                       - Conflict
                       type: string
-                      description: '`Synced`: the copy holds what the target last reported.'
+                      description: '`Synced`: the copy has the data that the agent last reported.'
                   required:
                   - name
                   - kind
@@ -1286,12 +1288,12 @@ spec:
                 description: The state of each of `produces`.
               waitingFor:
                 type: string
-                description: The dependency or dependent that holds this release up, as `Kind namespace/name`.
+                description: The dependency or dependent that blocks this release, as `Kind namespace/name`.
               readyDigest:
                 type: string
                 description: A keyed digest of the spec and inputs for which the release was last seen
                   Ready.
-            description: What is known of a release.
+            description: The observed state of a release.
             default:
               observedGeneration: -1
             x-kubernetes-map-type: atomic

@@ -201,7 +201,7 @@ spec:
                                 type: string
                                 maxLength: 464
                                 pattern: ^(([0-9]+(?:\.[0-9]+)?)(ms|s|m|h))+$|\$\{cluster\.
-                                description: 'How often to look for a newer chart. Unset: the source''s
+                                description: 'How often to poll for a newer chart. Unset: the source''s
                                   `interval`.'
                               valuesFiles:
                                 type: array
@@ -234,8 +234,8 @@ spec:
                                         - Hub
                                         - Target
                                         type: string
-                                        description: '`Hub`: beside the source. `Target`: in the release''s
-                                          target namespace.'
+                                        description: '`Hub`: in the source''s namespace on the hub. `Target`:
+                                          in the release''s target namespace.'
                                     required:
                                     - name
                                     description: Public keys under `*.pub`. Any one may have signed.
@@ -396,7 +396,8 @@ spec:
                               - Hub
                               - Target
                               type: string
-                              description: '`Target`: in the target namespace. `Hub`: beside this release.'
+                              description: '`Target`: in the target namespace. `Hub`: in this release''s
+                                namespace on the hub.'
                             output:
                               type: string
                               maxLength: 653
@@ -415,8 +416,8 @@ spec:
                                 a values file.'
                             literal:
                               type: boolean
-                              description: Set the content at `targetPath` as a string, untouched. Outputs
-                                always are.
+                              description: Set the content at `targetPath` as a string, unparsed. Outputs
+                                are always set this way.
                             optional:
                               type: boolean
                               description: Skip it if the object or the key doesn't exist.
@@ -453,7 +454,7 @@ spec:
                               type: string
                               maxLength: 463
                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$|\$\{cluster\.
-                              description: 'Unset: this release''s.'
+                              description: 'Its namespace. Unset: this release''s.'
                             kind:
                               enum:
                               - GitRepository
@@ -466,14 +467,14 @@ spec:
                               type: string
                               minLength: 1
                               maxLength: 2048
-                              description: As `status.sources` shows it, or a bare commit, digest or chart
-                                version.
+                              description: The revision as `status.sources` shows it, or only a commit,
+                                digest or chart version.
                           required:
                           - name
                           - kind
                           - revision
-                          description: Holds a source, or the chart of a `HelmRepository`, at one revision.
-                        description: Sources that are held at one revision.
+                          description: Pins a source, or the chart of a `HelmRepository`, to one revision.
+                        description: Sources that are pinned to one revision.
                       produces:
                         type: array
                         items:
@@ -530,7 +531,7 @@ spec:
                               type: string
                               maxLength: 463
                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$|\$\{cluster\.
-                              description: 'Unset: this release''s.'
+                              description: 'Its namespace. Unset: this release''s.'
                             kind:
                               enum:
                               - HelmRelease
@@ -580,8 +581,8 @@ spec:
                         type: string
                         maxLength: 653
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$|\$\{cluster\.
-                        description: An account to act as, in the target cluster's namespace of the same
-                          name as this one.
+                        description: A target cluster's account to act as, in the namespace that is named
+                          like this release's.
                       install:
                         type: object
                         properties:
@@ -592,7 +593,7 @@ spec:
                             description: 'The longest that each wait may take. Unset: the release''s `timeout`.'
                           disableWait:
                             type: boolean
-                            description: Don't wait for objects.
+                            description: Don't wait for the objects.
                           disableHooks:
                             type: boolean
                             description: Don't run the chart's hooks.
@@ -636,7 +637,7 @@ spec:
                                   5m.'
                             required:
                             - name
-                            description: What follows a failure.
+                            description: What happens after a failure.
                             x-kubernetes-validations:
                             - rule: '!has(self.retryInterval) || self.name == ''RetryOnFailure'''
                               message: 'retryInterval needs name: RetryOnFailure'
@@ -649,7 +650,7 @@ spec:
                               This is always done.
                           serverSideApply:
                             type: boolean
-                            description: Apply objects on the server's side.
+                            description: Use server-side apply.
                           remediation:
                             type: object
                             properties:
@@ -688,7 +689,7 @@ spec:
                             - disabled
                             - auto
                             type: string
-                            description: 'Apply objects on the server''s side. `auto`: as the earlier
+                            description: 'Whether to use server-side apply. `auto`: as the previous Helm
                               revision did.'
                           force:
                             type: boolean
@@ -704,7 +705,7 @@ spec:
                             description: 'The longest that each wait may take. Unset: the release''s `timeout`.'
                           disableWait:
                             type: boolean
-                            description: Don't wait for objects.
+                            description: Don't wait for the objects.
                           disableHooks:
                             type: boolean
                             description: Don't run the chart's hooks.
@@ -748,7 +749,7 @@ spec:
                                   5m.'
                             required:
                             - name
-                            description: What follows a failure.
+                            description: What happens after a failure.
                             x-kubernetes-validations:
                             - rule: '!has(self.retryInterval) || self.name == ''RetryOnFailure'''
                               message: 'retryInterval needs name: RetryOnFailure'
@@ -806,7 +807,7 @@ spec:
                             - disabled
                             - auto
                             type: string
-                            description: 'Apply objects on the server''s side. `auto`: as the earlier
+                            description: 'Whether to use server-side apply. `auto`: as the previous Helm
                               revision did.'
                           force:
                             type: boolean
@@ -822,7 +823,7 @@ spec:
                             description: 'The longest that each wait may take. Unset: the release''s `timeout`.'
                           disableWait:
                             type: boolean
-                            description: Don't wait for objects.
+                            description: Don't wait for the objects.
                           disableHooks:
                             type: boolean
                             description: Don't run the chart's hooks.
@@ -848,7 +849,7 @@ spec:
                             description: 'The longest that each wait may take. Unset: the release''s `timeout`.'
                           disableWait:
                             type: boolean
-                            description: Don't wait for objects.
+                            description: Don't wait for the objects.
                           disableHooks:
                             type: boolean
                             description: Don't run the chart's hooks.
@@ -868,7 +869,7 @@ spec:
                         properties:
                           enable:
                             type: boolean
-                            description: Run the chart's tests once for each revision.
+                            description: Run the chart's tests once for each Helm revision.
                           timeout:
                             type: string
                             maxLength: 464
@@ -950,12 +951,12 @@ spec:
                                       description: A label selector, as kubectl takes it.
                                     annotationSelector:
                                       type: string
-                                      description: The same, over annotations.
+                                      description: A selector of the same syntax, applied to annotations.
                                   description: 'Unset: every object.'
                               required:
                               - paths
                               description: Fields that may differ from the manifest.
-                            description: What is not drift.
+                            description: Differences that don't count as drift.
                         description: Report or repair changes to the deployed objects.
                       postRenderers:
                         type: array
@@ -996,7 +997,7 @@ spec:
                                             description: A label selector, as kubectl takes it.
                                           annotationSelector:
                                             type: string
-                                            description: The same, over annotations.
+                                            description: A selector of the same syntax, applied to annotations.
                                         description: The objects to patch.
                                     required:
                                     - patch
@@ -1090,7 +1091,7 @@ spec:
                         x-kubernetes-validations:
                         - rule: 'false'
                           message: 'cluster is not supported: the set''s clusterSelector picks them'
-                    description: Everything about a release but its cluster.
+                    description: All of a release's spec except its cluster.
                     x-kubernetes-validations:
                     - rule: has(self.chart) != has(self.chartRef)
                       message: set exactly one of chart and chartRef
@@ -1106,7 +1107,7 @@ spec:
                         one'
                 required:
                 - spec
-                description: The release of each, named `<set>-<cluster>`.
+                description: The release to make for each cluster, named `<set>-<cluster>`.
               overrides:
                 type: array
                 items:
@@ -1218,7 +1219,7 @@ spec:
                                   message: values is required with In and NotIn, and only there
                               maxItems: 64
                               description: Conditions that must all hold.
-                          description: Its clusters, but for those of an earlier wave.
+                          description: Its clusters, except those that an earlier wave selects.
                         soak:
                           type: string
                           maxLength: 64
@@ -1229,7 +1230,8 @@ spec:
                       - clusterSelector
                       description: Clusters that change together.
                     maxItems: 32
-                    description: In order. The other clusters form a last wave, `rest`.
+                    description: The waves, in order. The clusters that none of them selects form a last
+                      wave, `rest`.
                   maxUnavailable:
                     x-kubernetes-int-or-string: true
                     pattern: ^(100|[1-9][0-9]?)%$
@@ -1238,7 +1240,7 @@ spec:
                   maxFailures:
                     type: integer
                     minimum: 0
-                    description: How many clusters may fail on a revision before its rollout stops.
+                    description: How many clusters may fail on a set revision before its rollout stops.
                 description: 'Unset: every cluster changes at once.'
                 x-kubernetes-validations:
                 - rule: '!has(self.waves) || self.waves.all(a, a.name != ''rest'' && self.waves.exists_one(b,
@@ -1249,7 +1251,7 @@ spec:
                   message: 'maxUnavailable must be at least 1: to stop a rollout, set paused'
               paused:
                 type: boolean
-                description: Move no cluster to another revision.
+                description: Move no cluster to another set revision.
             required:
             - clusterSelector
             - template
@@ -1262,19 +1264,19 @@ spec:
                 description: How many are selected.
               updated:
                 type: integer
-                description: Those whose release has the newest revision.
+                description: Clusters whose release has the newest set revision.
               ready:
                 type: integer
-                description: Those whose release is Ready, on whichever revision.
+                description: Clusters whose release is Ready, on any set revision.
               failed:
                 type: integer
-                description: Those whose release has failed, or can't be made.
+                description: Clusters whose release has failed, or can't be created.
               offline:
                 type: integer
-                description: Those that are not connected. They catch up later.
+                description: Clusters that are not connected. They catch up later.
               suspended:
                 type: integer
-                description: Those that are suspended, or whose release is. They catch up later too.
+                description: Clusters that are suspended, or whose release is. They also catch up later.
               observedGeneration:
                 type: integer
                 description: The generation that the conditions describe.
@@ -1292,7 +1294,7 @@ spec:
                       - 'False'
                       - Unknown
                       type: string
-                      description: Whether it holds.
+                      description: Whether it is true.
                     reason:
                       type: string
                       description: The cause, for programs.
@@ -1311,14 +1313,16 @@ spec:
                   - status
                   - reason
                   description: One fact about an object, with its cause.
-                description: '`Ready`: the rollout is done, and every connected cluster is Ready on it.'
+                description: '`Ready`: the rollout is complete, and the release of every connected cluster
+                  is Ready.'
               revision:
                 type: string
-                description: 'The newest revision: one state of the template and of all that its clusters
+                description: 'The newest set revision: one state of the template and of all that the clusters
                   share.'
               lastGoodRevision:
                 type: string
-                description: The last revision that passed every wave. A cluster that joins gets it.
+                description: The last set revision that passed every wave. A cluster that joins gets this
+                  one.
               sources:
                 type: array
                 items:
@@ -1342,7 +1346,7 @@ spec:
                   - namespace
                   - revision
                   description: The revision of one source that is being rolled out.
-                description: 'What the newest revision pins: the first 20.'
+                description: 'The source revisions that the newest set revision pins: the first 20.'
               wave:
                 type: string
                 description: The wave in progress.
@@ -1356,20 +1360,20 @@ spec:
                       description: How many are selected.
                     updated:
                       type: integer
-                      description: Those whose release has the newest revision.
+                      description: Clusters whose release has the newest set revision.
                     ready:
                       type: integer
-                      description: Those whose release is Ready, on whichever revision.
+                      description: Clusters whose release is Ready, on any set revision.
                     failed:
                       type: integer
-                      description: Those whose release has failed, or can't be made.
+                      description: Clusters whose release has failed, or can't be created.
                     offline:
                       type: integer
-                      description: Those that are not connected. They catch up later.
+                      description: Clusters that are not connected. They catch up later.
                     suspended:
                       type: integer
-                      description: Those that are suspended, or whose release is. They catch up later
-                        too.
+                      description: Clusters that are suspended, or whose release is. They also catch up
+                        later.
                     name:
                       type: string
                       description: The wave.
@@ -1380,11 +1384,11 @@ spec:
                       - Soaking
                       - Done
                       type: string
-                      description: How far the newest revision has come in it.
+                      description: How far the rollout of the newest set revision has come in this wave.
                   required:
                   - name
                   - state
-                  description: How one wave stands.
+                  description: The progress of one wave.
                 description: Every wave, in order.
               soakingSince:
                 type: string
@@ -1411,7 +1415,7 @@ spec:
                   - cluster
                   - reason
                   description: Why one cluster is not Ready.
-                description: The first 10, in the order of the waves.
+                description: 'The clusters that have failed: the first 10, in the order of the waves.'
               failedOnRevision:
                 type: array
                 items:
@@ -1422,33 +1426,33 @@ spec:
                 type: array
                 items:
                   type: string
-                description: Those that were failing before a relabel reopened the rollout. They don't
-                  stop it.
+                description: Clusters that were failing before a label change reopened the rollout. They
+                  don't stop it.
               silent:
                 type: array
                 items:
                   type: string
-                description: 'The clusters that went offline while they were taking the revision: the
-                  first 20.'
+                description: 'The clusters that went offline while they were deploying the set revision:
+                  the first 20.'
               orphaned:
                 type: integer
-                description: The releases whose cluster is no longer selected. They keep running.
+                description: The number of releases whose cluster is no longer selected. They keep running.
               orphans:
                 type: array
                 items:
                   type: string
-                description: 'Their clusters: the first 20.'
+                description: 'The clusters of those releases: the first 20.'
               waitingFor:
                 type: string
-                description: The dependency or dependent that holds this set up, as `Kind namespace/name`.
+                description: The dependency or dependent that blocks this set, as `Kind namespace/name`.
               heldAt:
                 type: string
-                description: The state of the set in which a restore was noticed. An edit or a request
+                description: The set's state when a restore was detected. An edit or a reconcile request
                   ends the hold.
               lastHandledReconcileAt:
                 type: string
                 description: The last `helmspoke.io/requestedAt` that was handled.
-            description: What is known of a set. Its size doesn't grow with the number of clusters.
+            description: The observed state of a set. Its size doesn't grow with the number of clusters.
             default:
               observedGeneration: -1
             x-kubernetes-map-type: atomic

@@ -63,12 +63,12 @@ spec:
                       type: string
                       maxLength: 63
                       pattern: ^(\*|[a-z0-9]([-a-z0-9]*[a-z0-9])?)$
-                      description: A namespace, or `*` for those that no other entry names.
+                      description: A namespace, or `*` for all namespaces that no other entry names.
                     serviceAccount:
                       type: string
                       maxLength: 317
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?/[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
-                      description: An account in the target, as `namespace/name`, that those releases
+                      description: An account in the target cluster, as `namespace/name`, that those releases
                         must act as.
                   required:
                   - namespace
@@ -105,7 +105,7 @@ spec:
                       - 'False'
                       - Unknown
                       type: string
-                      description: Whether it holds.
+                      description: Whether it is true.
                     reason:
                       type: string
                       description: The cause, for programs.
@@ -124,8 +124,8 @@ spec:
                   - status
                   - reason
                   description: One fact about an object, with its cause.
-                description: '`Connected` is true if every installation that has enrolled an agent hears
-                  it.'
+                description: '`Connected` is true if the agent of every installation that has enrolled
+                  one is connected.'
               agents:
                 type: array
                 items:
@@ -136,17 +136,18 @@ spec:
                       description: The hub's `--name`.
                     connected:
                       type: boolean
-                      description: Whether it has been heard in the last 30 seconds.
+                      description: Whether the hub has heard from it in the last 30 seconds.
                     lastSeen:
                       type: string
                       format: date-time
-                      description: When it connected or, if it is offline, when it was last heard.
+                      description: When it connected or, if it is offline, when the hub last heard from
+                        it.
                     version:
                       type: string
                       description: The agent's version.
                     helmVersion:
                       type: string
-                      description: Its Helm's version.
+                      description: The version of the agent's Helm.
                     kubernetesVersion:
                       type: string
                       description: The cluster's version.
@@ -160,13 +161,13 @@ spec:
                       description: 'Releases that it runs and that the hub doesn''t have: the first 50.'
                     orphanedCount:
                       type: integer
-                      description: How many there are.
+                      description: How many such releases there are in all.
                   required:
                   - installation
                   - connected
                   description: The agent of one hub installation.
                 description: One entry for each hub installation.
-            description: What is known of a cluster.
+            description: The observed state of a cluster.
             default:
               observedGeneration: -1
             x-kubernetes-map-type: atomic

@@ -12,7 +12,7 @@ message names the object and the cause. `helmspoke why NAME` follows the cause t
 `make generate` writes this page from `core/helmspoke_core/reasons.py`.
 
 A release or set that is not Ready has a second condition. It is `Reconciling=True` while Helmspoke
-waits or retries, and `Stalled=True` if only an edit can fix the cause.
+waits or retries, and `Stalled=True` if only a person can fix the cause.
 
 Each reason has one of four classes:
 

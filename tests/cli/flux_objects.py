@@ -1,6 +1,6 @@
 """Flux's objects, as test input."""
 
-from helmspoke_cli.migrate.plan import Weight
+from helmspoke_cli.migrate.plan import Severity
 
 GIT, OCI = "GitRepository", "OCIRepository"
 
@@ -34,17 +34,17 @@ def release(name="web", namespace="apps", **spec):
     }
 
 
-def _in_release(field, weight, **spec):
-    return [release(**spec), source()], f"spec.{field}", weight
+def _in_release(field, severity, **spec):
+    return [release(**spec), source()], f"spec.{field}", severity
 
 
-def _in_source(kind, weight, **spec):
+def _in_source(kind, severity, **spec):
     ref = {"chart": None, "chartRef": {"kind": OCI, "name": "charts"}}
     user = release(**ref) if kind == OCI else release(chart=chart(kind))
-    return [user, source(kind, **spec)], f"spec.{next(iter(spec))}", weight
+    return [user, source(kind, **spec)], f"spec.{next(iter(spec))}", severity
 
 
-_DIFFERS, _HELD, _LEFT_OUT = Weight.DIFFERS, Weight.HELD, Weight.LEFT_OUT
+_DIFFERS, _SUSPENDED, _LEFT_OUT = Severity.DIFFERS, Severity.SUSPENDED, Severity.LEFT_OUT
 _KEYLESS = {"provider": "cosign", "matchOIDCIdentity": [{"issuer": "a", "subject": "b"}]}
 _ROLLED_BACK = {"type": "Ready", "status": "False", "reason": "RollbackSucceeded"}
 
@@ -57,40 +57,40 @@ UNHONOURED = [
     _in_release("dependsOn[0].readyExpr", _DIFFERS, dependsOn=[{"name": "a", "readyExpr": "b"}]),
     _in_release("install.skipCRDs", _DIFFERS, install={"skipCRDs": True}),
     _in_release("rollback.recreate", _DIFFERS, rollback={"recreate": True}),
-    _in_release("upgrade.preserveValues", _HELD, upgrade={"preserveValues": True}),
+    _in_release("upgrade.preserveValues", _SUSPENDED, upgrade={"preserveValues": True}),
     _in_release(
         "upgrade.chartNameChangeStrategy",
         _DIFFERS,
         upgrade={"chartNameChangeStrategy": "Reinstall"},
     ),
     _in_release("chart.metadata", _DIFFERS, chart=chart() | {"metadata": {"labels": {"a": "b"}}}),
-    _in_release("chart.spec.verify", _HELD, chart=chart(verify=_KEYLESS)),
+    _in_release("chart.spec.verify", _SUSPENDED, chart=chart(verify=_KEYLESS)),
     _in_release(
         "serviceAccountName",
         _DIFFERS,
         serviceAccountName="deployer",
         valuesFrom=[{"kind": "Secret", "name": "site"}],
     ),
-    _in_release("fromTheFuture", _HELD, fromTheFuture=True),
-    _in_release("suspend", _HELD, suspend=True),
-    ([release(values={"host": "${DOMAIN}"}), source()], "spec", _HELD),
-    ([release(values={"zone": "${REGION:0:2}"}), source()], "spec", _HELD),
-    ([release(values={"host": "${DOMAIN/./-}"}) | {"status": {}}, source()], "spec", _HELD),
+    _in_release("fromTheFuture", _SUSPENDED, fromTheFuture=True),
+    _in_release("suspend", _SUSPENDED, suspend=True),
+    ([release(values={"host": "${DOMAIN}"}), source()], "spec", _SUSPENDED),
+    ([release(values={"zone": "${REGION:0:2}"}), source()], "spec", _SUSPENDED),
+    ([release(values={"host": "${DOMAIN/./-}"}) | {"status": {}}, source()], "spec", _SUSPENDED),
     (
         [release(values={"key": "ENC[AES256_GCM]"}) | {"sops": {"mac": "a"}}, source()],
         "sops",
         _LEFT_OUT,
     ),
-    ([release() | {"status": {"conditions": [_ROLLED_BACK]}}, source()], "status", _HELD),
+    ([release() | {"status": {"conditions": [_ROLLED_BACK]}}, source()], "status", _SUSPENDED),
     ([release(timeout="1d"), source()], "spec", _LEFT_OUT),
     ([release(chart=chart(GIT)), source(GIT)], "spec.chart.spec.reconcileStrategy", _DIFFERS),
-    _in_source("HelmRepository", _HELD, provider="aws"),
+    _in_source("HelmRepository", _SUSPENDED, provider="aws"),
     _in_source("HelmRepository", _DIFFERS, accessFrom={"namespaceSelectors": []}),
-    _in_source(GIT, _HELD, include=[{"repository": {"name": "other"}}]),
-    _in_source(GIT, _HELD, suspend=True),
+    _in_source(GIT, _SUSPENDED, include=[{"repository": {"name": "other"}}]),
+    _in_source(GIT, _SUSPENDED, suspend=True),
     _in_source(GIT, _DIFFERS, ignore="/*"),
-    _in_source(OCI, _HELD, serviceAccountName="puller"),
-    _in_source(OCI, _HELD, verify={"provider": "notation", "secretRef": {"name": "policy"}}),
-    _in_source("Bucket", _HELD, sts={"provider": "aws"}),
+    _in_source(OCI, _SUSPENDED, serviceAccountName="puller"),
+    _in_source(OCI, _SUSPENDED, verify={"provider": "notation", "secretRef": {"name": "policy"}}),
+    _in_source("Bucket", _SUSPENDED, sts={"provider": "aws"}),
 ]
 """Objects, the field of theirs that can't be honoured, and how much that weighs."""

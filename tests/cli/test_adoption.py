@@ -5,9 +5,9 @@ import re
 
 import pytest
 
-from helmspoke_cli.migrate import reading
+from helmspoke_cli.migrate import flux_input
 from helmspoke_cli.migrate.flux import plan_flux
-from helmspoke_cli.migrate.flux_release import Choices
+from helmspoke_cli.migrate.flux_release import FluxOptions
 from helmspoke_core.api.kinds import Key
 from helmspoke_helm.storage.drivers import SQL_CONNECTION
 from helmspoke_helm.storage.record import Record
@@ -78,8 +78,8 @@ def test_the_hub_accepts_whatever_is_written_for_flux(fleet):
         {(body["kind"], Key.of(body)): body for body in objects}
         for objects, _, _ in flux_objects.UNHONOURED
     ]
-    for found in [reading.from_files([SHOP], None), *inputs]:
-        for body in plan_flux(found, Choices("east")).objects:
+    for found in [flux_input.from_files([SHOP], None), *inputs]:
+        for body in plan_flux(found, FluxOptions("east")).objects:
             body["metadata"]["namespace"] = fleet.namespace
             query = {"dryRun": "All", "fieldValidation": "Strict"}
             accepted = fleet.hub.request("POST", fleet.hub.path(body["kind"]), body, query)
@@ -161,6 +161,6 @@ def test_histories_on_the_other_drivers_are_found(hub_cli, fleet, programs, tmp_
             env = {"HELM_DRIVER": driver, SQL_CONNECTION: database}
             fleet.east.helm("install", driver, chart, "--set=a=1", env=env)
         done = hub_cli(*migrate)
-    names = [body["metadata"]["name"] for _, body in reading.objects_in(done.out, "stdout")]
+    names = [body["metadata"]["name"] for _, body in flux_input.objects_in(done.out, "stdout")]
     assert names[1:] == ["configmap", "sql"]
     assert re.findall(r"HELM_DRIVER=(\w+) helm .*get values", done.err) == names[1:]

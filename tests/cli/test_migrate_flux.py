@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 import yaml
 
-from helmspoke_cli.migrate import reading
+from helmspoke_cli.migrate import flux_input
 from helmspoke_cli.migrate.flux import plan_flux
-from helmspoke_cli.migrate.flux_release import Choices
-from helmspoke_cli.migrate.plan import Weight
+from helmspoke_cli.migrate.flux_release import FluxOptions
+from helmspoke_cli.migrate.plan import Severity
 from helmspoke_cli.yaml_text import dump, dump_all
 from helmspoke_core.api.kinds import Key
 from helmspoke_helm.values import parse_values
@@ -24,7 +24,7 @@ def migrate(*objects, **choices):
     if not any(each["kind"] != "HelmRelease" for each in objects):
         objects = (*objects, source())
     found = {(each["kind"], Key.of(each)): each for each in objects}
-    return plan_flux(found, Choices(**{"cluster": "east", **choices}))
+    return plan_flux(found, FluxOptions(**{"cluster": "east", **choices}))
 
 
 def written(plan, name="web"):
@@ -32,7 +32,7 @@ def written(plan, name="web"):
 
 
 def notes(plan):
-    return {note.field: note.weight for note in plan.notes}
+    return {note.field: note.severity for note in plan.notes}
 
 
 def report(cli, folder, *objects, args=(), code=0):
@@ -92,7 +92,7 @@ def test_a_charts_interval_does_not_slow_a_source_that_flux_polled(kind):
 
 def test_options_that_share_a_yaml_anchor_are_each_converted():
     text = dump(release()) + "  install: &both {disableTakeOwnership: true}\n  upgrade: *both\n"
-    ((_, body),) = reading.objects_in(text, "a.yaml")
+    ((_, body),) = flux_input.objects_in(text, "a.yaml")
     spec = written(migrate(body))["spec"]
     assert spec["install"]["takeOwnership"] is spec["upgrade"]["takeOwnership"] is False
 
@@ -151,12 +151,16 @@ def test_helms_name_is_kept_even_under_a_suffix(name, spec, helm_name):
     assert written(plan, "charts-east")["kind"] == "HelmRepository"
 
 
-@pytest.mark.parametrize(("objects", "field", "weight"), UNHONOURED, ids=[u[1] for u in UNHONOURED])
-def test_every_field_that_is_not_honoured_is_listed(objects, field, weight):
+@pytest.mark.parametrize(
+    ("objects", "field", "severity"), UNHONOURED, ids=[u[1] for u in UNHONOURED]
+)
+def test_every_field_that_is_not_honoured_is_listed(objects, field, severity):
     plan = migrate(*objects)
-    assert notes(plan)[field] is weight
+    assert notes(plan)[field] is severity
     specs = [each["spec"] for each in plan.objects if each["kind"] == "HelmRelease"]
-    suspended = {Weight.DIFFERS: [None], Weight.HELD: [True], Weight.LEFT_OUT: []}[weight]
+    suspended = {Severity.DIFFERS: [None], Severity.SUSPENDED: [True], Severity.LEFT_OUT: []}[
+        severity
+    ]
     assert [spec.get("suspend") for spec in specs] == suspended
     assert any("delete" in command for command in commands(plan)) == plan.complete
 
@@ -168,7 +172,7 @@ def test_a_refused_field_that_asks_for_what_is_done_anyway_needs_no_note():
     assert plan.notes == []
 
 
-def test_whatever_depends_on_a_held_release_stays_with_flux():
+def test_whatever_depends_on_a_suspended_release_stays_with_flux():
     plan = migrate(
         release("db", upgrade={"preserveValues": True}),
         release("api", dependsOn=[{"name": "db"}]),
@@ -264,25 +268,25 @@ def test_inputs_stay_where_they_are_if_they_can(spec, location, values_at, crede
 
 
 @pytest.mark.parametrize(
-    ("paths", "inline", "kept", "weight"),
+    ("paths", "inline", "kept", "severity"),
     [
         ([None, "db.host"], {"db": {"port": 1}}, [None, "db.host"], None),
         (["db.host"], {"db": {"host": "x"}}, ["db.host"], None),
         ([None, "hosts[0]"], {"hosts": ["x"]}, [None, "hosts[0]"], None),
         (["db.hosts[1]"], {"db": {"hosts": ["x"]}}, ["db.hosts[1]"], None),
-        (["hosts[1]"], {"hosts": ["x"]}, ["hosts[1]"], Weight.HELD),
-        ([None, "db.env[0].a"], {"db": {"env": []}}, [None, "db.env[0].a"], Weight.HELD),
-        (["host"], {"host": "x"}, [], Weight.DIFFERS),
-        (["db.port", "db.host"], {"db": {"host": "x"}}, ["db.port"], Weight.DIFFERS),
-        (["db.host", None], {}, ["db.host", None], Weight.DIFFERS),
-        ([None, "db.host"], {"db": {"host": "x"}}, [None, "db.host"], Weight.HELD),
+        (["hosts[1]"], {"hosts": ["x"]}, ["hosts[1]"], Severity.SUSPENDED),
+        ([None, "db.env[0].a"], {"db": {"env": []}}, [None, "db.env[0].a"], Severity.SUSPENDED),
+        (["host"], {"host": "x"}, [], Severity.DIFFERS),
+        (["db.port", "db.host"], {"db": {"host": "x"}}, ["db.port"], Severity.DIFFERS),
+        (["db.host", None], {}, ["db.host", None], Severity.DIFFERS),
+        ([None, "db.host"], {"db": {"host": "x"}}, [None, "db.host"], Severity.SUSPENDED),
     ],
 )
-def test_precedence_is_kept_or_the_difference_is_listed(paths, inline, kept, weight):
+def test_precedence_is_kept_or_the_difference_is_listed(paths, inline, kept, severity):
     entries = [{"kind": "ConfigMap", "name": "site", "targetPath": path} for path in paths]
     plan = migrate(release(valuesFrom=entries, values=inline))
     assert [e.get("targetPath") for e in written(plan)["spec"].get("valuesFrom", ())] == kept
-    assert [note.weight for note in plan.notes] == ([weight] if weight else [])
+    assert [note.severity for note in plan.notes] == ([severity] if severity else [])
 
 
 def test_a_rehearsal_can_change_nothing_and_cuts_nothing_over():
@@ -293,7 +297,7 @@ def test_a_rehearsal_can_change_nothing_and_cuts_nothing_over():
 
 
 def objects_of(done):
-    return {body["metadata"]["name"]: body for _, body in reading.objects_in(done.out, "stdout")}
+    return {body["metadata"]["name"]: body for _, body in flux_input.objects_in(done.out, "stdout")}
 
 
 def test_files_are_read_as_kubernetes_reads_them_and_no_string_is_retyped(cli):
@@ -380,11 +384,11 @@ def test_a_field_of_the_wrong_type_never_crashes_the_conversion():
                 copy[name] = wrong
                 yield copy
 
-    found, refused = reading.from_files([SHOP], None), 0
+    found, refused = flux_input.from_files([SHOP], None), 0
     for identity, body in found.items():
         body["spec"].pop("values", None)
         for spec in mangled(body["spec"]):
-            plan = plan_flux(found | {identity: body | {"spec": spec}}, Choices("east"))
+            plan = plan_flux(found | {identity: body | {"spec": spec}}, FluxOptions("east"))
             refused += not plan.complete
     assert refused > 100
 

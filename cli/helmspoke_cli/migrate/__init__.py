@@ -1,1 +1,1 @@
-"""`helmspoke migrate`: specs for the releases that Flux, or Helm by hand, has installed."""
+"""`helmspoke migrate`: writes specs that adopt the releases that Flux or Helm has installed."""

@@ -1,4 +1,7 @@
-"""The two commands. They change nothing: objects go to stdout, and the report to stderr."""
+"""`helmspoke migrate flux` and `helmspoke migrate helm`.
+
+They change nothing. The objects are printed on stdout, and the report on stderr.
+"""
 
 import re
 from pathlib import Path
@@ -19,7 +22,7 @@ from helmspoke_cli.output import Format, print_document, print_lines
 from helmspoke_core.faults import UserError
 
 if TYPE_CHECKING:
-    from helmspoke_cli.migrate.plan import Plan
+    from helmspoke_cli.migrate.plan import MigrationPlan
     from helmspoke_core.kube.client import Kube
 
 NEEDS_ATTENTION = 3
@@ -91,31 +94,33 @@ def flux(
 
     Exits with 3 if a release was left out, or was written suspended.
     """
-    from helmspoke_cli.migrate import reading
+    from helmspoke_cli.migrate import flux_input
     from helmspoke_cli.migrate.flux import plan_flux
-    from helmspoke_cli.migrate.flux_release import Choices
-    from helmspoke_cli.migrate.plan import Reach
+    from helmspoke_cli.migrate.flux_release import FluxOptions
+    from helmspoke_cli.migrate.plan import ClusterFlags
 
     remotes = pairs("--remote", remote)
     if not (cluster or remotes):
         raise UserError("name the TargetCluster that Flux runs in with --cluster")
     _check(suffix, *filter(None, [cluster]), *remotes.values())
 
-    async def read(kube: "Kube") -> reading.Found:
+    async def read(kube: "Kube") -> flux_input.FluxObjects:
         scope = "" if all_namespaces else namespace or kube.default_namespace
-        return await reading.from_cluster(kube, scope, selector)
+        return await flux_input.from_cluster(kube, scope, selector)
 
     if files := [*(paths or ()), *(filename or ())]:
         if selector:
             raise UserError("-l selects in a cluster: with files, name only those to migrate")
-        found = reading.from_files(files, namespace)
+        found = flux_input.from_files(files, namespace)
     else:
         found = on_cluster(kubeconfig, context, read)
     if not found:
         where = ", ".join(map(str, files)) or "the cluster (-A reads every namespace)"
         raise UserError(f"found no HelmRelease or source of Flux's in {where}")
-    choices = Choices(cluster, remotes, location, suffix, rehearse, Reach(kubeconfig, context))
-    _present(plan_flux(found, choices), output)
+    options = FluxOptions(
+        cluster, remotes, location, suffix, rehearse, ClusterFlags(kubeconfig, context)
+    )
+    _present(plan_flux(found, options), output)
 
 
 @app.command()
@@ -149,13 +154,15 @@ def helm(
 
     Exits with 3 if a release was left out, or was written suspended.
     """
-    from helmspoke_cli.migrate.helm import Choices, plan_helm, repositories
-    from helmspoke_cli.migrate.installed import read_installed
-    from helmspoke_cli.migrate.plan import Reach
+    from helmspoke_cli.migrate.helm import HelmOptions, plan_helm, repositories
+    from helmspoke_cli.migrate.helm_input import read_installed
+    from helmspoke_cli.migrate.plan import ClusterFlags
 
     _check(suffix, cluster)
-    reach = Reach(kubeconfig, context)
-    choices = Choices(cluster, repositories(repo or ()), include_values, suffix, rehearse, reach)
+    cluster_flags = ClusterFlags(kubeconfig, context)
+    options = HelmOptions(
+        cluster, repositories(repo or ()), include_values, suffix, rehearse, cluster_flags
+    )
     installed = on_cluster(
         kubeconfig,
         context,
@@ -168,7 +175,7 @@ def helm(
             "namespace with -n or -A, and for the sql driver set HELM_DRIVER_SQL_CONNECTION_STRING"
         )
     chosen = [each for each in installed if not names or each.record.key.name in names]
-    plan = plan_helm(chosen, choices)
+    plan = plan_helm(chosen, options)
     if not (plan.objects or plan.notes):
         typer.echo("Every release that was found is Helmspoke's already.", err=True)
     _present(plan, output)
@@ -181,7 +188,7 @@ def _check(suffix: str, *clusters: str) -> None:
         raise UserError(f"--suffix {suffix!r} can't end a name: use a-z, 0-9 and '-', as in -east")
 
 
-def _present(plan: "Plan", output: str) -> None:
+def _present(plan: "MigrationPlan", output: str) -> None:
     from helmspoke_cli.migrate.report import report
     from helmspoke_cli.yaml_text import dump_all
 

@@ -1,4 +1,4 @@
-"""From all of Flux's objects to a plan: what ties them together, and the order of cut-over."""
+"""Plans a migration from Flux: connects the converted objects, and orders the cut-over's steps."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -7,19 +7,19 @@ from shlex import join
 from typing import cast
 
 from helmspoke_cli.migrate import plan
-from helmspoke_cli.migrate.fields import section
-from helmspoke_cli.migrate.flux_release import Choices, Release, convert_release
-from helmspoke_cli.migrate.flux_source import Source, convert_source
-from helmspoke_cli.migrate.plan import Plan, Reach, Step, Weight
-from helmspoke_cli.migrate.reading import RELEASES, Found
+from helmspoke_cli.migrate.flux_fields import section
+from helmspoke_cli.migrate.flux_input import RELEASES, FluxObjects
+from helmspoke_cli.migrate.flux_release import ConvertedRelease, FluxOptions, convert_release
+from helmspoke_cli.migrate.flux_source import ConvertedSource, convert_source
+from helmspoke_cli.migrate.plan import ClusterFlags, MigrationPlan, MigrationStep, Severity
 from helmspoke_core.api.base import Json
 from helmspoke_core.api.kinds import HELM_RELEASE, SOURCE_KINDS, Key
 from helmspoke_core.api.names import SHARE_WITH
 from helmspoke_core.api.release import SourceKey
 from helmspoke_core.api.sources import SourceKind
 
-_FLUXS = f"helmreleases.{RELEASES}"
-_CHECK_NAMES = Step(
+_FLUX_RELEASES = f"helmreleases.{RELEASES}"
+_CHECK_NAMES = MigrationStep(
     "On the hub, see which of these objects it has already, as applying replaces them. If one is "
     "another cluster's, run this command again with --suffix. If a source is from an earlier run, "
     f"keep the namespaces in its {SHARE_WITH}, and the location of its Secrets.",
@@ -28,108 +28,113 @@ _CHECK_NAMES = Step(
 
 
 @dataclass
-class _Chores:
-    """What must be done about the ConfigMaps and Secrets that Flux reads."""
+class _ManualWork:
+    """The ConfigMaps and Secrets of Flux that the user must share or copy."""
 
     shares: dict[tuple[str, Key], set[str]] = field(default_factory=lambda: defaultdict(set))
     copies: set[str] = field(default_factory=set)
 
 
-def plan_flux(found: Found, choices: Choices) -> Plan:
+def plan_flux(found: FluxObjects, options: FluxOptions) -> MigrationPlan:
     keys = sorted(key for kind, key in found if kind == "HelmRelease")
-    releases = {key: convert_release(key, found, choices) for key in keys}
+    releases = {key: convert_release(key, found, options) for key in keys}
     written = [release for release in releases.values() if release.spec]
-    users: dict[SourceKey, list[Release]] = defaultdict(list)
+    users: dict[SourceKey, list[ConvertedRelease]] = defaultdict(list)
     for release in written:
         users[release.source].append(release)
     given = [SourceKey(cast(SourceKind, k), key) for k, key in sorted(found) if k in SOURCE_KINDS]
-    # Beside releases, a source that none uses is one of Flux's Kustomizations.
+    # If the input has releases, a source that none of them uses belongs to a Kustomization.
     sources = {
-        source: convert_source(source, found[source.kind, source.key], choices.suffix)
+        source: convert_source(source, found[source.kind, source.key], options.suffix)
         for source in given
         if source in users or not releases
     }
 
-    chores = _Chores()
+    manual_work = _ManualWork()
     for source in sources.values():
         _share(source, users[source.key])
         for ref in source.secret_refs:
-            _locate_secret(ref, source.key.key.namespace, users[source.key], choices, chores)
+            _locate_secret(ref, source.key.key.namespace, users[source.key], options, manual_work)
     for release in written:
         _join_source(release, sources.get(release.source))
-        _locate_inputs(release, choices, chores)
+        _locate_inputs(release, options, manual_work)
         _note_account(release, sources.get(release.source))
     _join_dependencies(releases)
 
     objects = [
         *(_source_object(source) for source in sources.values() if source.spec),
-        *(_release_object(release, choices) for release in written),
+        *(_release_object(release, options) for release in written),
     ]
-    everything: list[Source | Release] = [*sources.values(), *releases.values()]
-    notes = [note for each in everything for note in each.notes.taken]
-    steps = list(_steps(objects, [*releases.values()], chores, choices)) if written else []
-    return Plan(objects, notes, steps)
+    everything: list[ConvertedSource | ConvertedRelease] = [*sources.values(), *releases.values()]
+    notes = [note for each in everything for note in each.notes.entries]
+    steps = list(_steps(objects, [*releases.values()], manual_work, options)) if written else []
+    return MigrationPlan(objects, notes, steps)
 
 
-def _share(source: Source, users: Sequence[Release]) -> None:
+def _share(source: ConvertedSource, users: Sequence[ConvertedRelease]) -> None:
     readers = {user.key.namespace for user in users} - {source.key.key.namespace}
     if readers and source.spec:
         source.metadata.setdefault("annotations", {})[SHARE_WITH] = ",".join(sorted(readers))
 
 
-def _join_source(release: Release, source: Source | None) -> None:
+def _join_source(release: ConvertedRelease, source: ConvertedSource | None) -> None:
     path = ("spec", "chartRef") if "chartRef" in release.spec else ("spec", "chart")
     if source is None:
         text = f"{release.source} is not in the input: add it, and run this again"
-        release.notes.add(Weight.HELD, path, text)
-    elif source.notes.has(Weight.HELD, Weight.LEFT_OUT):
-        release.notes.add(Weight.HELD, path, f"see the notes on {release.source}")
+        release.notes.add(Severity.SUSPENDED, path, text)
+    elif source.notes.has(Severity.SUSPENDED, Severity.LEFT_OUT):
+        release.notes.add(Severity.SUSPENDED, path, f"see the notes on {release.source}")
     elif source.spec.get("type") != "oci":
-        # Flux acts on whatever the source finds. Here a chart's interval would replace its own.
+        # Flux acts whenever the source finds a change. In Helmspoke, the chart's interval would
+        # override the source's.
         section(release.spec, "chart", "spec").pop("interval", None)
     elif "interval" in release.spec:
-        # Flux never polls such a repository: it polls each chart, as often as its release.
+        # Flux never polls an OCI HelmRepository. It polls each chart, at its release's interval.
         section(release.spec, "chart", "spec").setdefault("interval", release.spec["interval"])
 
 
-def _join_dependencies(releases: Mapping[Key, Release]) -> None:
-    """A release can't be adopted before its dependencies, as it would wait for them."""
+def _join_dependencies(releases: Mapping[Key, ConvertedRelease]) -> None:
+    """Suspend each release that depends on one that can't migrate, as it would wait for ever."""
     path = ("spec", "dependsOn")
-    dependents: dict[Key, list[Release]] = defaultdict(list)
+    dependents: dict[Key, list[ConvertedRelease]] = defaultdict(list)
     for release in releases.values():
         for key in release.dependencies:
             dependents[key].append(release)
             if release.spec and key not in releases:
                 text = f"HelmRelease {key} is not in the input: this waits until it is on the hub"
-                release.notes.add(Weight.DIFFERS, path, text)
-    staying = [release for release in releases.values() if not release.moves]
+                release.notes.add(Severity.DIFFERS, path, text)
+    staying = [release for release in releases.values() if not release.can_migrate]
     while staying:
         dependency = staying.pop()
         for release in dependents[dependency.key]:
-            if release.moves:
+            if release.can_migrate:
                 text = f"see the notes on HelmRelease {dependency.key}"
-                release.notes.add(Weight.HELD, path, text)
+                release.notes.add(Severity.SUSPENDED, path, text)
                 staying.append(release)
 
 
-def _locate_inputs(release: Release, choices: Choices, chores: _Chores) -> None:
-    """Flux reads them in the release's namespace of its own cluster."""
+def _locate_inputs(
+    release: ConvertedRelease, options: FluxOptions, manual_work: _ManualWork
+) -> None:
+    """Set each input's `location`. Flux reads them in its own cluster, beside the release."""
     namespace = release.key.namespace
     for entry in release.spec.get("valuesFrom", ()):
         key = Key(namespace, entry["name"])
-        entry["location"] = choices.location or ("Hub" if release.remote else "Target")
+        entry["location"] = options.location or ("Hub" if release.remote else "Target")
         if entry["location"] == "Hub":
-            chores.copies.add(f"{entry['kind']} {key} to the hub{_rename(entry, choices)}")
+            manual_work.copies.add(f"{entry['kind']} {key} to the hub{_rename(entry, options)}")
         elif release.remote:
-            chores.copies.add(f"{entry['kind']} {key} to {_destination(release)}")
+            manual_work.copies.add(f"{entry['kind']} {key} to {_destination(release)}")
         elif release.target_namespace != namespace:
             entry["namespace"] = namespace
-            chores.shares[entry["kind"], key].add(release.target_namespace)
+            manual_work.shares[entry["kind"], key].add(release.target_namespace)
     if ref := section(release.spec, "chart", "spec", "verify", "secretRef"):
-        _locate_secret(ref, release.source.key.namespace, [release], choices, chores, namespace)
+        _locate_secret(
+            ref, release.source.key.namespace, [release], options, manual_work, namespace
+        )
 
 
-def _note_account(release: Release, source: Source | None) -> None:
+def _note_account(release: ConvertedRelease, source: ConvertedSource | None) -> None:
     verify = section(release.spec, "chart", "spec", "verify", "secretRef")
     refs = [*release.spec.get("valuesFrom", ()), *(source.secret_refs if source else ()), verify]
     there = release.target_namespace
@@ -140,99 +145,119 @@ def _note_account(release: Release, source: Source | None) -> None:
     )
     if read and (account := release.spec.get("serviceAccountName")):
         text = f"{account} now reads what Flux read itself: let it get {', '.join(read)}"
-        release.notes.add(Weight.DIFFERS, ("spec", "serviceAccountName"), text)
+        release.notes.add(Severity.DIFFERS, ("spec", "serviceAccountName"), text)
 
 
 def _locate_secret(
     ref: Json,
     namespace: str,
-    users: Sequence[Release],
-    choices: Choices,
-    chores: _Chores,
+    users: Sequence[ConvertedRelease],
+    options: FluxOptions,
+    manual_work: _ManualWork,
     hub_namespace: str = "",
 ) -> None:
-    """A credential stays where it is if every release that needs it can read it there."""
+    """Set a credential's `location`. It stays in place if all its users can read it there."""
     elsewhere = [user for user in users if user.remote or user.target_namespace != namespace]
-    ref["location"] = choices.location or ("Target" if users and not elsewhere else "Hub")
+    ref["location"] = options.location or ("Target" if users and not elsewhere else "Hub")
     secret = f"Secret {Key(namespace, ref['name'])}"
     if ref["location"] == "Target":
-        chores.copies |= {f"{secret} to {_destination(user)}" for user in elsewhere}
+        manual_work.copies |= {f"{secret} to {_destination(user)}" for user in elsewhere}
     else:
         moved = "" if hub_namespace in ("", namespace) else f"namespace {hub_namespace} of "
-        chores.copies.add(f"{secret} to {moved}the hub{_rename(ref, choices)}")
+        manual_work.copies.add(f"{secret} to {moved}the hub{_rename(ref, options)}")
 
 
-def _rename(ref: Json, choices: Choices) -> str:
-    """A copy on the hub takes the suffix too, or it would be another cluster's. Says so."""
-    ref["name"] += choices.suffix
-    return f", as {ref['name']}" if choices.suffix else ""
+def _rename(ref: Json, options: FluxOptions) -> str:
+    """Add the suffix to the name of a copy on the hub, and return the words that tell the user.
+
+    Without the suffix, the copies from two clusters would have the same name.
+    """
+    ref["name"] += options.suffix
+    return f", as {ref['name']}" if options.suffix else ""
 
 
-def _destination(release: Release) -> str:
+def _destination(release: ConvertedRelease) -> str:
     return f"namespace {release.target_namespace} of {release.spec['cluster']}"
 
 
-def _source_object(source: Source) -> Json:
+def _source_object(source: ConvertedSource) -> Json:
     return SOURCE_KINDS[source.key.kind].body(source.key.key, source.metadata, spec=source.spec)
 
 
-def _release_object(release: Release, choices: Choices) -> Json:
+def _release_object(release: ConvertedRelease, options: FluxOptions) -> Json:
     spec = release.spec
     for reference in (release.source_ref, *spec.get("dependsOn", ())):
-        reference["name"] += choices.suffix
-    if not release.moves:
+        reference["name"] += options.suffix
+    if not release.can_migrate:
         spec["suspend"] = True
-    spec = plan.rehearsal(spec) if choices.rehearse else spec
+    spec = plan.rehearsal(spec) if options.rehearse else spec
     return HELM_RELEASE.body(release.key, release.metadata, spec=spec)
 
 
 def _steps(
-    objects: Sequence[Json], releases: Sequence[Release], chores: _Chores, choices: Choices
-) -> Iterator[Step]:
+    objects: Sequence[Json],
+    releases: Sequence[ConvertedRelease],
+    manual_work: _ManualWork,
+    options: FluxOptions,
+) -> Iterator[MigrationStep]:
     yield plan.hub_preparation(objects)
     yield _CHECK_NAMES
-    if chores.copies:
+    if manual_work.copies:
         text = "Copy these from Flux's cluster, unless they are there already."
-        yield Step(text, items=sorted(chores.copies))
-    if chores.shares:
-        yield Step(
+        yield MigrationStep(text, items=sorted(manual_work.copies))
+    if manual_work.shares:
+        yield MigrationStep(
             "On Flux's cluster, let the target namespaces read their values.",
-            [_annotate(*shared, to, choices.reach) for shared, to in sorted(chores.shares.items())],
+            [
+                _annotate(*shared, to, options.cluster_flags)
+                for shared, to in sorted(manual_work.shares.items())
+            ],
         )
-    if choices.rehearse:
+    if options.rehearse:
         yield plan.READ_REHEARSAL
         return
     yield plan.REHEARSE
-    if any(release.moves for release in releases):
-        yield from _cut_over(releases, choices.reach)
+    if any(release.can_migrate for release in releases):
+        yield from _cut_over(releases, options.cluster_flags)
 
 
-def _cut_over(releases: Sequence[Release], reach: Reach) -> Iterator[Step]:
-    moving = {release.key: release for release in releases if release.moves}
-    needed = {key for release in releases if not release.moves for key in release.dependencies}
+def _cut_over(
+    releases: Sequence[ConvertedRelease], cluster_flags: ClusterFlags
+) -> Iterator[MigrationStep]:
+    moving = {release.key: release for release in releases if release.can_migrate}
+    needed = {
+        key for release in releases if not release.can_migrate for key in release.dependencies
+    }
     kept = ", ".join(map(str, sorted(needed & moving.keys())))
-    going = moving.keys() - needed
-    deletions = plan.per_namespace(going, reach.command("kubectl", "delete", _FLUXS))
-    yield Step(
+    to_delete = moving.keys() - needed
+    deletions = plan.per_namespace(
+        to_delete, cluster_flags.command("kubectl", "delete", _FLUX_RELEASES)
+    )
+    yield MigrationStep(
         "On Flux's cluster, suspend these releases, and let any Helm action that is running end. "
         "If Flux applies them from Git, commit suspend: true there instead.",
-        _suspensions(moving, reach),
+        _suspensions(moving, cluster_flags),
     )
     yield plan.adoption(Key.of({"metadata": release.metadata}) for release in moving.values())
-    yield Step(
+    yield MigrationStep(
         "On Flux's cluster, or in Git, delete them WHILE THEY ARE SUSPENDED: Flux uninstalls one "
         "that is not. Keep their namespaces, ConfigMaps and Secrets, and keep any on which a "
         f"release that stays with Flux depends{kept and f', such as {kept}'}.",
-        # Suspended once more, as a Kustomization may have undone that meanwhile.
-        [" && ".join(pair) for pair in zip(_suspensions(going, reach), deletions, strict=True)],
+        # Suspend them again first, because a Kustomization may have resumed them meanwhile.
+        [
+            " && ".join(pair)
+            for pair in zip(_suspensions(to_delete, cluster_flags), deletions, strict=True)
+        ],
     )
 
 
-def _suspensions(keys: Iterable[Key], reach: Reach) -> list[str]:
+def _suspensions(keys: Iterable[Key], cluster_flags: ClusterFlags) -> list[str]:
     patch = ("--type=merge", "-p", '{"spec":{"suspend":true}}')
-    return plan.per_namespace(keys, reach.command("kubectl", "patch", _FLUXS), *patch)
+    return plan.per_namespace(
+        keys, cluster_flags.command("kubectl", "patch", _FLUX_RELEASES), *patch
+    )
 
 
-def _annotate(kind: str, key: Key, readers: set[str], reach: Reach) -> str:
+def _annotate(kind: str, key: Key, readers: set[str], cluster_flags: ClusterFlags) -> str:
     annotation = f"{SHARE_WITH}={','.join(sorted(readers))}"
-    return join(reach.command("kubectl", "annotate", kind.lower(), "-n", *key, annotation))
+    return join(cluster_flags.command("kubectl", "annotate", kind.lower(), "-n", *key, annotation))

@@ -1,10 +1,10 @@
-"""One HelmRelease of Flux's, as one of ours that does the same."""
+"""Converts one Flux HelmRelease to a Helmspoke HelmRelease that behaves the same."""
 
 import copy
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from helmspoke_cli.migrate.fields import (
+from helmspoke_cli.migrate.flux_fields import (
     drop_unverifiable,
     fit,
     is_valid,
@@ -12,9 +12,9 @@ from helmspoke_cli.migrate.fields import (
     own_metadata,
     section,
 )
-from helmspoke_cli.migrate.plan import Notes, Reach, Weight, inline_values
-from helmspoke_cli.migrate.precedence import effective_entries
-from helmspoke_cli.migrate.reading import Found
+from helmspoke_cli.migrate.flux_input import FluxObjects
+from helmspoke_cli.migrate.flux_precedence import effective_entries
+from helmspoke_cli.migrate.plan import ClusterFlags, Notes, Severity, inline_values
 from helmspoke_cli.yaml_text import dump
 from helmspoke_core.api.base import Json
 from helmspoke_core.api.kinds import Key
@@ -25,8 +25,8 @@ _CHART = ("spec", "chart", "spec")
 
 
 @dataclass(frozen=True, slots=True)
-class Choices:
-    """What the person has said, since Flux's objects can't."""
+class FluxOptions:
+    """The flags of `migrate flux`, which supply what Flux's objects don't say."""
 
     cluster: str | None = None
     remotes: Mapping[str, str] = field(default_factory=dict)
@@ -34,21 +34,24 @@ class Choices:
     location: Location | None = None
     suffix: str = ""
     rehearse: bool = False
-    reach: Reach = field(default_factory=Reach)
+    cluster_flags: ClusterFlags = field(default_factory=ClusterFlags)
 
 
 @dataclass
-class Release:
-    """It has Flux's names until it is written. With no `spec`, it can't be expressed."""
+class ConvertedRelease:
+    """A Flux HelmRelease during conversion. Its `spec` is empty if it can't be converted.
+
+    It keeps Flux's names until it is written. Only then is the suffix added to its references.
+    """
 
     key: Key
     notes: Notes
     metadata: Json
     spec: Json = field(default_factory=dict)
     remote: bool = False
-    """Flux deploys it to another cluster than its own."""
+    """Whether Flux deploys it to a cluster other than the one that Flux runs in."""
     dependencies: list[Key] = field(default_factory=list)
-    """Known even if it can't be expressed, as it then needs them under Flux."""
+    """They are set even if it can't be converted, because it then still needs them under Flux."""
 
     @property
     def target_namespace(self) -> str:
@@ -63,101 +66,103 @@ class Release:
         return SourceKey(self.source_ref["kind"], _key(self.source_ref, self.key))
 
     @property
-    def moves(self) -> bool:
+    def can_migrate(self) -> bool:
         """Whether it can be cut over now."""
-        return not self.notes.has(Weight.HELD, Weight.LEFT_OUT)
+        return not self.notes.has(Severity.SUSPENDED, Severity.LEFT_OUT)
 
 
 def _key(reference: Json, holder: Key) -> Key:
     return Key(str(reference.get("namespace") or holder.namespace), str(reference.get("name")))
 
 
-def convert_release(key: Key, found: Found, choices: Choices) -> Release:
+def convert_release(key: Key, found: FluxObjects, options: FluxOptions) -> ConvertedRelease:
     body, notes = found["HelmRelease", key], Notes(f"HelmRelease {key}")
-    metadata = own_metadata(body, key.name + choices.suffix, key.namespace, notes)
+    metadata = own_metadata(body, key.name + options.suffix, key.namespace, notes)
     spec = copy.deepcopy(section(body, "spec"))
-    release = Release(key, notes, metadata, remote=bool(spec.get("kubeConfig")))
+    release = ConvertedRelease(key, notes, metadata, remote=bool(spec.get("kubeConfig")))
     release.dependencies = [_key(section(entry), key) for entry in _items(spec, "dependsOn")]
     note_unfinished(body, notes)
     _note_state(body, notes)
-    cluster = _cluster(spec, choices, notes)
+    cluster = _cluster(spec, options, notes)
     storage = spec.pop("storageNamespace", None) or key.namespace
     _inline_chart(spec, key, found, notes)
     _modernise(spec)
     _settle_chart(spec, notes)
     _carry_defaults(spec)
     spec = {"cluster": cluster, **fit(ReleaseSpec, spec, notes)}
-    if notes.has(Weight.LEFT_OUT) or not is_valid(ReleaseSpec, spec, notes):
+    if notes.has(Severity.LEFT_OUT) or not is_valid(ReleaseSpec, spec, notes):
         return release
 
     helm = ReleaseSpec.model_validate(spec).helm_key(key)
     if storage != helm.namespace:
         text = f"adoption moves Helm's history from namespace {storage} to {helm.namespace}"
-        notes.add(Weight.DIFFERS, ("spec", "storageNamespace"), text)
+        notes.add(Severity.DIFFERS, ("spec", "storageNamespace"), text)
     if spec.get("suspend"):
-        notes.add(Weight.HELD, ("spec", "suspend"), "it is suspended under Flux, so here too")
+        notes.add(
+            Severity.SUSPENDED, ("spec", "suspend"), "it is suspended under Flux, so here too"
+        )
     values = spec.pop("values", {})
     if entries := effective_entries(spec.pop("valuesFrom", ()), values, notes):
         spec["valuesFrom"] = entries
-    if not notes.has(Weight.LEFT_OUT):
+    if not notes.has(Severity.LEFT_OUT):
         head = {"cluster": cluster, "releaseName": helm.name, "adopt": True}
         release.spec = head | spec | inline_values(values)
     return release
 
 
 def _note_state(body: Json, notes: Notes) -> None:
-    """Unless Flux has deployed this very spec, adoption is an install or an upgrade."""
+    """Add a note unless Flux has deployed this spec: adoption would then install or upgrade."""
     if body["metadata"].get("deletionTimestamp"):
-        notes.add(Weight.LEFT_OUT, (), "Flux is deleting it")
+        notes.add(Severity.LEFT_OUT, (), "Flux is deleting it")
     for condition in map(section, _items(section(body, "status"), "conditions")):
         if condition.get("type") == "Ready" and condition.get("status") != "True":
             text = (
                 f"it is not Ready under Flux ({condition.get('reason')}), so adoption may run "
                 "Helm: mend it there, and run this again"
             )
-            notes.add(Weight.HELD, ("status",), text)
+            notes.add(Severity.SUSPENDED, ("status",), text)
 
 
-def _cluster(spec: Json, choices: Choices, notes: Notes) -> str | None:
+def _cluster(spec: Json, options: FluxOptions, notes: Notes) -> str | None:
     if not (config := spec.pop("kubeConfig", None)):
-        if not choices.cluster:
+        if not options.cluster:
             text = "name the TargetCluster that Flux runs in with --cluster"
-            notes.add(Weight.LEFT_OUT, ("spec", "cluster"), text)
-        return choices.cluster
+            notes.add(Severity.LEFT_OUT, ("spec", "cluster"), text)
+        return options.cluster
     name = str((section(config, "secretRef") or section(config, "configMapRef")).get("name"))
-    if name not in choices.remotes:
+    if name not in options.remotes:
         text = f"enrol that cluster with `helmspoke cluster add`, and pass --remote {name}=CLUSTER"
-        notes.add(Weight.LEFT_OUT, ("spec", "kubeConfig"), text)
-    return choices.remotes.get(name)
+        notes.add(Severity.LEFT_OUT, ("spec", "kubeConfig"), text)
+    return options.remotes.get(name)
 
 
-def _inline_chart(spec: Json, key: Key, found: Found, notes: Notes) -> None:
-    """A `chartRef` to a HelmChart becomes the `chart.spec` that says the same."""
+def _inline_chart(spec: Json, key: Key, found: FluxObjects, notes: Notes) -> None:
+    """Replace a `chartRef` to a HelmChart by the equivalent `chart.spec`."""
     ref = section(spec, "chartRef")
     if bool(ref) == bool(spec.get("chart")):
         text = "it needs exactly one of chart and chartRef; is this only a patch?"
-        notes.add(Weight.LEFT_OUT, ("spec",), text)
+        notes.add(Severity.LEFT_OUT, ("spec",), text)
     elif ref.get("kind") == "HelmChart":
         chart_key = _key(ref, key)
         chart = copy.deepcopy(section(found.get(("HelmChart", chart_key)), "spec"))
         if not chart:
             text = f"HelmChart {chart_key} is not in the input: add it"
-            notes.add(Weight.LEFT_OUT, ("spec", "chartRef"), text)
+            notes.add(Severity.LEFT_OUT, ("spec", "chartRef"), text)
             return
         if chart.pop("suspend", False):
             text = f"HelmChart {chart_key} is suspended: set the version that is deployed"
-            notes.add(Weight.HELD, ("spec", "chartRef"), text)
+            notes.add(Severity.SUSPENDED, ("spec", "chartRef"), text)
         if chart_key.namespace != key.namespace:
             section(chart, "sourceRef")["namespace"] = chart_key.namespace
         del spec["chartRef"]
         spec["chart"] = {"spec": chart}
     elif ref and ref.get("kind") != "OCIRepository":
         text = f"a chart can't come from a {ref.get('kind')}: publish it to Git or a registry"
-        notes.add(Weight.LEFT_OUT, ("spec", "chartRef"), text)
+        notes.add(Severity.LEFT_OUT, ("spec", "chartRef"), text)
 
 
 def _modernise(spec: Json) -> None:
-    """Fields of Flux's beta versions that have a successor."""
+    """Replace fields of Flux's beta versions by their successors."""
     chart = section(spec, "chart", "spec")
     if first := chart.pop("valuesFile", None):
         chart["valuesFiles"] = [first, *_items(chart, "valuesFiles")]
@@ -190,16 +195,16 @@ def _settle_chart(spec: Json, notes: Notes) -> None:
     chart.pop("version", None)  # Flux reads a version only in a HelmRepository.
     if chart.pop("verify", None):
         text = "dropped: it applies only to an OCI HelmRepository; set verify on a GitRepository"
-        notes.add(Weight.DIFFERS, (*_CHART, "verify"), text)
+        notes.add(Severity.DIFFERS, (*_CHART, "verify"), text)
     if strategy != "Revision":
         text = (
             "any change to the chart now upgrades it; Flux waited for a new version in Chart.yaml"
         )
-        notes.add(Weight.DIFFERS, (*_CHART, "reconcileStrategy"), text)
+        notes.add(Severity.DIFFERS, (*_CHART, "reconcileStrategy"), text)
 
 
 def _carry_defaults(spec: Json) -> None:
-    """Spell out what Flux does unasked, where Helmspoke would do otherwise."""
+    """Write Flux's defaults into the spec, where Helmspoke's defaults differ."""
     for name in ("install", "upgrade"):
         action = spec[name] = spec.get(name) or {}
         if not isinstance(action, dict):

@@ -1,4 +1,4 @@
-"""From the Helm releases of a cluster to specs that adopt them as they are."""
+"""Plans a migration from Helm: writes specs that adopt a cluster's releases unchanged."""
 
 import hashlib
 import re
@@ -9,8 +9,8 @@ from shlex import join
 from urllib.parse import urlsplit
 
 from helmspoke_cli.migrate import plan
-from helmspoke_cli.migrate.installed import Installed
-from helmspoke_cli.migrate.plan import Notes, Plan, Reach, Step, Weight
+from helmspoke_cli.migrate.helm_input import InstalledRelease
+from helmspoke_cli.migrate.plan import ClusterFlags, MigrationPlan, MigrationStep, Notes, Severity
 from helmspoke_core.api.base import Json
 from helmspoke_core.api.kinds import HELM_RELEASE, HELM_REPOSITORY, Key
 from helmspoke_core.api.names import shorten
@@ -22,18 +22,20 @@ _OUR_CHARTS = ("helmspoke-agent", "helmspoke-hub")
 
 
 @dataclass(frozen=True, slots=True)
-class Choices:
+class HelmOptions:
+    """The flags of `migrate helm`, which supply what Helm's records don't say."""
+
     cluster: str
     repositories: Mapping[str, str] = field(default_factory=dict)
-    """Addresses by chart. That of "" is for all other charts."""
+    """The repository's address for each chart. The empty key is for all other charts."""
     include_values: bool = False
     suffix: str = ""
     rehearse: bool = False
-    reach: Reach = field(default_factory=Reach)
+    cluster_flags: ClusterFlags = field(default_factory=ClusterFlags)
 
 
 def repositories(given: Sequence[str]) -> dict[str, str]:
-    """Reads each `--repo`."""
+    """Parse the `--repo` flags."""
     found = {}
     for text in given:
         match = re.fullmatch(r"(?:([^=:/]+)=)?((?:https?|oci)://[^\s/]\S*)", text)
@@ -53,66 +55,70 @@ def _is_address(url: str) -> bool:
         return False
 
 
-def plan_helm(installed: Sequence[Installed], choices: Choices) -> Plan:
-    """`installed` is in the order of its keys."""
+def plan_helm(installed: Sequence[InstalledRelease], options: HelmOptions) -> MigrationPlan:
+    """The plan for these releases. `installed` must be sorted by key."""
     sources: dict[Key, Json] = {}
     releases: dict[Key, Json] = {}
     notes, secrets = [], []
     for _, histories in groupby(installed, lambda each: each.record.key):
-        each, *rivals = histories
+        each, *duplicates = histories
         record = each.record
         if each.owned or record.chart.get("name") in _OUR_CHARTS:
             continue
-        about = _notes(each, rivals, choices)
-        notes += about.taken
-        if about.has(Weight.LEFT_OUT):
+        about = _notes(each, duplicates, options)
+        notes += about.entries
+        if about.has(Severity.LEFT_OUT):
             continue
-        source = _source(record, choices)
+        source = _source(record, options)
         if source["spec"]["url"]:
             sources[Key.of(source)] = source
-        spec = _spec(record, Key.of(source).name, choices)
+        spec = _spec(record, Key.of(source).name, options)
         if "valuesFrom" in spec:
-            secrets.append(_save_values(each, choices.reach))
-        if about.has(Weight.HELD):
+            secrets.append(_save_values(each, options.cluster_flags))
+        if about.has(Severity.SUSPENDED):
             spec["suspend"] = True
-        key = Key(record.key.namespace, record.key.name + choices.suffix)
-        spec = plan.rehearsal(spec) if choices.rehearse else spec
+        key = Key(record.key.namespace, record.key.name + options.suffix)
+        spec = plan.rehearsal(spec) if options.rehearse else spec
         releases[record.key] = HELM_RELEASE.body(key, spec=spec)
     objects = [*sources.values(), *releases.values()]
-    return Plan(objects, notes, list(_steps(objects, secrets, choices)) if releases else [])
+    return MigrationPlan(
+        objects, notes, list(_steps(objects, secrets, options)) if releases else []
+    )
 
 
-def _notes(installed: Installed, rivals: Sequence[Installed], choices: Choices) -> Notes:
+def _notes(
+    installed: InstalledRelease, duplicates: Sequence[InstalledRelease], options: HelmOptions
+) -> Notes:
     record = installed.record
     notes, chart = Notes(f"Helm release {record.key}"), record.chart.get("name", "")
     if _FLUX_LABEL in record.manifest:
-        notes.add(Weight.LEFT_OUT, (), "Flux installed it: use `helmspoke migrate flux`")
+        notes.add(Severity.LEFT_OUT, (), "Flux installed it: use `helmspoke migrate flux`")
         return notes
-    for rival in rivals:
-        text = f"histories on {installed.place} and on {rival.place}: delete the obsolete one"
-        notes.add(Weight.HELD, (), text)
-    if not _address(chart, choices):
+    for duplicate in duplicates:
+        text = f"histories on {installed.place} and on {duplicate.place}: delete the obsolete one"
+        notes.add(Severity.SUSPENDED, (), text)
+    if not _address(chart, options):
         text = f"Helm doesn't record where a chart came from: pass --repo {chart}=URL"
-        notes.add(Weight.HELD, ("spec", "chart"), text)
+        notes.add(Severity.SUSPENDED, ("spec", "chart"), text)
     if installed.newest_status != "deployed":
         text = (
             f"its newest revision is {installed.newest_status}, so adoption would run Helm, with "
             f"the chart and values of revision {record.revision}"
         )
-        notes.add(Weight.HELD, (), text)
+        notes.add(Severity.SUSPENDED, (), text)
     return notes
 
 
-def _address(chart: str, choices: Choices) -> str:
-    return choices.repositories.get(chart) or choices.repositories.get("", "")
+def _address(chart: str, options: HelmOptions) -> str:
+    return options.repositories.get(chart) or options.repositories.get("", "")
 
 
-def _source(record: Record, choices: Choices) -> Json:
-    """Named for its address, so that the releases of one namespace share it."""
+def _source(record: Record, options: HelmOptions) -> Json:
+    """A HelmRepository. It is named after its address, so a namespace's releases share it."""
     chart = record.chart.get("name", "")
-    url = _address(chart, choices)
+    url = _address(chart, options)
     name = _name_for(url or chart)
-    if any(other != url and _name_for(other) == name for other in choices.repositories.values()):
+    if any(other != url and _name_for(other) == name for other in options.repositories.values()):
         name += f"-{hashlib.sha256(url.encode()).hexdigest()[:6]}"
     key = Key(record.key.namespace, shorten(name, 253))
     kind = {"type": "oci"} if url.startswith("oci://") else {}
@@ -123,19 +129,19 @@ def _name_for(address: str) -> str:
     return "-".join(re.findall("[a-z0-9]+", "".join(urlsplit(address)[1:3]).lower()))
 
 
-def _spec(record: Record, source: str, choices: Choices) -> Json:
+def _spec(record: Record, source: str, options: HelmOptions) -> Json:
     chart = {
         "chart": record.chart.get("name", ""),
         "version": record.chart.get("version", ""),
         "sourceRef": {"kind": "HelmRepository", "name": source},
     }
     spec = {
-        "cluster": choices.cluster,
+        "cluster": options.cluster,
         "releaseName": record.key.name,
         "adopt": True,
         "chart": {"spec": chart},
     }
-    if choices.include_values or not record.config:
+    if options.include_values or not record.config:
         return spec | plan.inline_values(record.config)
     # Never optional: without the Secret, adoption would upgrade to the chart's defaults.
     entry = {"kind": "Secret", "name": _values_secret(record), "location": "Target"}
@@ -146,13 +152,16 @@ def _values_secret(record: Record) -> str:
     return f"{record.key.name}-helmspoke-values"
 
 
-def _save_values(installed: Installed, reach: Reach) -> str:
-    """Not one pipe: if Helm failed, that would make an empty Secret, and empty values."""
+def _save_values(installed: InstalledRelease, cluster_flags: ClusterFlags) -> str:
+    """The shell command that copies a release's values into a Secret.
+
+    It is not a single pipe. If Helm failed in a pipe, the Secret would be created with no values.
+    """
     record, (driver, stored_in) = installed.record, installed.place
     namespace, name = record.key
-    read = reach.command("helm", "get", "values", "-n", stored_in, name)
-    write = reach.command("kubectl", "create", "secret", "generic", "-n", namespace)
-    apply = reach.command("kubectl", "apply", "--server-side", "-f", "-")
+    read = cluster_flags.command("helm", "get", "values", "-n", stored_in, name)
+    write = cluster_flags.command("kubectl", "create", "secret", "generic", "-n", namespace)
+    apply = cluster_flags.command("kubectl", "apply", "--server-side", "-f", "-")
     return (
         f"values=$(HELM_DRIVER={driver} {join(read)} --revision={record.revision} -o json) && "
         f'printf %s "$values" | {join([*write, _values_secret(record)])} '
@@ -160,17 +169,19 @@ def _save_values(installed: Installed, reach: Reach) -> str:
     )
 
 
-def _steps(objects: Sequence[Json], secrets: Sequence[str], choices: Choices) -> Iterator[Step]:
+def _steps(
+    objects: Sequence[Json], secrets: Sequence[str], options: HelmOptions
+) -> Iterator[MigrationStep]:
     yield plan.hub_preparation(objects)
-    if not choices.rehearse:
-        yield Step(
+    if not options.rehearse:
+        yield MigrationStep(
             "Stop whatever runs Helm on these releases, such as a pipeline. If it has run since "
             "this command did, run this command again, or adoption would undo its work."
         )
     if secrets:
-        text = f"On {choices.cluster}, put each release's values in a Secret. They stay there."
-        yield Step(text, secrets)
-    if choices.rehearse:
+        text = f"On {options.cluster}, put each release's values in a Secret. They stay there."
+        yield MigrationStep(text, secrets)
+    if options.rehearse:
         yield plan.READ_REHEARSAL
         return
     yield plan.REHEARSE

@@ -1,4 +1,4 @@
-"""What a migration comes to: objects for the hub, notes on them, and steps to take in order."""
+"""A migration's plan: objects for the hub, notes about them, and steps for the user to take."""
 
 import os
 from collections.abc import Iterable, Sequence
@@ -14,17 +14,19 @@ from helmspoke_core.api.kinds import Key
 from helmspoke_helm.values.paths import Path, format_path
 
 
-class Weight(Enum):
-    """A value is the heading of its notes."""
+class Severity(Enum):
+    """How much a note matters. Each value is the heading for such notes in the report."""
 
     LEFT_OUT = "Left out"
-    HELD = "Written with suspend: true, until you have dealt with this"
+    SUSPENDED = "Written with suspend: true, until you have dealt with this"
     DIFFERS = "Written, with a difference"
 
 
 @dataclass(frozen=True, slots=True)
 class Note:
-    weight: Weight
+    """One thing that the user should know about a converted object."""
+
+    severity: Severity
     subject: str
     field: str
     text: str
@@ -35,17 +37,19 @@ class Notes:
     """The notes on one object."""
 
     subject: str
-    taken: list[Note] = field(default_factory=list)
+    entries: list[Note] = field(default_factory=list)
 
-    def add(self, weight: Weight, path: Path, text: str) -> None:
-        self.taken.append(Note(weight, self.subject, format_path(path), text))
+    def add(self, severity: Severity, path: Path, text: str) -> None:
+        self.entries.append(Note(severity, self.subject, format_path(path), text))
 
-    def has(self, *weights: Weight) -> bool:
-        return any(note.weight in weights for note in self.taken)
+    def has(self, *severities: Severity) -> bool:
+        return any(note.severity in severities for note in self.entries)
 
 
 @dataclass(frozen=True, slots=True)
-class Step:
+class MigrationStep:
+    """One numbered step that the user takes during the migration."""
+
     text: str
     commands: Sequence[str] = ()
     items: Sequence[str] = ()
@@ -53,8 +57,11 @@ class Step:
 
 
 @dataclass(frozen=True, slots=True)
-class Reach:
-    """How the person named the cluster, so that no printed command acts on another."""
+class ClusterFlags:
+    """The flags with which the user chose the cluster.
+
+    Printed commands repeat them, so that they don't act on another cluster.
+    """
 
     kubeconfig: os.PathLike[str] | None = None
     context: str | None = None
@@ -66,27 +73,29 @@ class Reach:
 
 
 @dataclass(frozen=True, slots=True)
-class Plan:
+class MigrationPlan:
+    """All that `helmspoke migrate` prints."""
+
     objects: Sequence[Json]
     notes: Sequence[Note]
-    steps: Sequence[Step]
+    steps: Sequence[MigrationStep]
 
     @property
     def complete(self) -> bool:
         """Whether every release can be cut over as it is written."""
-        return all(note.weight is Weight.DIFFERS for note in self.notes)
+        return all(note.severity is Severity.DIFFERS for note in self.notes)
 
 
 def inline_values(values: Json) -> Json:
-    """The field of a spec for these values. `kubectl apply` drops nulls from `values`."""
+    """The spec field for these values. With a null it is `valuesYAML`, as kubectl drops nulls."""
     if not values:
         return {}
-    return {"valuesYAML": dump(values)} if _holds_null(values) else {"values": values}
+    return {"valuesYAML": dump(values)} if _has_null(values) else {"values": values}
 
 
-def _holds_null(value: object) -> bool:
+def _has_null(value: object) -> bool:
     if isinstance(value, dict | list):
-        return any(map(_holds_null, value.values() if isinstance(value, dict) else value))
+        return any(map(_has_null, value.values() if isinstance(value, dict) else value))
     return value is None
 
 
@@ -104,11 +113,11 @@ def per_namespace(keys: Iterable[Key], before: Sequence[str], *after: str) -> li
     ]
 
 
-def hub_preparation(objects: Sequence[Json]) -> Step:
+def hub_preparation(objects: Sequence[Json]) -> MigrationStep:
     releases = [each for each in objects if each["kind"] == "HelmRelease"]
     clusters = ", ".join(sorted({release["spec"]["cluster"] for release in releases}))
     users = ", ".join(sorted({Key.of(release).namespace for release in releases}))
-    return Step(
+    return MigrationStep(
         f"On the hub, see that the spec.access of TargetCluster {clusters} admits {users}, and "
         "create the namespaces that it lacks.",
         [
@@ -118,11 +127,11 @@ def hub_preparation(objects: Sequence[Json]) -> Step:
     )
 
 
-REHEARSE = Step(
+REHEARSE = MigrationStep(
     "To see beforehand whether adoption would upgrade anything, run this command again with "
     "--rehearse."
 )
-READ_REHEARSAL = Step(
+READ_REHEARSAL = MigrationStep(
     "On the hub, apply these objects. They change nothing: each release should come to "
     "AdoptionRequired, and say whether adopting it would upgrade it. Then run this command again "
     "without --rehearse.",
@@ -130,8 +139,8 @@ READ_REHEARSAL = Step(
 )
 
 
-def adoption(releases: Iterable[Key]) -> Step:
-    return Step(
+def adoption(releases: Iterable[Key]) -> MigrationStep:
+    return MigrationStep(
         "On the hub, apply these objects, and wait for the releases to be adopted.",
         ["kubectl apply -f FILE", *per_namespace(releases, ["helmspoke", "wait", "release"])],
     )

@@ -5,22 +5,22 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby
 
-from helmspoke_cli.migrate.plan import Plan, Weight
+from helmspoke_cli.migrate.plan import MigrationPlan, Severity
 from helmspoke_cli.output import Line, Span
 
-_COLOURS = {Weight.LEFT_OUT: "red", Weight.HELD: "yellow", Weight.DIFFERS: "bold"}
+_COLOURS = {Severity.LEFT_OUT: "red", Severity.SUSPENDED: "yellow", Severity.DIFFERS: "bold"}
 _WIDTH = 100
 
 
-def report(plan: Plan) -> Iterator[Line]:
+def report(plan: MigrationPlan) -> Iterator[Line]:
     counts = Counter(each["kind"] for each in plan.objects)
     yield f"Wrote {', '.join(f'{n} {kind}' for kind, n in counts.items()) or 'nothing'}."
-    left_out = {note.subject for note in plan.notes if note.weight is Weight.LEFT_OUT}
-    headed = [(Weight.LEFT_OUT if n.subject in left_out else n.weight, n) for n in plan.notes]
-    for weight in Weight:
-        if notes := [note for heading, note in headed if heading is weight]:
+    left_out = {note.subject for note in plan.notes if note.severity is Severity.LEFT_OUT}
+    headed = [(Severity.LEFT_OUT if n.subject in left_out else n.severity, n) for n in plan.notes]
+    for severity in Severity:
+        if notes := [note for heading, note in headed if heading is severity]:
             yield ""
-            yield [Span(f"{weight.value}:", _COLOURS[weight])]
+            yield [Span(f"{severity.value}:", _COLOURS[severity])]
         for subject, group in groupby(notes, lambda note: note.subject):
             yield f"  {subject}"
             for note in group:

@@ -1,1 +1,1 @@
-"""The custom resources as pydantic models. The CRDs and the API reference come from these."""
+"""The custom resources as pydantic models. The CRDs and the API reference are made from them."""

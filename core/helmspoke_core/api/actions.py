@@ -13,7 +13,7 @@ _TAKE_OWNERSHIP = "objects are not taken over unless you set takeOwnership: true
 
 
 class Strategy(Model):
-    """What follows a failed action."""
+    """What happens after an action fails."""
 
     name: Literal["RemediateOnFailure", "RetryOnFailure"]
     """`RemediateOnFailure` follows `remediation`. `RetryOnFailure` retries without end."""
@@ -50,7 +50,7 @@ class _Action(Model):
     timeout: Duration | None = None
     """The longest that each wait may take. Unset: the release's `timeout`."""
     disable_wait: bool = False
-    """Don't wait for objects."""
+    """Don't wait for the objects."""
     disable_hooks: bool = False
     """Don't run the chart's hooks."""
 
@@ -70,7 +70,7 @@ class _Render(_Apply):
     crds: CRDPolicy = "Create"
     """For the chart's `crds/`: leave them, add the missing ones, or also update the others."""
     strategy: Strategy | None = None
-    """What follows a failure."""
+    """What happens after a failure."""
 
 
 class Install(_Render):
@@ -81,7 +81,7 @@ class Install(_Render):
     replace: bool = False
     """Reuse the name of an uninstalled release whose history was kept. This is always done."""
     server_side_apply: bool = True
-    """Apply objects on the server's side."""
+    """Use server-side apply."""
     remediation: InstallRemediation | None = None
     """Unset: retry without end, and never uninstall."""
 
@@ -93,7 +93,7 @@ class Install(_Render):
 
 class _Update(Model):
     server_side_apply: ServerSideApply = "auto"
-    """Apply objects on the server's side. `auto`: as the earlier revision did."""
+    """Whether to use server-side apply. `auto`: as the previous Helm revision did."""
     force: bool = False
     """Replace objects instead of patching them. No effect under server-side apply."""
     cleanup_on_fail: bool = False
@@ -145,7 +145,7 @@ class Test(Model):
     """Options of `helm test`."""
 
     enable: bool = False
-    """Run the chart's tests once for each revision."""
+    """Run the chart's tests once for each Helm revision."""
     timeout: Duration | None = None
     """The longest that each test may take. Unset: the release's `timeout`."""
     ignore_failures: bool = False
@@ -177,7 +177,7 @@ class Selector(Model):
     label_selector: str = ""
     """A label selector, as kubectl takes it."""
     annotation_selector: str = ""
-    """The same, over annotations."""
+    """A selector of the same syntax, applied to annotations."""
 
 
 class DriftIgnore(Model):
@@ -195,7 +195,7 @@ class DriftDetection(Model):
     mode: Literal["disabled", "warn", "enabled"] = "disabled"
     """`warn` reports drift; `enabled` also repairs it."""
     ignore: tuple[DriftIgnore, ...] = ()
-    """What is not drift."""
+    """Differences that don't count as drift."""
 
 
 class Patch(Model):

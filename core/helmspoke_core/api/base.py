@@ -18,9 +18,9 @@ class Rule(NamedTuple):
 
 
 class Model(BaseModel):
-    """Frozen, camelCase on the wire, and strict about fields that it doesn't know.
+    """The base of all models: frozen, camelCase in JSON, and rejecting unknown fields.
 
-    Defaults live here and not in the CRDs, so a stored spec holds only what its author set.
+    Defaults are here and not in the CRDs, so a stored spec has only what its author set.
     """
 
     model_config = ConfigDict(
@@ -36,7 +36,7 @@ class Model(BaseModel):
 
     rules: ClassVar[tuple[Rule, ...]] = ()
     refused: ClassVar[dict[str, str]] = {}
-    """Flux's fields that we don't honour, each with what to do instead."""
+    """Flux's fields that Helmspoke doesn't support, each with what to do instead."""
 
     @final
     def copy_with(self, **fields: Any) -> Self:
@@ -62,13 +62,13 @@ class Model(BaseModel):
 
 
 class OpenModel(Model):
-    """A model of something that a newer version may have written, such as a status."""
+    """A model that ignores unknown fields, for data that a newer version may have written."""
 
     model_config = ConfigDict(extra="ignore")
 
 
 def _date_time(text: str) -> str:
-    """Refuse what the API server would."""
+    """Reject a timestamp that the API server would reject."""
     try:
         if re.fullmatch(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{1,9})?(Z|[-+]\d\d:\d\d)", text):
             datetime.fromisoformat(text)
@@ -105,6 +105,6 @@ def timestamp(when: datetime | None = None) -> str:
 
 
 def explain(error: ValidationError) -> str:
-    """The fields at fault and what is wrong with each, quoting no value."""
+    """The invalid fields and what is wrong with each. It quotes no value, which may be secret."""
     problems = error.errors(include_input=False, include_url=False)[:5]
     return "; ".join(f"{'.'.join(map(str, p['loc']))}: {p['msg']}" for p in problems)

@@ -12,12 +12,12 @@ class Access(Model):
     """A hub namespace whose releases may target the cluster."""
 
     namespace: Annotated[str, Field(max_length=63, pattern=rf"^(\*|{DNS_LABEL})$")]
-    """A namespace, or `*` for those that no other entry names."""
+    """A namespace, or `*` for all namespaces that no other entry names."""
     service_account: (
         Annotated[str, Field(max_length=317, pattern=rf"^{DNS_LABEL}/{DNS_LABEL}(\.{DNS_LABEL})*$")]
         | None
     ) = None
-    """An account in the target, as `namespace/name`, that those releases must act as."""
+    """An account in the target cluster, as `namespace/name`, that those releases must act as."""
 
 
 class ClusterSpec(Model):
@@ -37,13 +37,13 @@ class AgentStatus(OpenModel):
     installation: str
     """The hub's `--name`."""
     connected: bool
-    """Whether it has been heard in the last 30 seconds."""
+    """Whether the hub has heard from it in the last 30 seconds."""
     last_seen: Timestamp | None = None
-    """When it connected or, if it is offline, when it was last heard."""
+    """When it connected or, if it is offline, when the hub last heard from it."""
     version: str | None = None
     """The agent's version."""
     helm_version: str | None = None
-    """Its Helm's version."""
+    """The version of the agent's Helm."""
     kubernetes_version: str | None = None
     """The cluster's version."""
     ca: str | None = None
@@ -51,15 +51,15 @@ class AgentStatus(OpenModel):
     orphaned: tuple[str, ...] | None = None
     """Releases that it runs and that the hub doesn't have: the first 50."""
     orphaned_count: int | None = None
-    """How many there are."""
+    """How many such releases there are in all."""
 
 
 class ClusterStatus(OpenModel):
-    """What is known of a cluster."""
+    """The observed state of a cluster."""
 
     observed_generation: int = -1
     """The generation that the conditions describe."""
     conditions: tuple[Condition, ...] = ()
-    """`Connected` is true if every installation that has enrolled an agent hears it."""
+    """`Connected` is true if the agent of every installation that has enrolled one is connected."""
     agents: tuple[AgentStatus, ...] = ()
     """One entry for each hub installation."""

@@ -33,6 +33,7 @@ _NAME_FITS_A_LABEL = Rule(
 
 
 def column(name: str, path: str, type_: str = "string", *, wide: bool = False) -> Json:
+    """One column that `kubectl get` prints."""
     return {"name": name, "type": type_, "jsonPath": path} | ({"priority": 1} if wide else {})
 
 
@@ -52,6 +53,8 @@ _URL = (column("URL", ".spec.url"), _AGE)
 
 @dataclass(frozen=True)
 class Definition:
+    """What one CRD is generated from."""
+
     kind: Kind
     short_name: str
     spec: type[Model]
@@ -172,7 +175,7 @@ def _template_schema() -> Json:
 
 
 def _admitting_variables(schema: Json) -> Json:
-    """A string that holds a variable is checked later, in each child."""
+    """The schema, changed to accept strings with variables. Those are checked in each child."""
     schema = dict(schema)
     if "pattern" in schema:
         schema["pattern"] += r"|\$\{cluster\."
@@ -186,7 +189,7 @@ def _admitting_variables(schema: Json) -> Json:
 
 
 class _Structural(GenerateJsonSchema):
-    """No titles, defaults or nulls; with each model's rules and refused fields."""
+    """A schema generator that omits titles, defaults and nulls, and adds rules and refusals."""
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
@@ -212,7 +215,7 @@ class _Structural(GenerateJsonSchema):
 
 
 def _refusal(name: str, remedy: str) -> Json:
-    """Declared, so that no client prunes it in silence, and always rejected."""
+    """The schema of a field that is always rejected. Undeclared, it could be dropped silently."""
     type_ = next((t for t, names in _REFUSED_TYPES.items() if name in names.split()), None)
     shape: Json = {"type": type_} if type_ else dict(_ANY_OBJECT)
     if type_ == "array":

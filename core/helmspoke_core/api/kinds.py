@@ -34,6 +34,8 @@ class Ref(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Kind:
+    """A kind of Kubernetes object, with what is needed to build its URLs."""
+
     api_version: str
     name: str
     plural: str
@@ -66,6 +68,8 @@ def api_path(api_version: str) -> str:
 
 @dataclass(frozen=True, slots=True)
 class Meta:
+    """The parts of an object's `metadata` that controllers read."""
+
     key: Key
     uid: str
     resource_version: str
@@ -79,7 +83,7 @@ class Meta:
     def of(cls, body: Json) -> Self:
         meta = body["metadata"]
         annotations = dict(meta.get("annotations") or {})
-        # kubectl's copy of the whole object: large, and on a Secret it holds the data.
+        # This is kubectl's copy of the whole object. It is large, and can contain a Secret's data.
         annotations.pop("kubectl.kubernetes.io/last-applied-configuration", None)
         return cls(
             key=Key.of(body),

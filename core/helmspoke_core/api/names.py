@@ -15,13 +15,14 @@ OWNER_RECORD_PREFIX = "helmspoke.owner."
 
 
 def shorten(name: str, limit: int) -> str:
-    """A name over `limit` keeps its start and ends in 12 digits of its hash, as in Flux."""
+    """The name or, if it is over `limit`, its start and 12 digits of its hash, as Flux does."""
     if len(name) <= limit:
         return name
     return f"{name[: limit - 13]}-{hashlib.sha256(name.encode()).hexdigest()[:12]}"
 
 
 def child_name(set_name: str, cluster: str) -> str:
+    """The name of the HelmRelease that a set makes for a cluster."""
     return shorten(f"{set_name}-{cluster}", 253)
 
 
@@ -37,7 +38,7 @@ def is_shared(annotations: Mapping[str, str], namespace: str) -> bool:
 
 
 def missing_or_not_shared(what: str, namespace: str) -> str:
-    """One message for both, so that it tells nobody what another namespace holds."""
+    """One message for both cases, so that it doesn't reveal what exists in another namespace."""
     return (
         f"{what} does not exist, or is not shared with namespace {namespace}: "
         f"its owner can list that namespace in its annotation {SHARE_WITH}"

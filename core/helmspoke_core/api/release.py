@@ -27,6 +27,8 @@ TargetPath = Annotated[
 
 
 class SourceKey(NamedTuple):
+    """A reference to one source: its kind, and its key on the hub."""
+
     kind: SourceKind
     key: Key
 
@@ -79,7 +81,7 @@ class ChartSpec(Model):
     source_ref: SourceRef
     """The source."""
     interval: Duration | None = None
-    """How often to look for a newer chart. Unset: the source's `interval`."""
+    """How often to poll for a newer chart. Unset: the source's `interval`."""
     values_files: tuple[Text, ...] = ()
     """Files in the source that, merged in order, replace the chart's `values.yaml`."""
     ignore_missing_values_files: bool = False
@@ -128,7 +130,7 @@ class ValuesFrom(_Reference):
     kind: Literal["ConfigMap", "Secret", "HelmRelease"]
     """What to read."""
     location: Location = "Target"
-    """`Target`: in the target namespace. `Hub`: beside this release."""
+    """`Target`: in the target namespace. `Hub`: in this release's namespace on the hub."""
     output: Name | None = None
     """For a `HelmRelease`: the `name` of one of its `produces`."""
     values_key: DataKey = "values.yaml"
@@ -136,7 +138,7 @@ class ValuesFrom(_Reference):
     target_path: TargetPath | None = None
     """Set the content at this path, as `--set` does. Unset: it is a values file."""
     literal: bool = False
-    """Set the content at `targetPath` as a string, untouched. Outputs always are."""
+    """Set the content at `targetPath` as a string, unparsed. Outputs are always set this way."""
     optional: bool = False
     """Skip it if the object or the key doesn't exist."""
 
@@ -179,7 +181,7 @@ class Dependency(_Reference):
     """A release, or a whole set, that must be Ready first."""
 
     namespace: Namespace | None = None
-    """Unset: this release's."""
+    """Its namespace. Unset: this release's."""
     kind: Literal["HelmRelease", "HelmReleaseSet"] = "HelmRelease"
     """Its kind."""
 
@@ -189,14 +191,14 @@ class Dependency(_Reference):
 
 
 class Pin(_Reference):
-    """Holds a source, or the chart of a `HelmRepository`, at one revision."""
+    """Pins a source, or the chart of a `HelmRepository`, to one revision."""
 
     namespace: Namespace | None = None
-    """Unset: this release's."""
+    """Its namespace. Unset: this release's."""
     kind: SourceKind
     """The source's kind."""
     revision: Text
-    """As `status.sources` shows it, or a bare commit, digest or chart version."""
+    """The revision as `status.sources` shows it, or only a commit, digest or chart version."""
 
 
 def _immutable(field: str) -> Rule:
@@ -208,7 +210,7 @@ def _immutable(field: str) -> Rule:
 
 
 class ReleaseTemplateSpec(Model):
-    """Everything about a release but its cluster."""
+    """All of a release's spec except its cluster."""
 
     release_name: ReleaseName | None = None
     """Helm's name for it. Unset: `<targetNamespace>-<name>` if that is set, else the name."""
@@ -228,7 +230,7 @@ class ReleaseTemplateSpec(Model):
     values_yaml: str = Field("", alias="valuesYAML")
     """A values file as one verbatim string, merged over `values`."""
     pins: tuple[Pin, ...] = ()
-    """Sources that are held at one revision."""
+    """Sources that are pinned to one revision."""
 
     produces: Annotated[tuple[Produced, ...], Field(max_length=32)] = ()
     """Outputs, for other releases to read."""
@@ -248,7 +250,7 @@ class ReleaseTemplateSpec(Model):
     max_history: Annotated[int, Field(ge=0)] = 5
     """The Helm revisions to keep. 0: all."""
     service_account_name: Name | None = None
-    """An account to act as, in the target cluster's namespace of the same name as this one."""
+    """A target cluster's account to act as, in the namespace that is named like this release's."""
 
     install: actions.Install = actions.Install()
     """Options of `helm install`."""
@@ -316,7 +318,7 @@ class ReleaseSpec(ReleaseTemplateSpec):
     cluster: Name
     """The `TargetCluster` to install on."""
     set_revision: Annotated[str, Field(pattern=r"^[0-9a-f]{20}$")] | None = None
-    """Written by a set: its revision, which holds the sources and inputs that clusters share."""
+    """Written by a set: the set revision, which has the sources and inputs that clusters share."""
     dependency_pins: dict[str, str] = Field(default_factory=dict)
     """Written by a set: versions for the chart's dependencies, as `status.sources` shows them."""
 

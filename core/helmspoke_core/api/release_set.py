@@ -63,7 +63,7 @@ class ClusterSelector(Model):
 
 
 class TemplateMetadata(Model):
-    """Metadata for each child."""
+    """Metadata for each child, which is the `HelmRelease` that the set makes for a cluster."""
 
     labels: dict[str, str] = Field(default_factory=dict)
     """Labels."""
@@ -95,20 +95,20 @@ class Wave(Model):
     name: Namespace
     """Its name in status."""
     cluster_selector: ClusterSelector
-    """Its clusters, but for those of an earlier wave."""
+    """Its clusters, except those that an earlier wave selects."""
     soak: Duration = "0s"
     """How long it must stay Ready before the next wave opens."""
 
 
 class Rollout(Model):
-    """How a change spreads."""
+    """How a change is rolled out across the clusters."""
 
     waves: Annotated[tuple[Wave, ...], Field(max_length=32)] = ()
-    """In order. The other clusters form a last wave, `rest`."""
+    """The waves, in order. The clusters that none of them selects form a last wave, `rest`."""
     max_unavailable: Share = "100%"
     """How many clusters of a wave change at once: a number, or a percentage of the wave."""
     max_failures: Annotated[int, Field(ge=0)] = 0
-    """How many clusters may fail on a revision before its rollout stops."""
+    """How many clusters may fail on a set revision before its rollout stops."""
 
     rules: ClassVar[tuple[Rule, ...]] = (
         Rule(
@@ -130,39 +130,39 @@ class SetSpec(Model):
     cluster_selector: ClusterSelector
     """The clusters. One that stops matching keeps its release."""
     template: Template
-    """The release of each, named `<set>-<cluster>`."""
+    """The release to make for each cluster, named `<set>-<cluster>`."""
     overrides: Annotated[tuple[Override, ...], Field(max_length=256)] = ()
     """Values for some of the clusters, merged in order."""
     rollout: Rollout = Field(default_factory=Rollout)
     """Unset: every cluster changes at once."""
     paused: bool = False
-    """Move no cluster to another revision."""
+    """Move no cluster to another set revision."""
 
 
 class Counts(OpenModel):
-    """How some clusters stand."""
+    """How many clusters of a set, or of a wave, are in each state."""
 
     clusters: int = 0
     """How many are selected."""
     updated: int = 0
-    """Those whose release has the newest revision."""
+    """Clusters whose release has the newest set revision."""
     ready: int = 0
-    """Those whose release is Ready, on whichever revision."""
+    """Clusters whose release is Ready, on any set revision."""
     failed: int = 0
-    """Those whose release has failed, or can't be made."""
+    """Clusters whose release has failed, or can't be created."""
     offline: int = 0
-    """Those that are not connected. They catch up later."""
+    """Clusters that are not connected. They catch up later."""
     suspended: int = 0
-    """Those that are suspended, or whose release is. They catch up later too."""
+    """Clusters that are suspended, or whose release is. They also catch up later."""
 
 
 class WaveStatus(Counts):
-    """How one wave stands."""
+    """The progress of one wave."""
 
     name: str
     """The wave."""
     state: Literal["Pending", "Rolling", "Soaking", "Done"]
-    """How far the newest revision has come in it."""
+    """How far the rollout of the newest set revision has come in this wave."""
 
 
 class Failure(OpenModel):
@@ -192,18 +192,18 @@ class PinnedSource(OpenModel):
 
 
 class SetStatus(Counts):
-    """What is known of a set. Its size doesn't grow with the number of clusters."""
+    """The observed state of a set. Its size doesn't grow with the number of clusters."""
 
     observed_generation: int = -1
     """The generation that the conditions describe."""
     conditions: tuple[Condition, ...] = ()
-    """`Ready`: the rollout is done, and every connected cluster is Ready on it."""
+    """`Ready`: the rollout is complete, and the release of every connected cluster is Ready."""
     revision: str | None = None
-    """The newest revision: one state of the template and of all that its clusters share."""
+    """The newest set revision: one state of the template and of all that the clusters share."""
     last_good_revision: str | None = None
-    """The last revision that passed every wave. A cluster that joins gets it."""
+    """The last set revision that passed every wave. A cluster that joins gets this one."""
     sources: tuple[PinnedSource, ...] | None = None
-    """What the newest revision pins: the first 20."""
+    """The source revisions that the newest set revision pins: the first 20."""
     wave: str | None = None
     """The wave in progress."""
     waves: tuple[WaveStatus, ...] = ()
@@ -211,20 +211,20 @@ class SetStatus(Counts):
     soaking_since: Timestamp | None = None
     """When the wave in progress became Ready."""
     failures: tuple[Failure, ...] | None = None
-    """The first 10, in the order of the waves."""
+    """The clusters that have failed: the first 10, in the order of the waves."""
     failed_on_revision: tuple[str, ...] | None = None
     """The clusters that failed in this rollout and have not been Ready on it since: up to 50."""
     failing_before: tuple[str, ...] | None = None
-    """Those that were failing before a relabel reopened the rollout. They don't stop it."""
+    """Clusters that were failing before a label change reopened the rollout. They don't stop it."""
     silent: tuple[str, ...] | None = None
-    """The clusters that went offline while they were taking the revision: the first 20."""
+    """The clusters that went offline while they were deploying the set revision: the first 20."""
     orphaned: int = 0
-    """The releases whose cluster is no longer selected. They keep running."""
+    """The number of releases whose cluster is no longer selected. They keep running."""
     orphans: tuple[str, ...] | None = None
-    """Their clusters: the first 20."""
+    """The clusters of those releases: the first 20."""
     waiting_for: str | None = None
-    """The dependency or dependent that holds this set up, as `Kind namespace/name`."""
+    """The dependency or dependent that blocks this set, as `Kind namespace/name`."""
     held_at: str | None = None
-    """The state of the set in which a restore was noticed. An edit or a request ends the hold."""
+    """The set's state when a restore was detected. An edit or a reconcile request ends the hold."""
     last_handled_reconcile_at: str | None = None
     """The last `helmspoke.io/requestedAt` that was handled."""

@@ -1,4 +1,4 @@
-"""Sources: passive descriptions of where charts and values are. Agents resolve and pull them."""
+"""Sources: descriptions of where charts and values are. Agents, not the hub, fetch them."""
 
 from typing import Annotated, ClassVar, Literal
 
@@ -30,16 +30,16 @@ class SecretRef(Model):
     name: Name
     """The Secret's name."""
     location: Location = "Hub"
-    """`Hub`: beside the source. `Target`: in the release's target namespace."""
+    """`Hub`: in the source's namespace on the hub. `Target`: in the release's target namespace."""
 
 
 class _SourceSpec(Model):
     interval: Duration = "1m"
-    """How often an agent looks for a newer revision."""
+    """How often an agent polls for a newer revision."""
     timeout: Duration = "60s"
     """The longest that one lookup or download may take."""
     suspend: bool = False
-    """Stop looking for newer revisions. Releases stay on the ones that they have."""
+    """Stop polling for newer revisions. Releases stay on the revisions that they have."""
     secret_ref: SecretRef | None = None
     """Credentials for the source."""
     cert_secret_ref: SecretRef | None = None

@@ -28,7 +28,7 @@ class Condition(OpenModel):
     type: str
     """Which fact."""
     status: Literal["True", "False", "Unknown"]
-    """Whether it holds."""
+    """Whether it is true."""
     reason: str
     """The cause, for programs."""
     message: str = ""
@@ -69,7 +69,7 @@ def find(conditions: Iterable[Condition], type_: str) -> Condition | None:
 
 
 def stored_condition(status: Mapping[str, Any], type_: str) -> Condition | None:
-    """A condition of a status as Kubernetes holds it."""
+    """A condition from a status in JSON form, whichever generation it describes."""
     found = (c for c in status.get("conditions", ()) if c["type"] == type_)
     return next(map(Condition.model_validate, found), None)
 
@@ -154,13 +154,13 @@ class SourceStatus(OpenModel):
     revision: str
     """The revision in use."""
     newest: str | None = None
-    """A newer revision that the agent has seen, and that is not admitted or is pinned away."""
+    """A newer revision that the agent has seen, but that is not admitted yet or a pin excludes."""
     selector: str
     """A digest of the address, ref and range that the revision was resolved from."""
     pinned: bool | None = None
-    """Whether `pins` holds it."""
+    """Whether `pins` fixes the revision."""
     error: str | None = None
-    """Why the last look for a newer revision of a pinned source failed."""
+    """Why the last poll for a newer revision of a pinned source failed."""
     dependencies: dict[str, str] | None = None
     """The version in use of each dependency for which the chart gives only a range."""
 
@@ -175,7 +175,7 @@ class OutputStatus(OpenModel):
     copy_name: str
     """The copy on the hub."""
     state: Literal["Pending", "Synced", "Conflict"]
-    """`Synced`: the copy holds what the target last reported."""
+    """`Synced`: the copy has the data that the agent last reported."""
 
 
 class ValuesOrigin(OpenModel):
@@ -195,7 +195,7 @@ class Observed(OpenModel):
     sources: tuple[SourceStatus, ...] | None = None
     """The revision of each source."""
     skipped: tuple[str, ...] | None = None
-    """Optional inputs that were not found, and where each was sought."""
+    """Optional inputs that were not found, and where each was looked for."""
     values_origins: tuple[ValuesOrigin, ...] | None = None
     """Which input set each key."""
     storage_driver: str | None = None
@@ -213,9 +213,9 @@ class Observed(OpenModel):
     failures: int | None = None
     """Failed actions since the inputs last changed."""
     install_failures: int | None = None
-    """Those of them that were installs and made a revision."""
+    """How many of those failures were installs that made a Helm revision."""
     upgrade_failures: int | None = None
-    """Those of them that were upgrades and made a revision."""
+    """How many of those failures were upgrades that made a Helm revision."""
     next_retry: Timestamp | None = None
     """When a failed action is tried again."""
     last_handled_reconcile_at: str | None = None
@@ -227,15 +227,15 @@ class Observed(OpenModel):
 
 
 class ReleaseStatus(Observed):
-    """What is known of a release."""
+    """The observed state of a release."""
 
     observed_generation: int = -1
     """The generation that the conditions describe."""
     conditions: tuple[Condition, ...] = ()
-    """`Ready` sums up the others."""
+    """The release's conditions. `Ready` summarises the others."""
     outputs: tuple[OutputStatus, ...] | None = None
     """The state of each of `produces`."""
     waiting_for: str | None = None
-    """The dependency or dependent that holds this release up, as `Kind namespace/name`."""
+    """The dependency or dependent that blocks this release, as `Kind namespace/name`."""
     ready_digest: str | None = None
     """A keyed digest of the spec and inputs for which the release was last seen Ready."""

@@ -1,1 +1,1 @@
-"""What an installation stores on the hub's cluster. The hub and the commands both use it."""
+"""What a hub installation stores in its cluster. Both the hub and the commands use it."""

@@ -1,7 +1,8 @@
 """Enrolment tokens, and the record of which agent a cluster has.
 
-Both are annotations on the TargetCluster, one of each for each installation. So they are backed
-up with it, deleting it revokes its agent, and one conditional write spends a token.
+Both are annotations on the TargetCluster, one of each for each installation. This has three
+benefits. They are backed up with the TargetCluster, deleting it revokes its agent, and a single
+conditional write marks a token as used.
 """
 
 import hmac
@@ -25,7 +26,7 @@ M = TypeVar("M", bound=OpenModel)
 
 
 class Invitation(OpenModel):
-    """A token that has been issued. Only its hash is stored."""
+    """The record of a token that has been issued. Only the token's hash is stored."""
 
     version: Literal[1] = 1
     hash: str
@@ -36,12 +37,14 @@ class Invitation(OpenModel):
 
 
 class Enrolment(OpenModel):
+    """The record of the one agent that a cluster has for an installation."""
+
     version: Literal[1] = 1
     id: str
     cluster_uid: str
     token_hash: str
     key_id: str
-    """The key that spent the token, and that alone may ask again."""
+    """The agent key that used the token. Only this key may repeat the enrolment request."""
 
     def admits(self, identity: Identity) -> bool:
         return (identity.enrolment, identity.cluster_uid) == (self.id, self.cluster_uid)
@@ -81,7 +84,7 @@ async def read_hub_info(kube: Kube, hub_namespace: str) -> dict[str, str]:
 
 
 async def issue_token(kube: Kube, hub_namespace: str, cluster: str, ttl_seconds: float) -> str:
-    """A token that enrols one agent, once. It voids any earlier one that is unused."""
+    """Create a token that enrols one agent, once. An earlier unused token stops working."""
     info = await read_hub_info(kube, hub_namespace)
     token = Token(
         cluster=cluster,

@@ -1,6 +1,7 @@
-"""Takes an installation's finalizers off, for when its hub goes and nobody else would.
+"""An installation's finalizer, and its removal from all objects when the hub is uninstalled.
 
-That uninstalls nothing: a release that is deleted with no finalizer keeps running, as an orphan.
+Removing it uninstalls nothing: a release that is deleted with no finalizer keeps running in its
+cluster, as an orphan.
 """
 
 import asyncio
@@ -14,24 +15,24 @@ def finalizer_of(installation: str) -> str:
 
 
 async def remove_finalizers(kube: Kube, installation: str, namespaces: tuple[str, ...] = ()) -> int:
-    """Returns the number of objects that had one."""
+    """Remove the finalizer from all releases and sets, and return how many had it."""
     finalizer = finalizer_of(installation)
-    held = [
+    finalized = [
         (kind, meta)
         for kind in (HELM_RELEASE_SET, HELM_RELEASE)
         for namespace in namespaces or [""]
         for meta in await _list(kube, kind, namespace)
         if finalizer in meta.finalizers
     ]
-    await asyncio.gather(*(_remove(kube, kind, meta, finalizer) for kind, meta in held))
-    return len(held)
+    await asyncio.gather(*(_remove(kube, kind, meta, finalizer) for kind, meta in finalized))
+    return len(finalized)
 
 
 async def _list(kube: Kube, kind: Kind, namespace: str) -> list[Meta]:
     try:
         return [Meta.of(body) for body in await kube.list(kind, namespace, metadata_only=True)]
     except KubeError as error:
-        if error.status == 404:  # The CRD has gone first.
+        if error.status == 404:  # The CRD has already been deleted.
             return []
         raise
 

@@ -1,7 +1,7 @@
-"""The hub's CAs: the current one, and those that it replaced and that are trusted for a while.
+"""The hub's CAs: the current one, and the earlier ones that are still trusted for a while.
 
-While they overlap, agents get certificates from the newest, and the hub presents one from the
-oldest: that is the only CA that an agent which has been away is sure to trust.
+While several are trusted, agents get their certificates from the newest. The hub presents a
+certificate from the oldest, because an agent that has been offline may trust no other.
 """
 
 from dataclasses import dataclass, replace
@@ -20,17 +20,21 @@ from helmspoke_core.pki import Authority
 CA_SECRET = "helmspoke-ca"
 FORMAT = {"helmspoke.io/format": "1"}
 
-_LAST_MOMENTS = timedelta(minutes=5)
+_EXPIRY_MARGIN = timedelta(minutes=5)
 
 
 @dataclass(frozen=True, slots=True)
 class Replaced:
+    """An earlier CA, and the time when a newer one replaced it."""
+
     authority: Authority
     at: datetime
 
 
 @dataclass(frozen=True, slots=True)
 class Keyring:
+    """All the CAs that the hub trusts."""
+
     current: Authority
     previous: tuple[Replaced, ...] = ()
     """Newest first."""
@@ -44,7 +48,10 @@ class Keyring:
         return b"".join(authority.certificate_pem for authority in self.authorities)
 
     def rotated(self, new: Authority, now: datetime) -> Self:
-        """A CA that was only renewed, under the same name and key, needs no overlap."""
+        """The keyring with `new` as its current CA, and the old one among `previous`.
+
+        A CA that was only renewed, with the same name and key, is not kept among `previous`.
+        """
         if (new.id, new.expires) == (self.current.id, self.current.expires):
             return self
         earlier = (Replaced(self.current, now), *self.previous)
@@ -52,11 +59,11 @@ class Keyring:
         return replace(self, current=new, previous=previous)
 
     def pruned(self, now: datetime, certificate_lifetime: timedelta) -> Self:
-        """Without the CAs that are expiring, or whose last certificate has expired."""
+        """The keyring without earlier CAs that are expiring or have no valid certificate left."""
         previous = tuple(
             each
             for each in self.previous
-            if now < min(each.at + certificate_lifetime, each.authority.expires - _LAST_MOMENTS)
+            if now < min(each.at + certificate_lifetime, each.authority.expires - _EXPIRY_MARGIN)
         )
         return replace(self, previous=previous)
 
@@ -72,6 +79,7 @@ class _StoredPrevious(OpenModel):
 
 
 def open_keyring(secret: Json) -> Keyring:
+    """Read the keyring from its Secret. Raises `UserError` if the Secret is invalid."""
     data, annotations = read_data(SECRET, secret), secret["metadata"].get("annotations") or {}
     try:
         if any(annotations.get(name, ours) != ours for name, ours in FORMAT.items()):
@@ -90,7 +98,7 @@ def open_keyring(secret: Json) -> Keyring:
 
 
 async def save_keyring(kube: Kube, namespace: str, ring: Keyring, over: Json | None) -> None:
-    """Fails if the Secret is no longer `over`."""
+    """Replace the Secret `over`, or create one if it is None. Fails if the Secret has changed."""
     previous = tuple(
         _StoredCa(
             certificate=each.authority.certificate_pem.decode(),

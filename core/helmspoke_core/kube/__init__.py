@@ -1,1 +1,1 @@
-"""Kubernetes access in plain JSON: a client, list-and-watch caches and leases."""
+"""Kubernetes access in plain JSON: a client, list-and-watch caches and Leases."""

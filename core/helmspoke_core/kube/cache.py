@@ -20,7 +20,11 @@ Spec = TypeVar("Spec", bound=Model, covariant=True)
 
 @dataclass(frozen=True, slots=True)
 class Resource(Generic[Spec]):
-    """A custom resource. One whose spec can't be read is still present, and says why."""
+    """One version of a custom resource, with its spec parsed.
+
+    A resource whose spec is invalid is still in the cache. Its `parsed` is then the error's text,
+    and reading `spec` raises a `Fault`.
+    """
 
     kind: Kind
     meta: Meta
@@ -57,7 +61,10 @@ def parse_resource(kind: Kind, model: type[Spec], body: Json) -> Resource[Spec]:
 
 
 class Cache(Generic[Spec]):
-    """`changed(old, new)` is called for each change, after the cache has taken it."""
+    """All the resources of one kind, in memory and kept current by `run`.
+
+    `changed(old, new)` is called for each change, after the cache has been updated.
+    """
 
     def __init__(
         self,
@@ -82,7 +89,7 @@ class Cache(Generic[Spec]):
         return iter(self._items.values())
 
     async def synced(self) -> None:
-        """Wait for a whole list. Until then, absence from the cache means nothing."""
+        """Wait for the first complete list. Before that, an object may exist and not be cached."""
         for listed in self._listed.values():
             await listed.wait()
 
@@ -95,7 +102,7 @@ class Cache(Generic[Spec]):
                 )
 
     def written(self, body: Json) -> None:
-        """Take the answer to our own write now, so that the next decision sees it."""
+        """Store the server's answer to our own write at once, so the next decision sees it."""
         known = self._items.get(Key.of(body))
         if known and known.meta.uid == body["metadata"]["uid"]:
             self._event(body, False)

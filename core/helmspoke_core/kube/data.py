@@ -1,4 +1,4 @@
-"""The contents of ConfigMaps and Secrets, as bytes whichever the kind."""
+"""Reads and writes the data of ConfigMaps and Secrets, as bytes for both kinds."""
 
 from base64 import b64decode, b64encode
 from collections.abc import Mapping
@@ -15,7 +15,7 @@ def read_data(kind: Kind, body: Json) -> dict[str, bytes]:
 
 
 def data_fields(kind: Kind, data: Mapping[str, bytes]) -> Json:
-    """The top-level fields of an object that holds `data`."""
+    """The top-level fields that store `data` in a ConfigMap or a Secret."""
     if kind == SECRET:
         return {"data": encode(data)}
     text, binary = {}, {}

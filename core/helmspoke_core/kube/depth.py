@@ -1,7 +1,7 @@
-"""JSON that is nested more deeply than Python can follow.
+"""Protection against JSON that is nested too deeply for Python's parser.
 
-The API server stores 10,000 levels, and Python's parser gives up before 1,000. One such object
-must not break the list or the watch that brings all the others.
+The API server stores up to 10,000 levels, and Python's parser fails before 1,000. One such object
+must not break the list or the watch that delivers all the others.
 """
 
 import json
@@ -9,13 +9,13 @@ import re
 from typing import Any
 
 MAX_DEPTH = 200
-"""Of the maps and lists in a spec."""
+"""How deeply the maps and lists in a spec may be nested."""
 
 _STRING_OR_BRACKET = re.compile(rb'"(?:[^"\\]++|\\.)*+"|[\[\]{}]')
 
 
 def parse_shallow(text: bytes) -> Any:
-    """Parsed JSON. If it is too deep to parse, its levels far beyond `MAX_DEPTH` become null."""
+    """Parse JSON. If it is too deep to parse, the levels far beyond `MAX_DEPTH` become null."""
     try:
         return json.loads(text)
     except RecursionError:

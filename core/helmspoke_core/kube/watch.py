@@ -1,4 +1,4 @@
-"""List, then watch, for ever: through timeouts, silent connections and expired versions."""
+"""The list-and-watch loop. It survives timeouts, silent connections and expired versions."""
 
 import asyncio
 import contextlib
@@ -65,9 +65,10 @@ async def follow_changes(
     changed: Callable[[Meta, bool], None],
     missed: Callable[[], None],
 ) -> NoReturn:
-    """Tell which objects change, holding none of them: memory is the same for any number.
+    """Report which objects change, without storing them: memory doesn't grow with their number.
 
-    `missed` is called whenever the watch starts afresh, as anything may have changed before.
+    `missed` is called whenever the watch starts again, because any object may have changed while
+    there was no watch.
     """
 
     async def current_version() -> str:

@@ -17,19 +17,21 @@ from helmspoke_helm.storage.record import Place, Record
 
 
 @dataclass(frozen=True, slots=True)
-class Installed:
+class InstalledRelease:
+    """One Helm release that was found in the cluster."""
+
     record: Record
     """The revision that is deployed or, if none is, the newest."""
     place: Place
     newest_status: str = "deployed"
     owned: bool = False
-    """Helmspoke has it already."""
+    """Whether Helmspoke already manages it."""
 
 
 _Reading = tuple[Record, Place, str]
 
 
-async def read_installed(kube: Kube, namespace: str) -> list[Installed]:
+async def read_installed(kube: Kube, namespace: str) -> list[InstalledRelease]:
     readings = [
         *await _in_objects(kube, SECRET, namespace),
         *await _in_objects(kube, CONFIG_MAP, namespace),
@@ -39,11 +41,14 @@ async def read_installed(kube: Kube, namespace: str) -> list[Installed]:
     live.sort(key=lambda reading: reading[0].key)
     keys = (Key(record.key.namespace, owner_record_name(record.key.name)) for record, *_ in live)
     owners = await asyncio.gather(*(kube.get_meta(SECRET, key) for key in keys))
-    return [Installed(*found, owner is not None) for found, owner in zip(live, owners, strict=True)]
+    return [
+        InstalledRelease(*found, owner is not None)
+        for found, owner in zip(live, owners, strict=True)
+    ]
 
 
 async def _in_objects(kube: Kube, kind: Kind, namespace: str) -> list[_Reading]:
-    """Labels tell which record of a history is wanted, so only that one is downloaded."""
+    """The releases in Secrets or ConfigMaps. Only the one needed record of each is downloaded."""
     histories: dict[Key, list[Json]] = defaultdict(list)
     for body in await kube.list(kind, namespace, labels="owner=helm", metadata_only=True):
         meta = body["metadata"]

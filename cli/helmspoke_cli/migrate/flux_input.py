@@ -22,13 +22,13 @@ _SYNC_CHANGES = ("targetNamespace", "namePrefix", "nameSuffix", "patches", "comp
 """The fields with which a Kustomization of Flux's can alter a release or a source."""
 _STDIN = "standard input"
 
-Found = dict[tuple[str, Key], Json]
+FluxObjects = dict[tuple[str, Key], Json]
 """Flux's objects, by kind and key."""
 
 
-def from_files(paths: Sequence[Path], namespace: str | None) -> Found:
-    """`namespace` is for the objects that name none."""
-    found: Found = {}
+def from_files(paths: Sequence[Path], namespace: str | None) -> FluxObjects:
+    """Flux's objects in these files. `namespace` is used for the objects that name none."""
+    found: FluxObjects = {}
     places: dict[tuple[str, Key], str] = {}
     texts = dict(_texts(paths))
     lists = _resources(texts)
@@ -36,7 +36,7 @@ def from_files(paths: Sequence[Path], namespace: str | None) -> Found:
         for place, body in objects_in(text, name):
             if name != _STDIN:
                 _check_sync(body, place)
-            if not _is_fluxs(body, place):
+            if not _is_flux_object(body, place):
                 continue
             _check_listed(name, lists)
             identity = body["kind"], _key(body, place, namespace)
@@ -68,11 +68,11 @@ def _parse(document: str, name: str, line: int) -> Json:
     try:
         tree = parse_values(document.encode(), name, secret=True, limits=_LIMITS)
     except Fault as fault:
-        if line > 1:  # Fail again, with the line as the file counts it.
+        if line > 1:  # Parse again with padding, so that the error has the file's line number.
             _parse("\n" * (line - 1) + document, name, 1)
         problem = fault.message.replace("values must be a map", "a manifest must be a map")
         raise UserError(problem) from None
-    unshared: Json = json.loads(json.dumps(tree))  # An edit must not reach an anchor's other uses.
+    unshared: Json = json.loads(json.dumps(tree))  # An edit must not affect other YAML aliases.
     return unshared
 
 
@@ -110,7 +110,7 @@ def _is_kustomization(name: str) -> bool:
 
 
 def _resources(texts: Mapping[str, str]) -> dict[Path, set[Path]]:
-    """What the kustomization of each folder lists. One that does more than list is refused."""
+    """The files that each folder's kustomization lists. One that also edits them is refused."""
     lists = {}
     for name in filter(_is_kustomization, texts):
         folder = Path(name).parent.resolve()
@@ -156,8 +156,11 @@ def _read(path: Path) -> tuple[str, str]:
         raise UserError(f"{name}, line {error.line}: {error.problem}") from None
 
 
-def _is_fluxs(body: Json, place: str) -> bool:
-    """What looks like Flux's and can't be read as such is an error: it must not go missing."""
+def _is_flux_object(body: Json, place: str) -> bool:
+    """Whether an object is a Flux release or source.
+
+    An object that resembles one but is invalid is an error, so that it is not skipped silently.
+    """
     kind, version = body.get("kind"), body.get("apiVersion")
     if not (kind and version and isinstance(kind, str) and isinstance(version, str)):
         if "fluxcd.io" in str(body) or "spec" in body:
@@ -184,7 +187,7 @@ def _key(body: Json, place: str, namespace: str | None) -> Key:
     return Key(namespace, metadata["name"])
 
 
-async def from_cluster(kube: Kube, namespace: str, labels: str) -> Found:
+async def from_cluster(kube: Kube, namespace: str, labels: str) -> FluxObjects:
     """The releases of a namespace, or of all, and the sources that they use."""
     served = await _served(kube, RELEASES) | await _served(kube, SOURCES)
     if "HelmRelease" not in served:
@@ -193,7 +196,7 @@ async def from_cluster(kube: Kube, namespace: str, labels: str) -> Found:
             "--context or --kubeconfig, or read manifests with -f"
         )
     releases = await kube.list(served["HelmRelease"], namespace, labels=labels)
-    found: Found = {("HelmRelease", Key.of(body)): body for body in releases}
+    found: FluxObjects = {("HelmRelease", Key.of(body)): body for body in releases}
     pending = list(releases)
     while pending:
         body = pending.pop()
@@ -209,7 +212,7 @@ async def from_cluster(kube: Kube, namespace: str, labels: str) -> Found:
 
 
 async def _served(kube: Kube, group: str) -> dict[str, Kind]:
-    """Each kind in the newest version that has it: they did not all reach v1 together."""
+    """Each of a group's kinds, in the newest version that has it. Flux's kinds differ in that."""
     try:
         versions = (await kube.request("GET", f"/apis/{group}"))["versions"]
     except KubeError as error:

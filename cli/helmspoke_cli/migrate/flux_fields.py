@@ -1,7 +1,7 @@
-"""Fits a spec of Flux's to one of our models, and notes each field that has no place in it.
+"""Fits a Flux spec to one of Helmspoke's models, and adds a note for each field that is dropped.
 
-The models say which fields exist and what to do about the refused ones, so nothing can be
-dropped without a word.
+The models say which fields exist and what to do about the refused ones, so no field is dropped
+silently.
 """
 
 import json
@@ -11,14 +11,14 @@ from typing import Any, get_args
 
 from pydantic import ValidationError
 
-from helmspoke_cli.migrate.plan import Notes, Weight
+from helmspoke_cli.migrate.plan import Notes, Severity
 from helmspoke_core.api.base import Json, Model, Name, Namespace, explain
 from helmspoke_helm.values.paths import Path
 
-_GRAVE = ("preserveValues", "include", "sts", "serviceAccountName")
-"""Without these, other values or files would be deployed, or the source can't be read."""
+_ESSENTIAL = ("preserveValues", "include", "sts", "serviceAccountName")
+"""Dropping one of these would deploy other values or files, or make the source unreadable."""
 
-_AS_WE_DO: dict[str, object] = {
+_MATCHING_VALUES: dict[str, object] = {
     "postRenderStrategy": "combined",
     "chartNameChangeStrategy": "InPlaceUpdate",
     "reconcileStrategy": "Revision",
@@ -33,8 +33,8 @@ _TOOLS = (
     "config.kubernetes.io",
 )
 _NO_SUBSTITUTION = "kustomize.toolkit.fluxcd.io/substitute"
-_GUARDS = ("kustomize.toolkit.fluxcd.io/prune", _NO_SUBSTITUTION)
-"""A person wrote these, and needs them still if a Kustomization applies our objects."""
+_USER_KEYS = ("kustomize.toolkit.fluxcd.io/prune", _NO_SUBSTITUTION)
+"""Keys that a person wrote, and still needs if a Kustomization applies Helmspoke's objects."""
 _VARIABLE = re.compile(r"\$\{#?([A-Za-z_]\w*)[-}:=/^,#%]")
 
 
@@ -46,7 +46,7 @@ class _Metadata(Model):
 
 
 def fit(model: type[Model], given: Any, notes: Notes, path: Path = ("spec",)) -> Any:
-    """`given` without what `model` has no field for, and without the fields that are empty."""
+    """A copy of `given` without its empty fields, and without those that `model` doesn't have."""
     if isinstance(given, list):
         return [fit(model, item, notes, (*path, index)) for index, item in enumerate(given)]
     if not isinstance(given, dict):
@@ -60,11 +60,11 @@ def fit(model: type[Model], given: Any, notes: Notes, path: Path = ("spec",)) ->
             inner = next(_models_in(known[name]), None)
             kept[name] = fit(inner, value, notes, (*path, name)) if inner else value
         elif name not in model.refused:
-            notes.add(Weight.HELD, (*path, name), "dropped, as Helmspoke has no such field")
-        elif value and value != _AS_WE_DO.get(name):
-            weight = Weight.HELD if name in _GRAVE else Weight.DIFFERS
+            notes.add(Severity.SUSPENDED, (*path, name), "dropped, as Helmspoke has no such field")
+        elif value and value != _MATCHING_VALUES.get(name):
+            severity = Severity.SUSPENDED if name in _ESSENTIAL else Severity.DIFFERS
             remedy = model.refused[name].removeprefix("remove it: ")
-            notes.add(weight, (*path, name), f"dropped: {remedy}")
+            notes.add(severity, (*path, name), f"dropped: {remedy}")
     return kept
 
 
@@ -76,48 +76,48 @@ def _models_in(annotation: Any) -> Iterator[type[Model]]:
 
 
 def is_valid(model: type[Model], given: Any, notes: Notes, field: str = "spec") -> bool:
-    """As strict about types as an API server."""
+    """Whether `given` is valid, with types checked as strictly as an API server does."""
     try:
         model.model_validate_json(json.dumps(given), strict=True)
     except ValidationError as error:
-        notes.add(Weight.LEFT_OUT, (field,), explain(error))
+        notes.add(Severity.LEFT_OUT, (field,), explain(error))
         return False
     return True
 
 
 def own_metadata(body: Json, name: str, namespace: str, notes: Notes) -> Json:
-    """Its labels and annotations, less those that the tools which applied it have added."""
+    """An object's metadata, without the labels and annotations that deployment tools added."""
     metadata: Json = {"name": name, "namespace": namespace}
     for field in ("labels", "annotations"):
         pairs = body["metadata"].get(field)
         if isinstance(pairs, dict):
-            pairs = {key: value for key, value in pairs.items() if not _is_a_tools(key)}
+            pairs = {key: value for key, value in pairs.items() if not _is_tool_key(key)}
         if pairs:
             metadata[field] = pairs
     is_valid(_Metadata, metadata, notes, "metadata")
     return metadata
 
 
-def _is_a_tools(key: str) -> bool:
-    if key in _GUARDS:
+def _is_tool_key(key: str) -> bool:
+    if key in _USER_KEYS:
         return False
     return key == "app.kubernetes.io/managed-by" or key.partition("/")[0].endswith(_TOOLS)
 
 
 def section(parent: Any, *names: str) -> Json:
-    """A nested map of a spec that is not validated yet; an empty one if there is none."""
+    """A nested map in a spec that has not been validated, or an empty map if there is none."""
     for name in names:
         parent = parent.get(name) if isinstance(parent, dict) else None
     return parent if isinstance(parent, dict) else {}
 
 
 def drop_unverifiable(holder: Json, notes: Notes, path: Path) -> None:
-    """Take out a `verify` that needs notation or a keyless signature."""
+    """Remove a `verify` that needs notation or a keyless signature, and add a note."""
     verify = section(holder, "verify")
     if verify and (verify.get("provider", "cosign") != "cosign" or not verify.get("secretRef")):
         del holder["verify"]
         notes.add(
-            Weight.HELD,
+            Severity.SUSPENDED,
             (*path, "verify"),
             "dropped, so signatures are NOT checked: only cosign with a public key is supported; "
             "name one in verify.secretRef",
@@ -125,17 +125,20 @@ def drop_unverifiable(holder: Json, notes: Notes, path: Path) -> None:
 
 
 def note_unfinished(body: Json, notes: Notes) -> None:
-    """What a Kustomization would do to a file. An object with a status has been through that."""
+    """Add a note if a Kustomization would decrypt this manifest or fill in its variables.
+
+    An object with a status comes from a cluster, so that has already happened to it.
+    """
     if body.get("status"):
         return
     if body.get("sops"):
         text = "it is encrypted: migrate from the cluster, or pipe in `sops decrypt`"
-        notes.add(Weight.LEFT_OUT, ("sops",), text)
+        notes.add(Severity.LEFT_OUT, ("sops",), text)
     marks = section(body, "metadata", "labels") | section(body, "metadata", "annotations")
     variable = _VARIABLE.search(json.dumps([body["metadata"], body.get("spec")]))
     if variable and marks.get(_NO_SUBSTITUTION) != "disabled":
         notes.add(
-            Weight.HELD,
+            Severity.SUSPENDED,
             ("spec",),
             f"${{{variable[1]}}} may be a variable that a Kustomization fills in; nothing does "
             "here: migrate from the cluster, or pipe in `flux build kustomization`",
