@@ -7,7 +7,7 @@ import psutil
 import pytest
 from yarl import URL
 
-from helmspoke_agent.sources.network import credentials as access
+from helmspoke_agent.sources.network.credentials import choose_proxy
 from helmspoke_agent.sources.query import Credentials
 from tests.harness.waiting import eventually
 from tests.sources import servers
@@ -121,7 +121,7 @@ async def test_a_proxy_comes_from_the_environment(
 )
 def test_no_proxy_exempts_hosts(monkeypatch, no_proxy, host, exempt):
     monkeypatch.setattr(os, "environ", {"HTTPS_PROXY": "proxy.test:3128", "no_proxy": no_proxy})
-    chosen = access.proxy(Credentials(), URL(f"https://{host}"))
+    chosen = choose_proxy(Credentials(), URL(f"https://{host}"))
     assert chosen == (None if exempt else URL("http://proxy.test:3128"))
 
 

@@ -6,7 +6,7 @@ import socket
 import pytest
 from yarl import URL
 
-from helmspoke_agent.sources.network import credentials as access
+from helmspoke_agent.sources.network.urls import same_origin
 from helmspoke_core import process
 from helmspoke_core.faults import Missing
 from tests.sources import servers
@@ -279,7 +279,7 @@ async def test_a_submodule_elsewhere_gets_no_credentials(sources, front, git_por
 @pytest.mark.parametrize(("port", "same"), [("", True), (":22", True), (":2222", False)])
 def test_an_ssh_server_is_the_same_with_or_without_its_default_port(port, same):
     source, submodule = URL(f"ssh://git@git.test{port}/top"), URL("ssh://git@git.test/sub")
-    assert access.same_origin(source, submodule) == same
+    assert same_origin(source, submodule) == same
 
 
 async def test_a_large_file_never_has_to_fit_in_memory(

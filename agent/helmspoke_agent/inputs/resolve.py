@@ -102,7 +102,7 @@ async def resolve(
             tuple(reader.skipped),
             origins,
             tuple(reader.secrets),
-            partial(sources.document, most=schemas.MAX_SIZE),
+            partial(sources.document, max_size=schemas.MAX_SIZE),
         )
 
 

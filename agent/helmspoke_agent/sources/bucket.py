@@ -1,7 +1,8 @@
-"""`Bucket`: the objects of an S3-compatible bucket, through the MinIO client.
+"""The source kind `Bucket`: the objects of an S3-compatible bucket, read with the MinIO client.
 
-The client signs requests and parses answers, in a thread. Its requests come back to the event
-loop, so they have the same TLS, proxy, bounds and cancellation as those of any other source.
+The client runs in a thread, where it signs requests and parses responses. Its requests are sent
+from the event loop, so they get the same TLS, proxy, limits and cancellation as those of any other
+source.
 """
 
 import asyncio
@@ -22,10 +23,10 @@ from yarl import URL
 from helmspoke_agent.sources.disk.artifact import ArtifactWriter
 from helmspoke_agent.sources.errors import printable, unavailable
 from helmspoke_agent.sources.limits import MIB
-from helmspoke_agent.sources.network import credentials as access
-from helmspoke_agent.sources.network import http as web
+from helmspoke_agent.sources.network import http
+from helmspoke_agent.sources.network.credentials import read_line, redact_credentials
 from helmspoke_agent.sources.query import Query
-from helmspoke_agent.sources.remote import Context, Layout, split_revision
+from helmspoke_agent.sources.remote import ArtifactLayout, RemoteContext, split_revision
 from helmspoke_agent.sources.threads import in_thread, start_thread
 from helmspoke_core.api.sources import BucketSpec
 
@@ -54,22 +55,24 @@ class _Object:
 
 
 class Bucket:
-    def __init__(self, spec: BucketSpec, query: Query, context: Context) -> None:
+    """The `Remote` for a bucket. Its revision is a digest of the objects' keys and ETags."""
+
+    def __init__(self, spec: BucketSpec, query: Query, context: RemoteContext) -> None:
         self._spec = spec
         self._context = context
-        self._web = context.web(query)
-        self._region = context.key(query, "region")
+        self._http = context.http_client(query)
+        self._region_key = context.key(query, "region")
         if "://" in spec.endpoint or "@" in spec.endpoint:
             raise unavailable("endpoint must be host or host:port; for plain HTTP, set insecure")
         auth = query.credentials.auth
-        self._keys = [access.text(auth, key) for key in ("accesskey", "secretkey", "sessiontoken")]
+        self._keys = [read_line(auth, key) for key in ("accesskey", "secretkey", "sessiontoken")]
         if auth and not all(self._keys[:2]):
             raise unavailable("the Secret of secretRef needs the keys accesskey and secretkey")
 
     async def newest(self) -> str:
         return _revision(await self._call(self._list))
 
-    async def fetch(self, revision: str, writer: ArtifactWriter) -> Layout:
+    async def fetch(self, revision: str, writer: ArtifactWriter) -> ArtifactLayout:
         objects = await self._call(self._list)
         if split_revision(revision)[1] != _revision(objects):
             raise unavailable(
@@ -89,7 +92,7 @@ class Bucket:
                     if outcome:
                         raise outcome
                 await in_thread(_add, batch, writer)
-        return Layout(prefix=self._spec.prefix or "")
+        return ArtifactLayout(prefix=self._spec.prefix or "")
 
     def _list(self, client: Minio) -> list[_Object]:
         objects = []
@@ -111,7 +114,7 @@ class Bucket:
             raise unavailable(f"{printable(item.key)} changed during the download")
 
     async def _call(self, work: Callable[[Minio], T], into: Path | None = None) -> T:
-        """Run the client, and make its requests. The body of an object goes to `into`."""
+        """Run `work` with a MinIO client, and send its requests. An object is saved to `into`."""
         spec, relay = self._spec, _Relay()
         access_key, secret_key, session_token = self._keys
         try:
@@ -121,37 +124,37 @@ class Bucket:
                 secret_key=secret_key,
                 session_token=session_token,
                 secure=not spec.insecure,
-                region=spec.region or self._context.hints.get(self._region),
+                region=spec.region or self._context.hints.get(self._region_key),
                 http_client=relay,
             )
             result = await relay.serve(partial(work, client), partial(self._send, into))
         except S3Error as error:
-            self._context.hints.pop(self._region, None)
-            code = access.redact(error.code or "an error", self._web.credentials)
+            self._context.hints.pop(self._region_key, None)
+            code = redact_credentials(error.code or "an error", self._http.credentials)
             remedy = _REMEDIES.get(code, "it will be asked again")
             raise unavailable(f"{printable(spec.endpoint)} answered {code}: {remedy}") from None
         except (MinioException, SyntaxError, ValueError) as error:
             if not relay.answered:
-                raise unavailable(access.redact(str(error), self._web.credentials)) from None
+                raise unavailable(redact_credentials(str(error), self._http.credentials)) from None
             raise unavailable(
                 f"{printable(spec.endpoint)} did not answer as S3 does: check endpoint and insecure"
             ) from None
         if region := client._region_map.get(spec.bucket_name):
-            self._context.remember(self._region, region)
+            self._context.remember(self._region_key, region)
         return result
 
     async def _send(
         self, into: Path | None, method: str, url: str, headers: Mapping[str, str]
     ) -> urllib3.HTTPResponse:
         target, body = URL(url, encoded=True), b""
-        async with self._web.request(target, headers, method=method, follow=False) as response:
+        async with self._http.request(target, headers, method=method, follow=False) as response:
             is_busy = response.status in (407, 429) or response.status >= 500
-            if is_busy and "xml" not in response.content_type:  # A gateway's answer, not S3's.
-                raise web.refused(response)
+            if is_busy and "xml" not in response.content_type:  # It came from a gateway, not S3.
+                raise http.status_fault(response)
             if into and response.status == 200 and not target.query_string:
-                await web.save(response, into, self._context.limits, "max_artifact_size")
+                await http.save_body(response, into, self._context.limits, "max_artifact_size")
             else:
-                body = await web.read(response, _LARGEST_ANSWER)
+                body = await http.read_body(response, _LARGEST_ANSWER)
         kept = {key: response.headers.get(key, "") for key in ("Content-Type", "ETag")}
         return urllib3.HTTPResponse(io.BytesIO(body), kept, response.status)
 
@@ -160,7 +163,7 @@ _Send = Callable[[str, str, Mapping[str, str]], Awaitable[urllib3.HTTPResponse]]
 
 
 class _Relay(urllib3.PoolManager):
-    """Hands the requests of a blocking client to the task that waits for it."""
+    """Passes the requests of the blocking MinIO client to the asyncio task that waits for it."""
 
     def __init__(self) -> None:
         super().__init__()

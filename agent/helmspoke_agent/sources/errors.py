@@ -1,7 +1,7 @@
-"""The two ways in which a source fails, and how text from outside gets into a message.
+"""The two kinds of fault that a source can have, and helpers for their messages.
 
-Work is shared between sources that differ only in name, so faults are raised without one, and
-each caller puts its own in front with `about`.
+Sources that differ only in name share their work. So a fault is raised without the source's name,
+and each caller adds its own name with `prefix_faults`.
 """
 
 from collections.abc import Iterable, Iterator
@@ -14,18 +14,18 @@ _LONGEST_LIST = 10
 
 
 def unavailable(message: str) -> Fault:
-    """A lookup or a download failed."""
+    """The fault for a lookup or a download that failed."""
     return Fault(Reason.SOURCE_NOT_READY, message)
 
 
 def invalid(message: str) -> Fault:
-    """What was downloaded can't be used."""
+    """The fault for something that was downloaded but can't be used."""
     return Fault(Reason.ARTIFACT_FAILED, message)
 
 
 @contextmanager
-def about(subject: str) -> Iterator[None]:
-    """Start the message of any fault with `subject`."""
+def prefix_faults(subject: str) -> Iterator[None]:
+    """Put `subject` before the message of any fault that is raised in the block."""
     try:
         yield
     except Fault as fault:
@@ -33,14 +33,14 @@ def about(subject: str) -> Iterator[None]:
 
 
 def printable(text: str) -> str:
-    """Text from outside as one short line, without control characters."""
+    """Untrusted text as one short line, without control characters."""
     line = " ".join(text[: 4 * _LONGEST_QUOTE].split())
     line = "".join(character if character.isprintable() else "?" for character in line)
     return line if len(line) <= _LONGEST_QUOTE else line[:_LONGEST_QUOTE] + "..."
 
 
-def some(names: Iterable[str]) -> str:
-    """The first few names, to say what does exist."""
+def short_list(names: Iterable[str]) -> str:
+    """The first few names, for a message that lists what does exist."""
     listed = list(names)
     more = f" and {len(listed) - _LONGEST_LIST} more" if len(listed) > _LONGEST_LIST else ""
     return (printable(", ".join(listed[:_LONGEST_LIST])) or "none") + more

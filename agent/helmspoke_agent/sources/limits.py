@@ -1,4 +1,4 @@
-"""Bounds on what a source may cost the agent. Each field is a flag of the same name."""
+"""Limits on the disk space and memory that a source may use on the agent."""
 
 from dataclasses import dataclass
 
@@ -10,6 +10,8 @@ MIB = 2**20
 
 @dataclass(frozen=True, slots=True)
 class SourceLimits:
+    """The limits on sources. Each field is an agent flag of the same name."""
+
     max_artifact_size: int = 512 * MIB
     """Bytes in one download, and in one artifact or chart once it is unpacked."""
     max_artifact_files: int = 100_000
@@ -26,7 +28,7 @@ class SourceLimits:
     """Bytes on disk, beyond which the least recently used artifacts are removed."""
 
     def check(self, limit: str, amount: int, what: str) -> None:
-        """Refuse `what` if `amount` is over the field named `limit`."""
+        """Raise a fault about `what` if `amount` exceeds the field named `limit`."""
         if amount > getattr(self, limit):
             raise self.exceeded(limit, what)
 

@@ -1,4 +1,4 @@
-"""What the rest of the agent asks of a source, and what it gets back."""
+"""The types in which the rest of the agent asks for a source, and gets a chart back."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -11,7 +11,7 @@ SecretData = Mapping[str, bytes]
 
 @dataclass(frozen=True, slots=True)
 class Credentials:
-    """The contents of a source's Secrets, under the roles of `secret_refs()`."""
+    """The contents of a source's Secrets, under the role names of `secret_refs()`."""
 
     auth: SecretData = field(default_factory=dict, repr=False)
     cert: SecretData = field(default_factory=dict, repr=False)
@@ -21,7 +21,7 @@ class Credentials:
 
 @dataclass(frozen=True, slots=True)
 class Query:
-    """One line of revisions: a source, or one chart and range of a `HelmRepository`."""
+    """What to poll and fetch: a source, or one chart and version range of a `HelmRepository`."""
 
     name: str
     """How messages name the source, as in `GitRepository apps/platform`."""
@@ -33,14 +33,14 @@ class Query:
 
 @dataclass(frozen=True, slots=True)
 class Chart:
-    """A chart on disk, with its dependencies, that `helm install` takes as it is."""
+    """A chart on disk, complete with its dependencies and ready for `helm install`."""
 
     path: Path
-    """A folder."""
+    """The chart's folder."""
     name: str
     version: str
     app_version: str
     digest: str
-    """Over the files that Helm would load: equal content gives an equal digest."""
+    """A digest of the files that Helm would load. Equal content gives an equal digest."""
     dependencies: Mapping[str, str] = field(default_factory=dict)
-    """The revision that was taken of each dependency for which the chart gives only a range."""
+    """The source revision that was chosen for each dependency that has only a version range."""

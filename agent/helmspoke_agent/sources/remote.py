@@ -1,4 +1,4 @@
-"""What a kind of source must do, and what it is given to do it with."""
+"""The interface that each kind of source implements, and the helpers that they share."""
 
 import asyncio
 import re
@@ -11,73 +11,78 @@ from typing import Any, Protocol
 import aiohttp
 
 from helmspoke_agent.sources.disk.artifact import ArtifactWriter
-from helmspoke_agent.sources.disk.cache import Cache
+from helmspoke_agent.sources.disk.cache import DiskCache
 from helmspoke_agent.sources.errors import printable, unavailable
 from helmspoke_agent.sources.limits import SourceLimits
-from helmspoke_agent.sources.network.http import Web
+from helmspoke_agent.sources.network.http import HttpClient
 from helmspoke_agent.sources.query import Query
-from helmspoke_agent.sources.single_flight import Flights
+from helmspoke_agent.sources.single_flight import SingleFlight
 from helmspoke_agent.sources.threads import in_thread
 from helmspoke_core.api.base import seconds
 from helmspoke_core.faults import Fault
 from helmspoke_helm.versions import highest
 
 DIGEST = re.compile(r"sha256:[0-9a-f]{64}|sha512:[0-9a-f]{128}")
-_MOST_HINTS = 2048
-# These say when to ask and where the credentials are kept, not what the answer is.
-_INCIDENTAL = {"interval", "suspend", "secret_ref", "cert_secret_ref", "proxy_secret_ref"}
+_MAX_HINTS = 2048
+# Fields that are left out of cache keys. They say when to poll and where the credentials are
+# stored, and do not change what is fetched.
+_NOT_IN_KEY = {"interval", "suspend", "secret_ref", "cert_secret_ref", "proxy_secret_ref"}
 
 
 @dataclass(frozen=True, slots=True)
-class Layout:
-    """What a reader must know about a fetched artifact."""
+class ArtifactLayout:
+    """What a reader needs to know about an artifact that was fetched."""
 
     packaged: bool = False
-    """It is a chart as `helm package` made it."""
+    """Whether it is a chart as `helm package` made it."""
     prefix: str = ""
     """Only paths that start with this were fetched."""
 
 
 class Remote(Protocol):
-    """One query's server. It is made for one call, which has the source's timeout around it."""
+    """Talks to the server of one query. There is one implementation for each kind of source.
+
+    An instance is created for a single call, and the caller applies the source's timeout.
+    """
 
     async def newest(self) -> str:
-        """The revision that the query selects now, found without fetching content."""
+        """The source revision that the query selects now. No content is fetched."""
 
-    async def fetch(self, revision: str, writer: ArtifactWriter) -> Layout:
-        """Write exactly that revision, verified if the query asks for that, or fail."""
+    async def fetch(self, revision: str, writer: ArtifactWriter) -> ArtifactLayout:
+        """Write exactly that revision, or fail. Verify its signature if the query asks for that."""
 
 
 @dataclass(frozen=True, slots=True)
-class Context:
-    """What all remotes share."""
+class RemoteContext:
+    """The limits, caches and HTTP connections that all `Remote`s share."""
 
     limits: SourceLimits
-    cache: Cache
+    cache: DiskCache
     session: aiohttp.ClientSession
-    flights: Flights = field(default_factory=Flights)
+    flights: SingleFlight = field(default_factory=SingleFlight)
     hints: OrderedDict[str, Any] = field(default_factory=OrderedDict)
-    """What saves a request and is safe to forget, such as a token."""
+    """Values that save a request but are safe to forget, such as a registry's token."""
 
-    def web(self, query: Query) -> Web:
-        return Web(self.session, query.credentials, seconds(query.spec.timeout))
+    def http_client(self, query: Query) -> HttpClient:
+        return HttpClient(self.session, query.credentials, seconds(query.spec.timeout))
 
     def key(self, query: Query, *parts: object) -> str:
-        """A key that only queries with the same source and the same credentials have in common."""
+        """A cache key that is equal only for queries with the same source and credentials."""
         secrets = query.credentials
         roles = [dict(role) for role in (secrets.auth, secrets.cert, secrets.proxy, secrets.verify)]
-        spec = query.spec.model_dump_json(exclude=_INCIDENTAL)
+        spec = query.spec.model_dump_json(exclude=_NOT_IN_KEY)
         return self.cache.key(type(query.spec).__name__, spec, roles, parts)
 
     def remember(self, key: str, hint: object) -> None:
         self.hints[key] = hint
         self.hints.move_to_end(key)
-        if len(self.hints) > _MOST_HINTS:
+        if len(self.hints) > _MAX_HINTS:
             self.hints.popitem(last=False)
 
 
 @asynccontextmanager
 async def deadline(query: Query) -> AsyncIterator[None]:
+    """Apply the source's timeout to the block, and raise a fault if it runs out."""
     try:
         async with asyncio.timeout(seconds(query.spec.timeout)):
             yield
@@ -88,8 +93,10 @@ async def deadline(query: Query) -> AsyncIterator[None]:
         ) from None
 
 
-async def pick(candidates: list[str], constraint: str, *, strict: bool = False) -> str | None:
-    """The highest version in a range, off the event loop: there may be many thousands."""
+async def highest_in_range(
+    candidates: list[str], constraint: str, *, strict: bool = False
+) -> str | None:
+    """The highest version in a range. It runs in a thread, because there may be thousands."""
     try:
         return await in_thread(highest, candidates, constraint, strict=strict)
     except Fault as fault:
@@ -97,7 +104,7 @@ async def pick(candidates: list[str], constraint: str, *, strict: bool = False) 
 
 
 def split_revision(revision: str) -> tuple[str, str]:
-    """The name and the digest in `name@digest`, or in either alone. The other is then empty."""
+    """Split `name@digest`. If the revision is only a name or a digest, the other part is empty."""
     name, at, digest = revision.rpartition("@")
     for candidate in (digest, f"sha256:{digest}"):
         if DIGEST.fullmatch(candidate):

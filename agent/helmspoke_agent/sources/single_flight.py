@@ -1,4 +1,4 @@
-"""One run of a piece of work, for all who ask for it while it runs."""
+"""Lets concurrent callers share one run of the same work, like Go's `singleflight`."""
 
 import asyncio
 from collections.abc import Callable, Coroutine, Hashable
@@ -14,19 +14,23 @@ class _Flight:
     waiters: int = 0
 
 
-class Flights:
-    """Work goes on when one waiter is cancelled, and is cancelled with the last."""
+class SingleFlight:
+    """Runs work once for each key, however many callers ask for it while it is running.
+
+    The work continues if one caller is cancelled. It is cancelled when the last caller is.
+    """
 
     def __init__(self) -> None:
         self._flights: dict[Hashable, _Flight] = {}
         self._tasks: set[asyncio.Task[Any]] = set()
 
     async def share(self, key: Hashable, work: Callable[[], Coroutine[Any, Any, T]]) -> T:
+        """The result of `work`, or of the work that is already running for `key`."""
         flight = self._flights.get(key)
         if flight is None or flight.task.done():
             flight = self._flights[key] = _Flight(asyncio.create_task(work()))
             self._tasks.add(flight.task)
-            flight.task.add_done_callback(self._landed)
+            flight.task.add_done_callback(self._finished)
         flight.waiters += 1
         try:
             result: T = await asyncio.shield(flight.task)
@@ -45,7 +49,7 @@ class Flights:
                 task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
-    def _landed(self, task: asyncio.Task[Any]) -> None:
+    def _finished(self, task: asyncio.Task[Any]) -> None:
         self._tasks.discard(task)
         if not task.cancelled():
-            task.exception()  # Nobody may be left to ask for it.
+            task.exception()  # Mark it as retrieved: there may be no caller left.

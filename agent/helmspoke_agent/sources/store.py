@@ -1,7 +1,7 @@
-"""The one door to sources: what is newest, and the files or the chart of a revision.
+"""The entry point to sources: the newest revision, and the files or the chart of a revision.
 
-Every cache key covers the source and all its credentials, verification keys included. So an entry
-is served only to callers who would have fetched, and verified, just the same.
+Every cache key covers the source and all its credentials, including the verification keys. So a
+cached entry is served only to a caller that would have fetched and verified the same content.
 """
 
 import asyncio
@@ -15,17 +15,18 @@ from typing import Self, assert_never
 from helmspoke_agent.sources.charts.build import ChartBuilder, Repositories
 from helmspoke_agent.sources.charts.folder import ValuesFiles
 from helmspoke_agent.sources.disk.artifact import Artifact, ArtifactWriter
-from helmspoke_agent.sources.disk.cache import Cache, Notes
-from helmspoke_agent.sources.errors import about, printable, unavailable
+from helmspoke_agent.sources.disk.cache import DiskCache, EntryNotes
+from helmspoke_agent.sources.errors import prefix_faults, printable, unavailable
 from helmspoke_agent.sources.git.repository import GitRepository
 from helmspoke_agent.sources.helm_repository.repository import HelmRepository
 from helmspoke_agent.sources.limits import SourceLimits
-from helmspoke_agent.sources.network import credentials as access
-from helmspoke_agent.sources.network import http as web
+from helmspoke_agent.sources.network import http
+from helmspoke_agent.sources.network.credentials import read_login
+from helmspoke_agent.sources.network.urls import parse_url
 from helmspoke_agent.sources.oci.repository import OCIHelmRepository, OCIRepository
 from helmspoke_agent.sources.query import Chart, Credentials, Query
-from helmspoke_agent.sources.remote import Context, Remote, deadline
-from helmspoke_agent.sources.threads import load
+from helmspoke_agent.sources.remote import Remote, RemoteContext, deadline
+from helmspoke_agent.sources.threads import import_in_thread
 from helmspoke_core.api.sources import (
     BucketSpec,
     GitRepositorySpec,
@@ -41,19 +42,21 @@ _VALUES_LIMITS = ValuesLimits()
 
 
 @dataclass(frozen=True, slots=True)
-class Files:
-    """The files of one revision."""
+class SourceFiles:
+    """The files of one source revision."""
 
     _artifact: Artifact
     _subject: str
 
     def read(self, path: str) -> bytes:
         """A file's bytes. It raises `Missing` only if the file is known not to exist."""
-        with _reported(self._subject):
+        with _as_faults(self._subject):
             return self._artifact.read(path)
 
 
 class Sources:
+    """Polls and fetches every kind of source, through one disk cache. Use it with `async with`."""
+
     def __init__(
         self,
         cache_dir: Path,
@@ -64,7 +67,7 @@ class Sources:
         self._values_limits = values_limits
         self._folder = cache_dir
         self._limits = limits
-        self._cache = Cache(cache_dir, limits.source_cache_size)
+        self._cache = DiskCache(cache_dir, limits.source_cache_size)
 
     async def __aenter__(self) -> Self:
         try:
@@ -74,7 +77,7 @@ class Sources:
                 f"the source cache in {self._folder} can't be used: {error.strerror}. "
                 "Give the agent a folder that it may write to."
             ) from None
-        self._context = Context(self._limits, self._cache, web.new_session())
+        self._context = RemoteContext(self._limits, self._cache, http.new_session())
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -83,30 +86,31 @@ class Sources:
         await self._context.session.close()
 
     async def newest(self, query: Query) -> str:
-        """The revision that the query selects now. No content is fetched."""
-        with _reported(query.name):
-            return await self._cache.making_room(lambda: self._newest(query))
+        """The source revision that the query selects now. No content is fetched."""
+        with _as_faults(query.name):
+            return await self._cache.retry_if_full(lambda: self._newest(query))
 
-    async def document(self, address: str, most: int) -> bytes:
-        """What an HTTP server has at an address, which is asked with no source's credentials."""
-        url = access.parse_url(address, "http", "https")
-        client = web.Web(self._context.session, Credentials(), _DOCUMENT_SECONDS)
-        login = access.login({}, url)
+    async def document(self, address: str, max_size: int) -> bytes:
+        """Download up to `max_size` bytes from an HTTP URL, without any source's credentials."""
+        url = parse_url(address, "http", "https")
+        client = http.HttpClient(self._context.session, Credentials(), _DOCUMENT_SECONDS)
+        login = read_login({}, url)
         headers = {"Authorization": f"Basic {login.basic}"} if login else {}
         try:
             async with asyncio.timeout(_DOCUMENT_SECONDS), client.request(url, headers) as response:
                 if response.status != 200:
-                    raise web.refused(response)
-                return await web.read(response, most)
+                    raise http.status_fault(response)
+                return await http.read_body(response, max_size)
         except TimeoutError:
             raise unavailable(f"it did not answer within {_DOCUMENT_SECONDS} s") from None
 
     @asynccontextmanager
-    async def files(self, query: Query, revision: str) -> AsyncIterator[Files]:
+    async def files(self, query: Query, revision: str) -> AsyncIterator[SourceFiles]:
+        """The files of a source revision, which stay in the cache during the block."""
         async with AsyncExitStack() as stack:
-            with _reported(query.name):
+            with _as_faults(query.name):
                 artifact = await stack.enter_async_context(self._artifact(query, revision))
-            yield Files(artifact, f"{query.name} at {printable(revision)}")
+            yield SourceFiles(artifact, f"{query.name} at {printable(revision)}")
 
     @asynccontextmanager
     async def chart(
@@ -119,14 +123,18 @@ class Sources:
         ignore_missing_values_files: bool = False,
         dependencies: Mapping[str, str] | None = None,
     ) -> AsyncIterator[Chart]:
-        """A chart, whose folder is shared: leave it as it is. `path` is for Git and buckets."""
+        """The chart of a source revision, which stays in the cache during the block.
+
+        Its folder is shared with other callers, so it must not be changed. `path` is the chart's
+        path in a Git repository or a bucket.
+        """
         defaults = ValuesFiles(
             tuple(values_files), ignore_missing_values_files, self._values_limits
         )
 
         pins = dict(dependencies or {})
 
-        async def build(into: Path) -> Notes:
+        async def build(into: Path) -> EntryNotes:
             async with (
                 self._artifact(query, revision) as artifact,
                 self._cache.scratch() as scratch,
@@ -138,7 +146,7 @@ class Sources:
         recipe = (query.chart, revision, path, defaults.paths, defaults.ignore_missing)
         key = self._context.key(query, "chart", recipe, *([pins] if pins else []))
         async with AsyncExitStack() as stack:
-            with _reported(query.name):
+            with _as_faults(query.name):
                 entry = await stack.enter_async_context(self._cache.open(key, build))
             notes = dict(entry.notes)
             chosen = json.loads(notes.pop("dependencies", "{}"))
@@ -151,7 +159,7 @@ class Sources:
 
     @asynccontextmanager
     async def _artifact(self, query: Query, revision: str) -> AsyncIterator[Artifact]:
-        async def fetch(into: Path) -> Notes:
+        async def fetch(into: Path) -> EntryNotes:
             remote = await self._remote(query)
             async with deadline(query):
                 layout = await remote.fetch(revision, ArtifactWriter(into, self._limits))
@@ -173,7 +181,7 @@ class Sources:
             case HelmRepositorySpec():
                 return HelmRepository(spec, query, self._context)
             case BucketSpec():
-                await load("minio")
+                await import_in_thread("minio")
                 from helmspoke_agent.sources.bucket import Bucket
 
                 return Bucket(spec, query, self._context)
@@ -182,9 +190,9 @@ class Sources:
 
 
 @contextmanager
-def _reported(subject: str) -> Iterator[None]:
-    """Whatever can go wrong with a source, as a fault that names it."""
-    with about(subject):
+def _as_faults(subject: str) -> Iterator[None]:
+    """Turn any error of a source in the block into a fault whose message starts with `subject`."""
+    with prefix_faults(subject):
         try:
             yield
         except Fault:

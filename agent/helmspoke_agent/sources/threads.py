@@ -1,4 +1,4 @@
-"""Blocking work in a thread of its own: in a shared pool, one slow source would stall the rest."""
+"""Runs blocking work in its own thread. In a shared pool, one slow source would block others."""
 
 import asyncio
 import importlib
@@ -14,7 +14,7 @@ _this_thread = threading.local()
 
 
 def start_thread(work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> asyncio.Future[T]:
-    """Start work that may be abandoned, because it leaves nothing behind."""
+    """Start work in a new thread. Use this only for work that is safe to abandon."""
     result: Future[T] = Future()
     result.set_running_or_notify_cancel()
 
@@ -29,10 +29,10 @@ def start_thread(work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> asy
 
 
 async def in_thread(work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-    """Do bounded, local work.
+    """Run local work of limited length in a new thread, and return its result.
 
-    A caller that is cancelled waits for its end, or for its next `checkpoint`, and so never cleans
-    up under it.
+    If the caller is cancelled, it first waits until the work ends or calls `raise_if_cancelled`. So
+    the caller never deletes files that the work is still using.
     """
     cancelled = threading.Event()
 
@@ -54,13 +54,13 @@ async def in_thread(work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> 
         raise
 
 
-def checkpoint() -> None:
-    """End the work of `in_thread` here, if its caller has been cancelled."""
+def raise_if_cancelled() -> None:
+    """Stop work that runs under `in_thread`, if its caller has been cancelled."""
     cancelled = getattr(_this_thread, "cancelled", None)
     if cancelled and cancelled.is_set():
         raise InterruptedError
 
 
-async def load(module: str) -> None:
-    """Import a heavy library on its first use, without holding up the event loop."""
+async def import_in_thread(module: str) -> None:
+    """Import a large library when it is first needed, without blocking the event loop."""
     await start_thread(importlib.import_module, module)

@@ -1,4 +1,4 @@
-"""Builds the chart that Helm is given: a source's chart, its dependencies and its `valuesFiles`."""
+"""Builds the chart that Helm is given, from a source's chart, dependencies and `valuesFiles`."""
 
 import json
 import re
@@ -11,11 +11,12 @@ from typing import NamedTuple
 from yarl import URL
 
 from helmspoke_agent.sources.charts.folder import ChartSource, ChartWriter, ValuesFiles
-from helmspoke_agent.sources.charts.metadata import Dependency, locked, read_metadata
+from helmspoke_agent.sources.charts.metadata import ChartDependency, locked_versions, read_metadata
 from helmspoke_agent.sources.disk.artifact import Artifact, ArtifactWriter
-from helmspoke_agent.sources.disk.cache import Notes
-from helmspoke_agent.sources.errors import about, invalid, printable, unavailable
-from helmspoke_agent.sources.network import credentials as access
+from helmspoke_agent.sources.disk.cache import EntryNotes
+from helmspoke_agent.sources.errors import invalid, prefix_faults, printable, unavailable
+from helmspoke_agent.sources.network.credentials import for_other_host
+from helmspoke_agent.sources.network.urls import parse_url, same_origin
 from helmspoke_agent.sources.query import Query
 from helmspoke_agent.sources.threads import in_thread
 from helmspoke_core.api.sources import BucketSpec, GitRepositorySpec, HelmRepositorySpec
@@ -23,13 +24,15 @@ from helmspoke_core.faults import Missing
 
 
 class Repositories(NamedTuple):
-    """How a builder reaches the repositories of dependencies."""
+    """The functions through which a `ChartBuilder` reads the repositories of dependencies."""
 
     newest: Callable[[Query], Awaitable[str]]
     open: Callable[[Query, str], AbstractAsyncContextManager[Artifact]]
 
 
 class ChartBuilder:
+    """Builds one chart in the folder `into`, and fetches the dependencies that it lacks."""
+
     def __init__(
         self,
         query: Query,
@@ -39,7 +42,7 @@ class ChartBuilder:
         repositories: Repositories,
         pins: Mapping[str, str],
     ) -> None:
-        """`pins` are revisions to take for dependencies, in place of the newest in range."""
+        """`pins` gives revisions to use for dependencies, instead of the newest in range."""
         self._query = query
         self._artifact = artifact
         self._repositories = repositories
@@ -48,7 +51,7 @@ class ChartBuilder:
         self._built = Artifact(into, artifact.limits)
         self._writer = ChartWriter(ArtifactWriter(into, artifact.limits), scratch)
 
-    async def build(self, path: str, values_files: ValuesFiles) -> Notes:
+    async def build(self, path: str, values_files: ValuesFiles) -> EntryNotes:
         """Write the chart, and return the fields of `Chart`."""
         has_paths = isinstance(self._query.spec, GitRepositorySpec | BucketSpec)
         chart = await in_thread(self._find, path if has_paths else None)
@@ -85,8 +88,8 @@ class ChartBuilder:
         if chart.packaged:
             return
         added: set[tuple[str, str]] = set()
-        for dependency in await in_thread(self._absent, chart, under):
-            with about(f"dependency {printable(dependency.name)}"):
+        for dependency in await in_thread(self._missing_dependencies, chart, under):
+            with prefix_faults(f"dependency {printable(dependency.name)}"):
                 async with self._open(chart, dependency) as subchart:
                     found = await in_thread(read_metadata, subchart.artifact, subchart.folder)
                     if found.name != dependency.name or not dependency.highest_of([found.version]):
@@ -100,8 +103,8 @@ class ChartBuilder:
                         folder = self._writer.free_name(f"{under}charts/{name}")
                         await self._add(subchart, folder, level + 1)
 
-    def _absent(self, chart: ChartSource, under: str) -> list[Dependency]:
-        """The dependencies that the chart doesn't bring along in `charts/`."""
+    def _missing_dependencies(self, chart: ChartSource, under: str) -> list[ChartDependency]:
+        """The dependencies that are not already in the chart's `charts/` folder."""
         folder = self._built.root / under
         present = {
             read_metadata(self._built, file.parent).name
@@ -109,10 +112,12 @@ class ChartBuilder:
         }
         needed = dict.fromkeys(read_metadata(self._built, folder).dependencies)
         absent = [dependency for dependency in needed if dependency.name not in present]
-        return locked(chart.artifact, chart.folder, absent) if absent else []
+        return locked_versions(chart.artifact, chart.folder, absent) if absent else []
 
     @asynccontextmanager
-    async def _open(self, parent: ChartSource, wanted: Dependency) -> AsyncIterator[ChartSource]:
+    async def _open(
+        self, parent: ChartSource, wanted: ChartDependency
+    ) -> AsyncIterator[ChartSource]:
         if wanted.is_local:
             path = wanted.repository.removeprefix("file://")
             if path.startswith("/"):
@@ -127,18 +132,21 @@ class ChartBuilder:
                 yield await in_thread(self._writer.find_only, artifact, packaged=True)
 
 
-def _dependency_query(parent: Query, wanted: Dependency) -> Query:
-    """The source's credentials go along only to the source's own server."""
+def _dependency_query(parent: Query, wanted: ChartDependency) -> Query:
+    """The query for a dependency. The source's credentials go only to the source's own server."""
     if "://" not in wanted.repository:
         raise invalid("it is not in charts/, and its repository is not a URL: give one")
-    url = access.parse_url(wanted.repository, "http", "https", "oci")
-    home = _server(parent)
-    insecure = url.scheme == "oci" and (home.scheme, home.host) == ("http", url.host)
+    url = parse_url(wanted.repository, "http", "https", "oci")
+    source_server = _server(parent)
+    insecure = url.scheme == "oci" and (source_server.scheme, source_server.host) == (
+        "http",
+        url.host,
+    )
     spec = HelmRepositorySpec(url=str(url), insecure=insecure, timeout=parent.spec.timeout)
-    if access.same_origin(_server(replace(parent, spec=spec)), home):
+    if same_origin(_server(replace(parent, spec=spec)), source_server):
         credentials = replace(parent.credentials, verify={})
     else:
-        credentials = access.abroad(parent.credentials)
+        credentials = for_other_host(parent.credentials)
     return Query(parent.name, spec, credentials, wanted.name, wanted.version or "*")
 
 

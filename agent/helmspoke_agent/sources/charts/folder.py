@@ -1,7 +1,8 @@
-"""Writes a chart as a plain folder with just what Helm would load. Everything here blocks.
+"""Writes a chart as a plain folder with only the files that Helm would load. All of it blocks.
 
-Links are replaced by what they lead to, and packed subcharts are unpacked. So Helm meets nothing
-that our limits haven't, and the digest doesn't depend on when or how a subchart was packed.
+Links are replaced by their targets, and packed subcharts are unpacked. So everything that Helm
+reads has been counted against the agent's limits, and the chart's digest doesn't depend on when or
+how a subchart was packed.
 """
 
 import codecs
@@ -14,10 +15,10 @@ from pathlib import Path
 from typing import Any
 
 from helmspoke_agent.sources.charts.helmignore import HelmIgnore
-from helmspoke_agent.sources.charts.metadata import parse
+from helmspoke_agent.sources.charts.metadata import parse_yaml
 from helmspoke_agent.sources.disk import archives
-from helmspoke_agent.sources.disk.artifact import Artifact, ArtifactWriter, shown
-from helmspoke_agent.sources.errors import about, invalid, some, unavailable
+from helmspoke_agent.sources.disk.artifact import Artifact, ArtifactWriter, display_path
+from helmspoke_agent.sources.errors import invalid, prefix_faults, short_list, unavailable
 from helmspoke_core.faults import Fault, Missing
 from helmspoke_helm.values import ValuesLimits, compose, merge
 
@@ -31,37 +32,45 @@ class ChartSource:
     artifact: Artifact
     folder: Path
     packaged: bool
-    """It came from `helm package`: it has its dependencies, and `.helmignore` has been applied."""
+    """Whether `helm package` made it.
+
+    If so, it has its dependencies, and ignored files are gone.
+    """
 
 
 @dataclass(frozen=True, slots=True)
 class ValuesFiles:
+    """A release's `valuesFiles` option: files of the source that replace the chart's defaults."""
+
     paths: Sequence[str]
     ignore_missing: bool
     limits: ValuesLimits
 
 
 class ChartWriter:
+    """Finds charts in artifacts, and copies them into the folder of the chart being built."""
+
     def __init__(self, writer: ArtifactWriter, scratch: Path) -> None:
         self._writer = writer
         self._scratch = scratch
         self._limits = writer.limits
-        # Reading has its own count, so that the limits mean the same for what is written.
+        # What is read is counted separately, so that it does not use up the limits on what is
+        # written.
         self._reading = ArtifactWriter(scratch, writer.limits)
 
     def find(self, artifact: Artifact, place: Path, packaged: bool) -> ChartSource:
-        """The chart at a place, which is its folder or its archive."""
+        """The chart at `place`, which is the chart's folder or its archive."""
         if not place.is_dir():
             artifact = Artifact(Path(tempfile.mkdtemp(dir=self._scratch)), self._limits)
-            archives.unpack(place, self._reading.beside(artifact.root))
+            archives.unpack(place, self._reading.with_root(artifact.root))
             return self.find_only(artifact, packaged=True)
         if artifact.read_if_present("Chart.yaml", place) is None:
             where = "/".join(place.relative_to(artifact.root).parts)
-            raise unavailable(f"{shown(where)} has no Chart.yaml; {_charts_in(artifact)}")
+            raise unavailable(f"{display_path(where)} has no Chart.yaml; {_charts_in(artifact)}")
         return ChartSource(artifact, place, packaged)
 
     def find_only(self, artifact: Artifact, packaged: bool) -> ChartSource:
-        """The chart that is a whole artifact: at its top, or in one folder or archive there."""
+        """The only chart in an artifact: at the top, or in one folder or archive at the top."""
         children = list(artifact.root.iterdir())
         charts = [folder for folder in (artifact.root, *children) if _has_chart(folder)]
         if len(charts) == 1:
@@ -74,7 +83,8 @@ class ChartWriter:
         """Copy a chart to `under`, which is empty or ends in a slash."""
         self._limits.check("max_artifact_nesting", level, "the nesting of subcharts")
         rules = None if chart.packaged else chart.artifact.read_if_present(_IGNORE, chart.folder)
-        # Helm applies its one built-in rule to any folder that it is given, and so to ours.
+        # Helm applies its built-in ignore rule to any folder that it is given. So apply that rule
+        # to the top chart here too, even if it was packaged.
         ignore = HelmIgnore(rules or b"") if not (chart.packaged and level) else None
         if ignore and ignore.ignores("Chart.yaml", is_folder=False):
             raise invalid(
@@ -83,20 +93,20 @@ class ChartWriter:
             )
         for path, file in self._walk(chart.artifact, chart.folder, "", ignore, ()):
             if path.endswith(".tgz") and _is_subchart(path):
-                with about(shown(path)):
+                with prefix_faults(display_path(path)):
                     subchart = self.find(chart.artifact, file, packaged=True)
                     self.add(subchart, self.free_name(under + path[: -len(".tgz")]), level + 1)
             else:
                 self._writer.add_copy(under + path, file)
 
     def free_name(self, path: str) -> str:
-        """A folder for a subchart. Helm pays no heed to its name."""
+        """An unused folder name for a subchart. Helm ignores the name of that folder."""
         while (self._writer.root / path).exists():
             path += "+"
         return f"{path}/"
 
     def replace_values(self, artifact: Artifact, start: Path, files: ValuesFiles) -> None:
-        """As in Flux, the files are merged in order, and take the place of `values.yaml`."""
+        """Merge the `valuesFiles` in order, and replace `values.yaml` with them, as Flux does."""
         values: dict[str, Any] | None = None
         for path in files.paths:
             try:
@@ -105,13 +115,13 @@ class ChartWriter:
                 if files.ignore_missing:
                     continue
                 raise invalid(f"valuesFiles: {missing.message}") from None
-            values = merge(values or {}, parse(content, shown(path), files.limits))
+            values = merge(values or {}, parse_yaml(content, display_path(path), files.limits))
         if values is not None:
             merged = compose([values], []).file
             self._writer.add_file("values.yaml", len(merged), [merged])
 
     def finish(self) -> str:
-        """The chart's digest."""
+        """Return the chart's digest. First delete `.helmignore` if it would hide a copied file."""
         root = self._writer.root
         places = {place.relative_to(root).as_posix(): place for place in root.rglob("*")}
         if (root / _IGNORE).is_file() and _would_hide(Artifact(root, self._limits), places):
@@ -135,8 +145,8 @@ class ChartWriter:
         above: tuple[Path, ...],
     ) -> Iterator[tuple[str, Path]]:
         if folder in above:
-            raise invalid(f"{shown(under)} is a link to a folder that holds it")
-        self._limits.check("max_artifact_depth", len(above), f"the depth of {shown(under)}")
+            raise invalid(f"{display_path(under)} is a link to a folder that holds it")
+        self._limits.check("max_artifact_depth", len(above), f"the depth of {display_path(under)}")
         for child in sorted(folder.iterdir()):
             path = under + child.name
             self._reading.count()
@@ -164,7 +174,7 @@ def _is_subchart(path: str) -> bool:
 
 
 def _would_hide(chart: Artifact, places: dict[str, Path]) -> bool:
-    """Whether Helm, applying `.helmignore` again, would miss something that we put there."""
+    """Whether Helm, which applies `.helmignore` again, would skip one of the copied files."""
     try:
         ignore = HelmIgnore(chart.read(_IGNORE))
     except Fault:
@@ -174,4 +184,4 @@ def _would_hide(chart: Artifact, places: dict[str, Path]) -> bool:
 
 def _charts_in(artifact: Artifact) -> str:
     found = (file.parent.relative_to(artifact.root) for file in artifact.root.rglob("Chart.yaml"))
-    return f"charts in the artifact: {some(sorted(map(str, found)))}"
+    return f"charts in the artifact: {short_list(sorted(map(str, found)))}"

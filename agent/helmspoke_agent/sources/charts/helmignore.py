@@ -1,14 +1,14 @@
-"""Which files of a chart's folder Helm leaves out. Its rules only look like Git's."""
+"""Implements `.helmignore`. Its rules look like those of `.gitignore`, but work differently."""
 
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from helmspoke_agent.sources.errors import invalid, printable
-from helmspoke_agent.sources.threads import checkpoint
+from helmspoke_agent.sources.threads import raise_if_cancelled
 
-_ALWAYS = "templates/.?*"
-_MOST_RULES = 1000
+_BUILT_IN_RULE = "templates/.?*"
+_MAX_RULES = 1000
 _CLASS_MEMBER = r"(?:\\.|[^\\\]-])"
 _TERM = re.compile(
     rf"(?P<wild>[*?])|\[(?P<negated>\^?)(?P<members>(?:{_CLASS_MEMBER}(?:-{_CLASS_MEMBER})?)++)\]"
@@ -25,16 +25,22 @@ class _Rule:
 
 
 class HelmIgnore:
+    """The rules of one `.helmignore` file, and Helm's one built-in rule."""
+
     def __init__(self, content: bytes) -> None:
         lines = [line.strip() for line in content.decode("utf-8-sig", "replace").split("\n")]
         lines = [line for line in lines if line and not line.startswith("#")]
-        if len(lines) > _MOST_RULES:
-            raise invalid(f".helmignore has more than {_MOST_RULES} rules: use wildcards")
-        self._rules = [_rule(line) for line in [*lines, _ALWAYS]]
+        if len(lines) > _MAX_RULES:
+            raise invalid(f".helmignore has more than {_MAX_RULES} rules: use wildcards")
+        self._rules = [_rule(line) for line in [*lines, _BUILT_IN_RULE]]
 
     def ignores(self, path: str, is_folder: bool) -> bool:
-        """A negated rule brings nothing back: it leaves out all that it doesn't match."""
-        checkpoint()
+        """Whether Helm leaves out `path`.
+
+        Unlike in Git, a rule that starts with `!` does not include a file again. It leaves out
+        everything that it doesn't match.
+        """
+        raise_if_cancelled()
         path = path.encode(errors="replace").decode()
         name = path.rpartition("/")[2]
         return any(
@@ -48,7 +54,7 @@ class HelmIgnore:
 
 
 def _rule(line: str) -> _Rule:
-    import re2  # Its time is linear, whatever the pattern.
+    import re2  # RE2 matches in linear time, whatever the pattern.
 
     pattern = line.removeprefix("!").removesuffix("/")
     options = re2.Options()
@@ -63,7 +69,7 @@ def _rule(line: str) -> _Rule:
 
 
 def _translate(pattern: str) -> str:
-    """A pattern of Go's `filepath.Match` as a regular expression."""
+    """Translate a pattern of Go's `filepath.Match` into a regular expression."""
     parts, position = [], 0
     while position < len(pattern):
         term = _TERM.match(pattern, position)
@@ -74,12 +80,14 @@ def _translate(pattern: str) -> str:
             parts.append("[^/]*" if term["wild"] == "*" else "[^/]")
         elif term["members"]:
             members = re.findall(r"\\.|.", term["members"])
-            inside = "".join(member if member == "-" else _code(member[-1]) for member in members)
+            inside = "".join(
+                member if member == "-" else _escaped(member[-1]) for member in members
+            )
             parts.append(f"[{term['negated']}{inside}]")
         else:
-            parts.append(_code(term["escaped"] or term["plain"]))
+            parts.append(_escaped(term["escaped"] or term["plain"]))
     return "".join(parts)
 
 
-def _code(character: str) -> str:
+def _escaped(character: str) -> str:
     return rf"\x{{{ord(character):x}}}"

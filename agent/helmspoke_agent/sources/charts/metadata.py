@@ -1,4 +1,4 @@
-"""What a chart's `Chart.yaml` and `Chart.lock` say. This blocks."""
+"""Reads a chart's `Chart.yaml` and `Chart.lock`. All of it blocks."""
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
@@ -7,7 +7,7 @@ from typing import Any
 
 from helmspoke_agent.sources.disk.artifact import Artifact
 from helmspoke_agent.sources.errors import invalid, printable
-from helmspoke_agent.sources.threads import checkpoint
+from helmspoke_agent.sources.threads import raise_if_cancelled
 from helmspoke_core.digests import digest
 from helmspoke_core.faults import Fault
 from helmspoke_helm.values import ValuesLimits, parse_values
@@ -15,7 +15,9 @@ from helmspoke_helm.versions import highest
 
 
 @dataclass(frozen=True, slots=True)
-class Dependency:
+class ChartDependency:
+    """One entry of a chart's `dependencies`. `version` may be a range."""
+
     name: str
     version: str
     repository: str
@@ -26,7 +28,10 @@ class Dependency:
 
     @property
     def key(self) -> str:
-        """Names it in status. The address may hold a login, so it has only a digest of that."""
+        """Its name in the status.
+
+        The repository may contain a login, so it is given as a digest.
+        """
         return f"{self.name[:100]}-{digest([self.repository, self.version])[:8]}"
 
     def highest_of(self, versions: list[str]) -> str | None:
@@ -39,31 +44,36 @@ class Dependency:
 
 
 @dataclass(frozen=True, slots=True)
-class Metadata:
+class ChartMetadata:
+    """The fields of `Chart.yaml` that the agent uses."""
+
     name: str
     version: str
     app_version: str
-    dependencies: tuple[Dependency, ...]
+    dependencies: tuple[ChartDependency, ...]
 
 
-def parse(content: bytes, where: str, limits: ValuesLimits) -> dict[str, Any]:
+def parse_yaml(content: bytes, where: str, limits: ValuesLimits) -> dict[str, Any]:
+    """Parse a chart's file in Helm's dialect of YAML. A mistake is an `ArtifactFailed` fault."""
     try:
         return parse_values(content, where, limits=limits)
     except Fault as fault:
         raise invalid(fault.message) from None
 
 
-def read_metadata(artifact: Artifact, folder: Path) -> Metadata:
+def read_metadata(artifact: Artifact, folder: Path) -> ChartMetadata:
     chart = _document(artifact, folder, "Chart.yaml") or {}
     name, version = _text(chart.get("name")), _text(chart.get("version"))
     if not (name and version):
         raise invalid("a chart needs a Chart.yaml with a name and a version")
     dependencies = _dependencies(_document(artifact, folder, "requirements.yaml") or chart)
-    return Metadata(name, version, _text(chart.get("appVersion")), dependencies)
+    return ChartMetadata(name, version, _text(chart.get("appVersion")), dependencies)
 
 
-def locked(artifact: Artifact, folder: Path, wanted: list[Dependency]) -> list[Dependency]:
-    """Dependencies at the versions that the chart's lock file gives, if there is such a file."""
+def locked_versions(
+    artifact: Artifact, folder: Path, wanted: list[ChartDependency]
+) -> list[ChartDependency]:
+    """The dependencies, with the versions from the chart's lock file if it has one."""
     lock = _document(artifact, folder, "Chart.lock")
     lock = lock or _document(artifact, folder, "requirements.lock")
     if not lock:
@@ -72,13 +82,13 @@ def locked(artifact: Artifact, folder: Path, wanted: list[Dependency]) -> list[D
     for entry in _dependencies(lock):
         versions[entry.name, entry.repository].append(entry.version)
     return [
-        each if each.is_local else _fixed(each, versions[each.name, each.repository])
+        each if each.is_local else _with_locked_version(each, versions[each.name, each.repository])
         for each in wanted
     ]
 
 
-def _fixed(wanted: Dependency, versions: list[str]) -> Dependency:
-    checkpoint()
+def _with_locked_version(wanted: ChartDependency, versions: list[str]) -> ChartDependency:
+    raise_if_cancelled()
     if (version := wanted.highest_of(versions)) is None:
         raise invalid(
             f"Chart.lock has no {printable(f'{wanted.name} {wanted.version}')} from the repository "
@@ -89,15 +99,15 @@ def _fixed(wanted: Dependency, versions: list[str]) -> Dependency:
 
 def _document(artifact: Artifact, folder: Path, name: str) -> dict[str, Any] | None:
     content = artifact.read_if_present(name, folder)
-    return None if content is None else parse(content, name, ValuesLimits())
+    return None if content is None else parse_yaml(content, name, ValuesLimits())
 
 
-def _dependencies(document: dict[str, Any]) -> tuple[Dependency, ...]:
+def _dependencies(document: dict[str, Any]) -> tuple[ChartDependency, ...]:
     entries = document.get("dependencies") or []
     if not (isinstance(entries, list) and all(isinstance(entry, dict) for entry in entries)):
         raise invalid("a chart's dependencies must be a list of entries, each with a name")
     return tuple(
-        Dependency(
+        ChartDependency(
             _text(entry.get("name")),
             _text(entry.get("version")),
             _text(entry.get("repository")).rstrip("/"),
@@ -107,7 +117,7 @@ def _dependencies(document: dict[str, Any]) -> tuple[Dependency, ...]:
 
 
 def _text(value: object) -> str:
-    """Helm takes a number where it wants text, and writes it anew: 1.10 becomes 1.1."""
+    """A field as text. Like Helm, this accepts a number and reformats it: 1.10 becomes 1.1."""
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     return str(value) if isinstance(value, str | int | float) else ""

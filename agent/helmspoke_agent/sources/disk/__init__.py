@@ -1,1 +1,1 @@
-"""Artifacts on disk: unpacked within limits, and cached."""
+"""Artifacts on disk: how they are unpacked within limits, read and cached."""

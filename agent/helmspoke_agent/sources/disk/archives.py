@@ -1,4 +1,4 @@
-"""Unpacks tar archives, compressed or not, from publishers that we don't trust."""
+"""Unpacks tar archives, compressed or not. Their publishers are not trusted."""
 
 import codecs
 import gzip
@@ -23,7 +23,7 @@ def is_archive(file: Path) -> bool:
 
 
 def is_binary(file: Path) -> bool:
-    """True of an archive in any format, and of no text, even in UTF-16."""
+    """Whether a file is binary: true for an archive in any format, false for text, even UTF-16."""
     head = _head(file)
     return is_archive(file) or (b"\0" in head and not head.startswith(_UTF16))
 
@@ -67,12 +67,15 @@ def _add(archive: tarfile.TarFile, member: tarfile.TarInfo, writer: ArtifactWrit
     elif member.isdir():
         writer.count()
     else:
-        writer.add_gap(member.name, "it is a device or a pipe")
+        writer.add_placeholder(member.name, "it is a device or a pipe")
 
 
 class _Stream:
-    """What `tarfile` reads from. Left alone, it would load a header of any size, and would take
-    a damaged one for the end of the archive."""
+    """The stream that `tarfile` reads from, with checks that `tarfile` lacks.
+
+    Without them, `tarfile` would load a header of any size, and would treat a damaged header as the
+    end of the archive.
+    """
 
     def __init__(self, stream: BufferedIOBase, writer: ArtifactWriter) -> None:
         self._stream = stream
@@ -102,7 +105,7 @@ class _Stream:
         return True
 
     def finish(self) -> None:
-        """Only zeros may be left. Reading them also has gzip test its checksum."""
+        """Check that only zeros remain. Reading them also makes gzip verify its checksum."""
         if not self._last and not isinstance(self._stream, gzip.GzipFile):
             raise ValueError("it has no end")
         while self._last:

@@ -1,8 +1,8 @@
-"""Folders on disk, by key, within a size bound.
+"""The disk cache for artifacts, built charts and repository indexes.
 
-An entry is built in a scratch folder and renamed into place, so it is whole or absent. Nothing is
-synced: instead, an entry from before a restart is measured on first use, and fetched again if a
-power cut left it short.
+An entry is built in a scratch folder and then renamed into place, so it is complete or absent.
+Nothing is synced to disk. Instead, an entry from before a restart is measured on first use, and
+fetched again if its size is wrong, as it may be after a power failure.
 """
 
 import asyncio
@@ -20,7 +20,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from helmspoke_agent.sources.single_flight import Flights
+from helmspoke_agent.sources.single_flight import SingleFlight
 from helmspoke_agent.sources.threads import in_thread
 from helmspoke_core.faults import Fault
 
@@ -30,33 +30,38 @@ _FORMAT = "v1"
 _BLOCK = 4096
 _SALT_SIZE = 32
 _RESERVE = 64 * 2**20
-"""Bytes of the volume that are kept free, for Helm's own files. At most a tenth of it."""
+"""Bytes of the volume that are kept free for Helm's own files, up to a tenth of the volume."""
 _FULL = (os.strerror(errno.ENOSPC), os.strerror(errno.EDQUOT))
 
-Notes = Mapping[str, str]
-Fill = Callable[[Path], Awaitable[Notes]]
-"""Writes an entry's content to an empty folder, and returns what to remember about it."""
+EntryNotes = Mapping[str, str]
+"""Facts about an entry, which are stored with it."""
+Fill = Callable[[Path], Awaitable[EntryNotes]]
+"""Writes an entry's content to an empty folder, and returns the entry's notes."""
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class CacheEntry:
+    """One cached folder, with its notes and its size in bytes."""
+
     content: Path
-    notes: Notes
+    notes: EntryNotes
     size: int
 
 
-class Cache:
+class DiskCache:
+    """Folders on disk, by key. The least recently used are evicted to stay within `capacity`."""
+
     def __init__(self, folder: Path, capacity: int) -> None:
         self._root = folder.absolute() / _FORMAT
-        self._shelf = self._root / "entries"
+        self._entries_folder = self._root / "entries"
         self._scratch = self._root / "scratch"
         self._capacity = capacity
         self._salt = b""
-        self._entries: OrderedDict[str, Entry] = OrderedDict()  # Least recently used first.
+        self._entries: OrderedDict[str, CacheEntry] = OrderedDict()  # Least recently used first.
         self._size = 0
         self._unchecked: set[str] = set()
         self._users: Counter[str] = Counter()
-        self._flights = Flights()
+        self._flights = SingleFlight()
         self._removals: set[asyncio.Task[None]] = set()
 
     async def start(self) -> None:
@@ -68,7 +73,7 @@ class Cache:
         await asyncio.gather(*self._removals)
 
     def key(self, *parts: object) -> str:
-        """A key for JSON-like parts. It is salted, because credentials are among them."""
+        """A key for JSON-like parts. It is a salted hash, because the parts include credentials."""
         text = json.dumps(parts, sort_keys=True, default=bytes.hex)
         return hmac.digest(self._salt, text.encode(), "sha256").hex()
 
@@ -76,14 +81,17 @@ class Cache:
         return self._use(key) is not None
 
     @asynccontextmanager
-    async def open(self, key: str, fill: Fill) -> AsyncIterator[Entry]:
-        """The entry, filled once if it is absent. It is not evicted while it is open."""
-        with self.holding(key):
+    async def open(self, key: str, fill: Fill) -> AsyncIterator[CacheEntry]:
+        """The entry for `key`, which cannot be evicted during the block.
+
+        If it is absent, `fill` creates it, once for all the callers that are waiting.
+        """
+        with self.protect(key):
             yield self._use(key) or await self._flights.share(key, lambda: self._obtain(key, fill))
 
     @contextmanager
-    def holding(self, key: str) -> Iterator[None]:
-        """Evict neither `key` nor any `key.more`, even one that is yet to be added."""
+    def protect(self, key: str) -> Iterator[None]:
+        """Prevent the eviction of `key` and of every `key.suffix`, even one that is added later."""
         family = _family(key)
         self._users[family] += 1
         try:
@@ -96,22 +104,23 @@ class Cache:
 
     @asynccontextmanager
     async def scratch(self) -> AsyncIterator[Path]:
-        """A private folder that is gone afterwards, or at the latest on the next start."""
+        """A private folder that is deleted after the block, or at the latest on the next start."""
         folder = self._new_scratch()
         try:
             yield folder
         finally:
             await in_thread(shutil.rmtree, folder, ignore_errors=True)
 
-    async def making_room(self, work: Callable[[], Awaitable[T]]) -> T:
-        """Do `work`. Each time that it finds the volume full, evict more, and do it again.
+    async def retry_if_full(self, work: Callable[[], Awaitable[T]]) -> T:
+        """Run `work`. Each time that it fails on a full volume, evict entries and run it again.
 
-        The volume may be smaller than the cache's own bound, or shared.
+        The volume can fill up because it may be smaller than `capacity`, or shared.
         """
         while True:
             try:
                 return await work()
-            except (OSError, Fault) as error:  # Git and the index's reader say it in words.
+            # Match the text, because Git and `split_index` report a full volume only as a message.
+            except (OSError, Fault) as error:
                 if not (any(words in str(error) for words in _FULL) and self._unused()):
                     raise
             self._shrink_to(self._size * 3 // 4, self._unused())
@@ -123,50 +132,51 @@ class Cache:
 
     def _make_folders(self) -> None:
         self._root.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self._shelf.mkdir(exist_ok=True)
+        self._entries_folder.mkdir(exist_ok=True)
         self._scratch.mkdir(exist_ok=True)
 
-    def _use(self, key: str) -> Entry | None:
+    def _use(self, key: str) -> CacheEntry | None:
         entry = self._entries.get(key)
         if entry is None or key in self._unchecked:
             return None
         try:
-            os.utime(entry.content)  # The order of use survives a restart.
+            os.utime(entry.content)  # Record the use on disk, for after a restart.
         except FileNotFoundError:
             self._remove(key)
             return None
         self._entries.move_to_end(key)
         return entry
 
-    async def _obtain(self, key: str, fill: Fill) -> Entry:
+    async def _obtain(self, key: str, fill: Fill) -> CacheEntry:
         if key in self._unchecked:
             old = self._entries[key]
             if await in_thread(disk_usage, old.content) != old.size:
                 self._remove(key)
             self._unchecked.discard(key)
-        return self._use(key) or await self.making_room(lambda: self._fill(key, fill))
+        return self._use(key) or await self.retry_if_full(lambda: self._fill(key, fill))
 
-    async def _fill(self, key: str, fill: Fill) -> Entry:
+    async def _fill(self, key: str, fill: Fill) -> CacheEntry:
         async with self.scratch() as scratch:
             content = scratch / key / "content"
             content.mkdir(parents=True)
             notes = await fill(content)
             size = await in_thread(disk_usage, content)
             content.with_name("entry.json").write_text(json.dumps({"size": size, "notes": notes}))
-            content.parent.rename(self._shelf / key)
+            content.parent.rename(self._entries_folder / key)
             entry = self._add(key, notes, size)
             self._trim()
         self._keep_reserve()
         return entry
 
-    def _add(self, key: str, notes: Notes, size: int) -> Entry:
-        entry = self._entries[key] = Entry(self._shelf / key / "content", notes, size)
+    def _add(self, key: str, notes: EntryNotes, size: int) -> CacheEntry:
+        entry = self._entries[key] = CacheEntry(self._entries_folder / key / "content", notes, size)
         self._size += size
         return entry
 
     def _trim(self) -> None:
         if self._size > self._capacity:
-            # The latest stays even if it alone is too large, or each use would fetch it again.
+            # Keep the latest entry even if it alone is too large. Otherwise each use would fetch it
+            # again.
             latest = next(reversed(self._entries))
             self._shrink_to(self._capacity, [key for key in self._unused() if key != latest])
 
@@ -190,12 +200,12 @@ class Cache:
             return
         self._size -= entry.size
         self._unchecked.discard(key)
-        # A rename frees the name at once.
-        doomed = self._scratch / secrets.token_hex()
+        # Rename first, so that the key can be used again while the files are being deleted.
+        trash = self._scratch / secrets.token_hex()
         with suppress(OSError):
             self._make_folders()
-            (self._shelf / key).rename(doomed)
-        removal = asyncio.create_task(in_thread(shutil.rmtree, doomed, ignore_errors=True))
+            (self._entries_folder / key).rename(trash)
+        removal = asyncio.create_task(in_thread(shutil.rmtree, trash, ignore_errors=True))
         self._removals.add(removal)
         removal.add_done_callback(self._removals.discard)
 
@@ -207,7 +217,7 @@ class Cache:
             salt.write_bytes(secrets.token_bytes(_SALT_SIZE))
         self._salt = salt.read_bytes()
         found = []
-        for folder in self._shelf.iterdir():
+        for folder in self._entries_folder.iterdir():
             try:
                 saved = json.loads((folder / "entry.json").read_bytes())
                 used = (folder / "content").stat().st_mtime_ns
@@ -220,6 +230,7 @@ class Cache:
 
 
 def _family(key: str) -> str:
+    """The part of a key before its first dot. `protect` applies to all keys of a family."""
     return key.partition(".")[0]
 
 

@@ -1,7 +1,7 @@
-"""Reads a fetched commit through GitPython. Everything here blocks.
+"""Reads the files of a fetched commit with GitPython. All of it blocks.
 
-Nothing is checked out: files are copied from the object database, so no attribute, filter or hook
-of the repository has a say, and each size is known before the bytes are read.
+Nothing is checked out. Files are copied from the object database, so the repository's attributes,
+filters and hooks have no effect, and each file's size is known before it is read.
 """
 
 import os
@@ -13,7 +13,7 @@ from pathlib import Path
 from git import Git, GitError
 from git.objects.fun import tree_entries_from_data
 
-from helmspoke_agent.sources.disk.artifact import LONGEST_LINK, ArtifactWriter, chunks, shown
+from helmspoke_agent.sources.disk.artifact import LONGEST_LINK, ArtifactWriter, chunks, display_path
 from helmspoke_agent.sources.errors import invalid, printable
 from helmspoke_agent.sources.git.client import environment
 from helmspoke_agent.sources.limits import SourceLimits
@@ -23,8 +23,8 @@ _FOLDER, _LINK, _SUBMODULE = 0o040000, 0o120000, 0o160000
 
 
 @dataclass(frozen=True, slots=True)
-class Item:
-    """A file, link or submodule of a commit, or a folder that was not asked for."""
+class TreeEntry:
+    """A file, link or submodule of a commit, or a folder that sparse checkout leaves out."""
 
     path: str
     sha: str
@@ -36,19 +36,23 @@ class Item:
         return self.kind == _SUBMODULE
 
 
-def list_items(
+def list_entries(
     repository: Path, commit: str, under: str, sparse: Sequence[str], limits: SourceLimits
-) -> list[Item]:
-    """What a commit holds, with `under` before each path. Sparse folders end in a slash."""
-    items: list[Item] = []
+) -> list[TreeEntry]:
+    """The entries of a commit, with `under` before each path. Sparse folders end in a slash."""
+    entries: list[TreeEntry] = []
     with _opened(repository) as git:
         if git.get_object_header(commit)[1] not in ("commit", b"commit"):
             raise invalid(f"{commit} is not a commit: name the commit itself")
         folders, count = [(under, f"{commit}^{{tree}}")], 0
         while folders:
             folder, tree = folders.pop()
-            limits.check("max_artifact_depth", folder.count("/"), f"the depth of {shown(folder)}")
-            limits.check("max_source_file_size", git.get_object_header(tree)[2], shown(folder))
+            limits.check(
+                "max_artifact_depth", folder.count("/"), f"the depth of {display_path(folder)}"
+            )
+            limits.check(
+                "max_source_file_size", git.get_object_header(tree)[2], display_path(folder)
+            )
             for sha, mode, name in tree_entries_from_data(git.get_object_data(tree)[3]):
                 count += 1
                 limits.check("max_artifact_files", count, "the number of files")
@@ -60,27 +64,28 @@ def list_items(
                 if wanted and mode & _KIND == _FOLDER:
                     folders.append((f"{path}/", sha.hex()))
                 else:
-                    items.append(Item(path, sha.hex(), mode & _KIND, wanted))
-    return items
+                    entries.append(TreeEntry(path, sha.hex(), mode & _KIND, wanted))
+    return entries
 
 
-def write_items(repository: Path, items: Sequence[Item], writer: ArtifactWriter) -> None:
+def write_entries(repository: Path, entries: Sequence[TreeEntry], writer: ArtifactWriter) -> None:
     with _opened(repository) as git:
-        for item in items:
-            if not item.wanted:
-                writer.add_gap(item.path, "add its folder to sparseCheckout")
-            elif item.is_submodule:
-                writer.add_gap(item.path, "it is in a submodule; set recurseSubmodules")
-            elif item.kind == _LINK:
-                if git.get_object_header(item.sha)[2] > LONGEST_LINK:
-                    raise invalid(f"the link {shown(item.path)} has too long a target")
-                writer.add_link(item.path, os.fsdecode(git.get_object_data(item.sha)[3]))
+        for entry in entries:
+            if not entry.wanted:
+                writer.add_placeholder(entry.path, "add its folder to sparseCheckout")
+            elif entry.is_submodule:
+                writer.add_placeholder(entry.path, "it is in a submodule; set recurseSubmodules")
+            elif entry.kind == _LINK:
+                if git.get_object_header(entry.sha)[2] > LONGEST_LINK:
+                    raise invalid(f"the link {display_path(entry.path)} has too long a target")
+                writer.add_link(entry.path, os.fsdecode(git.get_object_data(entry.sha)[3]))
             else:
-                _, _, size, stream = git.stream_object_data(item.sha)
+                _, _, size, stream = git.stream_object_data(entry.sha)
                 try:
-                    writer.add_file(item.path, size, chunks(stream))
+                    writer.add_file(entry.path, size, chunks(stream))
                 except BaseException:
-                    # Or the stream would read its whole rest into memory when it is dropped.
+                    # Otherwise the stream would read all its remaining bytes into memory when it is
+                    # dropped.
                     stream._size = stream._nbr
                     raise
 

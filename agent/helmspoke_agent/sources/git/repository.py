@@ -1,4 +1,4 @@
-"""`GitRepository`: a poll lists refs, and a fetch takes one commit without its history."""
+"""The source kind `GitRepository`. A poll lists refs; a fetch takes one commit, with no history."""
 
 import asyncio
 import posixpath
@@ -10,20 +10,27 @@ from typing import TYPE_CHECKING
 
 from yarl import URL
 
-from helmspoke_agent.sources.disk.artifact import ArtifactWriter, shown
+from helmspoke_agent.sources.disk.artifact import ArtifactWriter, display_path
 from helmspoke_agent.sources.disk.cache import disk_usage
-from helmspoke_agent.sources.errors import about, invalid, printable, some, unavailable
-from helmspoke_agent.sources.git import signatures as git_signatures
+from helmspoke_agent.sources.errors import (
+    invalid,
+    prefix_faults,
+    printable,
+    short_list,
+    unavailable,
+)
+from helmspoke_agent.sources.git import signatures
 from helmspoke_agent.sources.git.client import GitClient
-from helmspoke_agent.sources.network import credentials as access
+from helmspoke_agent.sources.network.credentials import for_other_host
+from helmspoke_agent.sources.network.urls import display_url, parse_url, same_origin
 from helmspoke_agent.sources.query import Credentials, Query
-from helmspoke_agent.sources.remote import Context, Layout, pick
-from helmspoke_agent.sources.threads import in_thread, load
+from helmspoke_agent.sources.remote import ArtifactLayout, RemoteContext, highest_in_range
+from helmspoke_agent.sources.threads import import_in_thread, in_thread
 from helmspoke_core import process
 from helmspoke_core.api.sources import GitRef, GitRepositorySpec
 
 if TYPE_CHECKING:
-    from helmspoke_agent.sources.git.objects import Item
+    from helmspoke_agent.sources.git.objects import TreeEntry
 
 _SCHEMES = ("http", "https", "ssh")
 _HEADS, _TAGS = "refs/heads/", "refs/tags/"
@@ -34,10 +41,12 @@ _SIZE_CHECK_INTERVAL = 0.2
 
 
 class GitRepository:
-    def __init__(self, spec: GitRepositorySpec, query: Query, context: Context) -> None:
+    """The `Remote` for a Git repository. A revision looks like `main@sha1:<commit>`."""
+
+    def __init__(self, spec: GitRepositorySpec, query: Query, context: RemoteContext) -> None:
         self._spec = spec
         self._ref = spec.ref or GitRef()
-        self._url = access.parse_url(spec.url, *_SCHEMES)
+        self._url = parse_url(spec.url, *_SCHEMES)
         self._credentials = query.credentials
         self._context = context
         self._limits = context.limits
@@ -61,14 +70,14 @@ class GitRepository:
                 return _choose(await _list(git, _HEADS), ref.branch, "branch", "branches")
             return await _default_branch(git)
 
-    async def fetch(self, revision: str, writer: ArtifactWriter) -> Layout:
+    async def fetch(self, revision: str, writer: ArtifactWriter) -> ArtifactLayout:
         name, commit = _parse(revision)
         async with self._client(self._url, self._credentials) as git:
             await self._download(git, commit)
             if self._spec.verify:
                 await self._verify(git, self._spec.verify.mode, name, commit)
             await self._write(git, commit, writer, under="", level=0)
-        return Layout()
+        return ArtifactLayout()
 
     @asynccontextmanager
     async def _client(self, url: URL, credentials: Credentials) -> AsyncIterator[GitClient]:
@@ -79,15 +88,16 @@ class GitRepository:
         await git.run("init", "--quiet", "--bare", "--template=")
         fetched = await self._fetch(git, "--depth=1", "origin", commit)
         if "unadvertised object" in fetched.stderr or "dumb http" in fetched.stderr:
-            # An old server hands out only what its refs point at, so look through their history.
+            # An old server serves only the commits that its refs point at. So fetch all refs with
+            # their history, and look for the commit there.
             fetched = await self._fetch(git, "origin", "refs/*:refs/remote/*")
             git.output(fetched)
             if commit not in await git.run("rev-list", "--all"):
-                raise unavailable(f"{access.public(git.url)} does not have the commit {commit}")
+                raise unavailable(f"{display_url(git.url)} does not have the commit {commit}")
         git.output(fetched)
 
     async def _fetch(self, git: GitClient, *arguments: str, stdin: bytes = b"") -> process.Finished:
-        """`git fetch`, stopped if it outgrows the limit: git has no such option."""
+        """Run `git fetch`, and stop it if it exceeds the size limit. Git has no option for that."""
         options = ["--quiet", "--no-tags", "--no-recurse-submodules"]
         options += ["--filter=blob:none"] if self._sparse else []
         fetch = asyncio.create_task(git.attempt("fetch", *options, *arguments, stdin=stdin))
@@ -102,15 +112,16 @@ class GitRepository:
             await asyncio.gather(fetch, return_exceptions=True)
 
     async def _verify(self, git: GitClient, mode: str, name: str | None, commit: str) -> None:
-        await git_signatures.trust(git, self._credentials.verify)
+        await signatures.trust(git, self._credentials.verify)
         if mode != "Tag":
-            await git_signatures.verify(git, "commit", commit, commit)
+            await signatures.verify(git, "commit", commit, commit)
         if mode not in ("Tag", "TagAndHEAD"):
             return
         tag = await self._tag_of(git, name, commit)
         git.output(await self._fetch(git, "--depth=1", "origin", f"{_TAGS}{tag}:refs/signed"))
-        await git_signatures.verify(git, "tag", "refs/signed", tag)
-        # A signed tag can be served under any name: it must vouch for this one, and this commit.
+        await signatures.verify(git, "tag", "refs/signed", tag)
+        # A server can serve a signed tag under any name. So check that the signed text names this
+        # tag and this commit.
         header = (await git.run("cat-file", "tag", "refs/signed")).split("\n")[:3]
         if header != [f"object {commit}", "type commit", f"tag {tag}"]:
             raise invalid(f"the signature of tag {printable(tag)} is for another name or commit")
@@ -127,29 +138,33 @@ class GitRepository:
     async def _write(
         self, git: GitClient, commit: str, writer: ArtifactWriter, under: str, level: int
     ) -> None:
-        await load("git")
-        from helmspoke_agent.sources.git.objects import list_items, write_items
+        await import_in_thread("git")
+        from helmspoke_agent.sources.git.objects import list_entries, write_entries
 
-        items = await in_thread(
-            list_items, git.repository, commit, under, self._sparse, self._limits
+        entries = await in_thread(
+            list_entries, git.repository, commit, under, self._sparse, self._limits
         )
         recurse = self._spec.recurse_submodules
-        submodules = [item for item in items if recurse and item.wanted and item.is_submodule]
+        submodules = [entry for entry in entries if recurse and entry.wanted and entry.is_submodule]
         if submodules:
             modules = f"{under}.gitmodules"
-            items = [replace(item, wanted=True) if item.path == modules else item for item in items]
+            entries = [
+                replace(entry, wanted=True) if entry.path == modules else entry for entry in entries
+            ]
         if self._sparse:
-            await self._fetch_blobs(git, commit, items)
-        own = [item for item in items if not (recurse and item.wanted and item.is_submodule)]
-        await in_thread(write_items, git.repository, own, writer)
+            await self._fetch_blobs(git, commit, entries)
+        own = [entry for entry in entries if not (recurse and entry.wanted and entry.is_submodule)]
+        await in_thread(write_entries, git.repository, own, writer)
         if submodules:
             await self._write_submodules(git, commit, submodules, writer, under, level + 1)
 
-    async def _fetch_blobs(self, git: GitClient, commit: str, items: Sequence["Item"]) -> None:
-        """Fetch the wanted files, unless the server can't filter and has sent them all."""
+    async def _fetch_blobs(
+        self, git: GitClient, commit: str, entries: Sequence["TreeEntry"]
+    ) -> None:
+        """Fetch the wanted files, unless the server can't filter and has already sent them all."""
         listed = await git.run("rev-list", "--objects", "--quiet", "--missing=print", "-1", commit)
         absent = {line.removeprefix("?") for line in listed.split()}
-        if wanted := absent & {item.sha for item in items if item.wanted}:
+        if wanted := absent & {entry.sha for entry in entries if entry.wanted}:
             request = "\n".join(wanted).encode()
             git.output(await self._fetch(git, "--stdin", "origin", stdin=request))
 
@@ -157,7 +172,7 @@ class GitRepository:
         self,
         git: GitClient,
         commit: str,
-        submodules: Sequence["Item"],
+        submodules: Sequence["TreeEntry"],
         writer: ArtifactWriter,
         under: str,
         level: int,
@@ -165,11 +180,13 @@ class GitRepository:
         self._limits.check("max_artifact_nesting", level, "the nesting of submodules")
         urls = await _submodule_urls(git, commit)
         for submodule in submodules:
-            with about(f"submodule {shown(submodule.path)}"):
+            with prefix_faults(f"submodule {display_path(submodule.path)}"):
                 writer.count()
                 url = _submodule_url(git.url, urls.get(submodule.path.removeprefix(under)))
-                at_home = access.same_origin(url, self._url)
-                credentials = self._credentials if at_home else access.abroad(self._credentials)
+                is_own_server = same_origin(url, self._url)
+                credentials = (
+                    self._credentials if is_own_server else for_other_host(self._credentials)
+                )
                 async with self._client(url, credentials) as other:
                     await self._download(other, submodule.sha)
                     await self._write(other, submodule.sha, writer, f"{submodule.path}/", level)
@@ -194,17 +211,17 @@ def _revision(name: str | None, commit: str) -> str:
 
 
 async def _list(git: GitClient, prefix: str, *patterns: str) -> dict[str, str]:
-    """The commit of each ref under a prefix, by the rest of its name."""
+    """The commit of each ref that starts with `prefix`, by the rest of the ref's name."""
     only = {_HEADS: ["--heads"], _TAGS: ["--tags"]}.get(prefix, [])
     listed = await git.run("ls-remote", *only, "origin", *patterns)
     lines = (line.partition("\t") for line in listed.split("\n") if line)
-    # An annotated tag's line is followed by that of its commit, which so replaces it.
+    # An annotated tag has two lines. The second gives its commit, and replaces the first here.
     return {ref.removeprefix(prefix).removesuffix("^{}"): sha for sha, _, ref in lines}
 
 
 def _choose(refs: dict[str, str], name: str, kind: str, plural: str) -> str:
     if name not in refs:
-        raise unavailable(f"there is no {kind} {printable(name)}; its {plural}: {some(refs)}")
+        raise unavailable(f"there is no {kind} {printable(name)}; its {plural}: {short_list(refs)}")
     return _revision(name, refs[name])
 
 
@@ -217,8 +234,10 @@ async def _named(git: GitClient, name: str) -> str:
 
 async def _highest(tags: dict[str, str], constraint: str) -> str:
     names = sorted(tags, reverse=True)
-    if (tag := await pick(names, constraint, strict=True)) is None:
-        raise unavailable(f"no tag is in the range {printable(constraint)}; tags: {some(names)}")
+    if (tag := await highest_in_range(names, constraint, strict=True)) is None:
+        raise unavailable(
+            f"no tag is in the range {printable(constraint)}; tags: {short_list(names)}"
+        )
     return _revision(tag, tags[tag])
 
 
@@ -226,13 +245,13 @@ async def _default_branch(git: GitClient) -> str:
     listed = await git.run("ls-remote", "--symref", "origin", "HEAD")
     head = re.search(r"^(?:ref: refs/heads/(\S+)\tHEAD\n)?(\w+)\tHEAD$", listed, re.MULTILINE)
     if not head:
-        branches = some(await _list(git, _HEADS))
+        branches = short_list(await _list(git, _HEADS))
         raise unavailable(f"it has no default branch: set ref.branch; its branches: {branches}")
     return _revision(head[1], head[2])
 
 
 async def _submodule_urls(git: GitClient, commit: str) -> dict[str, str]:
-    """By path, from `.gitmodules`."""
+    """The URL of each submodule in `.gitmodules`, by the submodule's path."""
     listed = await git.attempt("config", "-z", "--list", "--blob", f"{commit}:.gitmodules")
     lines = listed.stdout.decode(errors="replace").split("\0")
     settings = {key: value for key, _, value in (line.partition("\n") for line in lines)}
@@ -250,4 +269,4 @@ def _submodule_url(parent: URL, address: str | None) -> URL:
         address = str(parent.with_path(posixpath.normpath(f"{parent.path}/{address}")))
     elif "::" not in address and (short := _SCP_FORM.fullmatch(address)):
         address = f"ssh://{short['host']}/{short['path']}"
-    return access.parse_url(address, *_SCHEMES)
+    return parse_url(address, *_SCHEMES)

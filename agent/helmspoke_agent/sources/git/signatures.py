@@ -7,13 +7,13 @@ from helmspoke_agent.sources.git.client import GitClient
 from helmspoke_agent.sources.query import SecretData
 from helmspoke_core import process
 
-# No key server, no agent, and no trust but the Secret's.
+# Use no key server and no gpg-agent, and trust exactly the keys of the Secret.
 _GPG_CONF = "batch\nno-autostart\ndisable-dirmngr\nno-auto-key-retrieve\ntrust-model always\n"
 _CONFIG = ("gpg.ssh.allowedSignersFile=allowed_signers", "gpg.x509.program=false")
 
 
 async def trust(git: GitClient, keys: SecretData) -> None:
-    """Put the keys where `verify` looks: in the client's own home."""
+    """Install the public keys in the client's private home folder, where `verify` finds them."""
     if not keys:
         raise unavailable("the Secret of verify.secretRef holds no key: add *.asc or *.sshpub")
     signers = [
@@ -30,7 +30,7 @@ async def trust(git: GitClient, keys: SecretData) -> None:
     for name, content in keys.items():
         if not name.endswith(".sshpub"):
             command = ["gpg", "--homedir", str(keyring), "--status-fd=1", "--import"]
-            # Its exit code would also count the agent that it may not start.
+            # Ignore the exit code: gpg also fails because it may not start its agent.
             imported = await process.run(command, timeout=None, stdin=content)
             if b"IMPORT_OK" not in imported.stdout:
                 raise unavailable(
@@ -40,6 +40,7 @@ async def trust(git: GitClient, keys: SecretData) -> None:
 
 
 async def verify(git: GitClient, kind: Literal["commit", "tag"], sha: str, name: str) -> None:
+    """Raise a fault unless the commit or tag is signed by one of the trusted keys."""
     options = [word for setting in _CONFIG for word in ("-c", setting)]
     checked = await git.attempt(*options, f"verify-{kind}", "--raw", sha)
     if checked.code == 0:

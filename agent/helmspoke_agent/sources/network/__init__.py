@@ -1,1 +1,1 @@
-"""How a source is reached: credentials, proxies and HTTP."""
+"""How the agent reaches a source: URLs, credentials, proxies and HTTP."""

@@ -1,4 +1,4 @@
-"""What a source's Secrets mean, and which addresses they are for. No I/O."""
+"""Reads logins, certificates and proxies from a source's Secrets. Nothing here does I/O."""
 
 import base64
 import json
@@ -15,19 +15,18 @@ from helmspoke_agent.sources.query import Credentials, SecretData
 from helmspoke_core.proxy import proxy_from_environment
 
 PULL_SECRET = ".dockerconfigjson"
-_HOST = re.compile(r"[\w:][\w.:-]*", re.ASCII)
 _DOCKER_HUB = {"docker.io", "index.docker.io", "registry-1.docker.io"}
 _SHORTEST_SECRET = 4
-_LONGEST_URL = 2048
-_SSH_PORT = 22
 
 
 @dataclass(frozen=True, slots=True)
 class Login:
+    """A username and password, or a registry's identity token."""
+
     username: str = field(default="", repr=False)
     password: str = field(default="", repr=False)
     identity_token: str = field(default="", repr=False)
-    """A registry's refresh token, which stands in for the password."""
+    """A registry's refresh token, which is used instead of the password."""
 
     @property
     def basic(self) -> str:
@@ -36,48 +35,15 @@ class Login:
 
 @dataclass(frozen=True, slots=True)
 class Tls:
+    """The PEM data of a CA to trust, and of a client certificate and its key. Each may be empty."""
+
     ca: bytes = field(default=b"", repr=False)
     certificate: bytes = field(default=b"", repr=False)
     key: bytes = field(default=b"", repr=False)
 
 
-def parse_url(text: str, *schemes: str) -> URL:
-    """A URL that no program can take for an option. Errors don't quote it: it may hold a login."""
-    try:
-        url = URL(text)
-        usable = (
-            url.scheme in schemes
-            and url.host
-            and len(str(url)) <= _LONGEST_URL
-            and _HOST.fullmatch(url.raw_host or "")
-            and not (url.user or "").startswith("-")
-            and not url.path.lstrip("/").startswith("-")
-            and (text + url.path + (url.user or "") + (url.password or "")).isprintable()
-        )
-    except ValueError:
-        usable = False
-    if not usable:
-        starts = " or ".join(f"{scheme}://" for scheme in schemes)
-        raise unavailable(
-            f"the URL is not valid: write it as {starts}host[:port]/path, in at most "
-            f"{_LONGEST_URL} characters, with no control character, and no part that starts with "
-            "a dash"
-        )
-    return url
-
-
-def public(url: URL) -> str:
-    """A URL for a message: without the login and the query, where credentials may be."""
-    return printable(str(url.with_user(None).with_query(None).with_fragment(None)))
-
-
-def same_origin(one: URL, other: URL) -> bool:
-    # Of our schemes, ssh is the one with a default port that yarl doesn't fill in.
-    return len({(url.scheme, url.host, url.port or _SSH_PORT) for url in (one, other)}) == 1
-
-
-def text(secret: SecretData, key: str) -> str:
-    """A one-line value, less the line end that `echo` or an editor added."""
+def read_line(secret: SecretData, key: str) -> str:
+    """The one line of text under a Secret's key, without a line end that an editor added."""
     with suppress(UnicodeDecodeError):
         value = secret.get(key, b"").decode().rstrip("\r\n")
         if value.isprintable():
@@ -85,9 +51,9 @@ def text(secret: SecretData, key: str) -> str:
     raise unavailable(f"the Secret's key {key} must hold one line of text")
 
 
-def login(secret: SecretData, url: URL | None = None) -> Login | None:
+def read_login(secret: SecretData, url: URL | None = None) -> Login | None:
     """The Secret's `username` and `password`, or else those in the URL."""
-    username, password = text(secret, "username"), text(secret, "password")
+    username, password = read_line(secret, "username"), read_line(secret, "password")
     if username and "password" not in secret:
         raise unavailable("the Secret has the key username, but not password: add it")
     if password and not (username or (url and url.user)):
@@ -97,15 +63,15 @@ def login(secret: SecretData, url: URL | None = None) -> Login | None:
     return Login(url.user, url.password or "") if url and url.user else None
 
 
-def registry_login(secret: SecretData, url: URL) -> Login | None:
-    """The entry of a pull Secret that fits a repository best, or else `login`."""
+def read_registry_login(secret: SecretData, url: URL) -> Login | None:
+    """The entry of a pull Secret that best matches a repository, or else `read_login`."""
     if PULL_SECRET not in secret:
-        return login(secret, url)
+        return read_login(secret, url)
     wanted = _registry_path(f"{url.with_user(None).raw_authority}{url.path}")
     fitting = {
         path: entry for path, entry in _pull_secret(secret).items() if wanted.startswith(path)
     }
-    return fitting[max(fitting, key=len)] if fitting else login(secret, url)
+    return fitting[max(fitting, key=len)] if fitting else read_login(secret, url)
 
 
 def _pull_secret(secret: SecretData) -> dict[str, Login]:
@@ -132,8 +98,8 @@ def _registry_path(server: str) -> str:
     return f"{host}/" if path in ("", "v1", "v2") else f"{host}/{path}/"
 
 
-def tls(credentials: Credentials) -> Tls:
-    """From `certSecretRef`, or else from `secretRef`, under today's keys or Flux's older ones."""
+def read_tls(credentials: Credentials) -> Tls:
+    """The certificates of `certSecretRef`, or else of `secretRef`. Flux's older keys work too."""
 
     def first(*keys: str) -> bytes:
         secrets = (credentials.cert, credentials.auth)
@@ -149,9 +115,12 @@ def tls(credentials: Credentials) -> Tls:
     return found
 
 
-def abroad(credentials: Credentials) -> Credentials:
-    """What may be used with another host: the CA, the proxy, and logins that name their host."""
-    ca = tls(credentials).ca
+def for_other_host(credentials: Credentials) -> Credentials:
+    """The credentials that are safe to use with a host other than the source's own.
+
+    These are the CA, the proxy, and a pull Secret, in which each login names its host.
+    """
+    ca = read_tls(credentials).ca
     return Credentials(
         auth={key: value for key, value in credentials.auth.items() if key == PULL_SECRET},
         cert={"ca.crt": ca} if ca else {},
@@ -159,11 +128,13 @@ def abroad(credentials: Credentials) -> Credentials:
     )
 
 
-def proxy(credentials: Credentials, url: URL) -> URL | None:
+def choose_proxy(credentials: Credentials, url: URL) -> URL | None:
     """The proxy of `proxySecretRef`, or else the one that the environment names for this URL."""
     if credentials.proxy:
-        address = _proxy_url(text(credentials.proxy, "address"), "the proxy Secret's key address")
-        if user := login(credentials.proxy):
+        address = _proxy_url(
+            read_line(credentials.proxy, "address"), "the proxy Secret's key address"
+        )
+        if user := read_login(credentials.proxy):
             return address.with_user(user.username).with_password(user.password)
         return address
     chosen = proxy_from_environment(url)
@@ -178,8 +149,8 @@ def _proxy_url(address: str, where: str) -> URL:
     raise unavailable(f"{where} must be an http:// or https:// URL")
 
 
-def redact(message: str, credentials: Credentials, *also: str) -> str:
-    """What a server or a program said, fit for a status: it may repeat what we sent."""
+def redact_credentials(message: str, credentials: Credentials, *also: str) -> str:
+    """Remove credentials from the text of a server or a program, which may repeat them."""
     secrets = {*_secrets(credentials), *also}
     secrets |= {quote(secret, safe="") for secret in secrets}
     for secret in sorted(secrets, key=len, reverse=True):

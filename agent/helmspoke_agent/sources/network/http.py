@@ -1,6 +1,8 @@
-"""HTTP for every source but Git: one pool, bounded bodies, and credentials that stay at home.
+"""The HTTP client for every kind of source except Git.
 
-Callers set the deadline, around a whole lookup or download.
+All requests share one connection pool, and each response body has a size limit. A redirect to
+another host does not get the source's credentials. There is no timeout here: callers set a deadline
+around a whole lookup or download.
 """
 
 import asyncio
@@ -24,7 +26,14 @@ from yarl import URL
 
 from helmspoke_agent.sources.errors import unavailable
 from helmspoke_agent.sources.limits import MIB, SourceLimits
-from helmspoke_agent.sources.network import credentials as access
+from helmspoke_agent.sources.network.credentials import (
+    Tls,
+    choose_proxy,
+    for_other_host,
+    read_tls,
+    redact_credentials,
+)
+from helmspoke_agent.sources.network.urls import display_url, same_origin
 from helmspoke_agent.sources.query import Credentials
 from helmspoke_agent.sources.threads import in_thread, start_thread
 from helmspoke_core.faults import Fault
@@ -32,8 +41,8 @@ from helmspoke_core.faults import Fault
 Response = aiohttp.ClientResponse
 
 _REDIRECTS = (301, 302, 303, 307, 308)
-_MOST_REDIRECTS = 10
-_MOST_RETRIES = 4
+_MAX_REDIRECTS = 10
+_MAX_RETRIES = 4
 _REMEDIES = {
     401: "check the credentials of secretRef",
     403: "check that the credentials of secretRef may read it",
@@ -45,7 +54,7 @@ _loading = threading.Lock()
 
 def new_session() -> aiohttp.ClientSession:
     return aiohttp.ClientSession(
-        # With no bound on the pool, a server that hangs can't use it up.
+        # The pool has no limit, so a server that hangs cannot use it up.
         connector=aiohttp.TCPConnector(limit=0, resolver=_Resolver()),
         cookie_jar=aiohttp.DummyCookieJar(),
         timeout=aiohttp.ClientTimeout(),
@@ -54,16 +63,17 @@ def new_session() -> aiohttp.ClientSession:
 
 
 @dataclass(frozen=True, slots=True)
-class Web:
-    """Requests with one source's certificates and proxy."""
+class HttpClient:
+    """Sends HTTP requests with one source's certificates and proxy."""
 
     session: aiohttp.ClientSession
     credentials: Credentials
-    patience: float
-    """The source's timeout: a `Retry-After` that is longer is not waited for."""
+    timeout: float
+    """The source's timeout, in seconds. A longer `Retry-After` is not waited for."""
 
-    def abroad(self) -> "Web":
-        return replace(self, credentials=access.abroad(self.credentials))
+    def for_other_host(self) -> "HttpClient":
+        """A client with only the credentials that are safe to use with another host."""
+        return replace(self, credentials=for_other_host(self.credentials))
 
     @asynccontextmanager
     async def request(
@@ -75,29 +85,32 @@ class Web:
         form: Mapping[str, str] | None = None,
         follow: bool = True,
     ) -> AsyncIterator[Response]:
-        """The final response. A body is decompressed only if `Accept-Encoding` asks for that."""
-        web = self
-        for _ in range(_MOST_REDIRECTS):
-            with web._explained(url):
-                async with await web._send(method, url, headers, form) as response:
+        """Send a request, follow redirects, and yield the final response.
+
+        The body is decompressed only if `headers` has `Accept-Encoding`.
+        """
+        client = self
+        for _ in range(_MAX_REDIRECTS):
+            with client._as_faults(url):
+                async with await client._send(method, url, headers, form) as response:
                     if not (follow and response.status in _REDIRECTS):
                         yield response
                         return
-                    target = linked(url, response.headers.get("Location", ""))
-            if not access.same_origin(url, target):
-                web, form = web.abroad(), None
+                    target = resolve_link(url, response.headers.get("Location", ""))
+            if not same_origin(url, target):
+                client, form = client.for_other_host(), None
                 headers = {name: headers[name] for name in headers if name != "Authorization"}
             url = target
-        raise unavailable(f"{access.public(url)} redirects without end")
+        raise unavailable(f"{display_url(url)} redirects without end")
 
     async def _send(
         self, method: str, url: URL, headers: Mapping[str, str], form: Mapping[str, str] | None
     ) -> Response:
-        proxy = access.proxy(self.credentials, url)
+        proxy = choose_proxy(self.credentials, url)
         secure = "https" in (url.scheme, proxy and proxy.scheme)
-        context = await tls_context(access.tls(self.credentials)) if secure else True
+        context = await tls_context(read_tls(self.credentials)) if secure else True
         waited = 0.0
-        for attempt in range(_MOST_RETRIES + 1):
+        for attempt in range(_MAX_RETRIES + 1):
             response = await self.session.request(
                 method,
                 url.with_user(None),
@@ -108,22 +121,22 @@ class Web:
                 proxy=proxy,
                 ssl=context,
             )
-            pause = _pause(response, attempt)
-            if pause is None or attempt == _MOST_RETRIES or waited + pause >= self.patience:
+            delay = _retry_delay(response, attempt)
+            if delay is None or attempt == _MAX_RETRIES or waited + delay >= self.timeout:
                 break
             response.release()
-            waited += pause
-            await asyncio.sleep(pause)
+            waited += delay
+            await asyncio.sleep(delay)
         return response
 
     @contextmanager
-    def _explained(self, url: URL) -> Iterator[None]:
+    def _as_faults(self, url: URL) -> Iterator[None]:
         try:
             yield
         except UnicodeError:
-            raise unavailable(f"{access.public(url)} is not a valid address") from None
+            raise unavailable(f"{display_url(url)} is not a valid address") from None
         except aiohttp.ClientError as error:
-            raise unavailable(f"{access.public(url)}: {self._cause(error)}") from None
+            raise unavailable(f"{display_url(url)}: {self._cause(error)}") from None
 
     def _cause(self, error: aiohttp.ClientError) -> str:
         match error:
@@ -141,7 +154,7 @@ class Web:
             case aiohttp.ClientConnectorError():
                 return f"cannot connect ({_system_error(error)})"
             case aiohttp.ClientOSError():
-                return f"the connection failed ({access.redact(str(error), self.credentials)})"
+                return f"the connection failed ({redact_credentials(str(error), self.credentials)})"
             case aiohttp.ServerDisconnectedError():
                 return "the server hung up: it may want a client certificate in certSecretRef"
             case _:
@@ -154,42 +167,45 @@ def _system_error(error: aiohttp.ClientConnectorError) -> str:
     return error.strerror or "no address answers"
 
 
-def linked(base: URL, reference: str, *, allow_plain: bool = False) -> URL:
-    """A URL that a server named. Its query is kept to the byte, as a signature may cover it."""
+def resolve_link(base: URL, reference: str, *, allow_plain: bool = False) -> URL:
+    """Resolve a URL that a server gave, and refuse one that is less secure than `base`.
+
+    The query is kept byte for byte, because a signature may cover it.
+    """
     with suppress(ValueError):
         is_encoded = reference.isascii() and reference.isprintable() and " " not in reference
         url = base.with_user(None).join(URL(reference, encoded=is_encoded))
         schemes = ("https", "http" if allow_plain else base.scheme)
         if reference and url.host and url.port and url.scheme in schemes:
             return url
-    raise unavailable(f"{access.public(base)} points to an address that is invalid or less secure")
+    raise unavailable(f"{display_url(base)} points to an address that is invalid or less secure")
 
 
-def refused(response: Response, detail: str = "") -> Fault:
+def status_fault(response: Response, detail: str = "") -> Fault:
     """The fault for a response with a status that the caller can't use."""
     remedy = _REMEDIES.get(response.status, "it will be asked again")
     if response.status == 429:
         remedy = "it limits the rate of requests; use credentials or a longer interval"
-    said = f" ({detail})" if detail else ""
+    suffix = f" ({detail})" if detail else ""
     return unavailable(
-        f"{access.public(response.url)} answered HTTP {response.status}{said}: {remedy}"
+        f"{display_url(response.url)} answered HTTP {response.status}{suffix}: {remedy}"
     )
 
 
-async def read(response: Response, most: int) -> bytes:
+async def read_body(response: Response, max_size: int) -> bytes:
     body = bytearray()
     async for chunk in response.content.iter_any():
         body += chunk
-        if len(body) > most:
-            raise unavailable(f"{access.public(response.url)} sent more than {most} bytes")
+        if len(body) > max_size:
+            raise unavailable(f"{display_url(response.url)} sent more than {max_size} bytes")
     return bytes(body)
 
 
-async def save(
+async def save_body(
     response: Response, file: Path, limits: SourceLimits, limit: str, algorithm: str = "sha256"
 ) -> str:
-    """Write a body to disk, within the limit of that name, and return its digest."""
-    what = f"the size of {access.public(response.url)}"
+    """Write the body to `file`, within the limit named `limit`, and return its digest."""
+    what = f"the size of {display_url(response.url)}"
     limits.check(limit, response.content_length or 0, what)
     digest, size, pending = hashlib.new(algorithm), 0, bytearray()
     with file.open("wb") as output:
@@ -216,8 +232,8 @@ def header_time(response: Response, name: str) -> float | None:
         return None
 
 
-def _pause(response: Response, attempt: int) -> float | None:
-    """How long to wait before asking again, if the server wants that."""
+def _retry_delay(response: Response, attempt: int) -> float | None:
+    """The seconds to wait before a retry, or None if the server did not ask for a retry."""
     after = response.headers.get("Retry-After", "")
     if response.status != 429 and not (response.status == 503 and after):
         return None
@@ -228,16 +244,16 @@ def _pause(response: Response, attempt: int) -> float | None:
     return 0.25 * (1 << attempt)
 
 
-async def tls_context(tls: access.Tls) -> ssl.SSLContext:
+async def tls_context(tls: Tls) -> ssl.SSLContext:
     def load() -> ssl.SSLContext:
-        with _loading:  # Or a burst of first requests would each load the system's CAs.
+        with _loading:  # Otherwise many first requests at once would each load the system's CAs.
             return _load_context(tls, ssl.get_default_verify_paths())
 
     return await start_thread(load)
 
 
 @functools.lru_cache(maxsize=32)
-def _load_context(tls: access.Tls, system: ssl.DefaultVerifyPaths) -> ssl.SSLContext:
+def _load_context(tls: Tls, system: ssl.DefaultVerifyPaths) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     if system.cafile or system.capath:
         context.load_verify_locations(system.cafile, system.capath)
@@ -259,15 +275,19 @@ def _load_context(tls: access.Tls, system: ssl.DefaultVerifyPaths) -> ssl.SSLCon
     return context
 
 
-def write_ca_bundle(tls: access.Tls, file: Path) -> Path:
-    """The system's CAs and the source's own, for a program that takes one file."""
+def write_ca_bundle(tls: Tls, file: Path) -> Path:
+    """Write the source's CA and the system's CAs to one file, for a program that takes only one."""
     system = ssl.get_default_verify_paths().cafile
     file.write_bytes(tls.ca + b"\n" + (Path(system).read_bytes() if system else b""))
     return file
 
 
 class _Resolver(AbstractResolver):
-    """aiohttp's own uses the loop's few threads, which names that never resolve would use up."""
+    """A DNS resolver that runs each lookup in its own thread.
+
+    aiohttp's default resolver uses the event loop's small thread pool, which lookups that hang
+    would use up.
+    """
 
     async def resolve(
         self, host: str, port: int = 0, family: socket.AddressFamily = socket.AF_INET

@@ -1,6 +1,6 @@
-"""Has `cosign` check an artifact's signature against public keys, and against nothing else.
+"""Runs `cosign` to verify an artifact's signature against the public keys in a Secret.
 
-No transparency log is asked, so verification needs only the registry.
+No transparency log is consulted, so verification needs only the registry.
 """
 
 import json
@@ -8,15 +8,15 @@ import re
 from pathlib import Path
 
 from helmspoke_agent.sources.errors import invalid, unavailable
-from helmspoke_agent.sources.network import credentials as access
+from helmspoke_agent.sources.network.credentials import choose_proxy, read_tls, redact_credentials
 from helmspoke_agent.sources.network.http import write_ca_bundle
 from helmspoke_agent.sources.oci.registry import Registry
 from helmspoke_agent.sources.query import Credentials
-from helmspoke_agent.sources.remote import Context
+from helmspoke_agent.sources.remote import RemoteContext
 from helmspoke_agent.sources.threads import in_thread
 from helmspoke_core import process
 
-# Given no trusted root, cosign would download Sigstore's.
+# An empty trusted root. Without one, cosign would download Sigstore's.
 _NO_ROOTS = {"mediaType": "application/vnd.dev.sigstore.trustedroot+json;version=0.1"}
 _UNSIGNED = re.compile(
     r"no signatures found|no matching (signatures|attestations)|no valid bundles"
@@ -24,7 +24,7 @@ _UNSIGNED = re.compile(
 
 
 async def verify(
-    registry: Registry, digest: str, credentials: Credentials, context: Context
+    registry: Registry, digest: str, credentials: Credentials, context: RemoteContext
 ) -> None:
     keys = [content for name, content in credentials.verify.items() if name.endswith(".pub")]
     if not keys:
@@ -41,15 +41,15 @@ async def verify(
             if not _UNSIGNED.search(checked.stderr):
                 errors.append(checked.stderr.rpartition("error during command execution:")[2])
     if errors:
-        said = access.redact(errors[0], credentials)
-        raise unavailable(f"cosign could not check the signature of {digest}: {said}")
+        cause = redact_credentials(errors[0], credentials)
+        raise unavailable(f"cosign could not check the signature of {digest}: {cause}")
     raise invalid(f"{digest} is not signed by a key of verify.secretRef: sign it with cosign sign")
 
 
 def _prepare(
     registry: Registry, credentials: Credentials, home: Path
 ) -> tuple[list[str], dict[str, str]]:
-    """cosign's options and environment, and the files that they name."""
+    """Write the files that cosign needs, and return its options and environment."""
     (home / "roots.json").write_text(json.dumps(_NO_ROOTS))
     options = ["--key=key.pub", "--trusted-root=roots.json", "--insecure-ignore-tlog=true"]
     env = {"HOME": str(home), "DOCKER_CONFIG": str(home), "TMPDIR": str(home)}
@@ -60,7 +60,7 @@ def _prepare(
     (home / "config.json").write_text(json.dumps({"auths": auths}))
     if registry.origin.scheme == "http":
         options.append("--allow-http-registry")
-    tls = access.tls(credentials)
+    tls = read_tls(credentials)
     if tls.ca:
         env["SSL_CERT_FILE"] = str(write_ca_bundle(tls, home / "ca.crt"))
     if tls.certificate:
@@ -68,6 +68,6 @@ def _prepare(
         (home / "tls.key").write_bytes(tls.key)
         options += ["--registry-client-cert=tls.crt", "--registry-client-key=tls.key"]
     if credentials.proxy:
-        proxy = str(access.proxy(credentials, registry.origin))
+        proxy = str(choose_proxy(credentials, registry.origin))
         env |= {"HTTPS_PROXY": proxy, "HTTP_PROXY": proxy, "NO_PROXY": "", "no_proxy": ""}
     return options, env

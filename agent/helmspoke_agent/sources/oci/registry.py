@@ -1,8 +1,8 @@
 """Reads one repository of an OCI registry, and checks every digest and size.
 
-oras gives the addresses, the media types and the reading of a challenge. Its requests are not
-used: they have no timeout, can't be cancelled, retry with blocking sleeps, read the user's Docker
-config, and drop the digest that a poll is after.
+The oras library provides the URLs, the media types and the parser for authentication challenges.
+Its HTTP client is not used, because its requests have no timeout, can't be cancelled, retry with
+blocking sleeps, read the user's Docker config, and drop the digest that a poll needs.
 """
 
 import hashlib
@@ -20,11 +20,12 @@ from yarl import URL
 
 from helmspoke_agent.sources.errors import invalid, printable, unavailable
 from helmspoke_agent.sources.limits import MIB
-from helmspoke_agent.sources.network import credentials as access
-from helmspoke_agent.sources.network import http as web
+from helmspoke_agent.sources.network import http
+from helmspoke_agent.sources.network.credentials import read_registry_login
+from helmspoke_agent.sources.network.urls import display_url, same_origin
 from helmspoke_agent.sources.query import Query
-from helmspoke_agent.sources.remote import DIGEST, Context
-from helmspoke_agent.sources.threads import load
+from helmspoke_agent.sources.remote import DIGEST, RemoteContext
+from helmspoke_agent.sources.threads import import_in_thread
 from helmspoke_core.faults import Fault
 
 _TAG = re.compile(r"\w[\w.-]{0,127}", re.ASCII)
@@ -40,34 +41,38 @@ _PAGE = 1000
 
 @dataclass(frozen=True, slots=True)
 class Layer:
+    """One layer in the manifest of an OCI artifact."""
+
     media_type: str
     digest: str
     size: int
     title: str
     is_folder: bool
-    """oras made it from a folder."""
+    """Whether `oras push` made it from a folder."""
 
 
 class Registry:
-    def __init__(self, url: URL, insecure: bool, query: Query, context: Context) -> None:
+    """A client for one repository in an OCI registry."""
+
+    def __init__(self, url: URL, insecure: bool, query: Query, context: RemoteContext) -> None:
         host, path = url.with_user(None).raw_authority, url.path.strip("/")
         if not _REPOSITORY.fullmatch(path):
             raise unavailable(
-                f"{access.public(url)} is not a repository's name: write oci://host/name in "
+                f"{display_url(url)} is not a repository's name: write oci://host/name in "
                 "lower case, and give a tag or digest in ref"
             )
         if host in (defaults.registry.index_name, defaults.registry.index_hostname):
             host = defaults.registry.default_v2_registry["host"]
             path = path if "/" in path else f"library/{path}"
-        # oras knows a host only by its dot or port, so it is told the real one afterwards.
+        # oras recognises a host only if it has a dot or a port, so the real host is set afterwards.
         self._container = Container(f"{defaults.registry.index_name}/{path}")
         self._container.registry = host
         self.name = f"{host}/{path}"
         self.origin = URL(f"{'http' if insecure else 'https'}://{host}")
-        self.login = access.registry_login(query.credentials.auth, url)
+        self.login = read_registry_login(query.credentials.auth, url)
         self._context = context
-        self._web = context.web(query)
-        self._hint = context.key(query, "authorization", self.name)
+        self._http = context.http_client(query)
+        self._authorization_key = context.key(query, "authorization", self.name)
 
     async def tags(self) -> list[str]:
         tags: list[str] = []
@@ -76,31 +81,34 @@ class Registry:
         while True:
             async with self._request(url) as response:
                 if response.status != 200:
-                    raise await self._refused(response)
-                body = await web.read(response, left)
+                    raise await self._status_fault(response)
+                body = await http.read_body(response, left)
             page = _document(body).get("tags") or []
             if not isinstance(page, list):
                 raise unavailable(f"{self.name} sent a list of tags that is not one")
             tags += [tag for tag in page if isinstance(tag, str) and _TAG.fullmatch(tag)]
             left -= len(body)
             if following := _NEXT.search(",".join(response.headers.getall("Link", []))):
-                url = web.linked(url, following[1])
+                url = http.resolve_link(url, following[1])
             elif len(page) == _PAGE and url.query.get("last") != page[-1]:
                 url = first.update_query(last=str(page[-1]))  # Not every registry sends a link.
             else:
                 return tags
 
     async def digest(self, tag: str) -> str | None:
-        """What a tag points at, if it exists. Registries don't count a HEAD as a pull."""
+        """The digest that a tag points at, or None if there is no such tag.
+
+        This tries a HEAD request first, which registries don't count as a pull.
+        """
         if not _TAG.fullmatch(tag):
             raise unavailable(f"{printable(tag)} is not a valid tag")
         url = self._url(self._container.manifest_url(tag))
         async with self._request(url, "HEAD") as response:
-            told = response.headers.get("Docker-Content-Digest", "")
-            if response.status == 200 and DIGEST.fullmatch(told):
-                return told
+            reported = response.headers.get("Docker-Content-Digest", "")
+            if response.status == 200 and DIGEST.fullmatch(reported):
+                return reported
             if response.status not in (200, 404, 405):
-                raise await self._refused(response)
+                raise await self._status_fault(response)
         manifest = None if response.status == 404 else await self._manifest(tag)
         return None if manifest is None else f"sha256:{hashlib.sha256(manifest).hexdigest()}"
 
@@ -123,9 +131,9 @@ class Registry:
         limits = self._context.limits
         async with self._request(self._url(self._container.get_blob_url(layer.digest))) as response:
             if response.status != 200:
-                raise await self._refused(response)
+                raise await self._status_fault(response)
             algorithm = layer.digest.partition(":")[0]
-            digest = await web.save(response, file, limits, "max_artifact_size", algorithm)
+            digest = await http.save_body(response, file, limits, "max_artifact_size", algorithm)
         if (digest, file.stat().st_size) != (layer.digest, layer.size):
             raise invalid(
                 f"{self.name} sent a layer that does not match the digest {layer.digest} and "
@@ -140,63 +148,70 @@ class Registry:
             if response.status == 404:
                 return None
             if response.status != 200:
-                raise await self._refused(response)
-            return await web.read(response, _LARGEST_DOCUMENT)
+                raise await self._status_fault(response)
+            return await http.read_body(response, _LARGEST_DOCUMENT)
 
     @asynccontextmanager
-    async def _request(self, url: URL, method: str = "GET") -> AsyncIterator[web.Response]:
-        """Ask with the authorization that worked last, and once more if that is challenged."""
+    async def _request(self, url: URL, method: str = "GET") -> AsyncIterator[http.Response]:
+        """Send a request with the authorization that last worked.
+
+        Retry once if it is challenged.
+        """
         headers = {"Accept": _ACCEPT}
-        at_home = access.same_origin(url, self.origin)
-        client = self._web if at_home else self._web.abroad()
-        if at_home and (known := self._context.hints.get(self._hint)):
+        is_own_server = same_origin(url, self.origin)
+        client = self._http if is_own_server else self._http.for_other_host()
+        if is_own_server and (known := self._context.hints.get(self._authorization_key)):
             headers["Authorization"] = known
         async with client.request(url, headers, method=method) as response:
             challenge = response.headers.get("WWW-Authenticate", "")
-            challenged = response.status == 401 and access.same_origin(response.url, self.origin)
+            challenged = response.status == 401 and same_origin(response.url, self.origin)
             if not (challenged and (self.login or challenge.lower().startswith("bearer"))):
                 if response.status in (401, 403):
-                    self._context.hints.pop(self._hint, None)
+                    self._context.hints.pop(self._authorization_key, None)
                 yield response
                 return
-        headers["Authorization"] = await self._answer(challenge)
-        self._context.remember(self._hint, headers["Authorization"])
-        async with self._web.request(response.url, headers, method=method) as response:
+        headers["Authorization"] = await self._authorize(challenge)
+        self._context.remember(self._authorization_key, headers["Authorization"])
+        async with self._http.request(response.url, headers, method=method) as response:
             yield response
 
-    async def _answer(self, challenge: str) -> str:
+    async def _authorize(self, challenge: str) -> str:
+        """The `Authorization` header that answers a challenge. This may request a token."""
         if self.login and not challenge.lower().startswith("bearer"):
             return f"Basic {self.login.basic}"
-        await load("oras.auth.utils")
+        await import_in_thread("oras.auth.utils")
         from oras.auth.utils import parse_auth_header
 
-        asked = parse_auth_header(challenge)
-        realm = web.linked(self.origin, asked.realm or "")
-        wanted = {"scope": asked.scope or f"repository:{self._container.api_prefix}:pull"}
-        wanted |= {"service": asked.service} if asked.service else {}
+        parsed = parse_auth_header(challenge)
+        realm = http.resolve_link(self.origin, parsed.realm or "")
+        wanted = {"scope": parsed.scope or f"repository:{self._container.api_prefix}:pull"}
+        wanted |= {"service": parsed.service} if parsed.service else {}
         if self.login and self.login.identity_token:
             grant = {"grant_type": "refresh_token", "refresh_token": self.login.identity_token}
             form = wanted | grant | {"client_id": "helmspoke"}
-            request = self._web.request(realm, {}, method="POST", form=form)
+            request = self._http.request(realm, {}, method="POST", form=form)
         else:
             headers = {"Authorization": f"Basic {self.login.basic}"} if self.login else {}
-            request = self._web.request(realm.update_query(wanted), headers)
+            request = self._http.request(realm.update_query(wanted), headers)
         async with request as response:
             if response.status != 200:
-                raise await self._refused(response)
-            granted = _document(await web.read(response, _LARGEST_DOCUMENT))
+                raise await self._status_fault(response)
+            granted = _document(await http.read_body(response, _LARGEST_DOCUMENT))
         token = granted.get("token") or granted.get("access_token")
         if not (isinstance(token, str) and _TOKEN.fullmatch(token)):
-            raise unavailable(f"{access.public(realm)} granted no token")
+            raise unavailable(f"{display_url(realm)} granted no token")
         return f"Bearer {token}"
 
-    async def _refused(self, response: web.Response) -> Fault:
-        """Of the registry's own words, only its error code is repeated."""
+    async def _status_fault(self, response: http.Response) -> Fault:
+        """The fault for a failed response.
+
+        Of the registry's text, it quotes only the error code.
+        """
         code = re.search(rb'"code": ?"([A-Z_]{1,32})"', await response.content.read(4096))
         details = [code[1].decode()] if code else []
         if response.status in (401, 403) and not self.login:
             details.append(f"there are no credentials for {self.origin.host_port_subcomponent}")
-        return web.refused(response, "; ".join(details))
+        return http.status_fault(response, "; ".join(details))
 
 
 def _document(body: bytes) -> dict[str, Any]:

@@ -1,16 +1,25 @@
-"""`OCIRepository`, and a `HelmRepository` in a registry: a tag leads to a digest, then to files."""
+"""The source kinds `OCIRepository` and `HelmRepository` of type `oci`.
+
+A poll resolves a tag to a digest, and a fetch downloads the layers of that digest.
+"""
 
 import re
 from pathlib import Path
 
 from helmspoke_agent.sources.disk import archives
 from helmspoke_agent.sources.disk.artifact import ArtifactWriter
-from helmspoke_agent.sources.errors import invalid, printable, some, unavailable
-from helmspoke_agent.sources.network import credentials as access
+from helmspoke_agent.sources.errors import invalid, printable, short_list, unavailable
+from helmspoke_agent.sources.network.urls import parse_url
 from helmspoke_agent.sources.oci import cosign
 from helmspoke_agent.sources.oci.registry import Layer, Registry
 from helmspoke_agent.sources.query import Query
-from helmspoke_agent.sources.remote import DIGEST, Context, Layout, pick, split_revision
+from helmspoke_agent.sources.remote import (
+    DIGEST,
+    ArtifactLayout,
+    RemoteContext,
+    highest_in_range,
+    split_revision,
+)
 from helmspoke_agent.sources.threads import in_thread
 from helmspoke_core.api.sources import (
     HelmRepositorySpec,
@@ -28,11 +37,13 @@ _ONE_VERSION = re.compile(r"v?\d+\.\d+\.\d+([-+][\w.+-]+)?")
 
 
 class OCIRepository:
-    def __init__(self, spec: OCIRepositorySpec, query: Query, context: Context) -> None:
+    """The `Remote` for an OCI artifact. A revision is `<tag>@<digest>`, or only a digest."""
+
+    def __init__(self, spec: OCIRepositorySpec, query: Query, context: RemoteContext) -> None:
         self._spec = spec
         self._query = query
         self._context = context
-        self._registry = Registry(access.parse_url(spec.url, "oci"), spec.insecure, query, context)
+        self._registry = Registry(parse_url(spec.url, "oci"), spec.insecure, query, context)
 
     async def newest(self) -> str:
         ref = self._spec.ref or OCIRef()
@@ -48,21 +59,23 @@ class OCIRepository:
             tag = await _highest(tags, ref.semver)
         return f"{tag}@{await _digest(self._registry, tag)}"
 
-    async def fetch(self, revision: str, writer: ArtifactWriter) -> Layout:
-        digest = await _pinned(self._registry, revision)
+    async def fetch(self, revision: str, writer: ArtifactWriter) -> ArtifactLayout:
+        digest = await _digest_of_revision(self._registry, revision)
         if self._spec.verify:
             await cosign.verify(self._registry, digest, self._query.credentials, self._context)
         selector = self._spec.layer_selector or LayerSelector()
         layers = _select(await self._registry.layers(digest), selector)
         await _pull(self._registry, layers, selector, writer, self._context)
-        return Layout(packaged=layers[0].media_type == _CHART)
+        return ArtifactLayout(packaged=layers[0].media_type == _CHART)
 
 
 class OCIHelmRepository:
-    def __init__(self, spec: HelmRepositorySpec, query: Query, context: Context) -> None:
+    """The `Remote` for one chart in an OCI registry. A revision is `<version>@<digest>`."""
+
+    def __init__(self, spec: HelmRepositorySpec, query: Query, context: RemoteContext) -> None:
         self._query = query
         self._context = context
-        url = access.parse_url(spec.url, "oci")
+        url = parse_url(spec.url, "oci")
         if ".." in query.chart.split("/"):
             raise unavailable(f"{printable(query.chart)} is not a chart's name")
         url = url.with_path(f"{url.path.rstrip('/')}/{query.chart}")
@@ -70,16 +83,18 @@ class OCIHelmRepository:
 
     async def newest(self) -> str:
         wanted = self._query.version or "*"
-        # One version needs no list of tags, which some registries don't give.
+        # An exact version needs no list of tags, which some registries don't provide.
         exact = _ONE_VERSION.fullmatch(wanted)
         if exact and (digest := await self._registry.digest(wanted.replace("+", "_"))):
             return f"{wanted}@{digest}"
         tag = await _highest(await self._registry.tags(), wanted)
         return f"{tag.replace('_', '+')}@{await _digest(self._registry, tag)}"
 
-    async def fetch(self, revision: str, writer: ArtifactWriter, expected: str = "") -> Layout:
+    async def fetch(
+        self, revision: str, writer: ArtifactWriter, expected: str = ""
+    ) -> ArtifactLayout:
         """`expected` is a digest that the manifest or the chart's archive must have."""
-        digest = await _pinned(self._registry, revision)
+        digest = await _digest_of_revision(self._registry, revision)
         if self._query.credentials.verify:
             await cosign.verify(self._registry, digest, self._query.credentials, self._context)
         layers = await self._registry.layers(digest)
@@ -90,11 +105,14 @@ class OCIHelmRepository:
             raise invalid(f"{self._registry.name}:{revision} does not match the digest {expected}")
         selector = LayerSelector(operation="extract")
         await _pull(self._registry, charts[:1], selector, writer, self._context)
-        return Layout(packaged=True)
+        return ArtifactLayout(packaged=True)
 
 
 def _matching(tags: list[str], pattern: str) -> list[str]:
-    """With RE2, as in Flux: Python's own engine can take for ever, and stop the whole agent."""
+    """The tags that match `pattern`.
+
+    As in Flux, the engine is RE2. Python's own can take exponential time, and block the agent.
+    """
     import re2
 
     options = re2.Options()
@@ -107,12 +125,11 @@ def _matching(tags: list[str], pattern: str) -> list[str]:
 
 
 async def _highest(tags: list[str], constraint: str) -> str:
-    """A tag can't hold a plus, so Helm writes an underscore for it."""
+    """The tag of the highest version in a range. A tag can't contain `+`, so Helm writes `_`."""
     by_version = {tag.replace("_", "+"): tag for tag in sorted(tags, reverse=True)}
-    if (version := await pick(list(by_version), constraint, strict=True)) is None:
-        raise unavailable(
-            f"no tag is in the range {printable(constraint)}; tags: {some(by_version.values())}"
-        )
+    if (version := await highest_in_range(list(by_version), constraint, strict=True)) is None:
+        listed = short_list(by_version.values())
+        raise unavailable(f"no tag is in the range {printable(constraint)}; tags: {listed}")
     return by_version[version]
 
 
@@ -120,10 +137,11 @@ async def _digest(registry: Registry, tag: str) -> str:
     if digest := await registry.digest(tag):
         return digest
     tags = sorted(await registry.tags(), reverse=True)
-    raise unavailable(f"{registry.name} has no tag {tag}; its tags: {some(tags)}")
+    raise unavailable(f"{registry.name} has no tag {tag}; its tags: {short_list(tags)}")
 
 
-async def _pinned(registry: Registry, revision: str) -> str:
+async def _digest_of_revision(registry: Registry, revision: str) -> str:
+    """The digest of a revision. If the revision is only a tag, the registry is asked."""
     name, digest = split_revision(revision)
     return digest or await _digest(registry, name.replace("+", "_"))
 
@@ -133,7 +151,7 @@ def _select(layers: list[Layer], selector: LayerSelector) -> list[Layer]:
         if layer.media_type == (selector.media_type or _CHART):
             return [layer]
     if selector.media_type:
-        types = some(dict.fromkeys(layer.media_type for layer in layers))
+        types = short_list(dict.fromkeys(layer.media_type for layer in layers))
         raise invalid(f"no layer has the type {printable(selector.media_type)}; types: {types}")
     if chosen := [layer for layer in layers if layer.media_type not in (_PROVENANCE, _EMPTY)]:
         return chosen
@@ -145,7 +163,7 @@ async def _pull(
     layers: list[Layer],
     selector: LayerSelector,
     writer: ArtifactWriter,
-    context: Context,
+    context: RemoteContext,
 ) -> None:
     size = sum(layer.size for layer in layers)
     context.limits.check("max_artifact_size", size, "the size of the layers")
@@ -158,15 +176,19 @@ async def _pull(
 def _add(
     file: Path, layer: Layer, selector: LayerSelector, alone: bool, writer: ArtifactWriter
 ) -> None:
-    """Media types don't tell an archive from a file: oras calls a plain file a tar."""
+    """Add a layer to the artifact: unpack it if it is an archive, or else copy it as one file.
+
+    The media type alone doesn't tell which it is, because oras labels a plain file as a tar.
+    """
     if selector.operation == "extract" or layer.media_type == _CHART or layer.is_folder:
         unpack = True
     elif not layer.title:
-        # An archive that we can't open must fail. As one file, it would lack every other path.
+        # An archive in an unknown format must fail. If it were copied as one file, all the paths in
+        # it would seem to be missing.
         unpack = layer.media_type.endswith(("gzip", "zstd")) or archives.is_binary(file)
     else:
-        meant = alone or layer.media_type.endswith("gzip")
-        unpack = meant and selector.operation != "copy" and archives.is_archive(file)
+        may_be_archive = alone or layer.media_type.endswith("gzip")
+        unpack = may_be_archive and selector.operation != "copy" and archives.is_archive(file)
     if unpack:
         archives.unpack(file, writer)
     elif layer.title or alone:

@@ -1,8 +1,10 @@
-"""Splits a Helm repository's index into one small file for each chart.
+"""A program that splits a Helm repository's index into one small file for each chart.
 
-It runs as a program: a large index takes seconds to parse, which would slow the agent even from a
-thread, and a process gives all its memory back. The index is read as a stream of events and
-aliases are never expanded, so neither its size nor a bomb costs much memory.
+It runs in its own process for two reasons. A large index takes seconds to parse, which would slow
+the agent even in a thread. And a process returns all its memory when it exits.
+
+The index is read as a stream of events, and aliases are never expanded. So neither a large index
+nor a YAML bomb needs much memory.
 """
 
 import hashlib
@@ -19,14 +21,17 @@ import yaml
 NAMES = "names.json"
 _KEPT = ("version", "digest", "created", "url")
 _DEEPEST = 64
-_MOST_MEMORY = 256 * 2**20
+_MAX_MEMORY = 256 * 2**20
 
 
 def chart_file(chart: str) -> str:
+    """The name of the file that lists a chart's versions."""
     return hashlib.sha256(chart.encode(errors="replace")).hexdigest()
 
 
 class _Reader:
+    """Reads the charts of an index from parser events, one chart at a time."""
+
     def __init__(self, events: Iterator[yaml.Event]) -> None:
         self._events = events
         self._anchors: dict[str | None, Any] = {}
@@ -82,6 +87,7 @@ class _Reader:
 
 
 def _keep(entry: Any) -> dict[str, str] | None:
+    """The fields that the agent needs from one chart version, or None if it is not usable."""
     if not isinstance(entry, dict):
         return None
     urls = entry.get("urls")
@@ -90,7 +96,7 @@ def _keep(entry: Any) -> dict[str, str] | None:
     return kept if kept["version"] and kept["url"] else None
 
 
-def split(index: Path, folder: Path, most_charts: int) -> None:
+def split(index: Path, folder: Path, max_charts: int) -> None:
     names: list[str] = []
     budget = 4 * index.stat().st_size + 2**20
     with index.open("rb") as stream:
@@ -99,7 +105,7 @@ def split(index: Path, folder: Path, most_charts: int) -> None:
             budget -= sum(len(text) + 1 for version in versions for text in version.values())
             if budget < 0:
                 raise ValueError("its aliases expand too far")
-            if len(names) > most_charts:
+            if len(names) > max_charts:
                 raise ValueError("it has more charts than --max-artifact-files allows")
             versions.sort(key=lambda version: version["created"], reverse=True)
             (folder / chart_file(name)).write_text(json.dumps(versions))
@@ -107,8 +113,8 @@ def split(index: Path, folder: Path, most_charts: int) -> None:
 
 
 if __name__ == "__main__":
-    with suppress(ValueError):  # A lower bound is in force, or the system has none.
-        resource.setrlimit(resource.RLIMIT_DATA, (_MOST_MEMORY, _MOST_MEMORY))
+    with suppress(ValueError):  # A lower limit is already set, or the system has none.
+        resource.setrlimit(resource.RLIMIT_DATA, (_MAX_MEMORY, _MAX_MEMORY))
     try:
         split(Path(sys.argv[1]), Path(sys.argv[2]), int(sys.argv[3]))
     except yaml.MarkedYAMLError as error:
