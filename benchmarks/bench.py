@@ -1,4 +1,4 @@
-"""What every benchmark needs: a sandbox, many objects at once, and readings of a process."""
+"""What all benchmarks share: a sandbox, bulk changes, and measurements of processes."""
 
 import asyncio
 import contextlib
@@ -26,7 +26,7 @@ from helmspoke_sandbox.sandbox import Sandbox
 HERE = Path(__file__).parent
 MIB = 2**20
 
-_PATIENCE = 1800
+_TIMEOUT_SECONDS = 1800
 _REQUESTS = re.compile(
     r'^apiserver_request_total\{.*,resource="(\w*)".*,subresource="([^"]*)",verb="(\w+)".* (\S+)$',
     re.MULTILINE,
@@ -36,6 +36,8 @@ _READS = ("GET", "LIST", "WATCH")
 
 @dataclass
 class Bench:
+    """A running sandbox, with clients for its clusters and a live view of Ready releases."""
+
     sandbox: Sandbox
     hub: Kube
     targets: dict[str, Kube]
@@ -44,7 +46,7 @@ class Bench:
     release_writes: int = 0
 
     async def namespace(self, name: str, interval: str = "1m") -> str:
-        """On every cluster, with a source for the benchmarks' charts on the hub."""
+        """Create a namespace on every cluster, and a source for the charts on the hub."""
         for kube in (self.hub, *self.targets.values()):
             await kube.create(NAMESPACE, NAMESPACE.body(Key("", name)))
         spec = {"url": f"{Publisher(self.sandbox).files_url}/charts", "interval": interval}
@@ -53,19 +55,19 @@ class Bench:
         return name
 
     async def apply(self, bodies: Iterable[Json], kind: Kind = HELM_RELEASE) -> dict[Key, int]:
-        """Returns the generation of each."""
+        """Apply objects on the hub, and return the generation of each."""
         applied = await asyncio.gather(*(self.hub.apply(kind, b, manager="bench") for b in bodies))
         return {Key.of(body): body["metadata"]["generation"] for body in applied}
 
     async def deploy(self, releases: Iterable[Json]) -> float:
-        """The seconds from the first apply until all are Ready."""
+        """Apply releases, and return the seconds until all are Ready."""
         started = time.monotonic()
         wanted = await self.apply(releases)
         await until(lambda: all(self.ready.get(key) == n for key, n in wanted.items()))
         return time.monotonic() - started
 
     async def forget(self, namespace: str) -> None:
-        """Take a namespace's releases off the hub and the agents, and uninstall nothing."""
+        """Remove a namespace's releases from the hub and the agents, without uninstalling them."""
         await self.hub.delete(NAMESPACE, Key("", namespace))
         await self.hub.request("DELETE", HELM_RELEASE.path(namespace))
         await until(lambda: all(key.namespace != namespace for key in self.ready))
@@ -74,7 +76,7 @@ class Bench:
         return psutil.Process(self.sandbox.processes.pid(service))
 
     def cpu_by_process(self) -> Counter[str]:
-        """CPU milliseconds so far. `commands` is every helm and helmfile, whoever ran it."""
+        """CPU milliseconds so far, by service. `commands` sums all helm and helmfile processes."""
         services = self.sandbox.processes.names()
         seconds = {name: cpu_seconds(self.process(name)) for name in services}
         parents = [psutil.Process(), *(self.process(n) for n in services if "agent-" in n)]
@@ -86,7 +88,7 @@ class Bench:
         return self.sandbox.processes.log(service).read_text().splitlines()
 
     async def requests(self, *clusters: str) -> Counter[str]:
-        """What the API servers have answered so far, to anyone, as `VERB resource on cluster`."""
+        """How many requests the API servers have had from anyone, by `VERB resource on cluster`."""
         layout = self.sandbox.layout
         counts: Counter[str] = Counter()
         for cluster in clusters:
@@ -99,6 +101,7 @@ class Bench:
         return counts
 
     async def at_rest(self, service: str, clusters: Sequence[str], seconds: float) -> Json:
+        """Measure a service's CPU use, and the writes to `clusters`, while nothing changes."""
         process = self.process(service)
         before = await self.requests(*clusters)
         start = process.cpu_times()
@@ -173,7 +176,7 @@ def ready_generation(body: Json) -> int:
 
 
 async def until(condition: Callable[[], object]) -> None:
-    async with asyncio.timeout(_PATIENCE):
+    async with asyncio.timeout(_TIMEOUT_SECONDS):
         while not condition():
             await asyncio.sleep(0.05)
 
@@ -192,5 +195,5 @@ def spread(readings: Sequence[float], digits: int = 2) -> Json:
 
 
 def ratios(readings: Sequence[float], baseline: Sequence[float]) -> Json:
-    """Round by round, as the machine's speed drifts between rounds."""
+    """The spread of each round's own ratio, because the machine's speed varies between rounds."""
     return spread([a / b for a, b in zip(readings, baseline, strict=True)])

@@ -1,4 +1,4 @@
-"""A change that travels down a chain of releases, from cluster to cluster."""
+"""Measures how fast a change passes along a chain of releases on alternating clusters."""
 
 import json
 import time
@@ -13,7 +13,7 @@ CLUSTERS = ("east", "west")
 
 
 async def measure(hops: int, rounds: int) -> Json:
-    """A hop's overhead runs from the end of one Helm process to the start of the next."""
+    """A hop's overhead is the time from the end of one Helm process to the start of the next."""
     async with open_bench(CLUSTERS) as bench:
         namespace = await bench.namespace("chain")
         keys = [Key(namespace, f"link-{n}") for n in range(hops + 1)]

@@ -1,4 +1,4 @@
-"""One agent: its memory, its rest, its downloads, and its pace with many releases."""
+"""Measures one agent: its memory, idle cost, downloads, and speed with many releases."""
 
 import asyncio
 import contextlib
@@ -15,7 +15,7 @@ from helmspoke_core.service import background
 AGENT = "agent-east"
 POLL_SECONDS = 60
 
-_PACE = "ms for each"
+_TIME_EACH = "ms for each"
 _PARTS = ("commands", "apiserver-east", "etcd", AGENT, "hub")
 
 
@@ -31,12 +31,14 @@ async def measure_few(few: int, unrelated: int, rest_seconds: float) -> Json:
             AGENT, ["hub", "east"], rest_seconds
         )
         result["requests to the source at rest"] = _requests(bench, seen)
-        result[f"MiB with {unrelated} unrelated objects"] = await _crowd(bench, unrelated)
+        result[f"MiB with {unrelated} unrelated objects"] = await _memory_with_unrelated(
+            bench, unrelated
+        )
     return result
 
 
 async def measure_many(few: int, many: int, namespaces: int, rounds: int) -> Json:
-    """Each round has a new cluster, and times a few installs and then many."""
+    """Time a few installs and then many, on a new cluster in each round."""
     small, large = [], []
     for _ in range(rounds):
         async with open_bench(["east"]) as bench:
@@ -44,11 +46,11 @@ async def measure_many(few: int, many: int, namespaces: int, rounds: int) -> Jso
             await bench.forget("few")
             names = [await bench.namespace(f"many-{n}") for n in range(namespaces)]
             large.append(await _install(bench, names, many // namespaces))
-    pace = ratios([run[_PACE] for run in large], [run[_PACE] for run in small])
+    slowdown = ratios([run[_TIME_EACH] for run in large], [run[_TIME_EACH] for run in small])
     return {
         f"{count} releases": {figure: spread([run[figure] for run in runs]) for figure in runs[0]}
         for count, runs in ((few, small), (many, large))
-    } | {"ratio of the times for each": pace}
+    } | {"ratio of the times for each": slowdown}
 
 
 async def _install(bench: Bench, namespaces: list[str], each: int) -> Json:
@@ -69,7 +71,7 @@ async def _install(bench: Bench, namespaces: list[str], each: int) -> Json:
         seconds = await bench.deploy(releases)
     cpu = bench.cpu_by_process() - before
     return {
-        _PACE: round(1000 * seconds / len(releases)),
+        _TIME_EACH: round(1000 * seconds / len(releases)),
         **{f"CPU ms for each: {part}": round(cpu[part] / len(releases)) for part in _PARTS},
         "agent MiB": mebibytes(agent),
         "agent MiB at peak": peak["agent"],
@@ -83,8 +85,11 @@ def _requests(bench: Bench, since: int) -> Json:
     return {name: sum(name in line for line in lines) for name in ("index.yaml", ".tgz")}
 
 
-async def _crowd(bench: Bench, count: int) -> Json:
-    """Memory after a restart, without the objects and with them, and after watching them come."""
+async def _memory_with_unrelated(bench: Bench, count: int) -> Json:
+    """The agent's memory without `count` unrelated objects, and with them.
+
+    It is measured after a restart in both cases, and also after the agent saw them being created.
+    """
 
     async def restarted() -> int:
         await asyncio.to_thread(bench.sandbox.restart, AGENT)

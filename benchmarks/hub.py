@@ -1,4 +1,4 @@
-"""The real hub and a real API server, with a fleet of simulated agents."""
+"""Measures the real hub on a real API server, with a fleet of simulated agents."""
 
 import asyncio
 import random
@@ -34,6 +34,8 @@ _EDITS = 200
 
 @dataclass
 class Fleet:
+    """The simulated agents of one benchmark, and a record of the assignments that they received."""
+
     bench: Bench
     agents: list[SimulatedAgent] = field(default_factory=list)
     assignments: int = 0
@@ -42,7 +44,10 @@ class Fleet:
     async def join(
         self, count: int, start: Callable[[Coroutine[object, object, object]], None]
     ) -> None:
-        """The first tenth have the label `tenth`."""
+        """Enrol and connect `count` agents.
+
+        The first tenth of the clusters get the label `tenth`.
+        """
 
         async def some(numbers: range) -> None:
             for n in numbers:
@@ -61,8 +66,8 @@ class Fleet:
         self.assignments += 1
         self.assigned_at[order.key] = time.monotonic()
 
-    async def quiet(self) -> float:
-        """Wait until the hub has nothing to do. Returns when that began."""
+    async def until_idle(self) -> float:
+        """Wait until the hub is idle, and return the time at which it became idle."""
         hub = self.bench.process("hub")
         while True:
             since, before = time.monotonic(), cpu_seconds(hub)
@@ -71,11 +76,12 @@ class Fleet:
                 return since
 
     async def cost(self, work: Awaitable[object]) -> dict[str, float]:
+        """The time that `work` takes, and the hub's CPU time and writes until it is idle again."""
         hub, started = self.bench.process("hub"), time.monotonic()
         cpu, writes = cpu_seconds(hub), self.bench.release_writes
         await work
         seconds = time.monotonic() - started
-        await self.quiet()
+        await self.until_idle()
         return {
             "seconds": round(seconds, 2),
             "hub CPU": round(cpu_seconds(hub) - cpu, 2),
@@ -114,15 +120,15 @@ async def _edit(fleet: Fleet, body: Json) -> float:
 
 async def _restart(fleet: Fleet) -> Json:
     bench = fleet.bench
-    await fleet.quiet()
+    await fleet.until_idle()
     assignments, writes, started = fleet.assignments, bench.release_writes, time.monotonic()
     await asyncio.to_thread(bench.sandbox.restart, "hub", kill=True)
     await until(lambda: all(agent.connected_at > started for agent in fleet.agents))
     connected = time.monotonic() - started
-    in_step = await fleet.quiet() - started
+    idle = await fleet.until_idle() - started
     return {
         "seconds until all are connected": round(connected, 1),
-        "seconds until the hub is idle": round(in_step, 1),
+        "seconds until the hub is idle": round(idle, 1),
         "assignments sent": fleet.assignments - assignments,
         "releases written": bench.release_writes - writes,
         "hub MiB": mebibytes(bench.process("hub")),
@@ -130,13 +136,13 @@ async def _restart(fleet: Fleet) -> Json:
 
 
 async def measure_growth(agents: int, rounds: int) -> Json:
-    """A set and an output, each over a tenth of the fleet and over all of it."""
+    """Compare the cost of a set, and of an output, for a tenth of the fleet and for all of it."""
     few = agents // 10
     costs: dict[str, dict[int, list[dict[str, float]]]] = defaultdict(lambda: defaultdict(list))
     async with open_bench([]) as bench, background() as start:
         fleet = Fleet(bench)
         await fleet.join(agents, start)
-        await fleet.quiet()
+        await fleet.until_idle()
         for number in range(rounds):
             for count, labels in ((few, {"tenth": "yes"}), (agents, {})):
                 namespace = await bench.namespace(f"over-{count}-{number}")
@@ -181,5 +187,5 @@ async def _fan_out(fleet: Fleet, namespace: str, count: int) -> dict[str, float]
         await until(lambda: all(fleet.assigned_at[k] > started and bench.ready[k] for k in keys))
 
     await bench.deploy([producer("one"), *consumers])
-    await fleet.quiet()
+    await fleet.until_idle()
     return await fleet.cost(change())

@@ -1,4 +1,4 @@
-"""Installs and upgrades, side by side with a loop of helm commands and with helmfile."""
+"""Compares Helmspoke's installs and upgrades with a loop of helm commands and with helmfile."""
 
 import asyncio
 import tempfile
@@ -28,7 +28,7 @@ Contender = Callable[[Bench, str, int, int], Awaitable[object]]
 
 
 async def measure(releases: int, rounds: int) -> Json:
-    """Each round starts with another contender, so that none always meets the fullest cluster."""
+    """The order of the contenders rotates, so that none always runs on the fullest cluster."""
     names = list(CONTENDERS)
     seconds: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     cpu: dict[str, Counter[str]] = defaultdict(Counter)
@@ -37,14 +37,14 @@ async def measure(releases: int, rounds: int) -> Json:
         for number in range(rounds):
             for name in names[number % len(names) :] + names[: number % len(names)]:
                 namespace = await bench.namespace(f"{name}-{number}")
-                asked = await bench.requests("hub", "east")
+                requests_before = await bench.requests("hub", "east")
                 for version, phase in enumerate(_PHASES, 1):
                     before, started = bench.cpu_by_process(), time.monotonic()
                     await CONTENDERS[name](bench, namespace, releases, version)
                     seconds[phase][name].append(time.monotonic() - started)
                     cpu[name] += bench.cpu_by_process() - before
                 seconds["both"][name].append(sum(seconds[p][name][-1] for p in _PHASES))
-                requests[name] += await bench.requests("hub", "east") - asked
+                requests[name] += await bench.requests("hub", "east") - requests_before
                 await bench.forget(namespace)
     actions = len(_PHASES) * rounds * releases
     result: Json = {
@@ -71,14 +71,14 @@ async def _helmspoke(bench: Bench, namespace: str, count: int, version: int) -> 
 
 async def _loop(bench: Bench, namespace: str, count: int, version: int, *, tuned: bool) -> None:
     verb, spec = "install" if version == 1 else "upgrade", ReleaseSpec(cluster="east")
-    turns = asyncio.Semaphore(AT_ONCE)
+    slots = asyncio.Semaphore(AT_ONCE)
 
     async def one(name: str) -> None:
         argv = [verb, name, f"--namespace={namespace}", "--wait"]
         if tuned:
             argv = arguments.command(verb, Key(namespace, name))
             argv += arguments.install(spec) if version == 1 else arguments.upgrade(spec, True)
-        async with turns:
+        async with slots:
             argv += [CHART, f"--set=tag={name}-v{version}"]
             await _run(bench, ["helm", *argv], TUNING if tuned else {})
 
@@ -105,12 +105,16 @@ async def _helmfile(bench: Bench, namespace: str, count: int, version: int) -> N
 
 
 def _names(namespace: str, count: int) -> list[str]:
-    """Their own, or the agent would take them for histories that Flux kept in another namespace."""
+    """Release names that are unique across namespaces.
+
+    Otherwise the agent would mistake these releases for its own, stored by Flux in another
+    namespace.
+    """
     return [f"{namespace}-{n}" for n in range(count)]
 
 
 async def _run(bench: Bench, argv: Sequence[str], env: Mapping[str, str]) -> None:
-    """With the agent's account, so that the API server checks the same token and roles for all."""
+    """Run with the agent's account, so the API server checks the same token and roles each time."""
     agent = bench.sandbox.processes.get("agent-east")
     env = {**agent.env, "KUBECONFIG": agent.option("--kubeconfig"), **env}
     done = await run(argv, timeout=1800, env=env)

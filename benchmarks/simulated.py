@@ -1,4 +1,4 @@
-"""Agents that enrol and hold real mTLS sessions, but report success without running Helm."""
+"""Simulated agents for the hub's benchmarks."""
 
 import asyncio
 import contextlib
@@ -34,6 +34,8 @@ _REVISION = "1.0.0@sha256:" + hashlib.sha256(b"chart").hexdigest()
 
 @dataclass
 class SimulatedAgent:
+    """An agent that enrols and keeps a real mTLS session, but reports success without Helm."""
+
     token: Token
     assigned: Callable[[Assign], None]
     connected_at: float = 0.0
@@ -109,7 +111,7 @@ class SimulatedAgent:
 
 
 def _success(order: Assign) -> Report:
-    """As large as a real report for a release with three revisions. It produces its `tag`."""
+    """A report as large as a real one with three Helm revisions. Each output is the value `tag`."""
     key, desired = order.key, Desired.model_validate_json(order.desired)
     (use,) = source_uses(desired, key.namespace).values()
     message = f"Helm upgrade of {key} with chart workload@1.0.0 succeeded (revision 3)"

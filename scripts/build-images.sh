@@ -14,7 +14,7 @@ make_base() {
     debootstrap --variant=minbase bookworm "$root"
     rm -rf "$root"/var/cache/apt/{archives/*.deb,*.bin} "$root"/var/lib/apt/lists/* \
         "$root"/usr/share/{doc,info,locale,man}/*
-    # The CAs that this host adds, such as a proxy's, which the build's downloads pass through.
+    # Copy this host's extra CAs, because the build's downloads may pass through a proxy.
     if [[ -d /usr/local/share/ca-certificates ]]; then
         cp -rL /usr/local/share/ca-certificates "$root/usr/local/share/"
     fi

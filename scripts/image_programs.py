@@ -1,6 +1,7 @@
-"""Puts the programs that the agent runs into a folder: `image_programs.py FOLDER`.
+"""Downloads the programs that the agent runs into a folder: `image_programs.py FOLDER`.
 
-Dockerfile.agent runs this. The programs are static, so each package's one file is all it takes.
+Dockerfile.agent runs this. The programs are statically linked, so one file from each package is
+enough.
 """
 
 import hashlib

@@ -1,1 +1,4 @@
-"""Real local clusters, with a hub and agents, for the demo, the tests and the benchmarks."""
+"""The sandbox: real Kubernetes control planes, a hub and agents, all as local processes.
+
+The demo, the tests and the benchmarks use it. Start with `sandbox.Sandbox`.
+"""

@@ -1,4 +1,4 @@
-"""Give the hub and the agents the accounts, and only the rights, that the shipped charts do."""
+"""Creates the ServiceAccounts of the hub and the agents, with the shipped charts' RBAC rules."""
 
 import functools
 from pathlib import Path
@@ -30,7 +30,7 @@ def render(helm: Path, chart: str, namespace: str) -> Objects:
 
 
 def install(cluster: Cluster, namespace: str, objects: Objects) -> list[str]:
-    """Apply what `render` gave, and return the kinds that its CRDs add."""
+    """Apply the objects from `render`, and return the kinds that their CRDs add."""
     cluster.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}})
     for each in objects:
         cluster.within(namespace).apply(each)
@@ -39,6 +39,7 @@ def install(cluster: Cluster, namespace: str, objects: Objects) -> list[str]:
 
 
 def token(cluster: Cluster, namespace: str, account: str) -> str:
+    """A new token for a ServiceAccount."""
     path = cluster.within(namespace).path("ServiceAccount", account)
     answer = cluster.request("POST", f"{path}/token", {"spec": {"expirationSeconds": _YEAR}})
     return str(answer["status"]["token"])

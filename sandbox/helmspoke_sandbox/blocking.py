@@ -1,4 +1,4 @@
-"""The sandbox's API blocks, so that tests read top to bottom. This bridges to asyncio code."""
+"""Calls asyncio code from blocking code. The sandbox's API blocks, which keeps tests simple."""
 
 import asyncio
 from collections.abc import Coroutine, Mapping
@@ -13,7 +13,7 @@ T = TypeVar("T")
 
 
 def wait_for(coroutine: Coroutine[Any, Any, T]) -> T:
-    """Run it in a thread of its own, since the caller's may have an event loop already."""
+    """Run a coroutine in a new thread, because the caller's may already have an event loop."""
     with ThreadPoolExecutor() as pool:
         return pool.submit(asyncio.run, coroutine).result()
 
@@ -21,7 +21,7 @@ def wait_for(coroutine: Coroutine[Any, Any, T]) -> T:
 def output_of(
     *argv: str | Path, env: Mapping[str, str] | None = None, cwd: Path | None = None
 ) -> str:
-    """What a program prints, if it succeeds."""
+    """Run a program and return its standard output. Raises `UserError` if it fails."""
     finished = wait_for(run(argv, timeout=120, env=env, cwd=cwd))
     if finished.code != 0:
         raise UserError(f"`{' '.join(map(str, argv))}` failed: {finished.stderr.strip()}")

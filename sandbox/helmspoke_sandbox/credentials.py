@@ -1,4 +1,4 @@
-"""What an API server needs to start, and the kubeconfigs that reach it."""
+"""Creates the keys that an API server needs to start, and the kubeconfigs to connect to it."""
 
 import base64
 import ipaddress

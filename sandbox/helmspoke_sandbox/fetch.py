@@ -1,7 +1,7 @@
-"""Install conda packages: `python -m helmspoke_sandbox.fetch PREFIX CACHE SPEC...`.
+"""Installs conda packages: `python -m helmspoke_sandbox.fetch PREFIX CACHE SPEC...`.
 
-This is a process of its own so that Ctrl-C ends rattler's native threads at once, and so that
-callers need not care whether an event loop is running. The cause of a failure goes to stdout.
+It runs as a separate process so that Ctrl-C ends rattler's native threads at once, and so that it
+works whether or not the caller has an event loop. The cause of a failure is written to stdout.
 """
 
 import asyncio
@@ -38,4 +38,4 @@ def main(prefix: str, cache: str, *specs: str) -> int:
 
 if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    os._exit(main(*sys.argv[1:]))  # don't wait for rattler's threads
+    os._exit(main(*sys.argv[1:]))  # Don't wait for rattler's threads.

@@ -1,4 +1,4 @@
-"""Make a sandbox's folder ready for use, and describe the sandbox in `sandbox.json`."""
+"""Prepares a sandbox's folder, and describes the sandbox in `sandbox.json`."""
 
 import shutil
 from pathlib import Path
@@ -10,7 +10,10 @@ from helmspoke_sandbox.processes import ProcessTable, write_json
 
 
 def claim(layout: Layout, table: ProcessTable) -> None:
-    """Clear what an earlier sandbox left, but never a running one, nor anyone else's files."""
+    """Prepare the folder for a new sandbox, and delete what an earlier sandbox left there.
+
+    Raises `UserError` if a sandbox is running there, or if someone else's files would be deleted.
+    """
     if running := [name for name in table.names() if table.pid(name)]:
         raise UserError(
             f"a sandbox is running in {layout.directory} ({', '.join(running)}): "

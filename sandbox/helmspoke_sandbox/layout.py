@@ -1,4 +1,4 @@
-"""Where things are in a sandbox's folder, and what an installation's parts are called."""
+"""The paths in a sandbox's folder, and the names of an installation's parts."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +9,8 @@ MANAGEMENT = "hub"
 
 @dataclass(frozen=True, slots=True)
 class Layout:
+    """The paths of the files and folders of the sandbox in `directory`."""
+
     directory: Path
 
     @property
@@ -33,7 +35,7 @@ class Layout:
 
     @property
     def state(self) -> Path:
-        """Private to the sandbox: keys, etcd's data, caches and the process table."""
+        """The sandbox's private files: keys, etcd's data, caches and the process table."""
         return self.directory / "state"
 
     @property
@@ -49,7 +51,10 @@ class Layout:
 
 @dataclass(frozen=True, slots=True)
 class Installation:
-    """A hub and its agents. Those of `blue` are the services `blue-hub` and `blue-agent-east`."""
+    """The names of one hub and its agents.
+
+    For example, the installation `blue` has the services `blue-hub` and `blue-agent-east`.
+    """
 
     name: str = "helmspoke"
     management: str = MANAGEMENT

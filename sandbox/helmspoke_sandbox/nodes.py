@@ -1,7 +1,8 @@
 """The node simulator: `python -m helmspoke_sandbox.nodes KUBECONFIG...`.
 
-No container runs in a sandbox. This stands in for kubelet and storage: it writes the status that
-they would, so that the real controllers, and Helm's waits, go on as they do on a real cluster.
+No container runs in a sandbox. This program replaces the kubelet and the storage provisioner. It
+writes the status that they would write, so the real controllers and Helm's waits behave as they do
+on a real cluster.
 """
 
 import logging
@@ -17,16 +18,17 @@ from urllib3.exceptions import HTTPError
 from helmspoke_sandbox.rest import ApiError, Cluster, Object
 
 OUTCOME = "sandbox.helmspoke.io/outcome"
+"""An annotation that makes a Pod or a claim `fail` or `hang`. Without it, they succeed."""
 
 log = logging.getLogger("nodes")
 
 
 def pod_status(pod: Object, now: str) -> Object | None:
-    """The status that a Pod should get, or None if it has it already."""
+    """The status that a Pod should get, or None if it needs no change."""
     if pod["status"].get("phase") in ("Succeeded", "Failed"):
         return None
     outcome = pod["metadata"].get("annotations", {}).get(OUTCOME)
-    phase, ready, state = _fate(outcome, pod["spec"]["restartPolicy"] != "Always", now)
+    phase, ready, state = _simulated_state(outcome, pod["spec"]["restartPolicy"] != "Always", now)
     message = f"Simulated: {outcome or 'success'}"
     if pod["status"].get("message") == message:
         return None
@@ -50,7 +52,7 @@ def pod_status(pod: Object, now: str) -> Object | None:
     }
 
 
-def _fate(outcome: str | None, runs_once: bool, now: str) -> tuple[str, bool, Object]:
+def _simulated_state(outcome: str | None, runs_once: bool, now: str) -> tuple[str, bool, Object]:
     """A Pod's phase, whether it is ready, and the state of its containers."""
     times = {"startedAt": now, "finishedAt": now}
     match outcome, runs_once:
@@ -75,14 +77,15 @@ def _run_pod(cluster: Cluster, pod: Object) -> None:
         cluster.delete("Pod", meta["name"], gracePeriodSeconds=0, preconditions=same_pod)
     elif "deletionTimestamp" in meta:
         if pod["status"].get("phase") not in ("Succeeded", "Failed"):
-            _set_status(cluster, "Pod", pod, {"phase": "Failed"})  # as a kubelet that killed it
+            # A kubelet does this after it has killed the Pod's containers.
+            _set_status(cluster, "Pod", pod, {"phase": "Failed"})
     elif status := pod_status(pod, datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")):
         _set_status(cluster, "Pod", pod, status)
 
 
 def _bind_claim(cluster: Cluster, claim: Object) -> None:
-    held = claim["metadata"].get("annotations", {}).get(OUTCOME) in ("fail", "hang")
-    if claim["status"].get("phase") != "Bound" and not held:
+    stays_pending = claim["metadata"].get("annotations", {}).get(OUTCOME) in ("fail", "hang")
+    if claim["status"].get("phase") != "Bound" and not stays_pending:
         bound = {
             "phase": "Bound",
             "accessModes": claim["spec"]["accessModes"],
@@ -105,7 +108,8 @@ def _follow(cluster: Cluster, kind: str, act: Callable[[Cluster, Object], None])
                     if event != "DELETED":
                         act(cluster.within(seen["metadata"]["namespace"]), seen)
                 except ApiError as error:
-                    if error.status not in (404, 409):  # else a newer event is on its way
+                    # After a 404 or a 409, a newer event follows.
+                    if error.status not in (404, 409):
                         raise
         except (ApiError, HTTPError) as error:
             log.warning("%s: %s: %s", cluster.name, kind, error)

@@ -1,8 +1,9 @@
-"""The process table: how to start each service, and which processes are its own.
+"""The process table: how to start each service, and which processes belong to it.
 
-It is a folder with one file for each service, so that any later command can stop or restart one.
-A recorded pid is never trusted alone, for it may have been reused. Each service leads a session
-and has a private TMPDIR that its children inherit, and only a process that shows both is ours.
+The table is a folder with one file for each service, so any later command can stop or restart a
+service. A recorded pid alone is not trusted, because the system may have reused it. Each service
+leads its own Unix session, and has a private TMPDIR that its children inherit. A process belongs to
+the sandbox only if both its session and its TMPDIR match.
 """
 
 import contextlib
@@ -26,15 +27,17 @@ _STOP_TIMEOUT = 120.0
 
 @dataclass(frozen=True, slots=True)
 class Service:
+    """One program of a sandbox, such as etcd, an API server or an agent, and how to run it."""
+
     name: str
     argv: Sequence[str]
     env: Mapping[str, str] = field(default_factory=dict)
     url: str | None = None
-    """Where it answers HTTP, if it does."""
+    """Its HTTP address, if it has one."""
     health: str = "/"
     """The path under `url` that answers 200 once it is up."""
     pids: Sequence[int] = ()
-    """The pid of each start, the latest last. An earlier one may have left children."""
+    """The pid of each start, the latest last. Children of an earlier start may still be running."""
 
     def option(self, flag: str) -> str:
         """The value of the last `--flag=value` on its command line."""
@@ -42,6 +45,8 @@ class Service:
 
 
 class ProcessTable:
+    """The services of the sandbox in `directory`. It starts, finds and stops their processes."""
+
     def __init__(self, directory: Path) -> None:
         self.directory = directory
         self.folder = directory / "state" / "processes"
@@ -63,7 +68,7 @@ class ProcessTable:
         write_json(self.folder / f"{service.name}.json", {"version": _VERSION, **asdict(service)})
 
     def remove(self, name: str) -> None:
-        self._kill(self._members([self.get(name)]))
+        self._kill(self._processes_of([self.get(name)]))
         (self.folder / f"{name}.json").unlink()
 
     def log(self, name: str) -> Path:
@@ -78,7 +83,7 @@ class ProcessTable:
         return pids[-1] if pids and self._owns(pids[-1], pids[-1:]) else None
 
     def spawn(self, name: str, args: Sequence[str], env: Mapping[str, str]) -> None:
-        """Start a service, with more arguments and variables for this run only."""
+        """Start a service. The extra `args` and `env` apply to this run only."""
         service = self.get(name)
         self.tmp(name).mkdir(parents=True, exist_ok=True)
         with self.log(name).open("ab") as log:
@@ -94,15 +99,15 @@ class ProcessTable:
         self._children.append(child)
         self.put(replace(service, pids=[*service.pids, child.pid]))
         while child.poll() is None and self.pid(name) is None:
-            time.sleep(0.001)  # its environment can be read only once exec is through
+            time.sleep(0.001)  # Its environment can be read only after exec has finished.
 
     def stop(self, name: str, *, kill: bool) -> None:
-        """SIGTERM the service alone, or SIGKILL its process group; and wait for the end."""
+        """Send SIGTERM to the service, or SIGKILL to its process group, and wait until it exits."""
         if (pid := self.pid(name)) is None:
             return
         with contextlib.suppress(ProcessLookupError, psutil.NoSuchProcess):
             if kill:
-                group = [p for p in self._members([self.get(name)]) if _group_of(p.pid) == pid]
+                group = [p for p in self._processes_of([self.get(name)]) if _group_of(p.pid) == pid]
                 os.killpg(pid, signal.SIGKILL)
                 self._wait(group)
             else:
@@ -112,12 +117,13 @@ class ProcessTable:
 
     def kill_all(self) -> None:
         services = [self.get(name) for name in self.names()]
-        while members := self._members(services):  # again, in case one forked meanwhile
-            self._kill(members)
+        # Repeat, because a process may have forked in the meantime.
+        while processes := self._processes_of(services):
+            self._kill(processes)
 
-    def _members(self, services: Iterable[Service]) -> list[psutil.Process]:
-        everyone = list(psutil.process_iter())
-        return [p for s in services for p in everyone if self._owns(p.pid, s.pids)]
+    def _processes_of(self, services: Iterable[Service]) -> list[psutil.Process]:
+        all_processes = list(psutil.process_iter())
+        return [p for s in services for p in all_processes if self._owns(p.pid, s.pids)]
 
     def _owns(self, pid: int, sessions: Sequence[int]) -> bool:
         try:
@@ -141,7 +147,7 @@ class ProcessTable:
                 raise UserError(f"process {running[0]} did not end in time: stop it with --kill")
             time.sleep(0.01)
         for child in self._children:
-            child.poll()  # reaps it
+            child.poll()  # This reaps the child.
 
 
 def write_json(path: Path, content: object) -> None:
@@ -162,7 +168,7 @@ def _ended(process: psutil.Process) -> bool:
     try:
         if not process.is_running():
             return True
-        # The first thread can be a zombie while others still hold the ports.
+        # The main thread can be a zombie while other threads still keep the ports open.
         return process.status() == psutil.STATUS_ZOMBIE and process.num_threads() <= 1
     except psutil.NoSuchProcess:
         return True

@@ -1,4 +1,4 @@
-"""Pinned programs from conda-forge, fetched on first use so that nobody has to install them."""
+"""Downloads pinned programs from conda-forge on first use, so nobody has to install them."""
 
 import fcntl
 import hashlib
@@ -29,7 +29,8 @@ GROUPS: dict[str, tuple[str, ...]] = {
     "prometheus": ("prometheus==2.34.0",),
 }
 
-# These refuse to run as root, and the user that root runs them as can't read root's home.
+# These programs refuse to run as root. Root runs them as another user, who cannot read root's home
+# folder, so they go in a public cache.
 _RUN_UNPRIVILEGED = {"postgresql"}
 _ROOTS_PUBLIC_CACHE = Path("/var/cache/helmspoke")
 
@@ -50,7 +51,8 @@ def ensure(group: str) -> Path:
     with prefix.with_suffix(".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not complete.exists():
-            # Programs have their prefix written into them, so it can't be renamed into place.
+            # Install in place. The prefix is written into the programs, so the folder can't be
+            # renamed afterwards.
             shutil.rmtree(prefix, ignore_errors=True)
             _fetch(GROUPS[group], prefix, lock.fileno())
             complete.touch()
@@ -70,7 +72,7 @@ def _prefix(group: str) -> Path:
 
 
 def _fetch(specs: tuple[str, ...], prefix: Path, lock: int) -> None:
-    """Install in a child, which shares the lock: it may outlive a caller that is killed."""
+    """Install in a child process. It inherits the lock, because it may outlive a killed caller."""
     fetched = subprocess.run(
         [sys.executable, "-m", "helmspoke_sandbox.fetch", prefix, cache_dir() / "conda", *specs],
         stdout=subprocess.PIPE,

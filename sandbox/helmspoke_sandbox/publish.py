@@ -1,4 +1,4 @@
-"""Put charts and values files on a sandbox's Git server, file server and registry."""
+"""Publishes charts and values files on a sandbox's Git server, file server and registry."""
 
 import contextlib
 import tempfile
@@ -10,7 +10,7 @@ from helmspoke_sandbox.blocking import output_of
 from helmspoke_sandbox.sandbox import Sandbox
 
 Files = Mapping[str, str | bytes | None]
-"""Content by relative path. None removes a file."""
+"""File contents, by relative path. None removes a file."""
 
 
 def read_files(folder: Path) -> dict[str, bytes]:
@@ -30,6 +30,8 @@ def write_files(folder: Path, files: Files) -> Path:
 
 
 class Publisher:
+    """Publishes to a sandbox's servers with the real `git`, `oras` and `helm` programs."""
+
     def __init__(self, sandbox: Sandbox) -> None:
         self._layout = sandbox.layout
         self._env = services.environment(sandbox.layout)
@@ -40,7 +42,7 @@ class Publisher:
     def commit(self, repository: str, files: Files, *, branch: str = "main", tag: str = "") -> str:
         """Change files in `git_url/<repository>.git`, and return the commit.
 
-        Each commit follows the last one that was made here, whichever branch that went to.
+        The parent is the previous commit to this repository, even if that was on another branch.
         """
         bare = self._layout.git / f"{repository}.git"
         work = self._layout.state / "work" / repository

@@ -1,7 +1,7 @@
-"""A small blocking client for a sandbox's API servers, which takes and gives plain dicts.
+"""A small blocking client for a sandbox's API servers, which takes and returns plain dicts.
 
-It shares nothing with the client in `helmspoke_core`, so tests don't see through the code that
-they test. It reads only the kubeconfigs that the sandbox writes.
+It shares no code with the client in `helmspoke_core`, so tests do not observe a cluster through the
+code that they are testing. It reads only the kubeconfigs that the sandbox writes.
 """
 
 import base64
@@ -23,6 +23,8 @@ _DISCOVERY = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryLi
 
 
 class ApiError(Exception):
+    """An API server refused a request. `status` is the HTTP status."""
+
     def __init__(self, status: int, message: str) -> None:
         super().__init__(f"{status}: {message}")
         self.status = status
@@ -37,7 +39,10 @@ class _Resource:
 
 
 class Cluster:
-    """One API server. A `kind` is `Secret`, or `Kind.group` where two groups share it."""
+    """A client for one API server.
+
+    A `kind` is a name such as `Secret`, or `Kind.group` if two API groups have that kind.
+    """
 
     def __init__(self, kubeconfig: Path, namespace: str = "default") -> None:
         config = json.loads(kubeconfig.read_text())
@@ -57,7 +62,7 @@ class Cluster:
         )
 
     def within(self, namespace: str) -> Self:
-        """The same cluster with another default namespace; `""` lists across all."""
+        """A client for the same cluster with another default namespace. `""` means all."""
         other = copy.copy(self)
         other.namespace = namespace
         return other
@@ -90,12 +95,12 @@ class Cluster:
         return self.request("PATCH", path, changes, query, "application/merge-patch+json")
 
     def delete(self, kind: str, name: str, **options: object) -> None:
-        """Ask for deletion without waiting for it. A missing object is no error."""
+        """Request deletion, and don't wait for it. It is not an error if the object is missing."""
         body = {"propagationPolicy": "Background", **options}
         self._unless_missing("DELETE", self.path(kind, name), body)
 
     def watch(self, kind: str) -> Iterator[tuple[str, Object]]:
-        """Each object as `ADDED`, then each change, until the server ends the watch."""
+        """Yield each object as `ADDED`, then each change, until the server ends the watch."""
         response = self._pool.request(
             "GET",
             f"{self.url}{self.path(kind)}?watch=true&resourceVersion=0",
@@ -168,7 +173,8 @@ class Cluster:
             for root in ("/api", "/apis")
             for group in self.request("GET", root, accept=_DISCOVERY)["items"]
         ]
-        # The first to claim a bare kind keeps it, and ours share their kinds with Flux's.
+        # Flux has kinds with the same names as Helmspoke's. Put Helmspoke's group first, so that a
+        # kind without a group means Helmspoke's.
         groups.sort(key=lambda group: "helmspoke.io" not in group["metadata"].get("name", ""))
         for group in groups:
             name = group["metadata"].get("name", "")
@@ -182,7 +188,7 @@ class Cluster:
 
 
 def _encode(body: object) -> bytes:
-    """JSON that is also the same YAML, which is how the server reads an apply."""
+    """Encode as JSON that means the same in YAML, because the server parses an apply as YAML."""
     unsafe_in_yaml = (*range(0x7F, 0xA0), 0x2028, 0x2029, 0xFEFF, 0xFFFE, 0xFFFF)
     escapes = {code: f"\\u{code:04x}" for code in unsafe_in_yaml}
     return json.dumps(body, ensure_ascii=False).translate(escapes).encode()

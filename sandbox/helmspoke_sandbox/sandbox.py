@@ -1,4 +1,4 @@
-"""A sandbox: real clusters, a hub and its agents, as processes on this machine."""
+"""Starts, changes and stops a sandbox: real clusters, a hub and agents, as local processes."""
 
 import contextlib
 import re
@@ -21,11 +21,17 @@ from helmspoke_sandbox.tether import tethered
 _CLUSTER_NAME = re.compile(r"[a-z0-9]([-a-z0-9]{0,48}[a-z0-9])?")
 _TOKEN_TTL = 24 * 3600
 _LOADING_KUBECONFIG = threading.Lock()
-"""The Kubernetes client can hand a second thread a certificate's file before it has written it."""
+"""Lets only one thread load a kubeconfig at a time.
+
+The Kubernetes client can give a second thread a certificate file that it has not yet written.
+"""
 
 
 class Sandbox:
-    """All its state is in `directory`, so any process can make one of these and take over."""
+    """A sandbox in one directory.
+
+    All its state is in that directory, so any process can create an instance and control it.
+    """
 
     def __init__(self, directory: Path) -> None:
         self.layout = Layout(directory.resolve())
@@ -41,9 +47,10 @@ class Sandbox:
         bare: bool = False,
         progress: Callable[[str], object] = lambda _: None,
     ) -> None:
-        """Return once every cluster is Connected, or leave no process behind.
+        """Start the sandbox, and return when every cluster is Connected.
 
-        A `bare` sandbox has the clusters and servers, but no CRDs, hub or agents.
+        If that fails, no process is left running. A `bare` sandbox has the clusters and servers,
+        but no CRDs, hub or agents.
         """
         _check_names(clusters)
         folder.claim(self.layout, self.processes)
@@ -57,14 +64,14 @@ class Sandbox:
             folder.describe(self.layout, self.processes)
 
     def down(self) -> None:
-        """End every process. The folder stays, with the logs but not the clusters' data."""
+        """Kill every process. The folder and the logs stay, and the clusters' data is deleted."""
         self.processes.kill_all()
         shutil.rmtree(self.layout.private("etcd"), ignore_errors=True)
         self._describe()
 
     @contextlib.contextmanager
     def owned(self) -> Iterator[Self]:
-        """Take a sandbox that is up down when the block ends, even if this process is killed."""
+        """Take the running sandbox down when the block ends, even if this process is killed."""
         with tethered(self.layout.directory, self.down):
             yield self
             self.down()
@@ -78,7 +85,7 @@ class Sandbox:
     def start(
         self, name: str, args: Sequence[str] = (), env: Mapping[str, str] | None = None
     ) -> None:
-        """Start a service on its old ports, unless it runs. `args` and `env` last for this run."""
+        """Start a stopped service on its old ports. `args` and `env` apply to this run only."""
         if self.processes.pid(name) is None:
             self._together(partial(self.supervisor.start, name, args, env or {}))
 
@@ -94,12 +101,12 @@ class Sandbox:
         self.start(name, args, env)
 
     def add_replica(self, of: str, name: str, args: Sequence[str] = ()) -> None:
-        """A standby for a hub or an agent. Whichever hub leads listens on the same ports."""
+        """Add a standby for a hub or an agent. Whichever hub leads listens on the same ports."""
         replica = services.replica(self.layout, self.processes.get(of), name, args)
         self._together(partial(self.supervisor.add, replica))
 
     def remove(self, *names: str) -> None:
-        """Kill services and forget them."""
+        """Kill services, and remove them from the process table."""
         for name in names:
             self.processes.remove(name)
         self._describe()
@@ -111,7 +118,7 @@ class Sandbox:
         return Cluster(self.layout.kubeconfig(name))
 
     def add_cluster(self, name: str) -> None:
-        """A new, empty cluster. `add_agents` enrols it."""
+        """Start a new, empty cluster. `add_agents` enrols it."""
         _check_names([name])
         if self.layout.kubeconfig(name).exists():
             raise UserError(f"the sandbox already has a cluster {name}: use another name")
@@ -119,7 +126,7 @@ class Sandbox:
         self._together(self._start_nodes)
 
     def remove_cluster(self, name: str) -> None:
-        """Destroy a cluster and its agents, and tell the hub nothing."""
+        """Destroy a cluster and its agents, without telling the hub."""
         roles = (f"agent-{name}", f"apiserver-{name}", f"controllers-{name}")
         self.remove(*(service for service in self.processes.names() if service.endswith(roles)))
         self.layout.kubeconfig(name).unlink()
@@ -141,7 +148,7 @@ class Sandbox:
         hub_args: Sequence[str] = (),
         agent_args: Sequence[str] = (),
     ) -> None:
-        """A hub, and its agents in clusters that exist."""
+        """Start a hub, and its agents in existing clusters."""
         self._together(partial(self._start_hub, installation, hub_args))
         self.add_agents(clusters, agent_args, installation)
 
@@ -171,7 +178,7 @@ class Sandbox:
         return token
 
     def connected(self, cluster: str, installation: Installation = DEFAULT) -> bool:
-        """Whether the installation's hub says that the cluster's agent is in session."""
+        """Whether the installation's hub says that the cluster's agent is connected."""
         status = self.cluster(installation.management).get("TargetCluster", cluster).get("status")
         return any(
             agent["installation"] == installation.name and agent["connected"]
@@ -220,7 +227,7 @@ class Sandbox:
         home = self.cluster(installation.management).within(namespace)
 
         def published() -> bool:
-            """An earlier hub of this name may have left its own addresses there."""
+            """Whether this hub has published its address. An earlier hub's may still be there."""
             info = home.find("ConfigMap", "helmspoke-hub")
             return bool(info and info["data"]["enrollAddress"] == hub.option("--enroll-address"))
 
@@ -251,7 +258,7 @@ class Sandbox:
             self._describe()
 
     def _describe(self) -> None:
-        if self.layout.description.exists():  # it appears only when `up` has succeeded
+        if self.layout.description.exists():  # The file exists only after `up` has succeeded.
             folder.describe(self.layout, self.processes)
 
 

@@ -15,7 +15,7 @@ from urllib.parse import unquote
 
 
 class Files(SimpleHTTPRequestHandler):
-    """Static files, validated by ETag: dates can't tell two writes in one second apart."""
+    """Serves static files, with ETags, because dates can't distinguish two writes in one second."""
 
     def send_head(self) -> BinaryIO | None:
         path = Path(self.translate_path(self.path))
@@ -37,7 +37,7 @@ class Files(SimpleHTTPRequestHandler):
 
 
 class Git(SimpleHTTPRequestHandler):
-    """Git's smart HTTP protocol, push included, by way of `git http-backend`."""
+    """Serves Git's smart HTTP protocol, including push, through `git http-backend`."""
 
     def do_GET(self) -> None:
         path, _, query = self.path.partition("?")
@@ -47,7 +47,7 @@ class Git(SimpleHTTPRequestHandler):
         request = {
             "GIT_PROJECT_ROOT": self.directory,
             "GIT_HTTP_EXPORT_ALL": "1",
-            "REMOTE_USER": "sandbox",  # with a user, pushes are allowed
+            "REMOTE_USER": "sandbox",  # Git allows a push only if there is a user.
             "REQUEST_METHOD": self.command,
             "PATH_INFO": unquote(path),
             "QUERY_STRING": query,
@@ -91,7 +91,7 @@ class Git(SimpleHTTPRequestHandler):
 
 
 class _Server(ThreadingHTTPServer):
-    request_queue_size = 256  # a fleet polls at once
+    request_queue_size = 256  # Many agents may poll at the same time.
 
 
 def main(kind: str, port: str, root: str) -> None:

@@ -1,4 +1,4 @@
-"""The command line of each service in a sandbox."""
+"""Defines the command line and environment of each service in a sandbox."""
 
 import os
 import random
@@ -31,12 +31,13 @@ _CONTROLLERS = (
     "ttl-after-finished",
 )
 
-# Below the ports that the kernel gives to clients, so that none takes a stopped service's.
+# These are below the kernel's ephemeral ports, so that no client takes the port of a stopped
+# service.
 _PORTS = iter(random.SystemRandom().sample(range(15000, 32000), 4000))
 
 
 def free_address() -> str:
-    """A loopback `host:port` that is free now, and that this process has not handed out."""
+    """A loopback `host:port` that is free now, and that this function has not returned before."""
     for port in _PORTS:
         with socket.socket() as probe:
             try:
@@ -48,7 +49,7 @@ def free_address() -> str:
 
 
 def environment(layout: Layout) -> dict[str, str]:
-    """The sandbox's programs first on PATH, and none of the caller's own configuration."""
+    """An environment with the sandbox's programs first on PATH, and none of the user's config."""
     env = clean_environment()
     direct = ",".join(filter(None, ["127.0.0.1", env.get("NO_PROXY") or env.get("no_proxy")]))
     return {
@@ -83,7 +84,7 @@ def apiserver(layout: Layout, programs: Path, cluster: str, etcd_url: str) -> Se
     argv = [
         str(programs / "kube-apiserver"),
         f"--etcd-servers={etcd_url}",
-        f"--etcd-prefix=/{cluster}-{secrets.token_hex(4)}",  # a rebuilt cluster starts empty
+        f"--etcd-prefix=/{cluster}-{secrets.token_hex(4)}",  # A rebuilt cluster starts empty.
         "--bind-address=127.0.0.1",
         "--advertise-address=127.0.0.1",
         f"--secure-port={address.partition(':')[2]}",
@@ -98,9 +99,9 @@ def apiserver(layout: Layout, programs: Path, cluster: str, etcd_url: str) -> Se
         "--service-cluster-ip-range=10.96.0.0/16",
         "--disable-admission-plugins=ServiceAccount",
         "--enable-priority-and-fairness=false",
-        "--shutdown-send-retry-after",  # else open watches hold up SIGTERM for a minute
+        "--shutdown-send-retry-after",  # Otherwise open watches delay the shutdown for a minute.
     ]
-    env = {**environment(layout), "GOGC": "400"}  # trades some memory for a quicker start
+    env = {**environment(layout), "GOGC": "400"}  # Uses more memory, but starts faster.
     return Service(name, argv, env, f"https://{address}", "/readyz")
 
 
@@ -149,7 +150,7 @@ def hub(
         f"--enroll-listen={enrolment}",
         f"--enroll-address={enrolment}",
     ]
-    return _ours(layout, installation.hub, "hub", [*flags, *args], "/readyz")
+    return _helmspoke_service(layout, installation.hub, "hub", [*flags, *args], "/readyz")
 
 
 def agent(
@@ -162,13 +163,14 @@ def agent(
         f"--token-file={layout.private(name) / 'token'}",
         f"--cache-dir={layout.private(name) / 'cache'}",
     ]
-    service = _ours(layout, name, "agent", [*flags, *args], "/healthz")
-    allocator = {"MALLOC_ARENA_MAX": "1", "MALLOC_MMAP_THRESHOLD_": "1048576"}  # As in its image.
+    service = _helmspoke_service(layout, name, "agent", [*flags, *args], "/healthz")
+    # As in the agent's image.
+    allocator = {"MALLOC_ARENA_MAX": "1", "MALLOC_MMAP_THRESHOLD_": "1048576"}
     return replace(service, env={**service.env, **allocator})
 
 
 def replica(layout: Layout, original: Service, name: str, args: Sequence[str]) -> Service:
-    """A second Pod of a hub or an agent: its own identity, metrics port and cache."""
+    """A second replica of a hub or an agent, with its own identity, metrics port and cache."""
     metrics = free_address()
     own = [f"--identity={name}", f"--metrics-listen={metrics}"]
     if any(arg.startswith("--cache-dir=") for arg in original.argv):
@@ -177,7 +179,9 @@ def replica(layout: Layout, original: Service, name: str, args: Sequence[str]) -
     return replace(original, name=name, argv=argv, url=f"http://{metrics}", pids=())
 
 
-def _ours(layout: Layout, name: str, command: str, flags: Sequence[str], health: str) -> Service:
+def _helmspoke_service(
+    layout: Layout, name: str, command: str, flags: Sequence[str], health: str
+) -> Service:
     metrics = free_address()
     argv = [sys.executable, "-m", "helmspoke_cli", command]
     argv += [f"--identity={name}", f"--metrics-listen={metrics}", *flags]

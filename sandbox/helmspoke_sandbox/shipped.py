@@ -1,4 +1,4 @@
-"""Where the manifests and examples are: inside the package in a wheel, else in the checkout."""
+"""Locates the manifests and examples: inside the package in a wheel, or else in the checkout."""
 
 from pathlib import Path
 

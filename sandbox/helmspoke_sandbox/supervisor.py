@@ -1,4 +1,4 @@
-"""Start services side by side, wait until they answer, and say why when one doesn't."""
+"""Starts services in parallel, waits until they answer, and explains why one does not."""
 
 import ssl
 import threading
@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 from helmspoke_core.faults import UserError
 from helmspoke_sandbox.processes import ProcessTable, Service
 
-_PATIENCE = 120.0
+_TIMEOUT_SECONDS = 120.0
 
 
 class _Abandoned(Exception):
@@ -20,19 +20,22 @@ class _Abandoned(Exception):
 
 
 class Supervisor:
+    """Starts the services of a process table, and waits for them to be ready."""
+
     def __init__(self, table: ProcessTable) -> None:
         self._table = table
         self._abandon = threading.Event()
-        # Probes carry no credentials and go to our own loopback ports, so any certificate will do.
+        # Probes send no credentials and go only to the sandbox's loopback ports, so any certificate
+        # is accepted.
         self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         self._tls.check_hostname = False
         self._tls.verify_mode = ssl.CERT_NONE
 
     def together(self, *jobs: Callable[[], object]) -> None:
-        """Run jobs in threads. On a failure or an interrupt, all have ended before it is raised.
+        """Run jobs in threads. A failure or an interrupt is raised only after all have ended.
 
-        Python interrupts only the main thread, so no job is cut short between starting a process
-        and recording it.
+        Python interrupts only the main thread. So no job can be stopped after it has started a
+        process but before it has recorded it.
         """
         pool = ThreadPoolExecutor(max_workers=max(len(jobs), 1))
         try:
@@ -55,15 +58,17 @@ class Supervisor:
         self.until(lambda: self._answers(service), f"{name} to answer", name)
 
     def until(self, done: Callable[[], object], what: str, *needed: str) -> None:
-        """Poll until `done`, and give up at once if one of the `needed` services ends."""
-        deadline = time.monotonic() + _PATIENCE
+        """Poll until `done()` is true. Fail at once if one of the `needed` services exits."""
+        deadline = time.monotonic() + _TIMEOUT_SECONDS
         while not done():
             for name in needed:
                 if self._table.pid(name) is None:
                     raise UserError(f"{name} has exited. {self.tail(name)}")
             if time.monotonic() > deadline:
                 tails = "\n".join(self.tail(name) for name in needed)
-                raise UserError(f"gave up waiting for {what} after {_PATIENCE:.0f} s. {tails}")
+                raise UserError(
+                    f"gave up waiting for {what} after {_TIMEOUT_SECONDS:.0f} s. {tails}"
+                )
             if self._abandon.wait(0.1):
                 raise _Abandoned
 

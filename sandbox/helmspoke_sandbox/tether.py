@@ -1,7 +1,8 @@
-"""Tie a sandbox's life to its owner's, however the owner ends.
+"""Stops a sandbox when the process that owns it ends, however that process ends.
 
-Services run in sessions of their own, so nothing ends them when their owner dies. The owner
-cleans up after an error or a signal; a small process that waits on a pipe covers SIGKILL.
+Services run in their own Unix sessions, so nothing stops them when their owner dies. After an error
+or a signal, the owner stops them itself. After SIGKILL, a small guard process does, which waits for
+a pipe from the owner to close.
 """
 
 import contextlib
@@ -20,7 +21,10 @@ _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 @contextlib.contextmanager
 def tethered(directory: Path, down: Callable[[], None]) -> Iterator[None]:
-    """Call `down` if the block fails or is interrupted, and kill the services if we are killed."""
+    """Call `down` if the block fails or is interrupted.
+
+    Kill the services if the caller is killed.
+    """
     guard = subprocess.Popen(
         [sys.executable, "-m", __name__, directory],
         stdin=subprocess.PIPE,
@@ -32,7 +36,7 @@ def tethered(directory: Path, down: Callable[[], None]) -> Iterator[None]:
         with _handling(signal.default_int_handler):
             yield
     except BaseException:
-        with _handling(signal.SIG_IGN):  # an impatient second Ctrl-C must not cut this short
+        with _handling(signal.SIG_IGN):  # A second Ctrl-C must not interrupt the cleanup.
             down()
         raise
     finally:
@@ -52,5 +56,5 @@ def _handling(
 
 
 if __name__ == "__main__":
-    sys.stdin.read()  # returns when the owner has gone
+    sys.stdin.read()  # This returns when the owner has exited.
     ProcessTable(Path(sys.argv[1])).kill_all()

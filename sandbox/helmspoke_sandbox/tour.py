@@ -1,4 +1,4 @@
-"""The demo's tour: a release on one cluster feeds a release on another.
+"""The demo's tour, in which a release on one cluster provides values to a release on another.
 
 Each step acts as a user would, waits for the result, and returns what it read from the clusters.
 """
@@ -23,7 +23,7 @@ _FILES = EXAMPLES / "tour"
 
 @dataclass(frozen=True, slots=True)
 class Reading:
-    """Something that was read back from a cluster."""
+    """A value that was read from a cluster, to be shown to the user."""
 
     cluster: str
     what: str
@@ -33,11 +33,15 @@ class Reading:
 
 @dataclass(frozen=True, slots=True)
 class Step:
+    """One step of the tour: its title, and the function that performs it."""
+
     title: str
     run: Callable[[], Sequence[Reading]]
 
 
 class Tour:
+    """Runs the demo's steps in one namespace of a sandbox that has the clusters in `CLUSTERS`."""
+
     def __init__(self, sandbox: Sandbox, namespace: str) -> None:
         self._sandbox = sandbox
         self._namespace = namespace
@@ -46,7 +50,7 @@ class Tour:
             sandbox.cluster(name).within(namespace) for name in ("hub", *CLUSTERS)
         )
         self.on_progress: Callable[[str], object] = lambda _: None
-        """Called, while a step waits, with a line for each release."""
+        """Called repeatedly while a step waits, with one line of status for each release."""
 
     def steps(self) -> list[Step]:
         return [
@@ -68,12 +72,14 @@ class Tour:
         return readings
 
     def _publish(self) -> list[Reading]:
-        publisher, home = self._publisher, self._namespace
-        publisher.commit(f"{home}/platform", read_files(_FILES / "git"))
-        publisher.index_chart(f"{home}/charts", read_files(_FILES / "charts" / "web"))
-        publisher.push_artifact(f"{home}/org-config", read_files(_FILES / "oci" / "v1"))
+        publisher, namespace = self._publisher, self._namespace
+        publisher.commit(f"{namespace}/platform", read_files(_FILES / "git"))
+        publisher.index_chart(f"{namespace}/charts", read_files(_FILES / "charts" / "web"))
+        publisher.push_artifact(f"{namespace}/org-config", read_files(_FILES / "oci" / "v1"))
         for cluster in (self._hub, self._east, self._west):
-            cluster.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": home}})
+            cluster.apply(
+                {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}}
+            )
         self._apply(self._hub, "sources.yaml")
         self._apply(self._east, "east.yaml")
         self._apply(self._west, "west.yaml")
@@ -107,11 +113,11 @@ class Tour:
         return self._settings("admins")
 
     def _apply(self, cluster: Cluster, manifest: str) -> None:
-        publisher, home = self._publisher, self._namespace
+        publisher, namespace = self._publisher, self._namespace
         text = Template((_FILES / "manifests" / manifest).read_text()).substitute(
-            PLATFORM_URL=f"{publisher.git_url}/{home}/platform.git",
-            CHARTS_URL=f"{publisher.files_url}/{home}/charts",
-            ORG_CONFIG_URL=f"oci://{publisher.registry}/{home}/org-config",
+            PLATFORM_URL=f"{publisher.git_url}/{namespace}/platform.git",
+            CHARTS_URL=f"{publisher.files_url}/{namespace}/charts",
+            ORG_CONFIG_URL=f"oci://{publisher.registry}/{namespace}/org-config",
         )
         for document in yaml.safe_load_all(text):
             cluster.apply(document)

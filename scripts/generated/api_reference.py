@@ -1,4 +1,4 @@
-"""docs/api.md, from the API models. A type that several fields share is described once."""
+"""Generates docs/api.md from the API models. A type that several fields use is described once."""
 
 import inspect
 import json
@@ -96,7 +96,7 @@ def _type(annotation: Any) -> str:
 
 
 def _special(metadata: Any) -> str | None:
-    """`duration` or `time`, for a string that is constrained as one."""
+    """`duration` or `time` if a string is constrained to that format, or else None."""
     marks = [mark for each in metadata for mark in getattr(each, "metadata", [each])]
     return next((name for mark, name in _SPECIAL.items() if any(m is mark for m in marks)), None)
 

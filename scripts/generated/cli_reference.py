@@ -1,4 +1,4 @@
-"""docs/cli.md, from the commands themselves."""
+"""Generates docs/cli.md from the definitions of the commands."""
 
 import inspect
 from collections.abc import Iterator
@@ -43,7 +43,10 @@ def _leaves(command: Any, name: str) -> Iterator[tuple[str, Any]]:
 
 
 def _help(command: Any) -> str:
-    """A paragraph that begins with \\b keeps its lines, as it does in the terminal."""
+    """A command's help.
+
+    A paragraph that begins with \\b keeps its line breaks, as in a terminal.
+    """
     paragraphs = inspect.cleandoc(command.help or "").split("\n\n")
     return "\n\n".join(
         f"```text{text[1:]}\n```" if text.startswith("\b") else prose(text) for text in paragraphs

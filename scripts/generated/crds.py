@@ -1,4 +1,4 @@
-"""The CustomResourceDefinitions, from the API models."""
+"""Generates the CustomResourceDefinitions from the API models."""
 
 import yaml
 
@@ -19,5 +19,5 @@ def files() -> Files:
     for name, definition in zip(names, DEFINITIONS, strict=True):
         text = yaml.dump(crd(definition), Dumper=_Dumper, sort_keys=False, width=100)
         yield _FOLDER / name, _NOTICE + text
-    # With no suffix, so that `kubectl apply -f` on the folder passes over it.
+    # The file has no suffix, so that `kubectl apply -f` on the folder skips it.
     yield _FOLDER / "Kustomization", _NOTICE + yaml.safe_dump({"resources": sorted(names)})

@@ -1,4 +1,4 @@
-"""The Grafana dashboard. Its JSON is long and repetitive, so the panels are listed here."""
+"""Generates the Grafana dashboard, whose JSON is too long and repetitive to edit by hand."""
 
 import json
 from typing import Any, NamedTuple
@@ -7,13 +7,15 @@ from generated import ROOT, Files
 
 
 class Panel(NamedTuple):
+    """One panel of the dashboard, with one Prometheus query."""
+
     kind: str
     title: str
     query: str
     legend: str = ""
     unit: str = "short"
     bad: bool = False
-    """Red, unless it is zero."""
+    """Whether any value other than zero is shown in red."""
 
 
 def _stat(title: str, query: str, *, bad: bool = False) -> Panel:

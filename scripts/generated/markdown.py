@@ -1,4 +1,4 @@
-"""What the generated pages share."""
+"""Markdown helpers for the generated pages."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -14,7 +14,7 @@ def page(blocks: Iterable[str]) -> str:
 
 
 def prose(text: str) -> str:
-    """Outside code spans, a `<name>` or a `*` is text and not markup."""
+    """Escape `<` and `*` outside code spans, so that they are shown as text."""
     parts = re.split(r"(`[^`]*`)", text)
     parts[::2] = [re.sub(r"([<*])", r"\\\1", part) for part in parts[::2]]
     return "".join(parts)

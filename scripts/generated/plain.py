@@ -1,4 +1,4 @@
-"""Plain YAML for `kubectl apply -k`: the charts, rendered with their default values."""
+"""Generates plain YAML for `kubectl apply -k`, by rendering the charts with default values."""
 
 import subprocess
 
@@ -19,7 +19,7 @@ def files() -> Files:
 
 def _folder(chart: str, namespace: str, flags: list[str], bases: list[str]) -> Files:
     helm = [ensure("tools") / "helm", "template", f"helmspoke-{chart}", _MANIFESTS / chart]
-    # kubectl would run a hook at once, even one that is meant for after an uninstall.
+    # Leave out hooks: kubectl would run them at once, even one that is meant for an uninstall.
     options = [f"--namespace={namespace}", "--no-hooks", *flags]
     done = subprocess.run([*helm, *options], capture_output=True)
     if done.returncode:

@@ -1,4 +1,4 @@
-"""The Python modules and type stubs of the .proto files."""
+"""Generates the Python modules and type stubs for the .proto files."""
 
 import subprocess
 import sys
