@@ -1,7 +1,6 @@
 """The record of one Helm revision, in the format that Helm 3 and Helm 4 share."""
 
 import base64
-import gzip
 import json
 from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -13,7 +12,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validat
 from helmspoke_core.api.base import Json
 from helmspoke_core.api.kinds import Key
 from helmspoke_core.faults import Fault, Reason
-from helmspoke_core.unpacking import GZIP_MAGIC, TooLarge, check_size, unpack_json
+from helmspoke_core.unpacking import GZIP_MAGIC, TooLarge, check_size, pack_json, unpack_json
 from helmspoke_helm.storage import DEFAULT_MAX_SIZE
 
 RECORD_TYPE = "helm.sh/release.v1"
@@ -167,7 +166,7 @@ class Record:
         return cls(body, labels, resource_version, len(text))
 
     def encode(self) -> str:
-        return base64.b64encode(gzip.compress(json.dumps(self.body).encode())).decode()
+        return base64.b64encode(pack_json(json.dumps(self.body).encode())).decode()
 
     def as_failed(self, description: str) -> Self:
         info = {**self.body["info"], "status": "failed", "description": description}
