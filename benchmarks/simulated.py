@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 import grpc
 
 from helmspoke_agent.connection.session import RECONNECT
-from helmspoke_agent.inputs.source_refs import source_uses
+from helmspoke_agent.inputs.source_refs import used_sources
 from helmspoke_core import pki, wire
 from helmspoke_core.api.base import timestamp
 from helmspoke_core.api.kinds import Key
@@ -113,7 +113,7 @@ class SimulatedAgent:
 def _success(order: Assign) -> Report:
     """A report as large as a real one with three Helm revisions. Each output is the value `tag`."""
     key, desired = order.key, Desired.model_validate_json(order.desired)
-    (use,) = source_uses(desired, key.namespace).values()
+    (use,) = used_sources(desired, key.namespace).values()
     message = f"Helm upgrade of {key} with chart workload@1.0.0 succeeded (revision 3)"
     source = SourceStatus(
         kind="HelmRepository",

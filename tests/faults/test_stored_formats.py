@@ -13,8 +13,8 @@ import pytest
 
 from helmspoke_agent.connection.identity import Identity
 from helmspoke_agent.controller.assignment_store import AssignmentStore
-from helmspoke_agent.inputs.source_refs import source_uses
-from helmspoke_agent.ownership.record import read_owner
+from helmspoke_agent.inputs.source_refs import used_sources
+from helmspoke_agent.ownership.record import OwnerRecord, read_owner
 from helmspoke_agent.ownership.revision_labels import fingerprint_of, may_hold_secrets
 from helmspoke_agent.settings import AgentSettings
 from helmspoke_core import pki
@@ -83,7 +83,7 @@ async def test_a_saved_assignment_still_opens_beside_one_that_is_damaged(fleet, 
     assert saved.desired.spec.values == {"output": {"host": "h"}}
     assert saved.desired.inputs[0].content == "dGVhbTogMQ=="
     assert list(saved.revisions) == [
-        use.selector for use in source_uses(saved.desired, "apps").values()
+        use.selector for use in used_sources(saved.desired, "apps").values()
     ]
     assert saved.controls.requested_at
     assert saved.account == AgentAccount()
@@ -100,6 +100,16 @@ async def test_an_owner_record_still_opens(fleet, kube):
     assert (owner.place.driver, owner.place.namespace) == ("secret", "apps")
     assert {ref.key.name for ref in owner.inventory} == {"db", "db-output"}
     assert [key for key, _ in owner.created_outputs] == [Key("apps", "db-output")]
+
+
+def test_an_owner_record_is_written_with_the_names_that_an_earlier_version_reads():
+    document = gzip.decompress(read_data(SECRET, sample("helm-record-owner"))["record"])
+    stored = json.loads(document)
+
+    written = json.loads(OwnerRecord.model_validate_json(document).model_dump_json())
+
+    assert stored["attempts"]["basis"]
+    assert {name: written[name] for name in stored} == stored
 
 
 async def test_an_assignment_that_was_saved_with_its_access_refused_has_no_account(fleet, kube):

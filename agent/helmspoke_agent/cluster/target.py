@@ -68,10 +68,8 @@ class Target:
 
     async def history(self, place: Place | None = None, *, whole: bool = False) -> list[Record]:
         """Helm's records of the release, newest first."""
-        drivers = self.cluster.drivers
-        return await drivers.history(
-            self.kube, place or self.history_place, self.release, whole=whole
-        )
+        place = place or self.history_place
+        return await self.cluster.drivers.history(self.kube, place, self.release, whole=whole)
 
     async def get(self, ref: ObjectRef) -> Json | None:
         """The live object, or None if it or its kind does not exist."""

@@ -79,7 +79,7 @@ class ObjectWatches:
                 )
 
     def history_changed(self, helm_release: Key) -> None:
-        """For a history that these watches can't see, because it is kept in SQL."""
+        """Wake the releases of a history that is kept in SQL, where these watches can't see it."""
         for release in self._releases_by_watched.get(Watched(RECORDS, helm_release), ()):
             self._wake(release)
 
@@ -90,9 +90,8 @@ class ObjectWatches:
         for part, helm_release in _possible_records(meta):
             for release in self._releases_by_watched.get(Watched(RECORDS, helm_release), ()):
                 if kind == "Secret":
-                    self._records_changed(
-                        release, RecordVersions(**{part: int(meta.resource_version)})
-                    )
+                    versions = RecordVersions(**{part: int(meta.resource_version)})
+                    self._records_changed(release, versions)
                 else:
                     self._wake(release)
 

@@ -12,7 +12,7 @@ from helmspoke_agent.controller.saved_assignment import (
     SavedAssignment,
     with_explicit_account,
 )
-from helmspoke_agent.inputs.source_refs import source_uses
+from helmspoke_agent.inputs.source_refs import used_sources
 from helmspoke_core.accounts import AgentAccount, NoAccount
 from helmspoke_core.api.base import explain
 from helmspoke_core.assignment import (
@@ -90,7 +90,7 @@ def _assign(
         return held, Refusal(order.stamp, _held_after_restore(saved.stamp, order.stamp))
     try:
         desired = Desired.model_validate_json(order.desired)
-        uses = source_uses(desired, order.key.namespace).values()
+        uses = used_sources(desired, order.key.namespace).values()
     except ValidationError as error:
         kept = saved and _with_controls(saved, order.stamp, controls)
         return kept, _unsupported(order.stamp, error)

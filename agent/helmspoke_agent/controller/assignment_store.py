@@ -3,9 +3,7 @@
 So the agent can go on while the hub is down, even after it restarts.
 """
 
-import gzip
 import logging
-import zlib
 from collections.abc import AsyncIterator
 
 from helmspoke_agent.controller.saved_assignment import SavedAssignment, with_explicit_account
@@ -15,6 +13,7 @@ from helmspoke_core.digests import digest
 from helmspoke_core.faults import Fault, Reason
 from helmspoke_core.kube.client import Kube
 from helmspoke_core.kube.data import encode, read_data
+from helmspoke_core.unpacking import pack_json, unpack_json
 
 log = logging.getLogger(__name__)
 
@@ -40,11 +39,11 @@ class AssignmentStore:
         ):
             for body in page["items"]:
                 try:
-                    packed = read_data(SECRET, body)["assignment"]
-                    saved = _upgraded(SavedAssignment.model_validate_json(gzip.decompress(packed)))
+                    document = unpack_json(read_data(SECRET, body)["assignment"], None)
+                    saved = _upgraded(SavedAssignment.model_validate_json(document))
                     if saved.ending or saved.desired:  # Reading `desired` validates it.
                         yield saved
-                except (KeyError, ValueError, OSError, EOFError, zlib.error):
+                except (KeyError, ValueError):
                     log.error("Secret %s is damaged or from a newer agent", Key.of(body))
 
     async def save(self, saved: SavedAssignment) -> None:
@@ -87,4 +86,4 @@ def _upgraded(saved: SavedAssignment) -> SavedAssignment:
 
 
 def _pack(saved: SavedAssignment) -> bytes:
-    return gzip.compress(saved.model_dump_json().encode())
+    return pack_json(saved.model_dump_json().encode())

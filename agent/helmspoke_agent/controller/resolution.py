@@ -17,16 +17,18 @@ from helmspoke_agent.cluster.target import Cluster, Target
 from helmspoke_agent.cluster.watches import RECORDS, Watched
 from helmspoke_agent.controller.saved_assignment import SavedAssignment
 from helmspoke_agent.inputs.resolve import Inputs, SourceAtRevision, resolve
-from helmspoke_agent.inputs.source_refs import SourceUse, query_for, secret_refs, source_uses
+from helmspoke_agent.inputs.source_refs import UsedSource, query_for, used_sources
 from helmspoke_agent.redaction.secrets import Secrets
 from helmspoke_agent.sources.query import Query
 from helmspoke_agent.sources.store import Sources
 from helmspoke_core.accounts import NoAccount
 from helmspoke_core.api.kinds import Key
+from helmspoke_core.api.references import source_secrets
+from helmspoke_core.api.release import ReleaseSpec
 from helmspoke_core.assignment import address_of
 from helmspoke_core.faults import Fault, Reason, UserError
 
-SourceQueries = Sequence[tuple[SourceUse, Query]]
+SourceQueries = Sequence[tuple[UsedSource, Query]]
 """Each source of a release, with the query that asks it for its newest revision."""
 
 
@@ -35,6 +37,7 @@ class Resolution:
     """The inputs of an assignment, and what must be followed to notice when they change."""
 
     target: Target
+    spec: ReleaseSpec
     inputs: Inputs
     revisions: dict[str, str]
     """The revision of each source that was read, by selector."""
@@ -64,7 +67,7 @@ async def resolve_assignment(
         secrets.spare(public_names(assignment, inputs))
         await secrets.learn("values", list(inputs.secrets))
         to_watch = list(objects_to_watch(assignment, target))
-        yield Resolution(target, inputs, revisions, queries, to_watch)
+        yield Resolution(target, assignment.desired.spec, inputs, revisions, queries, to_watch)
 
 
 def target_of(assignment: SavedAssignment, cluster: Cluster) -> Target:
@@ -87,8 +90,9 @@ def objects_to_watch(assignment: SavedAssignment, target: Target) -> Iterator[Wa
             yield Watched(entry.kind, entry.key(release.namespace))
     for produced in spec.produces:
         yield Watched(produced.kind, outputs.key_of(produced, release))
-    for use in source_uses(assignment.desired, assignment.key.namespace).values():
-        for ref in secret_refs(use, spec).values():
+    for source in assignment.desired.sources:
+        needed = source_secrets(spec, assignment.key.namespace, source.key, source.parsed)
+        for ref, _ in needed.values():
             if ref.location == "Target":
                 yield Watched("Secret", Key(release.namespace, ref.name))
 
@@ -100,7 +104,7 @@ async def read_queries(
     desired = assignment.desired
     queries = [
         (use, await query_for(use, desired.spec, assignment.controls, target))
-        for use in source_uses(desired, assignment.key.namespace).values()
+        for use in used_sources(desired, assignment.key.namespace).values()
     ]
     logins = (
         value

@@ -8,7 +8,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from helmspoke_agent.inputs.source_refs import SourceUse
+from helmspoke_agent.inputs.source_refs import UsedSource
 from helmspoke_core.accounts import Account, AgentAccount, NoAccount, parse_account
 from helmspoke_core.api.base import OpenModel
 from helmspoke_core.api.kinds import Key
@@ -90,7 +90,7 @@ class SavedAssignment(OpenModel):
         """The stamp that the hub is told. It is empty once the assignment is ending."""
         return Stamp() if self.ending else self.stamp
 
-    def revision_of(self, use: SourceUse) -> str | None:
+    def revision_of(self, use: UsedSource) -> str | None:
         """The revision at which a source is to be read. None: none has been chosen yet."""
         return use.pin or self.revisions.get(use.selector)
 

@@ -11,7 +11,7 @@ from helmspoke_agent.controller.saved_assignment import SavedAssignment
 from helmspoke_agent.controller.services import Services
 from helmspoke_agent.inputs.poller import Poll
 from helmspoke_agent.inputs.resolve import Inputs
-from helmspoke_agent.inputs.source_refs import SourceUse
+from helmspoke_agent.inputs.source_refs import UsedSource
 from helmspoke_agent.redaction.secrets import Secrets
 from helmspoke_core.api.kinds import Key
 from helmspoke_core.api.status import SourceStatus
@@ -32,7 +32,7 @@ class SourceFollower:
         self._services = services
         self._current = current
         self._secrets = secrets
-        self._polls: list[tuple[SourceUse, Poll]] = []
+        self._polls: list[tuple[UsedSource, Poll]] = []
         self._choose_after = time.monotonic()
         """A source's first revision must come from a poll that began after this time."""
         self._poll_after = time.monotonic() if current.latest and current.latest.edited else None
@@ -143,11 +143,13 @@ def _calls_for_poll(before: SavedAssignment, after: SavedAssignment) -> bool:
     return edited or before.controls.requested_at != after.controls.requested_at
 
 
-def _is_polled(use: SourceUse, assignment: SavedAssignment) -> bool:
+def _is_polled(use: UsedSource, assignment: SavedAssignment) -> bool:
     return not (assignment.controls.suspend or use.source.parsed.suspend or assignment.ending)
 
 
-def _status(assignment: SavedAssignment, use: SourceUse, poll: Poll, revision: str) -> SourceStatus:
+def _status(
+    assignment: SavedAssignment, use: UsedSource, poll: Poll, revision: str
+) -> SourceStatus:
     polled = _is_polled(use, assignment)
     return SourceStatus(
         kind=use.source.kind,

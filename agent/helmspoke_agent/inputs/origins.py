@@ -13,15 +13,14 @@ def summarise_origins(origins: Mapping[str, str]) -> tuple[ValuesOrigin, ...]:
 
     If there are too many paths, all are shortened to the greatest depth at which they fit.
     """
-    paths = [(_SEGMENT.findall(path), where) for path, where in origins.items()]
+    paths = [(_SEGMENT.findall(dotted), where) for dotted, where in origins.items()]
     shown: dict[tuple[str, str], None] = {}
-    for depth in range(min(max((len(segments) for segments, _ in paths), default=0), 8), 0, -1):
-        shown = dict.fromkeys(
-            (where, ".".join(segments[:depth])[:200]) for segments, where in paths
-        )
+    deepest = max((len(path) for path, _ in paths), default=0)
+    for depth in range(min(deepest, 8), 0, -1):
+        shown = dict.fromkeys((where, ".".join(path[:depth])[:200]) for path, where in paths)
         if len(shown) <= MOST_ORIGIN_KEYS:
             break
     by_input: dict[str, list[str]] = {}
-    for where, path in list(shown)[:MOST_ORIGIN_KEYS]:
-        by_input.setdefault(where, []).append(path)
+    for where, dotted in list(shown)[:MOST_ORIGIN_KEYS]:
+        by_input.setdefault(where, []).append(dotted)
     return tuple(ValuesOrigin(input=where, keys=tuple(keys)) for where, keys in by_input.items())

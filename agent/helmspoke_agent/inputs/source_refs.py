@@ -7,6 +7,7 @@ from helmspoke_agent.cluster.target import Target
 from helmspoke_agent.sources.query import Credentials, Query
 from helmspoke_core.api.base import seconds
 from helmspoke_core.api.kinds import SECRET, Key
+from helmspoke_core.api.references import SourceUse, source_secrets, source_uses
 from helmspoke_core.api.release import ReleaseSpec, SourceKey
 from helmspoke_core.api.sources import SecretRef
 from helmspoke_core.assignment import Controls, Desired, Source, address_of, selector_of
@@ -15,8 +16,8 @@ from helmspoke_core.kube.data import decode, read_data
 
 
 @dataclass(frozen=True, slots=True)
-class SourceUse:
-    """One source, as one release uses it."""
+class UsedSource:
+    """A source that the hub sent with an assignment, and how that release uses it."""
 
     source: Source
     chart: str
@@ -33,37 +34,36 @@ class SourceUse:
         return selector_of(self.source.key, self.source.spec, self.chart, self.version)
 
 
-def source_uses(desired: Desired, namespace: str) -> dict[SourceKey, SourceUse]:
-    """The sources of a release whose HelmRelease is in `namespace`."""
+def used_sources(desired: Desired, namespace: str) -> dict[SourceKey, UsedSource]:
+    """The sources of a release whose HelmRelease is in `namespace`.
+
+    Raises `ValidationError` if the spec of a source can't be read.
+    """
     spec = desired.spec
-    pins = {SourceKey(pin.kind, pin.key(namespace)): pin.revision for pin in spec.pins}
-    uses = {}
+    # Admission refuses a spec with no chart. If one arrives anyway, it must fail only its own
+    # reconciliation, and not the session that accepts it.
+    uses = source_uses(spec, namespace) if spec.chart or spec.chart_ref else []
+    # A source that the spec names twice is read once, as its first use says.
+    first_uses = {use.source: use for use in reversed(uses)}
+    used = {}
     for source in desired.sources:
-        chart, version, interval = "", "*", source.parsed.interval
-        if spec.chart and source.key == spec.chart_source(namespace):
-            interval = spec.chart.spec.interval or interval
-            if source.kind == "HelmRepository":
-                chart, version = spec.chart.spec.chart, spec.chart.spec.version or "*"
-        uses[source.key] = SourceUse(
-            source, chart, version, seconds(interval), pins.get(source.key)
-        )
-    return uses
+        use = first_uses.get(source.key, SourceUse(source.key))
+        own_interval = source.parsed.interval  # This validates the source's spec.
+        interval = seconds(use.interval or own_interval)
+        used[source.key] = UsedSource(source, use.chart, use.version, interval, use.pin)
+    return used
 
 
-def secret_refs(use: SourceUse, spec: ReleaseSpec) -> dict[str, SecretRef]:
-    refs = use.source.parsed.secret_refs()
-    if verify := spec.chart_verification_key(use.source.key):
-        refs["verify"] = verify
-    return refs
-
-
-async def query_for(use: SourceUse, spec: ReleaseSpec, controls: Controls, target: Target) -> Query:
+async def query_for(
+    use: UsedSource, spec: ReleaseSpec, controls: Controls, target: Target
+) -> Query:
     """The query for a source, with its credentials from the hub or from the target cluster."""
     source, name = use.source.parsed, str(use.source.key)
     sent = controls.credentials.get(name)
     from_hub = sent.roles if sent and sent.address == address_of(source) else {}
     roles: dict[str, Mapping[str, bytes]] = {}
-    for role, ref in secret_refs(use, spec).items():
+    needed = source_secrets(spec, target.hub_key.namespace, use.source.key, source)
+    for role, (ref, _) in needed.items():
         if ref.location == "Target":
             roles[role] = await _secret_in_target(target, ref, name)
         else:

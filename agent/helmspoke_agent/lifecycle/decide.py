@@ -124,9 +124,8 @@ def decide(wanted: WantedState, observed: ObservedState) -> Decision:
         return action
     # A suspended release changes nothing, but is still Ready if nothing needs to change.
     settled = _converge(wanted, observed) is NoAction.IN_SYNC or action is Action.CLAIM_REVISION
-    return (
-        NoAction.IN_SYNC if settled and observed.ownership is Ownership.OURS else NoAction.SUSPENDED
-    )
+    is_ours = observed.ownership is Ownership.OURS
+    return NoAction.IN_SYNC if settled and is_ours else NoAction.SUSPENDED
 
 
 def _prerequisite(wanted: WantedState, observed: ObservedState) -> Decision | None:

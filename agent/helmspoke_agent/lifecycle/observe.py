@@ -66,47 +66,42 @@ async def observation_from(
     context: ActionContext, owner: OwnerRecord | None, place: Place, history: list[Record]
 ) -> Observation:
     """The observation of these records. An action that already has them need not read again."""
-    target = context.target
-    await learn_secrets(
-        context.secrets, history, context.inputs.values.tree, context.inputs.secrets
-    )
+    target, inputs = context.target, context.inputs
+    await learn_secrets(context.secrets, history, inputs.values.tree, inputs.secrets)
     installed = list(takewhile(lambda record: not _was_uninstalled(record), history))
-    latest, rendered = (
-        await _latest(context, installed[0], owner, place) if installed else (None, None)
-    )
+    latest, rendered = None, None
+    if installed:
+        latest, rendered = await _latest(context, installed[0], owner, place)
     survivors = await _survivors(target, owner, history) if owner and not installed else {}
     good = (
         r.revision
         for r in installed[1:]
         if _was_good(context, r) and _is_trusted(context, r, owner, place)
     )
-    observed = ObservedState(
+    was_recorded = bool(installed and owner and owner.deployed)
+    state = ObservedState(
         ownership=ownership_of(owner, target),
         latest=latest,
         misplaced=place != target.history_place,
-        ever_deployed=bool(installed and owner and owner.deployed)
-        or any(map(_was_deployed, installed)),
+        ever_deployed=was_recorded or any(map(_was_deployed, installed)),
         adopted=bool(owner and owner.adopted) or _takes_ownership(context),
         survivors=bool(survivors),
         rollback_target=next(good, None),
         attempts=_attempts(context, owner) if owner else Attempts(),
         test=owner.test if owner and _has_test_result(owner, latest) else None,
     )
-    return Observation(owner, place, history, observed, survivors, rendered)
+    return Observation(owner, place, history, state, survivors, rendered)
 
 
 async def learn_secrets(
     secrets: Secrets, history: list[Record], values: Json, read_now: Sequence[object]
 ) -> None:
     """Let the redactor learn what was read from Secrets: now, and perhaps for earlier revisions."""
-    with_secrets = [record for record in history if may_hold_secrets(record)]
-    size, configs = (
-        sum(record.size for record in with_secrets),
-        [record.config for record in with_secrets],
-    )
-    earlier = (
-        await off_loop_if_large(size, values_no_longer_set, configs, values) if with_secrets else []
-    )
+    earlier = []
+    if with_secrets := [record for record in history if may_hold_secrets(record)]:
+        size = sum(record.size for record in with_secrets)
+        configs = [record.config for record in with_secrets]
+        earlier = await off_loop_if_large(size, values_no_longer_set, configs, values)
     await secrets.learn("values", [*read_now, *earlier])
 
 
@@ -207,8 +202,5 @@ def _was_good(context: ActionContext, record: Record) -> bool:
     tests = (hook for hook in record.hooks if "test" in hook.get("events", ()))
     passed = all(hook.get("last_run", {}).get("phase") != "Failed" for hook in tests)
     tests_ignored = not context.spec.test.enable or ignores_test_failures(context.spec, "upgrade")
-    return (
-        _was_deployed(record)
-        and " failed: " not in record.description
-        and (passed or tests_ignored)
-    )
+    deployed = _was_deployed(record) and " failed: " not in record.description
+    return deployed and (passed or tests_ignored)

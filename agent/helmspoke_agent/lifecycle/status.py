@@ -44,11 +44,8 @@ def conditions(
         case RetryAt():
             return [_ready_after_failure(observation), *found]
         case NoAction.RETRIES_EXCEEDED | NoAction.NO_ROLLBACK_TARGET:
-            return [
-                _ready_after_failure(observation),
-                Condition.of(api.STALLED, True, *_stall_cause(observation, decision)),
-                *found,
-            ]
+            stalled = Condition.of(api.STALLED, True, *_stall_cause(observation, decision))
+            return [_ready_after_failure(observation), stalled, *found]
         case (
             NoAction.CONFLICT
             | NoAction.ADOPTION_REQUIRED
@@ -56,10 +53,8 @@ def conditions(
             | NoAction.HISTORY_LOST
             | NoAction.SUSPENDED
         ):
-            return [
-                Condition.of(api.READY, False, *_blocking_cause(context, observation, decision)),
-                *found,
-            ]
+            reason, message = _blocking_cause(context, observation, decision)
+            return [Condition.of(api.READY, False, reason, message), *found]
         case _:
             assert_never(decision)
 
@@ -81,9 +76,9 @@ def observed(context: ActionContext, observation: Observation, decision: Decisio
     )
     if owner is None or decision is NoAction.CONFLICT:
         return of_inputs
+    history = tuple(_snapshot(record, owner) for record in observation.history[:_HISTORY_SHOWN])
     return of_inputs.copy_with(
-        history=tuple(_snapshot(record, owner) for record in observation.history[:_HISTORY_SHOWN])
-        or None,
+        history=history or None,
         storage_driver=observation.place.driver,
         last_attempted_generation=context.generation,
         last_attempted_revision_digest=context.inputs.chart.digest,
@@ -100,12 +95,8 @@ def observed(context: ActionContext, observation: Observation, decision: Decisio
 
 def _released(observation: Observation, decision: Decision) -> Condition | None:
     failure, latest = observation.state.attempts.failure, observation.state.latest
-    if (
-        latest
-        and latest.status == "deployed"
-        and latest.matches
-        and decision is not NoAction.CONFLICT
-    ):
+    is_deployed = latest and latest.status == "deployed" and latest.matches
+    if is_deployed and decision is not NoAction.CONFLICT:
         record = observation.history[0]
         installed = _action_of(record) == "install"
         return Condition.of(
@@ -122,10 +113,8 @@ def _released(observation: Observation, decision: Decision) -> Condition | None:
 
 
 def _ready_after_failure(observation: Observation) -> Condition:
-    failure, remediation = (
-        observation.state.attempts.failure,
-        observation.state.attempts.remediation,
-    )
+    attempts = observation.state.attempts
+    failure, remediation = attempts.failure, attempts.remediation
     if failure is None:  # A retry after earlier failures was cut short, and has no result.
         return Condition.of(api.READY, False, Reason.PROGRESSING_WITH_RETRY, "Waiting to retry")
     if remediation:

@@ -4,7 +4,6 @@ It is a Secret in the release's namespace, beside Helm's own records. So it outl
 another installation can take over where this one stopped. These models are a stored format.
 """
 
-import gzip
 import secrets
 from datetime import UTC, datetime
 from functools import partial
@@ -19,7 +18,7 @@ from helmspoke_core.api.names import owner_record_name
 from helmspoke_core.digests import keyed_digest
 from helmspoke_core.faults import Fault, Reason
 from helmspoke_core.kube.data import encode, read_data
-from helmspoke_core.unpacking import TooLarge, unpack_json
+from helmspoke_core.unpacking import TooLarge, pack_json, unpack_json
 from helmspoke_helm.manifests import ObjectRef
 from helmspoke_helm.offload import unpack_off_loop_if_large
 from helmspoke_helm.storage.record import Place, Record
@@ -208,7 +207,7 @@ async def write_owner(target: Target, owner: OwnerRecord, changed: OwnerRecord) 
         "labels": {"helmspoke.io/record": "owner"},
         "annotations": {"helmspoke.io/release": str(changed.hub_key)},
     }
-    data = encode({"record": gzip.compress(changed.model_dump_json().encode())})
+    data = encode({"record": pack_json(changed.model_dump_json().encode())})
     body = SECRET.body(record_key(target.release), metadata, type="helmspoke.io/owner", data=data)
     write = target.kube.replace if owner.resource_version else target.kube.create
     return _as_stored(changed, await write(SECRET, body))

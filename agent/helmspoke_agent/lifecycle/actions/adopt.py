@@ -33,11 +33,9 @@ async def take_owner_record(context: ActionContext, observation: Observation) ->
     """
     target = context.target
     installation = target.cluster.installation
-    if observation.owner:
-        log.info("taking over from installation %s", observation.owner.installation)
-        await write_owner(
-            target, observation.owner, observation.owner.copy_with(installation=installation)
-        )
+    if owner := observation.owner:
+        log.info("taking over from installation %s", owner.installation)
+        await write_owner(target, owner, owner.copy_with(installation=installation))
         return None
     adopted = observation.state.latest is not None
     owner = OwnerRecord(
@@ -57,12 +55,9 @@ async def take_owner_record(context: ActionContext, observation: Observation) ->
         elif error.status != 409:
             raise
         return None
-    # An existing history is read again: its earlier owner may have added to it until just now.
-    return (
-        None
-        if observation.history
-        else await observation_from(context, owner, observation.place, [])
-    )
+    if observation.history:
+        return None  # Read it again: its earlier owner may have added to it until just now.
+    return await observation_from(context, owner, observation.place, [])
 
 
 async def _take_fields_from_flux(target: Target, ref: ObjectRef) -> None:

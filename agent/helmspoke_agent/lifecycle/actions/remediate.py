@@ -28,16 +28,14 @@ async def roll_back(
     context: ActionContext, owner: OwnerRecord, observation: Observation, revision: int
 ) -> None:
     """Run `helm rollback`. Its revision is claimed first, because that command sets no labels."""
-    target = context.target
+    target, spec = context.target, context.spec
     good = next(record for record in observation.history if record.revision == revision)
     fingerprint = fingerprint_of(good, owner) or ""
     claim = RevisionClaim(revision=observation.history[0].revision + 1, fingerprint=fingerprint)
     owner = await write_owner(target, owner, owner.copy_with(claim=claim))
     await make_safe_for_helm(context, owner, observation.history)
-    options = arguments.rollback(context.spec, revision, good.server_side)
-    command = target.command(
-        "rollback", options, context.spec.rollback.timeout or context.spec.timeout
-    )
+    options = arguments.rollback(spec, revision, good.server_side)
+    command = target.command("rollback", options, spec.rollback.timeout or spec.timeout)
     what = f"Helm rollback of {target.release} to revision {revision}"
     await _run_remediation(context, owner, observation, command, what)
 
