@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 from helmspoke_core.api.base import Json
 from helmspoke_core.api.kinds import Key
 from helmspoke_core.faults import Fault, Reason
-from helmspoke_helm.offload import WORTH_A_THREAD, off_loop_if_large
-from helmspoke_helm.values import Budget, ValuesLimits, parse_values
+from helmspoke_helm.offload import THREAD_THRESHOLD, off_loop_if_large
+from helmspoke_helm.values import ValuesBudget, ValuesLimits, parse_values
 
 _SEPARATOR = re.compile(r"^---(?:[ \t]*|[ \t]+#.*)\r?$", re.MULTILINE)
 _OTHER_SEPARATOR = re.compile(r"(?:^|[\r\x85\u2028\u2029])(?:---|\.\.\.)", re.MULTILINE)
 """Text that some YAML parser might read as the start of another document."""
 _WHERE = "the release's manifest"
 _LIMITS = ValuesLimits(max_size=64 * 2**20, max_depth=500, max_nodes=2_000_000)
-MOST_OBJECTS = 20_000
+MAX_OBJECTS = 20_000
 """The limit on objects in one release. An empty document counts as one object."""
 _DOCUMENT_COST = 100
 """The fixed cost of parsing a document, even an empty one, expressed in bytes of text."""
@@ -63,28 +63,28 @@ async def read_documents(manifests: Sequence[str], namespace: str) -> list[list[
     # YAML aliases can make a short text slow to parse.
     aliases = any("&" in manifest and "*" in manifest for manifest in manifests)
     return await off_loop_if_large(
-        WORTH_A_THREAD if aliases else size, _documents_in, manifests, namespace
+        THREAD_THRESHOLD if aliases else size, _documents_in, manifests, namespace
     )
 
 
 def _documents_in(manifests: Sequence[str], namespace: str) -> list[list[Document]]:
     """Parse in Helm's dialect of YAML, so that the objects are those that Helm applied."""
-    excess = f"has over {MOST_OBJECTS} objects or {_LIMITS.max_nodes} values: split the chart"
-    budget, count = Budget(_LIMITS.max_nodes, _LIMITS.max_size, excess), 0
+    excess = f"has over {MAX_OBJECTS} objects or {_LIMITS.max_nodes} values: split the chart"
+    budget, count = ValuesBudget(_LIMITS.max_nodes, _LIMITS.max_size, excess), 0
 
     def read(text: str) -> Document:
         nonlocal count
         tree = parse_values(text.encode(errors="replace"), _WHERE, secret=True, limits=_LIMITS)
         budget.spend(tree, _WHERE)
         bodies = list(_flatten(tree)) if tree else []
-        if (count := count + max(len(bodies), 1)) > MOST_OBJECTS:
+        if (count := count + max(len(bodies), 1)) > MAX_OBJECTS:
             raise Fault(Reason.VALUES_ERROR, f"{_WHERE} {excess}")
         objects = {ref: body for body in bodies if (ref := _ref_of(body, namespace))}
         lists = any(key.lower() == "items" for body in objects.values() for key in body)
         may_hide_objects = len(objects) < len(bodies) or lists or _OTHER_SEPARATOR.search(text)
         return Document(text, objects, not may_hide_objects)
 
-    return [list(map(read, _SEPARATOR.split(each, MOST_OBJECTS + 1))) for each in manifests]
+    return [list(map(read, _SEPARATOR.split(each, MAX_OBJECTS + 1))) for each in manifests]
 
 
 def _flatten(body: Any) -> Iterator[Any]:
@@ -114,11 +114,11 @@ def helm_ownership(release: Key) -> Json:
 
 def belongs_to(body: Json, release: Key) -> bool:
     """Whether an object's annotations say that it belongs to the Helm release `release`."""
-    annotations = marks(body, "annotations")
+    annotations = metadata_map(body, "annotations")
     return (annotations.get(_RELEASE_NAMESPACE), annotations.get(_RELEASE_NAME)) == release
 
 
-def marks(body: Json, field: str) -> Json:
+def metadata_map(body: Json, field: str) -> Json:
     """An object's `labels` or `annotations`. Empty if the manifest has no map there."""
     found = body["metadata"].get(field)
     return found if isinstance(found, dict) else {}
@@ -126,4 +126,7 @@ def marks(body: Json, field: str) -> Json:
 
 def is_kept(body: Json) -> bool:
     """Whether an object has `helm.sh/resource-policy: keep`, so that Helm never deletes it."""
-    return str(marks(body, "annotations").get("helm.sh/resource-policy")).strip().lower() == "keep"
+    return (
+        str(metadata_map(body, "annotations").get("helm.sh/resource-policy")).strip().lower()
+        == "keep"
+    )

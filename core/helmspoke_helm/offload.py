@@ -14,7 +14,7 @@ from helmspoke_core.unpacking import TooLarge
 P = ParamSpec("P")
 T = TypeVar("T")
 
-WORTH_A_THREAD = 32 * 1024
+THREAD_THRESHOLD = 32 * 1024
 """The input size, in bytes, from which work is moved to a thread."""
 _UNPACKING = ThreadPoolExecutor(2, "unpack")
 """A pool of only two threads, because each job may use several times its limit in memory.
@@ -27,7 +27,7 @@ async def off_loop_if_large(
     size: int, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs
 ) -> T:
     """Call `work`, in a thread if `size` is large."""
-    if size < WORTH_A_THREAD:
+    if size < THREAD_THRESHOLD:
         return work(*args, **kwargs)
     return await asyncio.to_thread(work, *args, **kwargs)
 
@@ -38,9 +38,9 @@ async def unpack_off_loop_if_large(packed_size: int, unpack: Callable[[int], T],
     `unpack` must raise `TooLarge` if its result is over the limit that it is given. Small data can
     unpack to a large result, so it is first tried on the event loop with a low limit.
     """
-    if packed_size < WORTH_A_THREAD:
+    if packed_size < THREAD_THRESHOLD:
         with contextlib.suppress(TooLarge):
-            return unpack(min(8 * WORTH_A_THREAD, limit))
+            return unpack(min(8 * THREAD_THRESHOLD, limit))
     return await asyncio.get_running_loop().run_in_executor(_UNPACKING, _unpack, unpack, limit)
 
 

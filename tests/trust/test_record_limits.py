@@ -7,7 +7,7 @@ import weakref
 import pytest
 
 from helmspoke_core.faults import Fault, Reason
-from helmspoke_helm.manifests import MOST_OBJECTS, read_documents
+from helmspoke_helm.manifests import MAX_OBJECTS, read_documents
 from helmspoke_helm.offload import unpack_off_loop_if_large
 from helmspoke_helm.storage.record import Record
 
@@ -40,8 +40,8 @@ def test_values_may_differ_in_case_alone():
 
 
 def test_manifests_that_are_read_together_share_one_limit():
-    half = "---\n" * (MOST_OBJECTS // 2)
-    assert len(asyncio.run(read_documents([half], "apps"))[0]) > MOST_OBJECTS // 2
+    half = "---\n" * (MAX_OBJECTS // 2)
+    assert len(asyncio.run(read_documents([half], "apps"))[0]) > MAX_OBJECTS // 2
 
     with pytest.raises(Fault, match="split the chart"):
         asyncio.run(read_documents([half, half], "apps"))

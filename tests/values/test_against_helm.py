@@ -6,7 +6,7 @@ import json
 import pytest
 
 from helmspoke_core.faults import Fault
-from helmspoke_helm.values import Assignment, compose, parse_values
+from helmspoke_helm.values import TargetPathValue, compose, parse_values
 from helmspoke_helm.versions import Range, Version, highest
 from tests.values import generate
 from tests.values.helm import HelmRefused, exactly
@@ -77,7 +77,7 @@ def assignment(rng, name):
     ]
     content = rng.choice([*scalars, *scalars, "{" + ",".join(rng.sample(scalars, 2)) + "}"])
     quote = rng.choice(["", "", "", "", "'", '"'])
-    return Assignment(path, f"{quote}{content}{quote}".encode(), False, "test", False)
+    return TargetPathValue(path, f"{quote}{content}{quote}".encode(), False, "test", False)
 
 
 def flux_flag(assignment):

@@ -5,13 +5,13 @@ import traceback
 import pytest
 
 from helmspoke_core.faults import Fault, Reason
-from helmspoke_helm.values import Assignment, compose, confine, merge, origins, parse_values
+from helmspoke_helm.values import TargetPathValue, compose, merge, nest_under, origins, parse_values
 from tests.values.helm import exactly
 
 
 def at(path, content, *, literal=False, where="Secret data/db, key password"):
     data = content if isinstance(content, bytes) else content.encode()
-    return Assignment(path, data, literal, where, secret=True)
+    return TargetPathValue(path, data, literal, where, secret=True)
 
 
 def refusal(*assignments, layers=()):
@@ -42,14 +42,14 @@ def test_later_inputs_win_and_target_paths_win_over_all():
 
 
 def test_confined_values_set_nothing_outside_their_path():
-    assert confine({"admin": True}, r"rbac.k8s\.io") == {"rbac": {"k8s.io": {"admin": True}}}
-    assert confine({}, "rbac") == {}
+    assert nest_under({"admin": True}, r"rbac.k8s\.io") == {"rbac": {"k8s.io": {"admin": True}}}
+    assert nest_under({}, "rbac") == {}
 
 
 @pytest.mark.parametrize("under", ["", "a..b", ".a", "a.", "a[0]"])
 def test_under_must_be_a_path_of_keys(under):
     with pytest.raises(Fault, match="is not a path"):
-        confine({}, under)
+        nest_under({}, under)
 
 
 def test_strings_that_look_like_something_else_stay_strings(helm):

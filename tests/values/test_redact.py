@@ -11,7 +11,7 @@ from helmspoke_core.api.kinds import Key
 from helmspoke_core.api.status import Condition, Observed
 from helmspoke_core.assignment import Stamp
 from helmspoke_core.report import Findings, Report
-from helmspoke_helm.values import Assignment, compose
+from helmspoke_helm.values import TargetPathValue, compose
 from tests.values import generate
 from tests.values.helm import HelmRefused
 
@@ -83,7 +83,7 @@ def test_a_template_error_keeps_its_cause_and_loses_the_value(helm, template, re
 
 @pytest.mark.parametrize("content", [r"Zq7\Xw", "'Zq7'", "{Zq7,Xw9}", "-00482913", "TRUE"])
 def test_content_is_removed_in_the_form_that_a_target_path_gives_it(helm, content):
-    composed = compose([], [Assignment("p", content.encode(), False, "Secret", True)])
+    composed = compose([], [TargetPathValue("p", content.encode(), False, "Secret", True)])
     error = helm_error(helm, composed, '{{ fail (print "got " .Values.p) }}')
     got = re.search("got (.*)", redactor(content)(error))[1]
     assert got in (MARK, f"[{MARK} {MARK}]")

@@ -64,7 +64,7 @@ class Reconciliation:
 
         Returns the seconds until the next reconciliation, and the records that this one has read.
         """
-        self._secrets.spare(public_names(self._assignment))
+        self._secrets.set_public(public_names(self._assignment))
         async with contextlib.AsyncExitStack() as stack:
             with self._reporting_slow_inputs():
                 async with self.cancellation.until_assignment_changes():
@@ -138,7 +138,7 @@ class Reconciliation:
                 revision=inputs.chart_source_revision, chosen=dict(inputs.chart.dependencies)
             )
         )
-        self._secrets.spare(public_names(assignment, inputs))
+        self._secrets.set_public(public_names(assignment, inputs))
         context = ActionContext(
             target=target,
             has_owned=assignment.has_owned,
@@ -162,7 +162,7 @@ class Reconciliation:
         if isinstance(account, NoAccount):
             return
         key = self._assignment.key
-        self._secrets.spare([str(key), str(removal.helm_key)])
+        self._secrets.set_public([str(key), str(removal.helm_key)])
         context = ReleaseContext(
             target=self._cluster.target(key, removal.helm_key, account),
             has_owned=self._assignment.has_owned,

@@ -55,7 +55,7 @@ async def resolve_assignment(
     is read from Secrets, so that the caller can redact its results and errors. Pass a new one,
     and never that of an assigned release.
     """
-    secrets.spare(public_names(assignment))
+    secrets.set_public(public_names(assignment))
     target = target_of(assignment, cluster)
     queries = await read_queries(assignment, target, secrets)
     revisions = {
@@ -64,7 +64,7 @@ async def resolve_assignment(
     }
     at_revisions = assignment.copy_with(revisions=revisions)
     async with resolve_inputs(at_revisions, queries, sources, target) as inputs:
-        secrets.spare(public_names(assignment, inputs))
+        secrets.set_public(public_names(assignment, inputs))
         await secrets.learn("values", list(inputs.secrets))
         to_watch = list(objects_to_watch(assignment, target))
         yield Resolution(target, assignment.desired.spec, inputs, revisions, queries, to_watch)

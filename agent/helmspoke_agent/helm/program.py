@@ -13,8 +13,8 @@ from prometheus_client import Histogram
 from helmspoke_agent.helm import postrender
 from helmspoke_agent.helm.errors import is_out_of_memory
 from helmspoke_agent.helm.limits import HelmLimits
-from helmspoke_agent.helm.phase import Phase, Stage
-from helmspoke_agent.helm.shares import Pool
+from helmspoke_agent.helm.progress import CommandProgress, Stage
+from helmspoke_agent.helm.shares import SlotPool
 from helmspoke_agent.helm.watchdog import OverLimit, Watchdog
 from helmspoke_core import process
 from helmspoke_core.accounts import Account, AgentAccount, ServiceAccount
@@ -79,8 +79,8 @@ class Helm:
         self.draining = False
         """Set at shutdown. After that, a command that has not started is cancelled."""
         self.running = 0
-        self._busy = Pool(busy)
-        self._waiting = Pool(waiting)
+        self._busy = SlotPool(busy)
+        self._waiting = SlotPool(waiting)
         self._watchdog = Watchdog(limits)
         self._max_output = limits.max_record_size
         self._env = {
@@ -115,20 +115,22 @@ class Helm:
         A failure is ignored here. The query that needs the tables then fails and reports the cause.
         """
         command = Command(["list", "--max=1"], AgentAccount(), 0, env={"HELM_DRIVER": "sql"})
-        await self._execute(command, Phase())
+        await self._execute(command, CommandProgress())
 
-    async def run(self, command: Command, phase: Phase | None = None) -> process.Finished:
+    async def run(
+        self, command: Command, progress: CommandProgress | None = None
+    ) -> process.Finished:
         """Run a command. Raises `OverLimit` if Helm had to be stopped.
 
         The command starts in a busy slot. It moves to a waiting slot when Helm begins to wait, or
         when rendering turns out to be slow.
         """
-        phase = phase or Phase()
+        progress = progress or CommandProgress()
         slot = await self._busy.take(command.account)
 
         async def move_to_waiting_slot() -> None:
             nonlocal slot
-            await phase.long_running.wait()
+            await progress.long_running.wait()
             busy, slot = slot, await self._waiting.take(command.account)
             await busy.aclose()
 
@@ -138,7 +140,7 @@ class Helm:
         try:
             if self.draining:
                 raise asyncio.CancelledError
-            done = await self._execute(command, phase)
+            done = await self._execute(command, progress)
             result = "failed" if done.code else "succeeded"
             return done
         finally:
@@ -147,21 +149,21 @@ class Helm:
             moving.cancel()
             await slot.aclose()
 
-    async def _execute(self, command: Command, phase: Phase) -> process.Finished:
+    async def _execute(self, command: Command, progress: CommandProgress) -> process.Finished:
         arguments, account = command.arguments, command.account
         impersonation = (
             [f"--kube-as-user={account.user}"] if isinstance(account, ServiceAccount) else []
         )
         kustomizes = any(argument.startswith("--post-renderer") for argument in arguments)
-        phase.enter(Stage.RENDERING if arguments[0] in _RENDERING_COMMANDS else Stage.APPLYING)
-        with self._watchdog.watching(phase, command.timeout, has_children=kustomizes) as watch:
+        progress.enter(Stage.RENDERING if arguments[0] in _RENDERING_COMMANDS else Stage.APPLYING)
+        with self._watchdog.watching(progress, command.timeout, has_children=kustomizes) as watch:
             done = await process.run(
                 ["helm", *impersonation, *arguments],
                 timeout=None,
                 env={**self._env, **command.env},
                 cwd=self.home,
                 stdin=command.stdin,
-                stderr_filter=phase.hear,
+                stderr_filter=progress.read_line,
                 own_group=False,  # Helm must not outlive an agent whose process group is killed.
                 grace=10,  # Helm needs a moment to mark its revision as failed.
                 most_stdout=self._max_output + 1 if command.wants_output else 0,

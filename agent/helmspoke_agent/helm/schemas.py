@@ -48,7 +48,7 @@ def is_self_contained(chart: Path, chart_digest: str) -> bool:
         return False
 
 
-class Copies:
+class SchemaCopies:
     """Safe copies of a chart's schemas, and of the documents that they refer to.
 
     The copies of the documents are written to `folder`.
@@ -56,7 +56,7 @@ class Copies:
 
     def __init__(self, folder: Path, fetch: Fetch | None) -> None:
         """If `fetch` is None, references to URLs are refused."""
-        self.of_chart: dict[Path, bytes] = {}
+        self.chart_schemas: dict[Path, bytes] = {}
         """The copy of each of the chart's own schemas, by its path within the chart."""
         self._folder = folder
         self._fetch = fetch
@@ -67,7 +67,9 @@ class Copies:
     async def make(self, chart: Path) -> None:
         for file in await asyncio.to_thread(list, _schema_files(chart)):
             path, content = file.relative_to(chart), await asyncio.to_thread(_read, file)
-            self.of_chart[path] = await asyncio.to_thread(self._copy, content, _BASE, str(path))
+            self.chart_schemas[path] = await asyncio.to_thread(
+                self._copy, content, _BASE, str(path)
+            )
         done: set[Path] = set()
         while pending := [(file, url) for file, url in self._wanted.items() if file not in done]:
             for file, url in pending:
@@ -79,7 +81,7 @@ class Copies:
                 else:
                     file.write_bytes(await asyncio.to_thread(self._copy, content, url, url))
 
-    def problem_behind(self, error: str) -> str | None:
+    def explain(self, error: str) -> str | None:
         """The cause of Helm's `error`, if Helm needed a document that could not be copied."""
         found = (problem for name, problem in self._problems.items() if name in error)
         return next((f"The chart's {_FILE} {problem}" for problem in found), None)

@@ -20,7 +20,7 @@ class Shares:
         return contextlib.nullcontext()
 
 
-class Pool:
+class SlotPool:
     """A fixed number of slots.
 
     One ServiceAccount may use three quarters of them, and at least one.

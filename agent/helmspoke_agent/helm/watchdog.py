@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 import psutil
 
 from helmspoke_agent.helm.limits import HelmLimits
-from helmspoke_agent.helm.phase import Phase, Stage
+from helmspoke_agent.helm.progress import CommandProgress, Stage
 from helmspoke_agent.sources.limits import MIB
 from helmspoke_core.faults import UserError
 
@@ -34,7 +34,7 @@ class Watchdog:
 
     def __init__(self, limits: HelmLimits) -> None:
         self._limits = limits
-        self._sizes: dict[Phase, int] = {}
+        self._sizes: dict[CommandProgress, int] = {}
 
     @property
     def out_of_memory(self) -> OverLimit:
@@ -46,7 +46,7 @@ class Watchdog:
 
     @contextlib.contextmanager
     def watching(
-        self, phase: Phase, timeout: float, *, has_children: bool
+        self, progress: CommandProgress, timeout: float, *, has_children: bool
     ) -> Iterator[Callable[[int], None]]:
         """Watch one Helm process during the block. Raises `OverLimit` if it had to be killed.
 
@@ -57,11 +57,11 @@ class Watchdog:
         async def watch(helm: psutil.Process) -> OverLimit | None:
             with contextlib.suppress(psutil.Error):
                 while True:
-                    await asyncio.sleep(0.5 if phase.stage is Stage.WAITING else 0.05)
-                    rendering = phase.stage is Stage.RENDERING
+                    await asyncio.sleep(0.5 if progress.stage is Stage.WAITING else 0.05)
+                    rendering = progress.stage is Stage.RENDERING
                     children = helm.children(recursive=True) if has_children and rendering else []
-                    self._measure(phase, [helm, *children])
-                    excess = self._too_large(phase) or self._too_slow(phase, timeout)
+                    self._measure(progress, [helm, *children])
+                    excess = self._too_large(progress) or self._too_slow(progress, timeout)
                     # Helm does not stop for a SIGTERM while it renders, so a cancelled command is
                     # killed.
                     if excess or (rendering and caller and caller.cancelling()):
@@ -83,30 +83,30 @@ class Watchdog:
             if watches and watches[0].done() and (excess := watches[0].result()):
                 raise excess
         finally:
-            self._sizes.pop(phase, None)
+            self._sizes.pop(progress, None)
             for task in watches:
                 task.cancel()
 
-    def _measure(self, phase: Phase, processes: list[psutil.Process]) -> None:
+    def _measure(self, progress: CommandProgress, processes: list[psutil.Process]) -> None:
         memory, cpu = 0, 0.0
         for process in processes:
             with contextlib.suppress(psutil.Error):
                 memory += process.memory_info().rss
                 cpu += sum(process.cpu_times()[:2])
-        self._sizes[phase] = memory
-        if phase.stage is Stage.RENDERING and cpu > _SLOW_CPU_SECONDS:
-            phase.long_running.set()
+        self._sizes[progress] = memory
+        if progress.stage is Stage.RENDERING and cpu > _SLOW_CPU_SECONDS:
+            progress.long_running.set()
 
-    def _too_large(self, phase: Phase) -> OverLimit | None:
+    def _too_large(self, progress: CommandProgress) -> OverLimit | None:
         own = self._limits.max_helm_memory // 3
         beyond = sum(max(size - own, 0) for size in self._sizes.values())
-        if beyond <= 2 * own or self._sizes[phase] < max(self._sizes.values()):
+        if beyond <= 2 * own or self._sizes[progress] < max(self._sizes.values()):
             return None
-        del self._sizes[phase]  # Otherwise the next largest process would be killed too.
+        del self._sizes[progress]  # Otherwise the next largest process would be killed too.
         return self.out_of_memory
 
-    def _too_slow(self, phase: Phase, timeout: float) -> OverLimit | None:
-        if phase.stage is Stage.RENDERING:
+    def _too_slow(self, progress: CommandProgress, timeout: float) -> OverLimit | None:
+        if progress.stage is Stage.RENDERING:
             limit = self._limits.max_render_time.total_seconds()
             allowed = min(max(timeout, _SHORTEST_RENDER_SECONDS), limit)
             setting = "the agent's --max-render-time" if allowed == limit else "timeout"
@@ -114,10 +114,10 @@ class Watchdog:
             remedy = f"look for a template that loops without end, or raise {setting}"
         else:
             allowed = self._limits.max_apply_time.total_seconds()
-            allowed += timeout if phase.stage is Stage.WAITING else 0
+            allowed += timeout if progress.stage is Stage.WAITING else 0
             problem = "apply the release's objects"
             remedy = "check the API server and its webhooks, or raise the agent's --max-apply-time"
-        if phase.seconds <= allowed:
+        if progress.seconds <= allowed:
             return None
         return OverLimit(f"Helm was stopped, as it did not {problem} in {allowed:g} s: {remedy}")
 

@@ -28,7 +28,7 @@ from helmspoke_core.faults import Fault, Missing, Reason
 from helmspoke_core.kube.client import KubeError
 from helmspoke_core.kube.data import read_data
 from helmspoke_helm import values
-from helmspoke_helm.offload import WORTH_A_THREAD, off_loop_if_large
+from helmspoke_helm.offload import THREAD_THRESHOLD, off_loop_if_large
 
 # Many releases often share one large file. Such files are parsed one at a time, so that only the
 # first release parses it and the others find the result in this cache.
@@ -52,7 +52,7 @@ class Inputs:
     chart: Chart
     chart_source_revision: str
     """The revision of the source that the chart came from."""
-    values: values.Composed
+    values: values.ComposedValues
     identity: bytes
     """A digest that changes whenever Helm would render something else.
 
@@ -115,7 +115,7 @@ class _ValuesReader:
     sources: Sources
     target: Target
     layers: list[tuple[str, Json]] = field(default_factory=list)
-    assignments: list[values.Assignment] = field(default_factory=list)
+    target_paths: list[values.TargetPathValue] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)
     secrets: list[object] = field(default_factory=list)
     objects: dict[tuple[str, Key], Json | None] = field(default_factory=dict)
@@ -124,7 +124,7 @@ class _ValuesReader:
     def __post_init__(self) -> None:
         limits = self.target.cluster.settings.values_limits
         self._totals = limits.max_nodes * _TOTAL_IN_FILES, limits.max_size * _TOTAL_IN_FILES
-        self._budget = values.Budget(
+        self._budget = values.ValuesBudget(
             *self._totals,
             f"takes the release's inputs over {_TOTAL_IN_FILES} times the limits of one file: "
             "reduce them, or raise the agent's --max-values-size and --max-values-nodes",
@@ -135,9 +135,9 @@ class _ValuesReader:
         """The size of all that has been read, roughly in bytes."""
         return sum(self._totals) - self._budget.nodes - self._budget.characters
 
-    def compose(self) -> tuple[values.Composed, tuple[ValuesOrigin, ...]]:
-        composed = values.compose([tree for _, tree in self.layers], self.assignments)
-        return composed, summarise_origins(values.origins(self.layers, self.assignments))
+    def compose(self) -> tuple[values.ComposedValues, tuple[ValuesOrigin, ...]]:
+        composed = values.compose([tree for _, tree in self.layers], self.target_paths)
+        return composed, summarise_origins(values.origins(self.layers, self.target_paths))
 
     async def read_all(self) -> None:
         spec = self.desired.spec
@@ -165,7 +165,7 @@ class _ValuesReader:
                 self.skipped.append(where)
                 return
         tree = await self._parse(content, where)
-        self.layers.append((where, values.confine(tree, ref.under) if ref.under else tree))
+        self.layers.append((where, values.nest_under(tree, ref.under) if ref.under else tree))
 
     async def _read_entry(self, position: int, entry: ValuesFrom) -> None:
         if entry.on_hub:
@@ -180,8 +180,8 @@ class _ValuesReader:
             self.skipped.append(where)
         elif entry.target_path:
             literal = entry.literal or entry.kind == "HelmRelease"
-            assignment = values.Assignment(entry.target_path, content, literal, where, secret)
-            self.assignments.append(assignment)
+            value = values.TargetPathValue(entry.target_path, content, literal, where, secret)
+            self.target_paths.append(value)
             self._budget.spend(content, where)
             if secret:
                 self.secrets.append(content)
@@ -217,7 +217,7 @@ class _ValuesReader:
 
     async def _parse(self, content: bytes, where: str, *, secret: bool = False) -> Json:
         limits = self.target.cluster.settings.values_limits
-        if len(content) < WORTH_A_THREAD:
+        if len(content) < THREAD_THRESHOLD:
             tree = values.parse_values(content, where, secret=secret, limits=limits)
         else:
             async with _PARSING:
@@ -225,6 +225,6 @@ class _ValuesReader:
                     _parse_large, content, where, secret=secret, limits=limits
                 )
         # A YAML alias (`*name`) can expand a short file into a large tree.
-        weight = WORTH_A_THREAD if b"*" in content else len(content)
+        weight = THREAD_THRESHOLD if b"*" in content else len(content)
         await off_loop_if_large(weight, self._budget.spend, tree, where)
         return tree

@@ -8,7 +8,7 @@ from helmspoke_agent.lifecycle.context import ActionContext
 from helmspoke_agent.lifecycle.render import render
 from helmspoke_agent.ownership.inventory import objects_of
 from helmspoke_core.api.base import Json
-from helmspoke_helm.manifests import ObjectRef, marks
+from helmspoke_helm.manifests import ObjectRef, metadata_map
 from helmspoke_helm.storage.record import Record
 
 _FLUX_LABELS = ("helm.toolkit.fluxcd.io/name", "helm.toolkit.fluxcd.io/namespace")
@@ -57,10 +57,10 @@ def comparable(body: Json) -> Json:
     """An object of a manifest, without the labels and version suffix that Flux adds to it."""
     labels = {
         name: str(value).replace("+", "_").partition("_")[0] if "chart" in name else value
-        for name, value in marks(body, "labels").items()
+        for name, value in metadata_map(body, "labels").items()
         if name not in _FLUX_LABELS
     }
-    metadata = {"labels": labels, "annotations": marks(body, "annotations")}
+    metadata = {"labels": labels, "annotations": metadata_map(body, "annotations")}
     return body | {"metadata": body["metadata"] | metadata}
 
 

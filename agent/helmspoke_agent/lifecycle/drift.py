@@ -20,7 +20,7 @@ from helmspoke_core.api.status import DRIFTED, Condition
 from helmspoke_core.faults import Reason
 from helmspoke_core.kube.client import KubeError
 from helmspoke_core.kube.data import encode
-from helmspoke_helm.manifests import ObjectRef, helm_ownership, marks
+from helmspoke_helm.manifests import ObjectRef, helm_ownership, metadata_map
 from helmspoke_helm.storage.record import Record
 
 log = logging.getLogger(__name__)
@@ -118,14 +118,14 @@ def _ignored_paths(context: ActionContext, ref: ObjectRef, manifest: Json) -> li
 
 
 def _is_exempt(body: Json) -> bool:
-    found = marks(body, "labels") | marks(body, "annotations")
+    found = metadata_map(body, "labels") | metadata_map(body, "annotations")
     return any(found.get(name) == "disabled" for name in _EXEMPTIONS)
 
 
 def _as_helm_applies(manifest: Json, ownership: Json) -> Json:
     body = copy.deepcopy(manifest)
     for field, pairs in ownership.items():
-        body["metadata"][field] = marks(body, field) | pairs
+        body["metadata"][field] = metadata_map(body, field) | pairs
     if (body["apiVersion"], body["kind"]) == ("v1", "Secret"):
         # Turn stringData into data, as the server does, so that ignoring a path under /data works.
         plain = {

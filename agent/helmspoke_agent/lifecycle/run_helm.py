@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 from helmspoke_agent.cluster.target import Target
 from helmspoke_agent.health import readiness
 from helmspoke_agent.helm.errors import error_text, known_failure
-from helmspoke_agent.helm.phase import Phase, Stage
 from helmspoke_agent.helm.program import Command
+from helmspoke_agent.helm.progress import CommandProgress, Stage
 from helmspoke_agent.helm.watchdog import OverLimit
 from helmspoke_agent.lifecycle.context import CancelLevel, CancelSignal, ReleaseContext, Superseded
 from helmspoke_agent.ownership.record import OwnerRecord, write_owner
@@ -41,12 +41,12 @@ async def run_action(context: ReleaseContext, command: Command, doing: str) -> H
 
     Returns None if Helm succeeded. Raises `Superseded` if it was cut short.
     """
-    phase = Phase()
+    progress = CommandProgress()
     context.report_progress(doing)
     log.info("%s", doing)
-    reporting = _report_waits(context, phase, doing)
+    reporting = _report_waits(context, progress, doing)
     try:
-        done = await _run(context.target, command, context.cancellation, phase, reporting)
+        done = await _run(context.target, command, context.cancellation, progress, reporting)
     except OverLimit as excess:
         return HelmError(str(excess), from_helm=False)
     log.info("Helm exited with code %d", done.code)
@@ -63,7 +63,7 @@ async def run_for_output(
     command = replace(command, wants_output=True)
     try:
         if cancellation:
-            done = await _run(target, command, cancellation, Phase())
+            done = await _run(target, command, cancellation, CommandProgress())
         else:
             done = await target.cluster.helm.run(command)
     except OverLimit as excess:
@@ -112,11 +112,11 @@ async def _run(
     target: Target,
     command: Command,
     cancellation: CancelSignal,
-    phase: Phase,
+    progress: CommandProgress,
     *alongside: Coroutine[object, object, None],
 ) -> Finished:
-    running = asyncio.create_task(target.cluster.helm.run(command, phase))
-    cancelling = _cancel_when_safe(target, cancellation, phase, running)
+    running = asyncio.create_task(target.cluster.helm.run(command, progress))
+    cancelling = _cancel_when_safe(target, cancellation, progress, running)
     tasks = (running, *map(asyncio.create_task, (cancelling, *alongside)))
     try:
         await asyncio.wait([running])
@@ -129,13 +129,13 @@ async def _run(
     return running.result()
 
 
-async def _report_waits(context: ReleaseContext, phase: Phase, doing: str) -> None:
+async def _report_waits(context: ReleaseContext, progress: CommandProgress, doing: str) -> None:
     """While Helm waits, report which objects it waits for, less and less often."""
     if _hides_details(context):
         return
     pause = 1.0
     while True:
-        await phase.waiting.wait()
+        await progress.waiting.wait()
         await asyncio.sleep(pause)
         pause = min(pause * 1.5, 20)
         if unready := await readiness.describe_unready(context.target):
@@ -143,11 +143,14 @@ async def _report_waits(context: ReleaseContext, phase: Phase, doing: str) -> No
 
 
 async def _cancel_when_safe(
-    target: Target, cancellation: CancelSignal, phase: Phase, running: asyncio.Task[object]
+    target: Target,
+    cancellation: CancelSignal,
+    progress: CommandProgress,
+    running: asyncio.Task[object],
 ) -> None:
     """Once the command is out of date, cancel it at the first moment that its level allows."""
     level = await cancellation.wait(None)
-    while phase.stage is not Stage.QUEUED and not await _may_stop(target, phase, level):
+    while progress.stage is not Stage.QUEUED and not await _may_stop(target, progress, level):
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(0.5):
                 level = await cancellation.wait(level)
@@ -155,18 +158,18 @@ async def _cancel_when_safe(
     running.cancel()
 
 
-async def _may_stop(target: Target, phase: Phase, level: CancelLevel) -> bool:
+async def _may_stop(target: Target, progress: CommandProgress, level: CancelLevel) -> bool:
     """Whether Helm may be stopped now. It is never stopped while it applies objects.
 
     A hook may be a database migration, so only the highest level stops Helm during a hook.
     """
-    if phase.stage is Stage.RENDERING:
-        return phase.seconds > _RENDERING_SECONDS
-    if level is CancelLevel.UNLESS_STARTED or not phase.waiting.is_set():
+    if progress.stage is Stage.RENDERING:
+        return progress.seconds > _RENDERING_SECONDS
+    if level is CancelLevel.UNLESS_STARTED or not progress.waiting.is_set():
         return False
     if level is CancelLevel.AT_ANY_WAIT:
         return True
-    wait = phase.waits
+    wait = progress.waits
     try:
         history = await target.history()
         testing = history and history[0].status == "deployed"  # A test changes nothing.
@@ -175,4 +178,4 @@ async def _may_stop(target: Target, phase: Phase, level: CancelLevel) -> bool:
     except UserError:
         return False
     await asyncio.sleep(_HOOK_END_SECONDS)
-    return phase.waiting.is_set() and phase.waits == wait
+    return progress.waiting.is_set() and progress.waits == wait

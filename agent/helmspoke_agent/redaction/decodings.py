@@ -15,14 +15,14 @@ Span = tuple[int, int]
 
 
 @dataclass(frozen=True)
-class View:
+class DecodedView:
     """A text after some decodings, which can map each byte back to the original text."""
 
     data: bytes
-    source: "tuple[View, re.Pattern[bytes], Callable[[bytes], bytes]] | None" = None
+    source: "tuple[DecodedView, re.Pattern[bytes], Callable[[bytes], bytes]] | None" = None
 
-    def decoded(self, escape: re.Pattern[bytes], decode: Callable[[bytes], bytes]) -> "View":
-        return View(escape.sub(lambda m: decode(m[0]), self.data), (self, escape, decode))
+    def decoded(self, escape: re.Pattern[bytes], decode: Callable[[bytes], bytes]) -> "DecodedView":
+        return DecodedView(escape.sub(lambda m: decode(m[0]), self.data), (self, escape, decode))
 
     def trace(self, span: Span) -> Span:
         """The span of the original text that `span` was decoded from."""
@@ -50,9 +50,9 @@ class View:
         return escapes
 
 
-def decoded_views(data: bytes, layers: int) -> Iterator[tuple[View, int]]:
+def decoded_views(data: bytes, layers: int) -> Iterator[tuple[DecodedView, int]]:
     """Each distinct view of `data` after up to `layers` decodings, with the number applied."""
-    queue, seen = [(View(data), 0)], {data}
+    queue, seen = [(DecodedView(data), 0)], {data}
     for view, depth in queue:
         yield view, depth
         for encoding in _ENCODINGS if depth < layers else ():

@@ -19,8 +19,8 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from helmspoke_agent.redaction.decodings import Span, decoded_views
-from helmspoke_helm.values.assignment import typed
 from helmspoke_helm.values.scalars import go_float
+from helmspoke_helm.values.target_path import parse_content
 
 MARK = "[redacted]"
 WITHHELD = "[withheld: the text is encoded in too many ways to be searched for secrets]"
@@ -84,7 +84,7 @@ class Redactor:
         data = _bytes(secret) if isinstance(secret, str) else secret
         self._add(data)
         with suppress(ValueError):
-            self.add_values(typed(data.decode()))
+            self.add_values(parse_content(data.decode()))
 
     def add_values(self, tree: object) -> None:
         """Add every leaf of parsed values. Keys are not treated as secret."""

@@ -71,7 +71,7 @@ class Secrets:
                 self._redactor = await asyncio.to_thread(_redactor_of, known.values())
                 self._known, self._redacted = known, {}
 
-    def spare(self, phrases: Iterable[str]) -> None:
+    def set_public(self, phrases: Iterable[str]) -> None:
         """Set the phrases that are never redacted, because the hub already knows them.
 
         For example, the release's name `apps/web` stays readable even if a secret is `web`.

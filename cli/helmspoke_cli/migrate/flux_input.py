@@ -55,7 +55,7 @@ def objects_in(text: str, name: str) -> Iterator[tuple[str, Json]]:
         parsed = _json_stream(text) or [
             (line, _parse(document, name, line)) for line, document in documents.split(text)
         ]
-    except documents.Malformed as error:
+    except documents.MalformedValues as error:
         raise UserError(f"{name}, line {error.line}: {error.problem}") from None
     for line, body in parsed:
         is_list = str(body.get("kind", "")).endswith("List") and isinstance(body.get("items"), list)
@@ -152,7 +152,7 @@ def _read(path: Path) -> tuple[str, str]:
         return name, documents.decode(data)
     except OSError as error:
         raise UserError(f"cannot read {name}: {error.strerror}") from None
-    except documents.Malformed as error:
+    except documents.MalformedValues as error:
         raise UserError(f"{name}, line {error.line}: {error.problem}") from None
 
 

@@ -8,7 +8,7 @@ from functools import partial
 from helmspoke_core.faults import Fault, Reason
 from helmspoke_helm.offload import unpack_off_loop_if_large
 from helmspoke_helm.storage import DEFAULT_MAX_SIZE
-from helmspoke_helm.storage.record import Record, Storage, Stored
+from helmspoke_helm.storage.record import Record, Storage, StoredRecord
 
 _USUAL_BUDGET, _WHOLE_BUDGET = 2, 8
 """Memory budgets, as multiples of the size limit for one record."""
@@ -31,7 +31,7 @@ async def read_records(
     and a history that still doesn't fit raises a `Fault`.
     """
     budget = max_size * (_WHOLE_BUDGET if whole else _USUAL_BUDGET)
-    kept: list[Stored] = []
+    kept: list[StoredRecord] = []
     count = size = 0
     async for stored in storage.stored(namespace, name):
         kept.append(stored)
@@ -60,7 +60,7 @@ async def newest_readable(
     storage: Storage, namespace: str, name: str, max_size: int = DEFAULT_MAX_SIZE
 ) -> Record | None:
     """The newest record that is not damaged. Only the last few records are tried."""
-    newest: list[Stored] = []
+    newest: list[StoredRecord] = []
     async for stored in storage.stored(namespace, name):
         newest = sorted([*newest, stored], key=lambda each: -each.revision)[:_MAX_TRIED]
     for stored in newest:
@@ -69,11 +69,11 @@ async def newest_readable(
     return None
 
 
-def _cost(stored: Stored) -> int:
+def _cost(stored: StoredRecord) -> int:
     return max(len(stored.packed), _OVERHEAD)
 
 
-def _by_priority(stored: Iterable[Stored]) -> list[Stored]:
+def _by_priority(stored: Iterable[StoredRecord]) -> list[StoredRecord]:
     """Sort the newest record first, then the deployed record, then the rest from new to old."""
     newest_first = sorted(stored, key=lambda each: -each.revision)
     deployed = (n for n, each in enumerate(newest_first) if each.status == "deployed")
@@ -82,7 +82,7 @@ def _by_priority(stored: Iterable[Stored]) -> list[Stored]:
     return newest_first
 
 
-async def _decode(stored: Stored, max_size: int) -> Record:
+async def _decode(stored: StoredRecord, max_size: int) -> Record:
     where, packed, labels = stored.where, stored.packed, stored.labels
     decode = partial(Record.decode, where, packed, labels, stored.resource_version)
     record = await unpack_off_loop_if_large(len(packed), decode, max_size)

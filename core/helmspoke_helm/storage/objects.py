@@ -6,7 +6,7 @@ from helmspoke_core.api.base import Json
 from helmspoke_core.api.kinds import SECRET, Key, Kind
 from helmspoke_core.kube.client import Kube, KubeError
 from helmspoke_core.kube.data import data_fields, read_data
-from helmspoke_helm.storage.record import RECORD_TYPE, Record, Stored
+from helmspoke_helm.storage.record import RECORD_TYPE, Record, StoredRecord
 
 _HELMS_LABELS = ("name", "owner", "status", "version", "createdAt", "modifiedAt")
 _PAGE_SIZE = 25
@@ -20,7 +20,7 @@ class ObjectStorage:
         self._kube = kube
         self._kind = kind
 
-    async def stored(self, namespace: str, name: str) -> AsyncIterator[Stored]:
+    async def stored(self, namespace: str, name: str) -> AsyncIterator[StoredRecord]:
         labels = f"owner=helm,name={name}"
         async for page in self._kube.pages(self._kind, namespace, labels=labels, limit=_PAGE_SIZE):
             for body in page["items"]:
@@ -51,10 +51,10 @@ class ObjectStorage:
     def takes_labels(self, record_name: str) -> bool:
         return True
 
-    def _to_stored(self, body: Json) -> Stored:
+    def _to_stored(self, body: Json) -> StoredRecord:
         labels = body["metadata"]["labels"]
         revision = labels.get("version", "")
-        return Stored(
+        return StoredRecord(
             f"{self._kind.name} {Key.of(body)}",
             body["metadata"]["name"],
             read_data(self._kind, body).get("release", b""),

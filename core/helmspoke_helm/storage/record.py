@@ -245,7 +245,7 @@ def storage_name(release: str, revision: int) -> str:
     return f"sh.helm.release.v1.{release}.v{revision}"
 
 
-class Stored(NamedTuple):
+class StoredRecord(NamedTuple):
     """A record as its driver stores it, with the facts that are known without decoding it."""
 
     where: str
@@ -263,7 +263,7 @@ class Storage(Protocol):
     A failure must raise an error. It must never look like an empty history.
     """
 
-    def stored(self, namespace: str, name: str) -> AsyncIterator[Stored]:
+    def stored(self, namespace: str, name: str) -> AsyncIterator[StoredRecord]:
         """A release's records in any order, fetched a few at a time."""
 
     async def put(self, namespace: str, record: Record) -> None:

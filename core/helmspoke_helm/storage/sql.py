@@ -12,7 +12,7 @@ from psycopg.rows import TupleRow
 
 from helmspoke_core.api.kinds import Key
 from helmspoke_core.faults import Fault, Reason, UserError
-from helmspoke_helm.storage.record import RECORD_TYPE, Record, Stored
+from helmspoke_helm.storage.record import RECORD_TYPE, Record, StoredRecord
 
 _TIMEOUT = 15
 _POLL_SECONDS = 5
@@ -59,12 +59,12 @@ class SqlStorage:
         self._connections = asyncio.Semaphore(4)
         self._creating = asyncio.Lock()
 
-    async def stored(self, namespace: str, name: str) -> AsyncIterator[Stored]:
+    async def stored(self, namespace: str, name: str) -> AsyncIterator[StoredRecord]:
         async with self._transaction() as db:
             async for key, body, revision, status, labels in db.cursor().stream(
                 _READ, (namespace, name)
             ):
-                yield Stored(f"{key} in SQL", key, body, labels or {}, revision, status)
+                yield StoredRecord(f"{key} in SQL", key, body, labels or {}, revision, status)
 
     async def releases(self) -> list[Key]:
         async with self._transaction() as db:

@@ -3,20 +3,20 @@
 Nothing here does I/O. Every error is a `Fault` with the reason `ValuesError`.
 """
 
-from helmspoke_helm.values.assignment import Assignment
-from helmspoke_helm.values.composition import Composed, compose
-from helmspoke_helm.values.parsing import Budget, ValuesLimits, parse_values
+from helmspoke_helm.values.composition import ComposedValues, compose
+from helmspoke_helm.values.parsing import ValuesBudget, ValuesLimits, parse_values
 from helmspoke_helm.values.provenance import origins
-from helmspoke_helm.values.trees import confine, merge
+from helmspoke_helm.values.target_path import TargetPathValue
+from helmspoke_helm.values.trees import merge, nest_under
 
 __all__ = [
-    "Assignment",
-    "Budget",
-    "Composed",
+    "ComposedValues",
+    "TargetPathValue",
+    "ValuesBudget",
     "ValuesLimits",
     "compose",
-    "confine",
     "merge",
+    "nest_under",
     "origins",
     "parse_values",
 ]

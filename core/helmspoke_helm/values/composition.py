@@ -11,8 +11,8 @@ from typing import Any
 
 from helmspoke_core.api.base import Json
 from helmspoke_core.faults import Fault, Reason
-from helmspoke_helm.values.assignment import Assignment
 from helmspoke_helm.values.paths import Path, format_path
+from helmspoke_helm.values.target_path import TargetPathValue
 from helmspoke_helm.values.trees import merge_into
 from helmspoke_helm.values.writing import write_values
 
@@ -21,7 +21,7 @@ _MAX_INTEGERS = 1000
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Composed:
+class ComposedValues:
     """A release's final values. Every field may contain secrets."""
 
     tree: Json
@@ -46,16 +46,16 @@ class Composed:
         return _same(self.tree, config or {})
 
 
-def compose(layers: Sequence[Json], assignments: Sequence[Assignment]) -> Composed:
+def compose(layers: Sequence[Json], target_paths: Sequence[TargetPathValue]) -> ComposedValues:
     """Merge the layers in order, and then set the `targetPath` values in order."""
     try:
         merged: Json = {}
         for layer in layers:
             merge_into(merged, layer)
         tree: Json = _with_floats(merged)
-        for assignment in assignments:
-            assignment.apply(tree)
-        return Composed(tree, write_values(tree), _flags(tree) if assignments else ())
+        for target_path in target_paths:
+            target_path.apply(tree)
+        return ComposedValues(tree, write_values(tree), _flags(tree) if target_paths else ())
     except RecursionError:
         problem = "the values are nested too deeply; flatten them"
     except (OverflowError, ValueError):

@@ -15,7 +15,7 @@ _COMMON_MISTAKES = [
 ]
 
 
-class Malformed(Exception):
+class MalformedValues(Exception):
     """A values file has a mistake that Helm would also refuse.
 
     `problem` never quotes the file. `quote` may, so it must not be shown for a Secret.
@@ -32,13 +32,13 @@ def decode(data: bytes) -> str:
     """The text of a UTF-8, UTF-16 or UTF-32 file, with every line ended by one line feed."""
     if data[:2].count(0) == 1 and 0 not in data[2:4]:
         # A stray NUL would make UTF-8 look like UTF-16, and the whole file like one comment.
-        raise Malformed(1, "invalid YAML: control characters are not allowed")
+        raise MalformedValues(1, "invalid YAML: control characters are not allowed")
     try:
         text = data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
         line = error.object[: error.start].decode(error.encoding).count("\n") + 1
         problem = f"the text is not valid {error.encoding.upper()}; save it as UTF-8"
-        raise Malformed(line, problem) from None
+        raise MalformedValues(line, problem) from None
     text = _BYTE_ORDER_MARKS.sub("", text.replace("\r\n", "\n").replace("\r", "\n"))
     return text if text.endswith("\n") else text + "\n"
 
@@ -55,7 +55,7 @@ def split(text: str) -> Iterator[tuple[int, str]]:
         yield line, document
         line += document.count("\n")
         if separator[1].strip()[:1] not in ("", "#"):
-            raise Malformed(line, "only a comment may follow '---' at the start of a line")
+            raise MalformedValues(line, "only a comment may follow '---' at the start of a line")
         line, start = line + 1, separator.end()
     yield line, text[start:]
 

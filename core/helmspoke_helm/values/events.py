@@ -12,7 +12,7 @@ from itertools import islice
 
 import yaml
 
-from helmspoke_helm.values.documents import Malformed
+from helmspoke_helm.values.documents import MalformedValues
 
 # The placeholders. Unicode reserves them for a program's internal use, so real files don't contain
 # them.
@@ -37,7 +37,7 @@ def events(document: str, first_line: int) -> Iterator[yaml.Event]:
             yield event
     except yaml.reader.ReaderError as error:
         line = first_line + data.count(b"\n", 0, error.position)
-        raise Malformed(line, f"invalid YAML: {error.reason}") from None
+        raise MalformedValues(line, f"invalid YAML: {error.reason}") from None
     except yaml.MarkedYAMLError as error:
         raise _explain(error, document, first_line) from None
 
@@ -48,10 +48,10 @@ def _mask(document: str) -> str:
     return _COLON_IN_WORD.sub(_COLON, document)
 
 
-def _explain(error: yaml.MarkedYAMLError, document: str, first_line: int) -> Malformed:
+def _explain(error: yaml.MarkedYAMLError, document: str, first_line: int) -> MalformedValues:
     """Convert a parser error. libyaml's messages are constants, so they cannot reveal a Secret."""
     index = min(error.problem_mark.line if error.problem_mark else 0, document.count("\n") - 1)
     problem = f"invalid YAML: {error.problem}"
     if error.context_mark and error.context_mark.line < index:
         problem += f" {error.context} that starts on line {first_line + error.context_mark.line}"
-    return Malformed(first_line + index, problem)
+    return MalformedValues(first_line + index, problem)

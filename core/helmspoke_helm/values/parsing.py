@@ -15,7 +15,7 @@ import yaml
 from helmspoke_core.api.base import Json
 from helmspoke_core.faults import Fault, Reason
 from helmspoke_helm.values import documents, scalars
-from helmspoke_helm.values.documents import Malformed
+from helmspoke_helm.values.documents import MalformedValues
 from helmspoke_helm.values.events import events
 from helmspoke_helm.values.trees import merge_into
 from helmspoke_helm.values.writing import write_values
@@ -34,7 +34,7 @@ class ValuesLimits:
 
 
 @dataclass
-class Budget:
+class ValuesBudget:
     """A limit on several files together.
 
     Without it, many small files could expand to more than one large file is allowed to.
@@ -83,7 +83,7 @@ def parse_values(
             raise _OverLimit(f"is larger than {limits.max_size} bytes", "--max-values-size")
         text = documents.decode(data)
         return _read_yaml_or_json(text, limits)
-    except Malformed as error:
+    except MalformedValues as error:
         quote = f" ({error.quote[:80]!r})" if error.quote and not secret else ""
         hint = documents.hint(text, error.line)
         message = f"{where}, line {error.line}: {error.problem}{quote}{hint}"
@@ -103,7 +103,7 @@ def _read_yaml_or_json(text: str, limits: ValuesLimits) -> Json:
     """
     try:
         return _Reader(limits).read(text)
-    except Malformed as error:
+    except MalformedValues as error:
         try:
             rewritten = write_values(json.loads(text))
         except ValueError:
@@ -244,9 +244,9 @@ class _Reader:
         if depth > limits.max_depth:
             raise _OverLimit(f"is nested more than {limits.max_depth} deep", "--max-values-depth")
 
-    def _malformed(self, event: yaml.Event, problem: str, quote: str = "") -> Malformed:
+    def _malformed(self, event: yaml.Event, problem: str, quote: str = "") -> MalformedValues:
         offset = event.start_mark.line if event.start_mark else 0
-        return Malformed(self._first_line + offset, problem, quote)
+        return MalformedValues(self._first_line + offset, problem, quote)
 
 
 def _is_merge_key(event: yaml.Event) -> bool:

@@ -3,15 +3,15 @@
 from collections.abc import Iterator, Sequence
 
 from helmspoke_core.api.base import Json
-from helmspoke_helm.values.assignment import Assignment
 from helmspoke_helm.values.paths import Path, format_path
+from helmspoke_helm.values.target_path import TargetPathValue
 from helmspoke_helm.values.trees import merge_into
 
 _MAX_CHARACTERS = 2_000_000
 
 
 def origins(
-    layers: Sequence[tuple[str, Json]], assignments: Sequence[Assignment]
+    layers: Sequence[tuple[str, Json]], target_paths: Sequence[TargetPathValue]
 ) -> dict[str, str]:
     """The name of the input that set each leaf, by the leaf's path, sorted by path.
 
@@ -27,14 +27,14 @@ def origins(
         last_to_set.update((path, where) for path, _ in _leaves(layer, depth))
     leaves = dict(_leaves(merged, depth))
     found = {path: last_to_set[path] for path in leaves}
-    for assignment in assignments:
-        steps = assignment.steps
+    for target_path in target_paths:
+        steps = target_path.steps
         found = {
             path: where
             for path, where in found.items()
             if not _within(path, steps) and (leaves.get(path) or not _within(steps, path))
         }
-        found[steps] = assignment.where
+        found[steps] = target_path.where
     return dict(sorted((format_path(path), where) for path, where in found.items()))
 
 

@@ -27,7 +27,7 @@ def merge_into(target: Json, over: Json) -> None:
             target[key] = value
 
 
-def confine(values: Json, under: str) -> Json:
+def nest_under(values: Json, under: str) -> Json:
     """Nest `values` under a dotted path. Empty values stay empty: the path is not created."""
     try:
         path = parse_path(under)

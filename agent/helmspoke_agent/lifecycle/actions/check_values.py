@@ -24,7 +24,7 @@ async def validate_values(context: ActionContext) -> HelmError | None:
     cluster = context.target.cluster
     fetch = None if cluster.settings.refuse_remote_schemas else context.inputs.fetch
     with tempfile.TemporaryDirectory(dir=cluster.helm.home) as scratch:
-        copies = schemas.Copies(Path(scratch), fetch)
+        copies = schemas.SchemaCopies(Path(scratch), fetch)
         limit = cluster.settings.helm_limits.max_render_time.total_seconds()
         try:
             async with asyncio.timeout(limit):
@@ -32,9 +32,9 @@ async def validate_values(context: ActionContext) -> HelmError | None:
         except TimeoutError:
             too_slow = f"The schemas that the chart refers to were not fetched in {limit:g} s"
             return HelmError(f"{too_slow}: check their servers", from_helm=False)
-        result = await render_without_templates(context, [], copies.of_chart)
+        result = await render_without_templates(context, [], copies.chart_schemas)
     if not isinstance(result, HelmError):
         return None
-    if problem := copies.problem_behind(result.text):
+    if problem := copies.explain(result.text):
         return HelmError(problem, from_helm=False)
     return result

@@ -29,7 +29,7 @@ class Stage(Enum):
     """Helm is only waiting for objects to become ready or to be deleted."""
 
 
-class Phase:
+class CommandProgress:
     """The progress of one Helm command: its current stage, and how long it has been in it."""
 
     def __init__(self) -> None:
@@ -55,7 +55,7 @@ class Phase:
         else:
             self.waiting.clear()
 
-    def hear(self, line: str) -> bool:
+    def read_line(self, line: str) -> bool:
         """Update the stage from one line of Helm's standard error.
 
         Returns whether the line must be kept, because an error message may need it.

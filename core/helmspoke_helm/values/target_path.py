@@ -21,7 +21,7 @@ _ITEM = re.compile(r"((?:[^\\,]|\\.)*+),", re.DOTALL)
 
 
 @dataclass(frozen=True)
-class Assignment:
+class TargetPathValue:
     """The content that one `targetPath` entry sets, and the path that it is set at.
 
     No error message quotes the content, whether or not it is `secret`.
@@ -46,7 +46,7 @@ class Assignment:
     def value(self) -> Scalar | list[Scalar]:
         try:
             text = self.content.decode()
-            return text if self.literal else typed(text)
+            return text if self.literal else parse_content(text)
         except UnicodeDecodeError:
             problem = "the content is not UTF-8 text, which values must be; store it as base64"
         except ValueError as error:
@@ -92,7 +92,7 @@ def _put(parent: Any, step: str | int, value: object) -> None:
     parent[step] = value
 
 
-def typed(content: str) -> Scalar | list[Scalar]:
+def parse_content(content: str) -> Scalar | list[Scalar]:
     """Convert content that is not `literal` to a number, boolean, string or list, as Flux does.
 
     Raises ValueError if the content is not exactly one value.
