@@ -99,7 +99,7 @@ async def test_a_leader_that_wakes_from_a_pause_or_is_deposed_cannot_write(fleet
     assert fleet.hub.find("ConfigMap", "late") is None
 
 
-async def test_a_lone_holder_writes_nothing_but_answers_a_standby(fleet):
+async def test_a_holder_renews_alone_and_beside_a_standby(fleet):
     key = Key(fleet.namespace, "lease")
     async with (
         connect(fleet.hub.kubeconfig) as kube,
@@ -111,18 +111,22 @@ async def test_a_lone_holder_writes_nothing_but_answers_a_standby(fleet):
         while kube.answers["GET", 200] < 5:  # Longer than the Lease lasts.
             await asyncio.sleep(0.05)
         assert holder.lease.leading
-        assert [method for method, _ in kube.answers if method != "GET"] == ["POST"]
+        spec = fleet.hub.get("Lease", "lease")["spec"]
+        assert spec["renewTime"] > spec["acquireTime"]
+        assert kube.answers["PUT", 200] >= 3
 
         start((standby := Holder(others, key, "two")).run())
-        while kube.answers["PUT", 200] < 4 and not standby.started.is_set():
+        while others.answers["GET", 200] < 5 and not standby.started.is_set():
             await asyncio.sleep(0.05)
         assert not standby.started.is_set()
+        assert {method for method, _ in others.answers} == {"GET"}
 
         holding.cancel()  # As a crash would, it leaves the Lease as it is.
         await standby.started.wait()
         lease = fleet.hub.get("Lease", "lease")
     assert lease["spec"]["holderIdentity"] == "two"
-    assert "annotations" not in lease["metadata"]  # Or it would answer its own question.
+    assert lease["spec"]["leaseTransitions"] == 1
+    assert "annotations" not in lease["metadata"]
 
 
 async def test_deleting_the_lease_makes_no_second_leader(fleet):

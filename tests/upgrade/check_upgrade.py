@@ -7,11 +7,12 @@ hub and east's agent. West keeps the released agent. Each test goes on from the 
 import contextlib
 import sys
 from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from helmspoke_core.version import VERSION
-from helmspoke_sandbox import accounts
+from helmspoke_sandbox import accounts, services
 from helmspoke_sandbox.layout import DEFAULT
 from helmspoke_sandbox.publish import Publisher
 from helmspoke_sandbox.sandbox import Sandbox
@@ -152,6 +153,25 @@ class Installed:
         self.sandbox.processes.put(replace(old, argv=[sys.executable, *old.argv[1:]]))
         self.sandbox.start(service)
 
+    def assert_the_hub_keeps_its_lease(self, standbys_python):
+        """Run a standby hub until the leader has renewed for longer than the Lease lasts."""
+        home, sandbox = self.sandbox.cluster("hub"), self.sandbox
+        standby = services.replica(sandbox.layout, sandbox.processes.get("hub"), "standby", [])
+        sandbox.processes.put(replace(standby, argv=[str(standbys_python), *standby.argv[1:]]))
+
+        def lease():
+            return home.get("Lease", "helmspoke-hub", DEFAULT.hub_namespace)["spec"]
+
+        before = lease()
+        sandbox.start("standby")
+        try:
+            end = datetime.now(UTC) + timedelta(seconds=before["leaseDurationSeconds"] + 3)
+            eventually(lambda: datetime.fromisoformat(lease()["renewTime"]) > end)
+            assert lease()["holderIdentity"] == before["holderIdentity"]
+            assert scrape(standby.url).value("helmspoke_leader") == 0
+        finally:
+            sandbox.remove("standby")
+
     def upgrade_chart(self, cluster, chart, namespace):
         objects = accounts.render(self.sandbox.layout.bin / "helm", chart, namespace)
         accounts.install(self.sandbox.cluster(cluster), namespace, objects)
@@ -203,6 +223,10 @@ def test_a_new_agent_works_with_the_released_hub(installed):
     installed.assert_nothing_is_stolen("hub")
 
 
+def test_a_new_standby_takes_no_lease_from_the_released_hub(installed, current):
+    installed.assert_the_hub_keeps_its_lease(current.python)
+
+
 def test_upgrading_the_crds_the_hub_and_an_agent_adds_no_revision(installed):
     rolling = installed.rolling
     progress = {
@@ -218,6 +242,10 @@ def test_upgrading_the_crds_the_hub_and_an_agent_adds_no_revision(installed):
     assert installed.agent_version("west") != VERSION
     rolling.wait("Soaking", updated=1, **progress)
     installed.settled.ready(updated=2)
+
+
+def test_a_released_standby_takes_no_lease_from_the_new_hub(installed, released):
+    installed.assert_the_hub_keeps_its_lease(released.python)
 
 
 def test_the_rollout_goes_on(installed):

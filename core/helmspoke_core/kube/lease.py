@@ -1,8 +1,6 @@
-"""One active process among several, by a Kubernetes Lease.
+"""Leader election on a Kubernetes Lease: one process works, and the others stand by.
 
-A holder that is alone only reads the Lease. A standby asks, by an annotation, whether the holder
-lives, and takes over if no renewal answers that within the Lease's time. This is as safe as
-renewing unasked: the holder counts from its last look, which began before the question was there.
+This module does the I/O. `helmspoke_core.kube.election` has the rules.
 """
 
 import asyncio
@@ -12,62 +10,54 @@ import time
 from collections.abc import Callable, Coroutine
 from datetime import UTC, datetime
 
-from helmspoke_core.api.base import Json
 from helmspoke_core.api.kinds import LEASE, Key
 from helmspoke_core.kube.client import Kube, KubeError
+from helmspoke_core.kube.election import Candidate
 
 log = logging.getLogger(__name__)
 
-_ASKED_BY = "helmspoke.io/asked-by"
-_ANSWERS = 20
-"""The renewals after which the question is taken off, as the standby may have gone."""
-_RETRY_EVERY = 1
-_SAFE_PART = 0.8
-"""A holder gives up after this much of the Lease's time, and so before anyone may take over."""
+_RENEWALS_PER_DURATION = 4
+_RETRY_SECONDS = 1
 
 
 class _Lost(Exception):
-    pass
+    """Another process holds the Lease."""
 
 
 class Lease:
-    """Expiry is judged by how long we have seen the Lease unchanged, never by another's clock."""
+    """One process's use of a Lease: it takes, renews and releases it around a piece of work."""
 
     def __init__(self, kube: Kube, key: Key, identity: str, seconds: int) -> None:
         self._kube = kube
         self._key = key
         self._identity = identity
         self._seconds = seconds
-        self._seen: Json = LEASE.body(key, spec={})
-        self._state: object = None
-        self._seen_at = 0.0
-        self._held_until = 0.0
-        self._answered = 0
+        self._candidate = Candidate(key, identity, seconds)
 
     @property
     def leading(self) -> bool:
-        """False as soon as the time is up, even in a process that has just woken from a pause."""
-        return time.monotonic() < self._held_until
+        """Whether this process leads. It reads the clock, so it is right after a pause too."""
+        return self._candidate.leads(time.monotonic())
 
     async def lead(
         self, work: Callable[[Kube], Coroutine[object, object, None]], stop: asyncio.Event
     ) -> None:
-        """Run `work` whenever we hold the Lease, until `stop`, which `work` must heed too.
+        """Run `work` whenever we hold the Lease, until `stop` is set. `work` must then return.
 
         If the Lease is lost, `work` is cancelled, and the client that it was given can't write.
         """
         while not stop.is_set():
-            if not await self._try():
-                await asyncio.sleep(_RETRY_EVERY)
+            if not await self._try_to_claim():
+                await asyncio.sleep(_RETRY_SECONDS)
                 continue
             log.info("holding the lease %s as %s", self._key, self._identity)
             working = asyncio.create_task(work(self._kube.fenced(lambda: self.leading)))
             try:
-                await self._keep(working)
+                await self._renew_while(working)
             except (TimeoutError, _Lost):
                 log.warning("the lease %s could not be renewed: standing by", self._key)
             finally:
-                self._held_until = 0
+                self._candidate.step_down()
                 working.cancel()
                 await asyncio.wait([working])
             if not working.cancelled():
@@ -76,77 +66,42 @@ class Lease:
                     working.result()
                 except* KubeError as errors:
                     log.warning("starting again: %s", errors.exceptions[0])
-                    await asyncio.sleep(_RETRY_EVERY)
+                    await asyncio.sleep(_RETRY_SECONDS)
 
-    async def _keep(self, working: asyncio.Task[None]) -> None:
-        while not (await asyncio.wait([working], timeout=self._seconds / 4))[0]:
-            async with asyncio.timeout(self._held_until - time.monotonic()):
-                while not await self._try():
-                    if self._holder not in ("", self._identity):
+    async def _renew_while(self, working: asyncio.Task[None]) -> None:
+        interval = self._seconds / _RENEWALS_PER_DURATION
+        while not (await asyncio.wait([working], timeout=interval))[0]:
+            async with asyncio.timeout(self._candidate.seconds_left(time.monotonic())):
+                while not await self._try_to_claim():
+                    if self._candidate.has_rival:
                         raise _Lost
-                    await asyncio.sleep(_RETRY_EVERY)
+                    await asyncio.sleep(_RETRY_SECONDS)
 
-    async def _try(self) -> bool:
-        started = time.monotonic()
+    async def _try_to_claim(self) -> bool:
         try:
             # Short enough that one dead connection doesn't cost the Lease.
             async with asyncio.timeout(self._seconds / 3):
-                taken = await self._take()
+                return await self._claim()
         except (KubeError, TimeoutError) as error:
             log.warning("cannot take or renew the lease %s: %s", self._key, str(error) or "timeout")
             return False
-        if taken:
-            self._held_until = started + self._seconds * _SAFE_PART
-        return taken
 
-    async def _take(self) -> bool:
+    async def _claim(self) -> bool:
+        started = time.monotonic()
         found = await self._kube.get(LEASE, self._key)
-        self._note(found)
-        if self._holder not in ("", self._identity):
-            if found and not _asker(found):
-                self._note(await self._kube.replace(LEASE, _asked_by(found, self._identity)))
-            lasts = self._seen["spec"].get("leaseDurationSeconds", self._seconds)
-            if time.monotonic() < self._seen_at + lasts:
-                return False
-        elif found and self._holder and self.leading and not _asker(found):
-            return True
-        spec = {
-            "holderIdentity": self._identity,
-            "leaseDurationSeconds": self._seconds,
-            "renewTime": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ"),
-        }
-        self._answered = (self._answered + 1) % _ANSWERS if self.leading else 0
-        if found:
-            lease = found if self._answered else _asked_by(found, None)
-            self._note(await self._kube.replace(LEASE, lease | {"spec": spec}))
-        else:
-            self._note(await self._kube.create(LEASE, LEASE.body(self._key, spec=spec)))
-        return True
-
-    def _note(self, found: Json | None) -> None:
-        """A Lease that was deleted still binds, for its whole time: its holder doesn't know yet."""
-        state = found and (found["spec"], _asker(found))
-        if state != self._state:
-            self._state, self._seen_at = state, time.monotonic()
-        self._seen = found or self._seen
-
-    @property
-    def _holder(self) -> str:
-        return str(self._seen["spec"].get("holderIdentity", ""))
+        self._candidate.observe(found, time.monotonic())
+        write = self._candidate.next_write(time.monotonic(), datetime.now(UTC))
+        if write is None:
+            return False
+        store = self._kube.replace if found else self._kube.create
+        self._candidate.observe(await store(LEASE, write.body), time.monotonic())
+        if write.claims:
+            self._candidate.claimed(started)
+        return write.claims
 
     async def _release(self) -> None:
         with contextlib.suppress(KubeError, TimeoutError):
             async with asyncio.timeout(2):
-                self._note(await self._kube.get(LEASE, self._key))
-                if self._holder == self._identity:
-                    await self._kube.replace(LEASE, self._seen | {"spec": {}})
-
-
-def _asker(lease: Json) -> str:
-    return str(lease["metadata"].get("annotations", {}).get(_ASKED_BY, ""))
-
-
-def _asked_by(lease: Json, identity: str | None) -> Json:
-    annotations = lease["metadata"].get("annotations", {}) | {_ASKED_BY: identity}
-    present = {name: value for name, value in annotations.items() if value is not None}
-    return lease | {"metadata": lease["metadata"] | {"annotations": present}}
+                self._candidate.observe(await self._kube.get(LEASE, self._key), time.monotonic())
+                if released := self._candidate.released():
+                    await self._kube.replace(LEASE, released)
