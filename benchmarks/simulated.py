@@ -18,6 +18,7 @@ from helmspoke_core.api.kinds import Key
 from helmspoke_core.api.status import READY, RELEASED, Condition, Observed, Snapshot, SourceStatus
 from helmspoke_core.assignment import Assign, Desired, Stamp
 from helmspoke_core.backoff import backoff
+from helmspoke_core.capabilities import Capability
 from helmspoke_core.faults import Reason
 from helmspoke_core.kube.data import encode
 from helmspoke_core.outbox import Outbox
@@ -81,6 +82,7 @@ class SimulatedAgent:
             version=VERSION,
             cluster_uid=self.token.cluster,
             instance=instance,
+            capabilities=[Capability.DEPENDENCY_PINS],
             held=wire.encode_held({key: report.stamp for key, report in self.reports.items()}),
         )
         await stream.write(pb.SessionRequest(hello=hello))

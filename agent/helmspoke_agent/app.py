@@ -11,7 +11,7 @@ from helmspoke_agent import metrics
 from helmspoke_agent.cluster.discovery import Discovery
 from helmspoke_agent.cluster.target import Cluster
 from helmspoke_agent.connection.identity import Identity
-from helmspoke_agent.connection.session import Link, keep_trying
+from helmspoke_agent.connection.session import HubConnection, keep_trying
 from helmspoke_agent.controller.controller import ReleaseController
 from helmspoke_agent.controller.own_secrets import OwnSecretRestorer
 from helmspoke_agent.helm.program import Helm
@@ -98,7 +98,7 @@ async def _run_as_leader(
             start(controller.queue.run())
             start(restorer.run())
             start(restorer.queue.run())
-            start(Link(identity, controller, helm_version).run())
+            start(HubConnection(identity, controller, helm_version).run())
             await stop.wait()
             await controller.drain(settings.grace_period.total_seconds())
 

@@ -106,8 +106,8 @@ _BEFORE_THE_AGENT_ACTS = {
     ),
     Reason.AGENT_TOO_OLD: ReasonInfo(
         Category.STALLED,
-        "The release uses a feature that the cluster's agent does not have, so the hub sends it "
-        "no new spec",
+        "The release uses a feature that the cluster's agent does not have. On `Ready`: the hub "
+        "sends it no new spec. On `AgentOutdated`: it is deployed without that feature",
         "Upgrade the agent",
         advice="Upgrade the agent. To see its version: helmspoke get clusters",
     ),

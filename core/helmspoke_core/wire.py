@@ -1,5 +1,6 @@
-"""The edge of the protocol: our dataclasses to and from protobuf, and the limits of a session."""
+"""The wire format: conversions between our dataclasses and protobuf, and a session's limits."""
 
+from collections.abc import Iterator
 from typing import assert_never
 
 from helmspoke_core.api.kinds import Key
@@ -12,7 +13,7 @@ from helmspoke_proto.v1 import hub_pb2 as pb
 SILENCE_SECONDS = 30
 """A peer that has said nothing for this long is offline, unless the hub sets another time."""
 HEARTBEATS = 4
-"""How many an idle peer sends in that time."""
+"""How many heartbeats an idle peer sends in that time."""
 
 MAX_REPORT_BYTES = 2 * 2**20
 MAX_MESSAGE_BYTES = 8 * 2**20
@@ -20,6 +21,19 @@ CHANNEL_OPTIONS = (
     ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
     ("grpc.max_send_message_length", MAX_MESSAGE_BYTES),
 )
+
+MAX_OPEN_REQUESTS = 4
+"""How many requests of the hub one agent works on at a time."""
+MAX_BODY_BYTES = 8 * 2**20
+"""The size limit of a request's body, and of a response's."""
+PART_BYTES = 32 * 2**10
+"""A body is sent in parts of this size, so that state messages can pass between them."""
+
+
+def split_body(body: bytes) -> Iterator[tuple[bytes, bool]]:
+    """The parts of a body, each with whether another follows. An empty body has one part."""
+    for start in range(0, len(body) or 1, PART_BYTES):
+        yield body[start : start + PART_BYTES], start + PART_BYTES < len(body)
 
 
 def encode_order(order: Order) -> pb.SessionResponse:
@@ -47,7 +61,7 @@ def encode_order(order: Order) -> pb.SessionResponse:
 
 
 def decode_order(message: pb.SessionResponse) -> Order | None:
-    """None for a heartbeat, or for a message of a newer protocol."""
+    """The order in `message`. None for any other message, also one of a newer protocol."""
     match message.WhichOneof("body"):
         case "assign":
             a = message.assign
@@ -73,7 +87,10 @@ def encode_answer(answer: Report | Removed) -> pb.SessionRequest:
 
 
 def _document(findings: Findings) -> bytes:
-    """One that is too large fails its release here, as it could cost all of them the session."""
+    """A report's JSON, or a failure if that is too large.
+
+    Sending it would end the session, and so would harm every release of the cluster.
+    """
     document = findings.model_dump_json(exclude_none=True).encode()
     if len(document) <= MAX_REPORT_BYTES:
         return document

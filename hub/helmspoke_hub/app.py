@@ -83,12 +83,12 @@ async def _work(settings: HubSettings, kube: Kube) -> None:
         start(state.run())
         start(follow_digest_key(state))
         await state.synced()
-        start(state.links.watch_silence())
+        start(state.agents.watch_silence())
         start(writer.send_events())
         for controller in controllers:
             start(controller.queue.run())
         async with _listening(settings, state, authority):
-            start(authority.follow(rotated=state.links.close_all))
+            start(authority.follow(rotated=state.agents.close_all))
             log.info("serving sessions on %s", settings.listen)
             queues = [controller.queue for controller in controllers]
             with exposing(partial(metrics.read, state.view, authority, queues)):

@@ -97,13 +97,13 @@ def of_releases(releases: Sequence[ReleaseSummary]) -> Iterator[Metric]:
 
 
 def _of_clusters(view: HubView, clusters: Sequence[Cluster]) -> Iterator[Metric]:
-    links = [view.agent(cluster.key.name) for cluster in clusters]
-    online = [link for link in links if link.presence is Presence.ONLINE]
+    agents = [view.agent(cluster.key.name) for cluster in clusters]
+    online = [agent for agent in agents if agent.presence is Presence.ONLINE]
     yield gauges(
         "helmspoke_cluster_connected",
         "For each cluster that has enrolled, whether its agent is heard.",
         ("cluster",),
-        {link.cluster: 0 for link in links} | {link.cluster: 1 for link in online},
+        {agent.cluster: 0 for agent in agents} | {agent.cluster: 1 for agent in online},
     )
     yield gauges(
         "helmspoke_cluster_orphaned_releases",
@@ -120,7 +120,7 @@ def _of_clusters(view: HubView, clusters: Sequence[Cluster]) -> Iterator[Metric]
         "helmspoke_agents",
         "Connected agents, by version.",
         ("version",),
-        Counter(link.info.version for link in online if link.info),
+        Counter(agent.info.version for agent in online if agent.info),
     )
 
 

@@ -145,6 +145,11 @@ spec:
                     version:
                       type: string
                       description: The agent's version.
+                    capabilities:
+                      type: array
+                      items:
+                        type: string
+                      description: What it can do beyond version 0.1.
                     helmVersion:
                       type: string
                       description: The version of the agent's Helm.

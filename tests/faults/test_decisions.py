@@ -14,7 +14,7 @@ from helmspoke_core.assignment import Assign, Stamp
 from helmspoke_core.faults import UserError
 from helmspoke_core.installation.keyring import Keyring, open_keyring
 from helmspoke_core.kube.data import encode
-from helmspoke_hub.server.validation import screen_findings
+from helmspoke_hub.server.validation import validate_findings
 from helmspoke_hub.state.rate_limit import TokenBucket
 from tests.faults import authorities
 from tests.faults.scripted_agent import READY
@@ -58,7 +58,7 @@ async def test_a_sender_that_waits_as_it_is_told_keeps_to_the_rate_for_an_hour(c
     ],
 )
 def test_a_report_that_is_unfit_for_status_becomes_a_failure(document, words):
-    findings = screen_findings(json.dumps(document).encode())
+    findings = validate_findings(json.dumps(document).encode())
 
     assert (findings.ready.status, findings.outputs) == ("False", {})
     assert words in findings.ready.message
@@ -67,7 +67,7 @@ def test_a_report_that_is_unfit_for_status_becomes_a_failure(document, words):
 def test_a_report_with_the_largest_outputs_that_an_agent_sends_is_taken():
     document = {"conditions": [READY], "outputs": {"o": encode({"k": b"x" * 2**20, "l": b""})}}
 
-    assert screen_findings(json.dumps(document).encode()).ready.holds
+    assert validate_findings(json.dumps(document).encode()).ready.holds
 
 
 def test_no_damage_to_a_report_raises():
@@ -78,7 +78,7 @@ def test_no_damage_to_a_report_raises():
     for _ in range(2000):
         damaged = bytearray(json.dumps(whole).encode())
         damaged[rng.randrange(len(damaged))] = rng.randrange(256)
-        verdicts.add(screen_findings(bytes(damaged)).ready.status)
+        verdicts.add(validate_findings(bytes(damaged)).ready.status)
     assert {"True", "False"} <= verdicts
 
 

@@ -9,7 +9,7 @@ import grpc
 import pytest
 
 from helmspoke_core import pki
-from helmspoke_hub.server.validation import MAX_HELD
+from helmspoke_hub.server.validation import MAX_RELEASES
 from helmspoke_proto.v1 import hub_pb2 as pb
 from helmspoke_proto.v1.hub_pb2_grpc import HubServiceServicer, add_HubServiceServicer_to_server
 from tests.faults.lab import footprint
@@ -86,9 +86,9 @@ def test_a_malformed_or_oversized_message_ends_that_session_alone(lab, fleet, sc
         with scripted.session() as session:
             session.welcomed().send(message)
             session.ended()
-    too_many = [pb.Held(key=pb.Key(namespace="a", name=f"r{n}")) for n in range(MAX_HELD + 1)]
+    too_many = [pb.Held(key=pb.Key(namespace="a", name=f"r{n}")) for n in range(MAX_RELEASES + 1)]
     with scripted.session(held=too_many) as session:
-        assert f"at most {MAX_HELD} releases" in session.ended()
+        assert f"at most {MAX_RELEASES} releases" in session.ended()
 
     fleet.release("web").ready()
 

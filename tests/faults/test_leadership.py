@@ -1,7 +1,7 @@
 """One hub leads and one agent is active, whoever else is running."""
 
 import asyncio
-import time
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -11,6 +11,8 @@ from helmspoke_core.kube.lease import Lease
 from helmspoke_core.service import background
 from tests.faults.lab import exported, footprint
 from tests.harness import eventually
+
+LEASE_SECONDS = 60
 
 
 def leads(lab, service):
@@ -60,10 +62,10 @@ def test_a_standby_agent_waits_and_a_cloned_one_is_refused(lab, fleet):
 
 
 class Holder:
-    """Leads by a short Lease, and keeps the client that its work was given."""
+    """A process that leads by a Lease. It keeps the client that its work was given."""
 
     def __init__(self, kube, key, name):
-        self.lease = Lease(kube, key, name, seconds=3)
+        self.lease = Lease(kube, key, name, LEASE_SECONDS)
         self.started, self.cancelled = asyncio.Event(), asyncio.Event()
 
     async def run(self):
@@ -78,14 +80,13 @@ class Holder:
             self.cancelled.set()
 
 
-async def test_a_leader_that_wakes_from_a_pause_or_is_deposed_cannot_write(fleet):
+async def test_a_leader_that_wakes_from_a_pause_or_is_deposed_cannot_write(fleet, clock):
     key = Key(fleet.namespace, "lease")
     late = CONFIG_MAP.body(Key(fleet.namespace, "late"))
-    async with connect(fleet.hub.kubeconfig) as kube, background() as start, asyncio.timeout(60):
+    async with connect(fleet.hub.kubeconfig) as kube, background() as start, asyncio.timeout(3600):
         start((holder := Holder(kube, key, "one")).run())
         await holder.started.wait()
-        while holder.lease.leading:
-            time.sleep(0.1)  # The pause: nothing else in this process runs, so nothing renews.
+        clock.jump(LEASE_SECONDS)  # The pause: no task runs, so nothing renews.
         with pytest.raises(KubeError, match="no longer holds"):
             await holder.kube.create(CONFIG_MAP, late)
         holder.started.clear()
@@ -99,25 +100,23 @@ async def test_a_leader_that_wakes_from_a_pause_or_is_deposed_cannot_write(fleet
     assert fleet.hub.find("ConfigMap", "late") is None
 
 
-async def test_a_holder_renews_alone_and_beside_a_standby(fleet):
+async def test_a_holder_renews_alone_and_beside_a_standby(fleet, clock):
     key = Key(fleet.namespace, "lease")
     async with (
         connect(fleet.hub.kubeconfig) as kube,
         connect(fleet.hub.kubeconfig) as others,
         background() as start,
-        asyncio.timeout(60),
+        asyncio.timeout(3600),
     ):
         holding = asyncio.create_task((holder := Holder(kube, key, "one")).run())
-        while kube.answers["GET", 200] < 5:  # Longer than the Lease lasts.
-            await asyncio.sleep(0.05)
+        await asyncio.sleep(5 * LEASE_SECONDS)
         assert holder.lease.leading
         spec = fleet.hub.get("Lease", "lease")["spec"]
         assert spec["renewTime"] > spec["acquireTime"]
-        assert kube.answers["PUT", 200] >= 3
+        assert datetime.now(UTC) - datetime.fromisoformat(spec["renewTime"]) < timedelta(seconds=16)
 
         start((standby := Holder(others, key, "two")).run())
-        while others.answers["GET", 200] < 5 and not standby.started.is_set():
-            await asyncio.sleep(0.05)
+        await asyncio.sleep(2 * LEASE_SECONDS)
         assert not standby.started.is_set()
         assert {method for method, _ in others.answers} == {"GET"}
 
@@ -129,22 +128,21 @@ async def test_a_holder_renews_alone_and_beside_a_standby(fleet):
     assert "annotations" not in lease["metadata"]
 
 
-async def test_deleting_the_lease_makes_no_second_leader(fleet):
+async def test_deleting_the_lease_makes_no_second_leader(fleet, clock):
     key = Key(fleet.namespace, "lease")
     async with (
         connect(fleet.hub.kubeconfig) as kube,
         connect(fleet.hub.kubeconfig) as others,
         background() as start,
-        asyncio.timeout(60),
+        asyncio.timeout(3600),
     ):
         held = {"holderIdentity": "one", "leaseDurationSeconds": 3600}
         await kube.create(LEASE, LEASE.body(key, spec=held))
         start((standby := Holder(others, key, "two")).run())
-        while others.answers["GET", 200] < 2:
-            await asyncio.sleep(0.05)
+        await asyncio.sleep(2)
 
         await kube.delete(LEASE, key)
 
-        while others.answers["GET", 404] < 2 and not standby.started.is_set():
-            await asyncio.sleep(0.05)
+        await asyncio.sleep(2 * LEASE_SECONDS)
+        assert others.answers["GET", 404] > 1
         assert not standby.started.is_set()

@@ -20,14 +20,15 @@ from helmspoke_core.api.release_set import SetSpec
 from helmspoke_core.api.sources import SOURCE_SPECS
 from helmspoke_core.api.status import READY, Condition, Observed
 from helmspoke_core.assignment import Assign
+from helmspoke_core.capabilities import Capability
 from helmspoke_core.faults import Reason
 from helmspoke_core.kube.cache import parse_resource
-from helmspoke_core.outbox import Outbox
 from helmspoke_core.pki import Identity
 from helmspoke_core.report import Findings, Report
+from helmspoke_core.wire import SILENCE_SECONDS
 from helmspoke_hub.assignment.build import assignment_of
 from helmspoke_hub.settings import HubSettings
-from helmspoke_hub.state.agents import AgentInfo, Session
+from helmspoke_hub.state.agents import AgentInfo, AgentSession
 from helmspoke_hub.state.hub_state import HubState
 from helmspoke_hub.state.tracker import Subscriber, Topic
 
@@ -55,8 +56,13 @@ class FilledHub:
         self.put(GIT_REPOSITORY, "charts", {"url": "https://git.example.com/charts"})
         for name in clusters:
             self.put(TARGET_CLUSTER, name, {"access": [{"namespace": "*"}]}, labels={"name": name})
-            session = Session(Identity(name, "uid", "enrolment"), "instance", Outbox())
-            self.state.links[name].open(session, AgentInfo("", "", "", ""), {})
+            self.connect(name)
+
+    def connect(self, cluster, capabilities=frozenset(Capability), stamps=()):
+        """Record the handshake of a cluster's agent."""
+        session = AgentSession(Identity(cluster, "uid", "enrolment"), "instance", SILENCE_SECONDS)
+        info = AgentInfo("1", "", "", "", frozenset(capabilities))
+        self.state.agents[cluster].open(session, info, dict(stamps))
 
     def unsaved(self, kind, name, spec, status=None, **metadata):
         """A new object of the namespace `apps`, or its next version. It is not stored."""
@@ -77,13 +83,13 @@ class FilledHub:
 
     def report(self, release, *, ready=INSTALLED, sources=None, polled=0):
         """Record that the release's agent was sent its assignment, and has reported on it."""
-        link, stamp = (
-            self.state.links[release.spec.cluster],
+        agent, stamp = (
+            self.state.agents[release.spec.cluster],
             assignment_of(self.view, release).stamp,
         )
-        link.sending(link.session, Assign(release.key, stamp, b"", b""))
+        agent.sending(agent.session, Assign(release.key, stamp, b"", b""))
         findings = Findings(conditions=(ready,), observed=Observed(sources=sources), looked=polled)
-        link.received(Report(release.key, stamp, findings))
+        agent.received(Report(release.key, stamp, findings))
 
     def subscribe(self, name, decision):
         """Run a decision as a controller does. A change to what it read adds `name` to `woken`."""

@@ -121,8 +121,8 @@ async def test_reading_an_unknown_agent_stores_no_link_but_still_learns_that_it_
     assert not hub.subscribe("web", lambda: plan_handover(hub.view, lost)).remove_finalizer
 
     async with background() as start:
-        start(hub.state.links.watch_silence())
-        await asyncio.sleep(hub.state.links.silence_seconds + 2)
+        start(hub.state.agents.watch_silence())
+        await asyncio.sleep(hub.state.agents.silence_seconds + 2)
 
     assert "web" in hub.woken
     assert plan_handover(hub.view, lost).remove_finalizer

@@ -2,11 +2,15 @@
 
 import json
 import os
+import re
 import shutil
 from pathlib import Path
 
 import pytest
 
+from helmspoke_core.api.sources import SOURCE_SPECS
+from helmspoke_core.assignment import Controls
+from helmspoke_core.capabilities import NEW_FIELDS
 from tests.harness import run
 
 SCRIPT = Path(__file__).with_name("surface.py")
@@ -29,8 +33,33 @@ def promised(released):
     return surface_of(released, released)
 
 
-def test_nothing_that_was_released_is_gone_or_stricter(promised, released, current):
-    assert breaks(promised, surface_of(current, released)) == []
+@pytest.fixture(scope="module")
+def offered(current, released):
+    return surface_of(current, released)
+
+
+def test_nothing_that_was_released_is_gone_or_stricter(promised, offered):
+    assert breaks(promised, offered) == []
+
+
+def assignment_fields(surface):
+    """The paths of the fields that a hub may send to an agent, as `NewField` writes them."""
+    for offer in surface["offers"]:
+        if found := re.fullmatch(r"(\w+)\.[a-z.]+/v1\.(spec\.\S+)", offer.replace("[]", "")):
+            if found[1] == "HelmRelease":
+                yield found[2]
+            elif found[1] in SOURCE_SPECS:
+                yield f"sources.{found[2]}"
+    for name, field in Controls.model_fields.items():
+        if f"helmspoke_core.assignment.Controls.{name}" in surface["offers"]:
+            yield f"controls.{field.alias}"
+
+
+def test_every_field_that_the_released_agent_does_not_know_has_a_capability(promised, offered):
+    new = set(assignment_fields(offered)) - set(assignment_fields(promised))
+    outermost = {path for path in new if path.rpartition(".")[0] not in new}
+
+    assert outermost == {field.path for field in NEW_FIELDS}
 
 
 @pytest.mark.parametrize(

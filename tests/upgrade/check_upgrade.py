@@ -289,6 +289,8 @@ def test_the_released_agent_takes_a_set_with_pinned_dependencies_and_uninstalls(
     web = installed.sets.create("web", chart=fleet.chart(files), rollout=installed.sets.canary())
 
     assert web.ready(ready=2).child("west").get()["spec"]["dependencyPins"]
+    web.child("west").wait_condition("AgentOutdated", reason="AgentTooOld")
+    assert not web.child("east").condition("AgentOutdated")
 
     web.delete().gone()
     assert fleet.west.find("ConfigMap", "web") is None

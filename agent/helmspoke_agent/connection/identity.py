@@ -1,4 +1,4 @@
-"""The agent's key and certificate: got by enrolment, renewed in time, and kept in a Secret."""
+"""The agent's identity: a key and a certificate, which it gets by enrolment and keeps renewed."""
 
 import asyncio
 import logging
@@ -30,6 +30,8 @@ _OPTIONS = (*CHANNEL_OPTIONS, ("grpc.use_local_subchannel_pool", 1))
 
 
 class Enrolled(OpenModel):
+    """The result of an enrolment: all that the agent needs to connect to its hub."""
+
     cluster: str
     installation: str
     address: str
@@ -40,13 +42,18 @@ class Enrolled(OpenModel):
 
 
 class StoredIdentity(OpenModel):
+    """The content of the identity Secret."""
+
     version: Literal[1] = 1
     enrolled: Enrolled | None = None
     next_key: str | None = Field(None, repr=False)
-    """Saved before it is sent: if the answer is lost, the hub lets the same key ask again."""
+    """The key of an enrolment under way. It is saved first: if the hub's answer is lost, only the
+    same key may use the token again."""
 
 
 class Identity:
+    """The agent's identity, with the calls that enrol, renew and save it."""
+
     def __init__(self, kube: Kube, settings: AgentSettings, cluster_uid: str) -> None:
         self.cluster_uid = cluster_uid
         self._kube = kube
@@ -64,7 +71,7 @@ class Identity:
 
     @property
     def is_ours(self) -> bool:
-        """Whether it was issued for this cluster, and not copied here from another."""
+        """Whether the certificate was issued for this cluster, and not copied here from another."""
         enrolled = self.enrolled
         uid = enrolled and pki.Identity.of(enrolled.certificate.encode()).cluster_uid
         return uid == self.cluster_uid
@@ -87,7 +94,7 @@ class Identity:
             )
 
     async def enrol_if_invited(self) -> None:
-        """Use the token if it is one that hasn't been used. Raises `grpc.RpcError`."""
+        """Enrol, if the settings have a token that is not used yet. Raises `grpc.RpcError`."""
         if not self.is_ours:
             await self._enrol()
         elif time.monotonic() >= self._token_due:
@@ -106,7 +113,7 @@ class Identity:
         if (token := self._new_token()) is None:
             return
         key = self._stored.next_key or pki.new_key().decode()
-        await self._save(next_key=key)
+        await self._save(self._stored.copy_with(next_key=key))
         request = pb.EnrollRequest(
             cluster=token.cluster,
             secret=token.secret,
@@ -126,7 +133,7 @@ class Identity:
             certificate=reply.certificate.decode(),
             token_id=token.id,
         )
-        await self._save(enrolled=enrolled, next_key=None)
+        await self._save(self._stored.copy_with(enrolled=enrolled, next_key=None))
         log.info("enrolled as %s", token.cluster)
 
     def channel(self) -> grpc.aio.Channel:
@@ -144,7 +151,7 @@ class Identity:
         return grpc.aio.secure_channel(address, credentials, _OPTIONS)
 
     def seconds_to_renewal(self, hubs_bundle: bytes) -> float:
-        """A change of the hub's CAs calls for a new certificate at once."""
+        """The time until the certificate should be renewed: 0 if the hub's CAs have changed."""
         assert self.enrolled
         if hubs_bundle != self.enrolled.ca_bundle.encode():
             return 0
@@ -156,12 +163,12 @@ class Identity:
         key = pki.new_key()
         request = pb.RenewRequest(csr=pki.signing_request(key))
         reply = await HubServiceStub(channel).Renew(request, timeout=_CALL_SECONDS)
-        renewed = {
-            "key": key.decode(),
-            "certificate": reply.certificate.decode(),
-            "ca_bundle": reply.ca_bundle.decode(),
-        }
-        await self._save(enrolled=self.enrolled.model_copy(update=renewed))
+        renewed = self.enrolled.copy_with(
+            key=key.decode(),
+            certificate=reply.certificate.decode(),
+            ca_bundle=reply.ca_bundle.decode(),
+        )
+        await self._save(self._stored.copy_with(enrolled=renewed))
         log.info("renewed the certificate")
         # With a clock that is far ahead, even a new certificate looks due.
         self._renewal_due = time.monotonic() + pki.seconds_to_expiry(reply.certificate) / 4
@@ -175,14 +182,14 @@ class Identity:
         token = Token.decode(text)
         return None if self.enrolled and self.enrolled.token_id == token.id else token
 
-    async def _save(self, **changes: object) -> None:
-        stored = self._stored.model_copy(update=changes)
+    async def _save(self, stored: StoredIdentity) -> None:
         if stored != self._stored:
             async with self._writing:
                 await self._write(stored)
                 self._stored = stored
 
     async def save_again(self) -> None:
+        """Write the Secret again, because someone has deleted it."""
         async with self._writing:
             await self._write(self._stored)
 

@@ -1,4 +1,8 @@
-"""The agent's end of the session. Losing it cancels nothing: the agent goes on alone."""
+"""The agent's end of the session: the gRPC stream that it keeps open to the hub.
+
+The end of a session cancels no work on a release. The agent goes on with the assignments that it
+has saved, and connects again.
+"""
 
 import asyncio
 import contextlib
@@ -11,10 +15,12 @@ from typing import Any, NoReturn
 import grpc
 
 from helmspoke_agent.connection.identity import Identity
+from helmspoke_agent.connection.requests import HANDLERS, Responder
 from helmspoke_agent.controller.controller import ReleaseController
 from helmspoke_agent.redaction.secrets import Redacted
 from helmspoke_core import wire
 from helmspoke_core.backoff import backoff
+from helmspoke_core.capabilities import Capability
 from helmspoke_core.faults import UserError
 from helmspoke_core.outbox import Outbox
 from helmspoke_core.report import Removed
@@ -25,6 +31,7 @@ from helmspoke_proto.v1.hub_pb2_grpc import HubServiceStub
 log = logging.getLogger(__name__)
 
 Stream = grpc.aio.StreamStreamCall[pb.SessionRequest, pb.SessionResponse]
+Unsent = Outbox[Redacted | Removed | pb.SessionRequest]
 
 INSTANCE = secrets.token_hex(8)
 RECONNECT = {"first": 0.1, "cap": 2}
@@ -34,7 +41,7 @@ _RENEWAL_RETRY_SECONDS = 5
 
 
 async def keep_trying(attempt: Callable[[], Awaitable[bool]], what: str) -> None:
-    """Until `attempt` returns True. Each new kind of failure is logged once."""
+    """Call `attempt`, with backoff, until it returns True. A repeated failure is logged once."""
     failures, last = 0, ""
     while True:
         started = time.monotonic()
@@ -58,7 +65,9 @@ def _describe(error: BaseException) -> str:
     return str(error) or "the hub has gone silent"
 
 
-class Link:
+class HubConnection:
+    """The agent's connection to its hub: it opens one session after another."""
+
     def __init__(self, identity: Identity, releases: ReleaseController, helm_version: str) -> None:
         self._identity = identity
         self._releases = releases
@@ -70,7 +79,7 @@ class Link:
             await keep_trying(self._session, "not connected to the hub")
 
     async def _session(self) -> bool:
-        """Returns True to start again at once, with a new certificate."""
+        """Run one session. Returns True if it ended because the certificate was renewed."""
         await self._identity.enrol_if_invited()
         hello = await self._hello()
         async with self._identity.channel() as channel:
@@ -80,12 +89,14 @@ class Link:
                 welcome = _welcome(await stream.read())
             log.info("connected to the hub (version %s)", welcome.version)
             self._silence = welcome.silence_ms / 1000 or wire.SILENCE_SECONDS
-            outbox: Outbox[Redacted | Removed] = Outbox(self._silence)
+            outbox: Unsent = Outbox(self._silence)
+            responder = Responder(HANDLERS, outbox.put_for_request)
             self._releases.send_reports_to(lambda answer: outbox.put(answer.key, answer))
             renewing = asyncio.create_task(self._renew(channel, welcome.ca_bundle))
             tasks = [
                 renewing,
-                *map(asyncio.create_task, (self._receive(stream), _send(stream, outbox))),
+                asyncio.create_task(self._receive(stream, responder)),
+                asyncio.create_task(_send(stream, outbox)),
             ]
             try:
                 done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
@@ -94,6 +105,7 @@ class Link:
                 for task in tasks:
                     task.cancel()
                 await asyncio.gather(*tasks, return_exceptions=True)
+                await responder.close()
         for task in done:
             if not task.cancelled():
                 task.result()
@@ -108,19 +120,24 @@ class Link:
             cluster_uid=self._identity.cluster_uid,
             instance=INSTANCE,
             held=wire.encode_held(self._releases.stamps()),
+            capabilities=list(Capability),
         )
 
-    async def _receive(self, stream: Stream) -> None:
+    async def _receive(self, stream: Stream, responder: Responder) -> None:
         while True:
             async with asyncio.timeout(self._silence):
                 message = await stream.read()
             if not isinstance(message, pb.SessionResponse):
                 return
-            if order := wire.decode_order(message):
+            if message.HasField("request"):
+                responder.receive(message.request)
+            elif message.HasField("cancel"):
+                responder.cancel(message.cancel.id)
+            elif order := wire.decode_order(message):
                 self._releases.accept(order)
 
     async def _renew(self, channel: grpc.aio.Channel, bundle: bytes) -> None:
-        """A renewal that fails doesn't cost the session: the old certificate still serves."""
+        """Renew the certificate when it is due. Until that succeeds, the old one is used."""
         await asyncio.sleep(self._identity.seconds_to_renewal(bundle))
         while True:
             try:
@@ -138,14 +155,18 @@ def _welcome(message: Any) -> pb.Welcome:
     return message.welcome
 
 
-async def _send(stream: Stream, outbox: Outbox[Redacted | Removed]) -> NoReturn:
+async def _send(stream: Stream, outbox: Unsent) -> NoReturn:
     while True:
-        answer = await outbox.take()
-        heartbeat = pb.SessionRequest(heartbeat=pb.Heartbeat())
-        await _write(stream, wire.encode_answer(answer) if answer else heartbeat)
+        match await outbox.take():
+            case None:
+                await _write(stream, pb.SessionRequest(heartbeat=pb.Heartbeat()))
+            case pb.SessionRequest() as message:
+                await _write(stream, message)
+            case answer:
+                await _write(stream, wire.encode_answer(answer))
 
 
 async def _write(stream: Stream, message: pb.SessionRequest) -> None:
-    """If the stream has ended, it is the next read that says why."""
+    """Send a message. If the stream has ended, the next read raises the cause."""
     with contextlib.suppress(asyncio.InvalidStateError, grpc.RpcError):
         await stream.write(message)

@@ -42,6 +42,8 @@ class AgentStatus(OpenModel):
     """When it connected or, if it is offline, when the hub last heard from it."""
     version: str | None = None
     """The agent's version."""
+    capabilities: tuple[str, ...] | None = None
+    """What it can do beyond version 0.1."""
     helm_version: str | None = None
     """The version of the agent's Helm."""
     kubernetes_version: str | None = None

@@ -14,6 +14,7 @@ REMEDIATED = "Remediated"
 TEST_SUCCESS = "TestSuccess"
 DRIFTED = "Drifted"
 INPUTS_STALE = "InputsStale"
+AGENT_OUTDATED = "AgentOutdated"
 CONNECTED = "Connected"
 
 MOST_ORIGIN_KEYS = 100

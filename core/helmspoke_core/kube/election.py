@@ -64,7 +64,7 @@ class Candidate:
                 return None
         lease = self._lease or self._absent
         time = date.strftime("%Y-%m-%dT%H:%M:%S.%fZ")
-        spec = {"acquireTime": time, "leaseTransitions": 0} | self._spec
+        spec: Json = {"acquireTime": time, "leaseTransitions": 0} | self._spec
         if self._spec and self._spec.get("holderIdentity") != self._identity:
             spec |= {"acquireTime": time, "leaseTransitions": spec["leaseTransitions"] + 1}
             lease = _with_asker(lease, None)

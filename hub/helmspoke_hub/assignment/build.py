@@ -16,6 +16,7 @@ from helmspoke_core.digests import canonical, keyed_digest
 from helmspoke_core.faults import Fault, Reason
 from helmspoke_core.kube.data import encode
 from helmspoke_hub import access
+from helmspoke_hub.assignment.fit import AgentFit
 from helmspoke_hub.assignment.inputs import InputReader, no_such_source
 from helmspoke_hub.assignment.revision_inputs import reader_for
 from helmspoke_hub.state.data_cache import DataObject, DataRef
@@ -28,7 +29,6 @@ MAX_CREDENTIALS_BYTES = 2 * 2**20
 """Together they fit in one gRPC message. A larger message would end the whole cluster's session."""
 
 _CONTROL_FIELDS = ("suspend", "deletionPolicy", "serviceAccountName", "setRevision")
-_NOT_IN_DESIRED = (*_CONTROL_FIELDS, "dependencyPins")
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +49,8 @@ class Assignment:
     """The optional inputs that were not found."""
     dependency_pins: Mapping[str, str] = field(default_factory=dict)
     """The version to use for each of the chart's dependencies."""
+    agent_outdated: str | None = None
+    """A message about the fields that were left out, because the agent is too old for them."""
 
 
 _ASSIGNMENT = Derived[Key, Assignment]("assignment")
@@ -69,11 +71,13 @@ class _Builder:
         self._cluster = view.cluster(self._spec.cluster)
         self._confined = access.is_confined(self._namespace, self._cluster)
         self._reader = InputReader(view, self._namespace, confined=self._confined)
+        self._agent = AgentFit(view, self._spec.cluster)
 
     def build(self) -> Assignment:
         # If the release may not use its cluster, these stay: it is suspended and has no account.
         account, suspend = NoAccount.on_wire, True
         credentials: dict[str, SourceSecrets] = {}
+        pins: Mapping[str, str] = {}
         desired, fault = b"", None
         try:
             cluster = self._cluster_spec()
@@ -82,7 +86,7 @@ class _Builder:
             self._reader = reader_for(self._view, self._release, confined=self._confined)
             sources = self._sources()
             credentials = self._credentials(sources)
-            desired = self._desired(sources)
+            desired, pins = self._desired(sources)
         except Fault as error:
             fault = error.with_traceback(None)
         meta, key = self._release.meta, self._view.digest_key()
@@ -94,12 +98,17 @@ class _Builder:
             service_account=account,
             credentials=credentials,
         )
-        document = canonical(controls.model_dump(mode="json", exclude_defaults=True))
-        pins = self._spec.dependency_pins if desired else {}
+        wanted = {"controls": controls.model_dump(mode="json", exclude_defaults=True)}
+        document = canonical(self._agent.fit(wanted)["controls"])
+        if not fault and (fault := self._agent.fault):
+            desired, pins = b"", {}
         desired_digest = keyed_digest(key, desired + canonical(pins) if pins else desired)
         stamp = Stamp(desired_digest, keyed_digest(key, document), meta.uid, meta.generation)
         producers, absent = tuple(self._reader.producers), tuple(self._reader.absent)
-        return Assignment(stamp, desired, document, fault, suspend, producers, absent, pins)
+        outdated = self._agent.warning
+        return Assignment(
+            stamp, desired, document, fault, suspend, producers, absent, pins, outdated
+        )
 
     def _cluster_spec(self) -> ClusterSpec:
         if self._cluster is None:
@@ -110,23 +119,26 @@ class _Builder:
             )
         return self._cluster.spec
 
-    def _desired(self, sources: dict[SourceKey, SourceSpec]) -> bytes:
+    def _desired(self, sources: dict[SourceKey, SourceSpec]) -> tuple[bytes, Mapping[str, str]]:
+        """The desired part as JSON, and the dependency pins, which are sent beside it."""
         entries = enumerate(self._spec.values_from)
         desired: Json = {
-            "spec": {k: v for k, v in self._spec.as_set().items() if k not in _NOT_IN_DESIRED},
+            "spec": {k: v for k, v in self._spec.as_set().items() if k not in _CONTROL_FIELDS},
             "sources": [
                 {"kind": source.kind, **source.key._asdict(), "spec": spec.as_set()}
                 for source, spec in sources.items()
             ],
             "inputs": {str(i): self._reader.input(e).as_set() for i, e in entries if e.on_hub},
         }
+        desired = self._agent.fit(desired)
+        pins = desired["spec"].pop("dependencyPins", {})
         if len(document := canonical(desired)) > MAX_ASSIGNMENT_BYTES:
             raise Fault(
                 Reason.VALUES_ERROR,
                 f"The spec and its inputs on the hub exceed {MAX_ASSIGNMENT_BYTES >> 20} MiB: "
                 "move large values to a Git or OCI file, and name it in valuesRef",
             )
-        return document
+        return document, pins
 
     def _sources(self) -> dict[SourceKey, SourceSpec]:
         found = {}

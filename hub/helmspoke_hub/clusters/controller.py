@@ -24,10 +24,10 @@ class ClusterController(Controller[ClusterSpec]):
 
     def _object_changed(self, key: Key) -> None:
         """A revoked agent is disconnected here, so that it doesn't wait in the queue."""
-        cluster, link = self._state.view.cluster(key.name), self._state.links[key.name]
+        cluster, agent = self._state.view.cluster(key.name), self._state.agents[key.name]
         enrolment = cluster and enrolment_of(cluster.meta, self._state.settings.name)
-        if not enrolment or (link.session and not enrolment.admits(link.session.identity)):
-            link.go_offline()
+        if not enrolment or (agent.session and not enrolment.admits(agent.session.identity)):
+            agent.go_offline()
         super()._object_changed(key)
 
     async def _reconcile(self, cluster: Cluster) -> None:

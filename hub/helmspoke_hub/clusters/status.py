@@ -45,12 +45,13 @@ def _entry(installation: str, agent: AgentView, old: Json, clock_offset: float) 
     entry = AgentStatus.model_validate(old | {"installation": installation, "connected": online})
     if not (agent.info and agent.heard_at):
         return entry
-    orphans = sorted(str(key) for key in agent.held() if not agent.is_home_of(key))
+    orphans = sorted(str(key) for key in agent.releases() if not agent.is_home_of(key))
     last_seen = entry.last_seen
     if old.get("connected") != online or not last_seen:
         last_seen = timestamp_of(agent.heard_at + clock_offset)
     return entry.copy_with(
         version=agent.info.version,
+        capabilities=tuple(sorted(agent.info.capabilities)) or None,
         helm_version=agent.info.helm_version,
         kubernetes_version=agent.info.kubernetes_version,
         ca=agent.info.ca,

@@ -49,14 +49,14 @@ class ReleaseController(FinalizingController[ReleaseSpec]):
         decision = self._decide(release.key, lambda view: plan_release(view, release, time.time()))
         if decision.polls:
             state.polls.request(decision.polls)
-        link = state.links[release.spec.cluster]
-        assigning = decision.order is not None and link.session is not None
+        agent = state.agents[release.spec.cluster]
+        assigning = decision.order is not None and agent.session is not None
         # A release that has a history but no finalizer came from another installation or a backup.
         if (assigning or "history" in release.status) and not writer.has_finalizer(release):
             await writer.set_finalizer(release, True)
             return None
         await live_checks.check_not_deleted_in_bulk(state.kube, decision.absent)
-        link.offer(release.key, decision.order)
+        agent.offer(release.key, decision.order)
         to_write = [copy for copy in decision.copies if copy.needs_write]
         if to_write and not conflict_among(decision.copies):
             await write_copies(state, to_write)
@@ -93,7 +93,7 @@ class ReleaseController(FinalizingController[ReleaseSpec]):
         decision = self._decide(release.key, lambda view: plan_deletion(view, live, time.time()))
         if decision is None:
             raise Outdated
-        state.links[release.spec.cluster].offer(release.key, decision.order)
+        state.agents[release.spec.cluster].offer(release.key, decision.order)
         if decision.finished:
             await delete_copies(state, release.key, decision.copies_to_delete)
             await self._writer.set_finalizer(release, False)
@@ -105,7 +105,7 @@ class ReleaseController(FinalizingController[ReleaseSpec]):
         if isinstance(release.parsed, str):
             return
         decision = self._decide(release.key, lambda view: plan_handover(view, release))
-        self._state.links[release.spec.cluster].offer(release.key, decision.order)
+        self._state.agents[release.spec.cluster].offer(release.key, decision.order)
         if decision.remove_finalizer:
             await self._writer.set_finalizer(release, False)
 
@@ -119,4 +119,4 @@ class ReleaseController(FinalizingController[ReleaseSpec]):
         self._state.polls.forget(Ref(HELM_RELEASE.name, key))
         self._progressing_since.pop(key, None)
         if cluster := self._cluster_of.pop(key, None):
-            self._state.links[cluster].discard(key)
+            self._state.agents[cluster].discard(key)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from helmspoke_core.api.base import Json
 from helmspoke_core.api.kinds import HELM_RELEASE, Ref
-from helmspoke_core.api.status import Condition, current_condition
+from helmspoke_core.api.status import AGENT_OUTDATED, Condition, current_condition
 from helmspoke_core.assignment import Assign, Forget
 from helmspoke_core.faults import Reason
 from helmspoke_hub.assignment.output_copies import OutputCopy
@@ -84,6 +84,9 @@ def _status(view: HubView, release: Release, situation: Situation, now: float) -
         return None
     state, assignment = situation.state, situation.state.assignment
     stale = dependencies.stale_inputs(view, assignment.producers)
+    others = [stale] if stale else []
+    if message := assignment.agent_outdated:
+        others.append(Condition.of(AGENT_OUTDATED, True, Reason.AGENT_TOO_OLD, message))
     still_ready = state.findings is None and was_ready(view, release, assignment)
     awaited = ready.reason == Reason.OUTPUTS_PENDING
     blocker = situation.blocker if ready.reason == Reason.DEPENDENCY_NOT_READY else None
@@ -92,7 +95,7 @@ def _status(view: HubView, release: Release, situation: Situation, now: float) -
         ready,
         now,
         findings=state.findings,
-        others=[stale] if stale else [],
+        others=others,
         outputs=[copy.status(awaited=awaited).as_json() for copy in state.copies],
         ready_digest=assignment.stamp.desired if ready.holds or still_ready else None,
         waiting_for=blocker.ref if blocker else None,

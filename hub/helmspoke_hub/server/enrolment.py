@@ -75,7 +75,7 @@ class EnrolmentService(EnrolmentServiceServicer):
         cluster = self._state.view.cluster(request.cluster)
         invitation = cluster and invitation_of(cluster.meta, self._state.settings.name)
         if invitation and invitation.matches(hash_secret(request.secret)):
-            return self._state.links[request.cluster].enrolments
+            return self._state.agents[request.cluster].enrolments
         return self._wrong_tokens
 
     async def _enrol(self, request: pb.EnrollRequest, key_id: str) -> Enrolment:

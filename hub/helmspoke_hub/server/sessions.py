@@ -1,4 +1,4 @@
-"""The hub's end of each agent's stream."""
+"""The hub's end of each session: it identifies the agent, sends orders and receives reports."""
 
 import asyncio
 import contextlib
@@ -10,13 +10,12 @@ import grpc
 from google.protobuf.message import DecodeError
 
 from helmspoke_core import logs, pki, wire
+from helmspoke_core.capabilities import Capability
 from helmspoke_core.installation.enrolment import enrolment_of
-from helmspoke_core.outbox import Outbox
 from helmspoke_core.version import OLDEST_PROTOCOL, PROTOCOL, VERSION
 from helmspoke_hub.pki.authority import HubAuthority
-from helmspoke_hub.server.validation import Malformed, screen_answer, screen_held
-from helmspoke_hub.state import agents as links
-from helmspoke_hub.state.agents import AgentInfo, Link, Session
+from helmspoke_hub.server.validation import ProtocolViolation, validate_answer, validate_stamps
+from helmspoke_hub.state.agents import Agent, AgentInfo, AgentSession
 from helmspoke_hub.state.hub_state import HubState
 from helmspoke_proto.v1 import hub_pb2 as pb
 from helmspoke_proto.v1.hub_pb2_grpc import HubServiceServicer
@@ -38,16 +37,20 @@ _ENROL_AGAIN = "enrol it again with a token from `helmspoke cluster token {}`"
 
 
 class _Caller(NamedTuple):
+    """The agent that makes a call, as its certificate shows it."""
+
     identity: pki.Identity
     certificate: bytes
     ca: str
 
 
 class HubService(HubServiceServicer):
+    """The gRPC service for enrolled agents. It is served over mutual TLS."""
+
     def __init__(self, state: HubState, authority: HubAuthority) -> None:
         self._state = state
         self._authority = authority
-        self._silence = state.links.silence_seconds
+        self._silence = state.agents.silence_seconds
 
     async def Renew(self, request: pb.RenewRequest, context: Context) -> pb.RenewResponse:
         identity = await self._admit(context)
@@ -61,31 +64,32 @@ class HubService(HubServiceServicer):
         with logs.tagged(cluster=(await self._admit(context)).cluster):
             try:
                 await self._session(context)
-            except Malformed as error:
+            except ProtocolViolation as error:
                 log.warning("ended the agent's session: %s", error)
                 await context.abort(Code.INVALID_ARGUMENT, str(error))
 
     async def _session(self, context: Context) -> None:
         hello = await self._hello(context)
         caller = await self._identify(context)  # It may have been revoked in the meantime.
-        link = self._state.links[caller.identity.cluster]
-        if refusal := _refusal(hello, caller.identity, link, self._silence):
+        agent = self._state.agents[caller.identity.cluster]
+        if refusal := _refusal(hello, caller.identity, agent, self._silence):
             log.warning("refused an agent: %s", refusal[1])
             await context.abort(*refusal)
-        session = Session(caller.identity, hello.instance[:64], Outbox(self._silence))
+        session = AgentSession(caller.identity, hello.instance[:64], self._silence)
         versions = (hello.version[:64], hello.helm_version[:64], hello.kubernetes_version[:64])
-        link.open(session, AgentInfo(*versions, caller.ca), screen_held(hello))
+        capabilities = frozenset(each for each in Capability if each in hello.capabilities)
+        agent.open(session, AgentInfo(*versions, caller.ca, capabilities), validate_stamps(hello))
         log.info("the agent connected, holding %d releases", len(hello.held))
         try:
-            await self._converse(context, link, session, pki.seconds_to_expiry(caller.certificate))
+            await self._exchange(context, agent, session, pki.seconds_to_expiry(caller.certificate))
         finally:
             log.info("the agent's session ended")
-            if link.session is session:
-                link.close()
+            if agent.session is session:
+                agent.close()
 
     async def _admit(self, context: Context) -> pki.Identity:
         identity = (await self._identify(context)).identity
-        if not self._state.links[identity.cluster].calls.take():
+        if not self._state.agents[identity.cluster].calls.take():
             await context.abort(Code.RESOURCE_EXHAUSTED, "this agent calls too often")
         return identity
 
@@ -113,20 +117,22 @@ class HubService(HubServiceServicer):
                 message = await _read(context)
             if message and message.HasField("hello"):
                 return message.hello
-        raise Malformed("a session must open with Hello")
+        raise ProtocolViolation("a session must open with Hello")
 
-    async def _converse(
-        self, context: Context, link: Link, session: links.Session, longest: float
+    async def _exchange(
+        self, context: Context, agent: Agent, session: AgentSession, longest: float
     ) -> None:
+        """Send and receive until either side ends the session, or for `longest` seconds."""
         welcome = pb.Welcome(
             protocol=PROTOCOL,
             version=VERSION,
             ca_bundle=self._authority.bundle,
             silence_ms=round(self._silence * 1000),
+            capabilities=list(Capability),
         )
         tasks = [
-            asyncio.create_task(_send(context, link, session, welcome)),
-            asyncio.create_task(_receive(context, link, session)),
+            asyncio.create_task(_send(context, agent, session, welcome)),
+            asyncio.create_task(_receive(context, agent, session)),
             asyncio.create_task(session.closed.wait()),
         ]
         try:
@@ -142,7 +148,7 @@ class HubService(HubServiceServicer):
 
 
 def _refusal(
-    hello: pb.Hello, identity: pki.Identity, link: Link, silence_seconds: float
+    hello: pb.Hello, identity: pki.Identity, agent: Agent, silence_seconds: float
 ) -> tuple[Code, str] | None:
     if hello.protocol < OLDEST_PROTOCOL:
         return Code.FAILED_PRECONDITION, (
@@ -154,8 +160,8 @@ def _refusal(
             f"this is not the cluster that enrolled as {identity.cluster} (its kube-system UID "
             f"differs): {_ENROL_AGAIN.format(identity.cluster)}"
         )
-    lately = time.monotonic() - (link.heard_at or 0) < silence_seconds / 2
-    rival = link.session and link.session.instance != hello.instance
+    lately = time.monotonic() - (agent.heard_at or 0) < silence_seconds / 2
+    rival = agent.session and agent.session.instance != hello.instance
     if rival and lately:
         return Code.ALREADY_EXISTS, (
             f"another agent of {identity.cluster} is connected: run only one for each hub"
@@ -163,31 +169,38 @@ def _refusal(
     return None
 
 
-async def _send(context: Context, link: Link, session: Session, welcome: pb.Welcome) -> None:
+async def _send(context: Context, agent: Agent, session: AgentSession, welcome: pb.Welcome) -> None:
     await context.write(pb.SessionResponse(welcome=welcome))
     while True:
-        order = await session.outbox.take()
-        if link.session is not session:
+        message = await session.outbox.take()
+        if agent.session is not session:
             return
-        if order is None:
+        if message is None:
             await context.write(pb.SessionResponse(heartbeat=pb.Heartbeat()))
+        elif isinstance(message, pb.SessionResponse):
+            await context.write(message)
         else:
-            link.sending(session, order)
-            await context.write(wire.encode_order(order))
+            agent.sending(session, message)
+            await context.write(wire.encode_order(message))
 
 
-async def _receive(context: Context, link: Link, session: Session) -> None:
-    """An agent that says too much is read more slowly, and flow control holds the rest back."""
-    while (message := await _read(context)) is not None and link.session is session:
-        link.heard_at = time.monotonic()
-        if answer := screen_answer(message):
-            link.received(answer)
-        await asyncio.sleep(link.messages.charge(1 + message.ByteSize() / _BYTES_AS_ONE_MESSAGE))
+async def _receive(context: Context, agent: Agent, session: AgentSession) -> None:
+    """Read the agent's messages. One that sends too many is read more slowly.
+
+    A response that the hub asked for doesn't count, so that it can't delay the reports behind it.
+    """
+    while (message := await _read(context)) is not None and agent.session is session:
+        agent.heard_at = time.monotonic()
+        if message.HasField("response") and session.requests.receive(message.response):
+            continue
+        if answer := validate_answer(message):
+            agent.received(answer)
+        await asyncio.sleep(agent.messages.charge(1 + message.ByteSize() / _BYTES_AS_ONE_MESSAGE))
 
 
 async def _read(context: Context) -> pb.SessionRequest | None:
     try:
         message = await context.read()
     except DecodeError:
-        raise Malformed("a message is not of this protocol") from None
+        raise ProtocolViolation("a message is not of this protocol") from None
     return message if isinstance(message, pb.SessionRequest) else None

@@ -1,6 +1,7 @@
-"""What the hub accepts from an agent. Past this point, nothing that one sent can do harm. Pure.
+"""Validation of an agent's messages, before the hub uses them. It does no I/O.
 
-A report that fails here fails its own release and no other: the agent may only be a newer one.
+An invalid report fails only its own release and keeps the session, because the cause may just be
+that the agent is newer than the hub.
 """
 
 import binascii
@@ -18,7 +19,7 @@ from helmspoke_core.faults import Reason
 from helmspoke_core.report import MAX_OUTPUT_BYTES, Findings, Removed, Report
 from helmspoke_proto.v1 import hub_pb2 as pb
 
-MAX_HELD = 10_000
+MAX_RELEASES = 10_000
 MAX_STATUS_BYTES = 256 * 2**10
 
 _MAX_CONDITIONS = 16
@@ -30,21 +31,22 @@ _DATA_KEY = re.compile(r"(?!\.\.|\.$)[-._a-zA-Z0-9]{1,253}")
 _REASON = re.compile(r"[A-Za-z][A-Za-z0-9]{0,127}")
 
 
-class Malformed(Exception):
-    """No agent of any version sends this. It ends the session."""
+class ProtocolViolation(Exception):
+    """A message that no agent of any version sends. It ends the session."""
 
 
-def screen_held(hello: pb.Hello) -> dict[Key, Stamp]:
-    if len(hello.held) > MAX_HELD:
-        raise Malformed(f"an agent may hold at most {MAX_HELD} releases")
-    held = wire.decode_held(hello)
-    for key, stamp in held.items():
+def validate_stamps(hello: pb.Hello) -> dict[Key, Stamp]:
+    """The stamps of the assignments that the agent has."""
+    if len(hello.held) > MAX_RELEASES:
+        raise ProtocolViolation(f"an agent may hold at most {MAX_RELEASES} releases")
+    stamps = wire.decode_held(hello)
+    for key, stamp in stamps.items():
         _check_header(key, stamp)
-    return held
+    return stamps
 
 
-def screen_answer(message: pb.SessionRequest) -> Report | Removed | None:
-    """None for a heartbeat, or for a message of a newer protocol."""
+def validate_answer(message: pb.SessionRequest) -> Report | Removed | None:
+    """The answer in `message`. None for any other message, also one of a newer protocol."""
     match message.WhichOneof("body"):
         case "report":
             key, stamp = (
@@ -52,7 +54,7 @@ def screen_answer(message: pb.SessionRequest) -> Report | Removed | None:
                 wire.decode_stamp(message.report.stamp),
             )
             _check_header(key, stamp)
-            return Report(key, stamp, screen_findings(message.report.document))
+            return Report(key, stamp, validate_findings(message.report.document))
         case "removed":
             removed = Removed(wire.decode_key(message.removed.key), message.removed.uid)
             _check_header(removed.key, Stamp(uid=removed.uid))
@@ -60,8 +62,8 @@ def screen_answer(message: pb.SessionRequest) -> Report | Removed | None:
     return None
 
 
-def screen_findings(document: bytes) -> Findings:
-    """What the document says or, if it is unfit for status, a failure that says why."""
+def validate_findings(document: bytes) -> Findings:
+    """The findings in a report. If they can't be stored in status, a failure that says why."""
     if len(document) > wire.MAX_REPORT_BYTES:
         return _refused(f"it exceeds {wire.MAX_REPORT_BYTES >> 20} MiB")
     try:
@@ -74,9 +76,9 @@ def screen_findings(document: bytes) -> Findings:
 
 def _check_header(key: Key, stamp: Stamp) -> None:
     if not (_NAMESPACE.fullmatch(key.namespace) and _NAME.fullmatch(key.name)):
-        raise Malformed("a release's key is not a Kubernetes name")
+        raise ProtocolViolation("a release's key is not a Kubernetes name")
     if max(map(len, (stamp.desired, stamp.controls, stamp.uid))) > _MAX_STAMP_PART:
-        raise Malformed("a stamp is too long")
+        raise ProtocolViolation("a stamp is too long")
 
 
 def _status_flaws(findings: Findings) -> Iterator[str]:

@@ -1,27 +1,32 @@
-"""What the hub knows of each cluster's agent. None of it is durable: a handshake refills it."""
+"""What the hub knows of each cluster's agent. It is kept in memory, and a handshake refills it."""
 
 import asyncio
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Protocol
 
 from helmspoke_core.api.kinds import Key
 from helmspoke_core.assignment import Assign, Forget, Order, Stamp
+from helmspoke_core.capabilities import Capability
 from helmspoke_core.outbox import Outbox
 from helmspoke_core.pki import Identity
 from helmspoke_core.report import Removed, Report
 from helmspoke_hub.state.rate_limit import TokenBucket
+from helmspoke_hub.state.requests import Requester, not_connected, too_old
 from helmspoke_hub.state.tracker import Input, Tracker
+from helmspoke_proto.v1 import hub_pb2 as pb
 
-_LINK = Input[str]("the agent of a cluster")
+_AGENT = Input[str]("the agent of a cluster")
 _ASSIGNED = Input[str]("the list of releases that an agent has")
 _RELEASE = Input[tuple[str, Key]]("one release on an agent")
-_PRESENCE_AT_FIRST = Input[None]("the presence of an agent that has no link")
+_PRESENCE_AT_FIRST = Input[None]("the presence of an agent that has not connected")
 
 
 class Presence(Enum):
+    """Whether the hub hears from an agent."""
+
     UNKNOWN = auto()
     """The hub has just started, and the agent has had no time to connect."""
     ONLINE = auto()
@@ -30,24 +35,31 @@ class Presence(Enum):
 
 @dataclass(frozen=True, slots=True)
 class AgentInfo:
+    """What an agent said of itself in its last handshake."""
+
     version: str
     helm_version: str
     kubernetes_version: str
     ca: str
+    """The CA that signed its certificate."""
+    capabilities: frozenset[Capability]
 
 
-@dataclass(eq=False)
-class Session:
-    identity: Identity
-    instance: str
-    outbox: Outbox[Order]
-    sent: dict[Key, object] = field(default_factory=dict)
-    """What each release's last order asked for beyond its stamp."""
-    closed: asyncio.Event = field(default_factory=asyncio.Event)
+class AgentSession:
+    """The state of one open stream to an agent."""
+
+    def __init__(self, identity: Identity, instance: str, silence_seconds: float) -> None:
+        self.identity = identity
+        self.instance = instance
+        self.outbox: Outbox[Order | pb.SessionResponse] = Outbox(silence_seconds)
+        self.requests = Requester(identity.cluster, self.outbox.put_for_request)
+        self.sent: dict[Key, object] = {}
+        """What each release's last order asked for, other than its stamp."""
+        self.closed = asyncio.Event()
 
 
 class AgentView(Protocol):
-    """The read-only half of `Link`, for code that decides."""
+    """The read-only half of `Agent`, for code that decides."""
 
     @property
     def cluster(self) -> str: ...
@@ -57,15 +69,17 @@ class AgentView(Protocol):
     def heard_at(self) -> float | None: ...
     @property
     def presence(self) -> Presence: ...
-    def held(self) -> list[Key]: ...
+    @property
+    def capabilities(self) -> frozenset[Capability] | None: ...
+    def releases(self) -> list[Key]: ...
     def is_home_of(self, key: Key) -> bool: ...
     def stamp(self, key: Key) -> Stamp | None: ...
     def report(self, key: Key) -> Report | None: ...
     def has_removed(self, key: Key, uid: str) -> bool: ...
 
 
-class Link:
-    """One cluster's agent. Reads are tracked, and writes wake the readers."""
+class Agent:
+    """One cluster's agent, as the hub knows it: its session, its assignments and its reports."""
 
     def __init__(
         self,
@@ -75,10 +89,10 @@ class Link:
         cluster_of: Callable[[Key], str | None],
     ) -> None:
         self.cluster = cluster
-        self.session: Session | None = None
+        self.session: AgentSession | None = None
         self.info: AgentInfo | None = None
         self.heard_at: float | None = None
-        # Here and not on the session, so that to reconnect earns nothing.
+        # The rate limits are not in the session, so that a reconnect doesn't reset them.
         self.calls = TokenBucket(per_second=1, burst=20)
         self.enrolments = TokenBucket(per_second=1, burst=10)
         self.messages = TokenBucket(per_second=50, burst=2000)
@@ -90,12 +104,18 @@ class Link:
 
     @property
     def presence(self) -> Presence:
-        self._tracker.read(_LINK, self.cluster)
+        self._tracker.read(_AGENT, self.cluster)
         return self._presence
 
-    def held(self) -> list[Key]:
+    @property
+    def capabilities(self) -> frozenset[Capability] | None:
+        """None if the agent has not connected since the hub started."""
+        self._tracker.read(_AGENT, self.cluster)
+        return self.info.capabilities if self.info else None
+
+    def releases(self) -> list[Key]:
         """The releases that the agent has an assignment for."""
-        self._tracker.read(_LINK, self.cluster)
+        self._tracker.read(_AGENT, self.cluster)
         self._tracker.read(_ASSIGNED, self.cluster)
         return list(self._stamps)
 
@@ -104,7 +124,7 @@ class Link:
         return self._cluster_of(key) == self.cluster
 
     def stamp(self, key: Key) -> Stamp | None:
-        """The assignment that the agent has, or is being sent."""
+        """The stamp of the assignment that the agent has, or is being sent."""
         self._read(key)
         return self._stamps.get(key)
 
@@ -117,7 +137,7 @@ class Link:
         return self._answers.get(key) == Removed(key, uid)
 
     def offer(self, key: Key, order: Order | None) -> None:
-        """Send `order` unless the agent has it, in place of any that is still waiting."""
+        """Queue `order`, in place of an unsent one, unless the agent already has it."""
         if self.session is None:
             return
         if order is None or self._is_known(self.session, order):
@@ -125,7 +145,19 @@ class Link:
         else:
             self.session.outbox.put(key, order)
 
-    def sending(self, session: Session, order: Order) -> None:
+    async def request(
+        self, method: Capability, body: bytes, *, seconds: float, max_bytes: int
+    ) -> bytes:
+        """Ask the agent something, and return its response: see `Requester.request`."""
+        if self.session is None or self.info is None:
+            raise not_connected(self.cluster, method)
+        if method not in self.info.capabilities:
+            raise too_old(self.cluster, method)
+        requests = self.session.requests
+        return await requests.request(method, body, seconds=seconds, max_bytes=max_bytes)
+
+    def sending(self, session: AgentSession, order: Order) -> None:
+        """Note that `order` has left the outbox."""
         session.sent[order.key] = _extras(order)
         if isinstance(order, Assign):
             self._stamps[order.key] = order.stamp
@@ -134,7 +166,7 @@ class Link:
         self._changed(order.key)
 
     def received(self, answer: Report | Removed) -> None:
-        """Only answers about the cluster's own releases are kept, which bounds what we hold."""
+        """Keep an answer, if it is about one of the cluster's releases. That bounds the memory."""
         if answer.key not in self._stamps:
             return
         if isinstance(answer, Removed) and self._stamps[answer.key] == Stamp():
@@ -147,7 +179,7 @@ class Link:
         self._changed(answer.key)
 
     def discard(self, key: Key) -> None:
-        """Drop what is kept about a release that is gone. If it returns, it is sent afresh."""
+        """Forget a deleted release. If it is created again, its assignment is sent again."""
         self._answers.pop(key, None)
         if self.session:
             self.session.outbox.withdraw(key)
@@ -156,18 +188,21 @@ class Link:
             self._stamps[key] = self._stamps[key]._replace(controls="")
             self._tracker.changed(_ASSIGNED, self.cluster)
 
-    def open(self, session: Session, info: AgentInfo, held: dict[Key, Stamp]) -> None:
+    def open(self, session: AgentSession, info: AgentInfo, stamps: dict[Key, Stamp]) -> None:
+        """Begin a session, in place of any other. `stamps` are the assignments that it has."""
         self.close()
-        self.session, self.info, self._stamps = session, info, held
+        self.session, self.info, self._stamps = session, info, stamps
         self.heard_at = time.monotonic()
         self._become(Presence.ONLINE)
-        for key, stamp in held.items():
-            # It was being uninstalled, and has been let go since: nobody asks for that any more.
+        for key, stamp in stamps.items():
+            # The agent was uninstalling it, but the HelmRelease has been removed without that.
             if stamp == Stamp() and not self.is_home_of(key):
                 session.outbox.put(key, Forget(key, ""))
 
     def close(self) -> None:
+        """End the session. The agent stays online until it has been silent for too long."""
         if self.session:
+            self.session.requests.close()
             self.session.closed.set()
         self.session = None
 
@@ -179,15 +214,15 @@ class Link:
     def _become(self, presence: Presence) -> None:
         self._presence = presence
         self._answers.clear()
-        self._tracker.changed(_LINK, self.cluster)
+        self._tracker.changed(_AGENT, self.cluster)
 
-    def _is_known(self, session: Session, order: Order) -> bool:
+    def _is_known(self, session: AgentSession, order: Order) -> bool:
         if isinstance(order, Assign) and order.stamp != self._stamps.get(order.key):
             return False
         return _extras(order) in (None, session.sent.get(order.key))
 
     def _read(self, key: Key) -> None:
-        self._tracker.read(_LINK, self.cluster)
+        self._tracker.read(_AGENT, self.cluster)
         self._tracker.read(_RELEASE, (self.cluster, key))
 
     def _changed(self, key: Key) -> None:
@@ -200,7 +235,9 @@ def _extras(order: Order) -> object:
     return (order.admitted, order.look) if order.admitted or order.look else None
 
 
-class Links:
+class Agents:
+    """Every cluster's `Agent`, by the cluster's name."""
+
     def __init__(
         self,
         tracker: Tracker,
@@ -213,28 +250,29 @@ class Links:
         self._cluster_of = cluster_of
         self._tracker = tracker
         self._exists = exists
-        self._links: dict[str, Link] = {}
+        self._agents: dict[str, Agent] = {}
         self._presence_at_first = Presence.UNKNOWN
 
-    def __getitem__(self, cluster: str) -> Link:
-        if cluster not in self._links:
+    def __getitem__(self, cluster: str) -> Agent:
+        if cluster not in self._agents:
             presence = self._presence_at_first
-            self._links[cluster] = Link(cluster, self._tracker, presence, self._cluster_of)
-        return self._links[cluster]
+            self._agents[cluster] = Agent(cluster, self._tracker, presence, self._cluster_of)
+        return self._agents[cluster]
 
     def view(self, cluster: str) -> AgentView:
-        """A cluster's link, for reading. If it has none, this is a blank that is not stored."""
-        if link := self._links.get(cluster):
-            return link
+        """A cluster's agent, for reading. For an unknown cluster it is a blank, not stored."""
+        if agent := self._agents.get(cluster):
+            return agent
         self._tracker.read(_PRESENCE_AT_FIRST, None)
-        return Link(cluster, self._tracker, self._presence_at_first, self._cluster_of)
+        return Agent(cluster, self._tracker, self._presence_at_first, self._cluster_of)
 
     def close_all(self) -> None:
-        """Have every agent shake hands again."""
-        for link in self._links.values():
-            link.close()
+        """End every session, so that each agent makes a new handshake."""
+        for agent in self._agents.values():
+            agent.close()
 
     async def watch_silence(self) -> None:
+        """Mark each agent as offline when it has been silent for too long. Never returns."""
         started = time.monotonic()
         while True:
             await asyncio.sleep(1)
@@ -242,8 +280,8 @@ class Links:
             if started < deadline and self._presence_at_first is Presence.UNKNOWN:
                 self._presence_at_first = Presence.OFFLINE
                 self._tracker.changed(_PRESENCE_AT_FIRST, None)
-            for cluster, link in list(self._links.items()):
-                if (link.heard_at or started) < deadline:
-                    link.go_offline()
+            for cluster, agent in list(self._agents.items()):
+                if (agent.heard_at or started) < deadline:
+                    agent.go_offline()
                     if not self._exists(cluster):
-                        del self._links[cluster]
+                        del self._agents[cluster]

@@ -21,7 +21,7 @@ from helmspoke_core.api.sources import SOURCE_SPECS
 from helmspoke_core.kube.cache import Cache
 from helmspoke_core.kube.client import Kube
 from helmspoke_hub.settings import HubSettings
-from helmspoke_hub.state.agents import Links
+from helmspoke_hub.state.agents import Agents
 from helmspoke_hub.state.data_cache import DataCache
 from helmspoke_hub.state.objects import ObjectStore
 from helmspoke_hub.state.poll_requests import PollRequests
@@ -50,7 +50,7 @@ class HubState:
         self.data = DataCache(kube, self.tracker, settings.watch_namespaces)
         self.sets = SetFactsStore(self.tracker)
         self.polls = PollRequests(self.tracker)
-        self.links: Links = Links(
+        self.agents: Agents = Agents(
             self.tracker,
             exists=lambda name: self.view.cluster(name) is not None,
             cluster_of=lambda key: self.view.cluster_of(key),
@@ -61,7 +61,7 @@ class HubState:
             self.tracker,
             objects=self.objects,
             data=self.data.get,
-            agent=self.links.view,
+            agent=self.agents.view,
             digest_key=self._read_digest_key,
             sets=self.sets.view,
             polls=self.polls.view,

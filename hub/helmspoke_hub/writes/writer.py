@@ -27,6 +27,7 @@ _ANNOUNCED = {
     api.CONNECTED: "False",
     api.DRIFTED: "True",
     api.INPUTS_STALE: "True",
+    api.AGENT_OUTDATED: "True",
 }
 
 

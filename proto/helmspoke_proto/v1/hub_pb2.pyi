@@ -3,8 +3,12 @@
 isort:skip_file
 The protocol between an agent, which dials, and its hub.
 
-Messages carry state, not events: each holds the whole state of one release, and a newer one
+Most messages carry state, not events: each holds the whole state of one release, and a newer one
 replaces an older. A release that the hub doesn't mention keeps running.
+
+Request, Cancel and Response form the request channel. A side sends one of these only while it
+has no state message to send. A body is split into parts of 32 KiB (the last may be shorter), so
+that a state message can pass between two parts.
 
 Documents are JSON, so that values keep their exact types, and so that the spec has one
 schema, that of the CRDs. `helmspoke_core.assignment` and `.report` define them.
@@ -14,6 +18,7 @@ from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -24,6 +29,30 @@ else:
     from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
 
 DESCRIPTOR: _descriptor.FileDescriptor
+
+class _Failure:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _FailureEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Failure.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    FAILURE_UNSPECIFIED: _Failure.ValueType  # 0
+    FAILURE_UNKNOWN_METHOD: _Failure.ValueType  # 1
+    FAILURE_TOO_MANY_REQUESTS: _Failure.ValueType  # 2
+    FAILURE_TOO_LARGE: _Failure.ValueType  # 3
+    FAILURE_DEADLINE_EXCEEDED: _Failure.ValueType  # 4
+    FAILURE_INTERNAL: _Failure.ValueType  # 5
+
+class Failure(_Failure, metaclass=_FailureEnumTypeWrapper):
+    """Why a request has no response."""
+
+FAILURE_UNSPECIFIED: Failure.ValueType  # 0
+FAILURE_UNKNOWN_METHOD: Failure.ValueType  # 1
+FAILURE_TOO_MANY_REQUESTS: Failure.ValueType  # 2
+FAILURE_TOO_LARGE: Failure.ValueType  # 3
+FAILURE_DEADLINE_EXCEEDED: Failure.ValueType  # 4
+FAILURE_INTERNAL: Failure.ValueType  # 5
+Global___Failure: _TypeAlias = Failure  # noqa: Y015
 
 @_typing.final
 class EnrollRequest(_message.Message):
@@ -126,6 +155,7 @@ class SessionRequest(_message.Message):
     HEARTBEAT_FIELD_NUMBER: _builtins.int
     REPORT_FIELD_NUMBER: _builtins.int
     REMOVED_FIELD_NUMBER: _builtins.int
+    RESPONSE_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def hello(self) -> Global___Hello: ...
     @_builtins.property
@@ -134,6 +164,8 @@ class SessionRequest(_message.Message):
     def report(self) -> Global___Report: ...
     @_builtins.property
     def removed(self) -> Global___Removed: ...
+    @_builtins.property
+    def response(self) -> Global___Response: ...
     def __init__(
         self,
         *,
@@ -141,12 +173,13 @@ class SessionRequest(_message.Message):
         heartbeat: Global___Heartbeat | None = ...,
         report: Global___Report | None = ...,
         removed: Global___Removed | None = ...,
+        response: Global___Response | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["body", b"body", "heartbeat", b"heartbeat", "hello", b"hello", "removed", b"removed", "report", b"report"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["body", b"body", "heartbeat", b"heartbeat", "hello", b"hello", "removed", b"removed", "report", b"report", "response", b"response"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["body", b"body", "heartbeat", b"heartbeat", "hello", b"hello", "removed", b"removed", "report", b"report"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["body", b"body", "heartbeat", b"heartbeat", "hello", b"hello", "removed", b"removed", "report", b"report", "response", b"response"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_body: _TypeAlias = _typing.Literal["hello", "heartbeat", "report", "removed"]  # noqa: Y015
+    _WhichOneofReturnType_body: _TypeAlias = _typing.Literal["hello", "heartbeat", "report", "removed", "response"]  # noqa: Y015
     _WhichOneofArgType_body: _TypeAlias = _typing.Literal["body", b"body"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_body) -> _WhichOneofReturnType_body | None: ...
 
@@ -161,6 +194,8 @@ class SessionResponse(_message.Message):
     ASSIGN_FIELD_NUMBER: _builtins.int
     UNINSTALL_FIELD_NUMBER: _builtins.int
     FORGET_FIELD_NUMBER: _builtins.int
+    REQUEST_FIELD_NUMBER: _builtins.int
+    CANCEL_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def welcome(self) -> Global___Welcome: ...
     @_builtins.property
@@ -171,6 +206,10 @@ class SessionResponse(_message.Message):
     def uninstall(self) -> Global___Uninstall: ...
     @_builtins.property
     def forget(self) -> Global___Forget: ...
+    @_builtins.property
+    def request(self) -> Global___Request: ...
+    @_builtins.property
+    def cancel(self) -> Global___Cancel: ...
     def __init__(
         self,
         *,
@@ -179,12 +218,14 @@ class SessionResponse(_message.Message):
         assign: Global___Assign | None = ...,
         uninstall: Global___Uninstall | None = ...,
         forget: Global___Forget | None = ...,
+        request: Global___Request | None = ...,
+        cancel: Global___Cancel | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["assign", b"assign", "body", b"body", "forget", b"forget", "heartbeat", b"heartbeat", "uninstall", b"uninstall", "welcome", b"welcome"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["assign", b"assign", "body", b"body", "cancel", b"cancel", "forget", b"forget", "heartbeat", b"heartbeat", "request", b"request", "uninstall", b"uninstall", "welcome", b"welcome"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["assign", b"assign", "body", b"body", "forget", b"forget", "heartbeat", b"heartbeat", "uninstall", b"uninstall", "welcome", b"welcome"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["assign", b"assign", "body", b"body", "cancel", b"cancel", "forget", b"forget", "heartbeat", b"heartbeat", "request", b"request", "uninstall", b"uninstall", "welcome", b"welcome"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_body: _TypeAlias = _typing.Literal["welcome", "heartbeat", "assign", "uninstall", "forget"]  # noqa: Y015
+    _WhichOneofReturnType_body: _TypeAlias = _typing.Literal["welcome", "heartbeat", "assign", "uninstall", "forget", "request", "cancel"]  # noqa: Y015
     _WhichOneofArgType_body: _TypeAlias = _typing.Literal["body", b"body"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_body) -> _WhichOneofReturnType_body | None: ...
 
@@ -216,7 +257,7 @@ Global___Key: _TypeAlias = Key  # noqa: Y015
 
 @_typing.final
 class Stamp(_message.Message):
-    """Tells one assignment from another."""
+    """The identity of an assignment: it tells one from another."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -225,7 +266,7 @@ class Stamp(_message.Message):
     UID_FIELD_NUMBER: _builtins.int
     GENERATION_FIELD_NUMBER: _builtins.int
     desired: _builtins.str
-    """Keyed digests of its two parts."""
+    """Keyed digests of the assignment's two parts."""
     controls: _builtins.str
     uid: _builtins.str
     """The HelmRelease that the desired part came from."""
@@ -248,6 +289,8 @@ Global___Stamp: _TypeAlias = Stamp  # noqa: Y015
 
 @_typing.final
 class Held(_message.Message):
+    """An assignment that the agent has saved."""
+
     DESCRIPTOR: _descriptor.Descriptor
 
     KEY_FIELD_NUMBER: _builtins.int
@@ -272,6 +315,8 @@ Global___Held: _TypeAlias = Held  # noqa: Y015
 
 @_typing.final
 class Hello(_message.Message):
+    """The agent's first message."""
+
     DESCRIPTOR: _descriptor.Descriptor
 
     PROTOCOL_FIELD_NUMBER: _builtins.int
@@ -281,6 +326,7 @@ class Hello(_message.Message):
     CLUSTER_UID_FIELD_NUMBER: _builtins.int
     INSTANCE_FIELD_NUMBER: _builtins.int
     HELD_FIELD_NUMBER: _builtins.int
+    CAPABILITIES_FIELD_NUMBER: _builtins.int
     protocol: _builtins.int
     version: _builtins.str
     helm_version: _builtins.str
@@ -290,6 +336,10 @@ class Hello(_message.Message):
     """Random for each process, to tell a reconnect from a second agent."""
     @_builtins.property
     def held(self) -> _containers.RepeatedCompositeFieldContainer[Global___Held]: ...
+    @_builtins.property
+    def capabilities(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What the agent can do beyond version 0.1: see `helmspoke_core.capabilities`."""
+
     def __init__(
         self,
         *,
@@ -300,10 +350,11 @@ class Hello(_message.Message):
         cluster_uid: _builtins.str = ...,
         instance: _builtins.str = ...,
         held: _abc.Iterable[Global___Held] | None = ...,
+        capabilities: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cluster_uid", b"cluster_uid", "held", b"held", "helm_version", b"helm_version", "instance", b"instance", "kubernetes_version", b"kubernetes_version", "protocol", b"protocol", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["capabilities", b"capabilities", "cluster_uid", b"cluster_uid", "held", b"held", "helm_version", b"helm_version", "instance", b"instance", "kubernetes_version", b"kubernetes_version", "protocol", b"protocol", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -311,7 +362,7 @@ Global___Hello: _TypeAlias = Hello  # noqa: Y015
 
 @_typing.final
 class Welcome(_message.Message):
-    """Sent once the hub's caches are synced."""
+    """The hub's first message. It is sent once the hub's caches are synced."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -319,12 +370,17 @@ class Welcome(_message.Message):
     VERSION_FIELD_NUMBER: _builtins.int
     CA_BUNDLE_FIELD_NUMBER: _builtins.int
     SILENCE_MS_FIELD_NUMBER: _builtins.int
+    CAPABILITIES_FIELD_NUMBER: _builtins.int
     protocol: _builtins.int
     version: _builtins.str
     ca_bundle: _builtins.bytes
     """The CAs that the hub trusts now, the signing one first."""
     silence_ms: _builtins.int
     """Either side gives up on the other after this much silence, and sends four heartbeats in it."""
+    @_builtins.property
+    def capabilities(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What the hub can do beyond version 0.1."""
+
     def __init__(
         self,
         *,
@@ -332,10 +388,11 @@ class Welcome(_message.Message):
         version: _builtins.str = ...,
         ca_bundle: _builtins.bytes = ...,
         silence_ms: _builtins.int = ...,
+        capabilities: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["ca_bundle", b"ca_bundle", "protocol", b"protocol", "silence_ms", b"silence_ms", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ca_bundle", b"ca_bundle", "capabilities", b"capabilities", "protocol", b"protocol", "silence_ms", b"silence_ms", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -358,6 +415,8 @@ Global___Heartbeat: _TypeAlias = Heartbeat  # noqa: Y015
 
 @_typing.final
 class Assign(_message.Message):
+    """What the agent should run for one release."""
+
     DESCRIPTOR: _descriptor.Descriptor
 
     @_typing.final
@@ -408,21 +467,21 @@ class Assign(_message.Message):
     LOOK_FIELD_NUMBER: _builtins.int
     DEPENDENCIES_FIELD_NUMBER: _builtins.int
     desired: _builtins.bytes
-    """Empty while dependencies hold it back: the agent keeps the one that it has."""
+    """Empty while the release waits at the gate: the agent keeps the desired part that it has."""
     controls: _builtins.bytes
     look: _builtins.int
-    """If not 0: poll the release's sources now, then report this number."""
+    """A poll request, if not 0: poll the release's sources now, then report this number."""
     @_builtins.property
     def key(self) -> Global___Key: ...
     @_builtins.property
     def stamp(self) -> Global___Stamp: ...
     @_builtins.property
     def admitted(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
-        """Revisions to move to, by selector."""
+        """The source revisions to move to, by selector."""
 
     @_builtins.property
     def dependencies(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
-        """The versions at which the chart's dependencies are held. Part of the desired state."""
+        """The versions to which the chart's dependencies are pinned. Part of the desired state."""
 
     def __init__(
         self,
@@ -502,6 +561,8 @@ Global___Forget: _TypeAlias = Forget  # noqa: Y015
 
 @_typing.final
 class Report(_message.Message):
+    """The status and the outputs of one release."""
+
     DESCRIPTOR: _descriptor.Descriptor
 
     KEY_FIELD_NUMBER: _builtins.int
@@ -553,3 +614,97 @@ class Removed(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Removed: _TypeAlias = Removed  # noqa: Y015
+
+@_typing.final
+class Request(_message.Message):
+    """One part of a request from the hub. Every part repeats the fields other than `body` and `more`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    METHOD_FIELD_NUMBER: _builtins.int
+    TIMEOUT_MS_FIELD_NUMBER: _builtins.int
+    MAX_RESPONSE_BYTES_FIELD_NUMBER: _builtins.int
+    BODY_FIELD_NUMBER: _builtins.int
+    MORE_FIELD_NUMBER: _builtins.int
+    id: _builtins.int
+    """Above 0, and above the id of every earlier request of the session."""
+    method: _builtins.str
+    """The capability of the agent that answers it."""
+    timeout_ms: _builtins.int
+    """The deadline, counted from when the last part arrives. The two clocks need not agree."""
+    max_response_bytes: _builtins.int
+    """The agent sends FAILURE_TOO_LARGE in place of a larger response."""
+    body: _builtins.bytes
+    more: _builtins.bool
+    """Whether another part follows."""
+    def __init__(
+        self,
+        *,
+        id: _builtins.int = ...,
+        method: _builtins.str = ...,
+        timeout_ms: _builtins.int = ...,
+        max_response_bytes: _builtins.int = ...,
+        body: _builtins.bytes = ...,
+        more: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["body", b"body", "id", b"id", "max_response_bytes", b"max_response_bytes", "method", b"method", "more", b"more", "timeout_ms", b"timeout_ms"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Request: _TypeAlias = Request  # noqa: Y015
+
+@_typing.final
+class Cancel(_message.Message):
+    """The hub no longer waits for a response: the agent stops the work, and sends no more of it."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    id: _builtins.int
+    def __init__(
+        self,
+        *,
+        id: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Cancel: _TypeAlias = Cancel  # noqa: Y015
+
+@_typing.final
+class Response(_message.Message):
+    """One part of the agent's response to a request."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    BODY_FIELD_NUMBER: _builtins.int
+    MORE_FIELD_NUMBER: _builtins.int
+    FAILURE_FIELD_NUMBER: _builtins.int
+    id: _builtins.int
+    body: _builtins.bytes
+    more: _builtins.bool
+    """Whether another part follows."""
+    failure: Global___Failure.ValueType
+    """Set in place of a body. It has no text, because an error's text may quote a secret."""
+    def __init__(
+        self,
+        *,
+        id: _builtins.int = ...,
+        body: _builtins.bytes = ...,
+        more: _builtins.bool = ...,
+        failure: Global___Failure.ValueType = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["body", b"body", "failure", b"failure", "id", b"id", "more", b"more"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Response: _TypeAlias = Response  # noqa: Y015

@@ -135,7 +135,7 @@ class HubServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Session(self, request_iterator, context):
-        """Opens with Hello and Welcome. Then either side speaks at will.
+        """Opens with Hello and Welcome. After that, either side may send at any time.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -3,8 +3,12 @@
 isort:skip_file
 The protocol between an agent, which dials, and its hub.
 
-Messages carry state, not events: each holds the whole state of one release, and a newer one
+Most messages carry state, not events: each holds the whole state of one release, and a newer one
 replaces an older. A release that the hub doesn't mention keeps running.
+
+Request, Cancel and Response form the request channel. A side sends one of these only while it
+has no state message to send. A body is split into parts of 32 KiB (the last may be shorter), so
+that a state message can pass between two parts.
 
 Documents are JSON, so that values keep their exact types, and so that the spec has one
 schema, that of the CRDs. `helmspoke_core.assignment` and `.report` define them.
@@ -74,7 +78,7 @@ class HubServiceStub:
     Renew: _grpc.UnaryUnaryMultiCallable[_hub_pb2.RenewRequest, _hub_pb2.RenewResponse]
     """Issues a fresh certificate for the caller's identity."""
     Session: _grpc.StreamStreamMultiCallable[_hub_pb2.SessionRequest, _hub_pb2.SessionResponse]
-    """Opens with Hello and Welcome. Then either side speaks at will."""
+    """Opens with Hello and Welcome. After that, either side may send at any time."""
 
 @_typing.type_check_only
 class HubServiceAsyncStub(HubServiceStub):
@@ -84,7 +88,7 @@ class HubServiceAsyncStub(HubServiceStub):
     Renew: _aio.UnaryUnaryMultiCallable[_hub_pb2.RenewRequest, _hub_pb2.RenewResponse]  # type: ignore[assignment]
     """Issues a fresh certificate for the caller's identity."""
     Session: _aio.StreamStreamMultiCallable[_hub_pb2.SessionRequest, _hub_pb2.SessionResponse]  # type: ignore[assignment]
-    """Opens with Hello and Welcome. Then either side speaks at will."""
+    """Opens with Hello and Welcome. After that, either side may send at any time."""
 
 class HubServiceServicer(metaclass=_abc_1.ABCMeta):
     """Served over mutual TLS. An agent's identity comes from its certificate alone."""
@@ -103,6 +107,6 @@ class HubServiceServicer(metaclass=_abc_1.ABCMeta):
         request_iterator: _MaybeAsyncIterator[_hub_pb2.SessionRequest],
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_hub_pb2.SessionResponse], _abc.AsyncIterator[_hub_pb2.SessionResponse]]:
-        """Opens with Hello and Welcome. Then either side speaks at will."""
+        """Opens with Hello and Welcome. After that, either side may send at any time."""
 
 def add_HubServiceServicer_to_server(servicer: HubServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -6,7 +6,7 @@ from datetime import datetime
 from helmspoke_cli.operate.views import formatting, tables
 from helmspoke_cli.output import Line, Span, table
 from helmspoke_core.api.base import Json
-from helmspoke_core.api.status import DRIFTED, INPUTS_STALE, MOST_ORIGIN_KEYS
+from helmspoke_core.api.status import AGENT_OUTDATED, DRIFTED, INPUTS_STALE, MOST_ORIGIN_KEYS
 from helmspoke_core.fleet.diagnosis import Retry, next_retry, remedy
 from helmspoke_core.fleet.objects import HubObject
 from helmspoke_core.fleet.summaries import has_all_origins, value_origins
@@ -79,7 +79,8 @@ def _facts(item: HubObject) -> Iterator[Line]:
             for output in status.get("outputs", ())
         ),
     )
-    for label, type_ in (("Stale input", INPUTS_STALE), ("Drift", DRIFTED)):
+    warnings = {"Stale input": INPUTS_STALE, "Drift": DRIFTED, "Old agent": AGENT_OUTDATED}
+    for label, type_ in warnings.items():
         if (condition := item.condition(type_)) and condition.holds:
             yield from _field(label, *condition.message.splitlines())
     for agent in status.get("agents", ()):

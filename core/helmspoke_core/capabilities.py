@@ -1,0 +1,67 @@
+"""Capabilities: what a hub or an agent can do beyond version 0.1, as each says in the handshake.
+
+An agent refuses a document that has a field which it doesn't know, and an agent of version 0.1
+then ignores the `suspend` in that document too. So the hub leaves such fields out. Every field
+that is added to a release, a source or the controls needs a row in `NEW_FIELDS`, and
+`make upgrade-test` fails without it.
+"""
+
+from collections.abc import Collection, Sequence
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+from helmspoke_core.api.base import Json
+
+
+class Capability(StrEnum):
+    """A name in `Hello.capabilities` and `Welcome.capabilities`. A peer ignores unknown ones."""
+
+    DEPENDENCY_PINS = "dependency-pins"
+    """Keeps a chart's dependencies at the versions that a set has chosen."""
+    PING = "ping"
+    """Answers the request `ping` with the body that it was sent."""
+
+
+class NewField(NamedTuple):
+    """A field of an assignment that only an agent with `capability` knows."""
+
+    path: str
+    """It begins with `spec`, `sources` or `controls`, and passes through lists: `spec.a.b` is the
+    field `b` of the object `a`, or of every item of the list `a`."""
+    capability: Capability
+    required: bool
+    """Whether a release that sets it must not be deployed without it."""
+
+
+NEW_FIELDS = (NewField("spec.dependencyPins", Capability.DEPENDENCY_PINS, required=False),)
+
+
+def fields_used(document: Json) -> list[NewField]:
+    """The new fields that `document` sets."""
+    return [field for field in NEW_FIELDS if _is_set(document, field.path.split("."))]
+
+
+def without(document: Json, fields: Collection[NewField]) -> Json:
+    """A copy of `document` that lacks `fields`."""
+    for field in fields:
+        document = _without(document, field.path.split("."))
+    return document
+
+
+def _is_set(value: Any, path: Sequence[str]) -> bool:
+    if not path:
+        return True
+    if isinstance(value, list):
+        return any(_is_set(item, path) for item in value)
+    return isinstance(value, dict) and path[0] in value and _is_set(value[path[0]], path[1:])
+
+
+def _without(value: Any, path: Sequence[str]) -> Any:
+    name, *rest = path
+    if isinstance(value, list):
+        return [_without(item, path) for item in value]
+    if not isinstance(value, dict) or name not in value:
+        return value
+    if rest:
+        return value | {name: _without(value[name], rest)}
+    return {key: item for key, item in value.items() if key != name}

@@ -1,0 +1,66 @@
+"""Fits an assignment to its agent: a field that the agent doesn't know is left out."""
+
+from collections.abc import Collection
+
+from helmspoke_core import capabilities
+from helmspoke_core.api.base import Json
+from helmspoke_core.capabilities import Capability, NewField
+from helmspoke_core.faults import Fault, Reason
+from helmspoke_hub.state.view import HubView
+
+
+class AgentFit:
+    """Removes from one assignment's documents what its agent can't take, and remembers what."""
+
+    def __init__(self, view: HubView, cluster: str) -> None:
+        self._view = view
+        self._cluster = cluster
+        self._left_out: list[NewField] = []
+
+    def fit(self, document: Json) -> Json:
+        """`document`, whose keys are `spec`, `sources` or `controls`, without the unknown fields.
+
+        The agent is read only if a new field is set, so that a reconnect rebuilds few assignments.
+        """
+        used = capabilities.fields_used(document)
+        unknown = [field for field in used if field.capability not in self._capabilities()]
+        self._left_out += unknown
+        return capabilities.without(document, unknown)
+
+    @property
+    def fault(self) -> Fault | None:
+        """Why the release must not be deployed, if it requires a field that was left out."""
+        if not (fields := self._paths(required=True)):
+            return None
+        return Fault(
+            Reason.AGENT_TOO_OLD,
+            f"The agent of {self._cluster} is too old for {fields}. What is installed keeps "
+            "running: upgrade the agent, or remove that field",
+        )
+
+    @property
+    def warning(self) -> str | None:
+        """What the release goes without, if a field that it doesn't require was left out."""
+        if not (fields := self._paths(required=False)):
+            return None
+        return (
+            f"The agent of {self._cluster} is too old for {fields}, so the release is deployed "
+            "without it: upgrade the agent"
+        )
+
+    def _paths(self, *, required: bool) -> str:
+        return ", ".join(field.path for field in self._left_out if field.required == required)
+
+    def _capabilities(self) -> Collection[str]:
+        """What the agent said last, also before the hub restarted.
+
+        Otherwise a restart would change the assignment, and with it the release's status. If no
+        agent has ever connected, there is nothing to send, and no reason to call it too old.
+        """
+        if (said := self._view.agent(self._cluster).capabilities) is not None:
+            return said
+        cluster = self._view.cluster(self._cluster)
+        for entry in self._view.status(cluster).get("agents", ()) if cluster else ():
+            if entry["installation"] == self._view.settings.name and "version" in entry:
+                return list(entry.get("capabilities", ()))
+        return list(Capability)
