@@ -1,4 +1,4 @@
-"""Fixtures for every test. `tests.harness` describes how to write an end-to-end one."""
+"""The fixtures that every folder can use. `tests.harness` describes how to use them."""
 
 import os
 import platform
@@ -27,7 +27,7 @@ async def clock():
 
 @pytest.fixture(scope="session")
 def programs():
-    """A function from a group of pinned programs to its `bin` folder."""
+    """A function that returns the `bin` folder of a group of pinned programs."""
 
     def bin_folder(group):
         try:

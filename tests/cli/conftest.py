@@ -1,4 +1,4 @@
-"""Runs the command within the test's process, which saves a second for each call."""
+"""Fixtures that run the command inside the test's process, which saves a second for each call."""
 
 import sys
 from dataclasses import dataclass
@@ -10,6 +10,8 @@ from helmspoke_cli.main import main
 
 @dataclass(frozen=True)
 class Done:
+    """The exit code and the output of one command."""
+
     code: int
     out: str
     err: str
@@ -21,7 +23,7 @@ class Done:
 
 @pytest.fixture
 def cli(monkeypatch, capsys, tmp_path):
-    """`cli(*args, code=0)`. It has no cluster unless the test names one."""
+    """A function `cli(*args, code=0)` that runs the command, with no cluster by default."""
     monkeypatch.setenv("KUBECONFIG", str(tmp_path / "no-kubeconfig"))
     for name in ("KUBERNETES_SERVICE_HOST", "FORCE_COLOR", "NO_COLOR"):
         monkeypatch.delenv(name, raising=False)
@@ -41,7 +43,7 @@ def cli(monkeypatch, capsys, tmp_path):
 
 @pytest.fixture
 def hub_cli(cli, fleet, monkeypatch, tmp_path):
-    """`cli`, with the hub as its context and the test's namespace as that context's."""
+    """`cli`, with a kubeconfig that selects the hub and the test's namespace."""
     config = fleet.hub.kubeconfig.read_text()
     default = f'"context": {{"namespace": "{fleet.namespace}", '
     (tmp_path / "hub").write_text(config.replace('"context": {', default))

@@ -1,4 +1,4 @@
-"""Objects as the hub would hold them, for the pure tests."""
+"""Releases and sets as the command reads them from the hub, for tests with no cluster."""
 
 from datetime import UTC, datetime
 
@@ -13,7 +13,7 @@ _STATUSES = {"Fine": "True", "Progressing": "Unknown", "ClusterOffline": "Unknow
 
 
 def item(kind, name, reason="Fine", *, spec=None, meta=None, stalled=None, seen=1, **status):
-    """`seen` is the generation that the status describes."""
+    """One object with a status. `seen` is the generation that the status describes."""
     stamp = {"observedGeneration": seen, "lastTransitionTime": NOON, "message": f"About {name}"}
     type_ = "Connected" if kind == TARGET_CLUSTER else "Ready"
     conditions = [{"type": type_, "status": _STATUSES.get(reason, "False"), "reason": reason}]

@@ -1,4 +1,4 @@
-"""What `migrate` writes is accepted by the hub and, by the steps that it prints, adopts."""
+"""The manifests and steps from `helmspoke migrate` adopt a release on a real hub."""
 
 import base64
 import re

@@ -1,4 +1,4 @@
-"""What `migrate flux` makes of Flux's objects. No cluster is needed."""
+"""How `migrate flux` converts Flux's objects."""
 
 import json
 import random

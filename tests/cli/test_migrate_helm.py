@@ -1,4 +1,4 @@
-"""What `migrate helm` makes of Helm's records."""
+"""How `migrate helm` converts Helm's release records."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""How the command behaves with no hub: help, version, colour, and its user's mistakes."""
+"""The command with no hub: help, version, colour, and errors of usage."""
 
 import http.server
 import json

@@ -1,4 +1,4 @@
-"""A gateway in front of an API server can answer in its place, and must not pass for it."""
+"""The Kubernetes client does not mistake a gateway's answer for the API server's."""
 
 import json
 

@@ -1,3 +1,5 @@
+"""Names of Helm releases and URLs, the sharing annotation, durations and origins of values."""
+
 import pytest
 
 from helmspoke_agent.inputs.origins import summarise_origins

@@ -1,3 +1,5 @@
+"""Running a program: its input, environment, timeout and cancellation."""
+
 import asyncio
 import sys
 

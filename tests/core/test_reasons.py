@@ -1,3 +1,5 @@
+"""The table of reasons, and the page that documents it."""
+
 import re
 from pathlib import Path
 

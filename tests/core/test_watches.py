@@ -1,4 +1,4 @@
-"""The list-and-watch loop against a real API server. The fault suite cuts and silences it."""
+"""The list-and-watch loop, against a real API server. `tests/faults` covers its failures."""
 
 import asyncio
 

@@ -1,4 +1,4 @@
-"""CAs such as an organisation would supply."""
+"""Certificate authorities such as an organisation would supply to the hub."""
 
 from datetime import UTC, datetime, timedelta
 
@@ -10,7 +10,7 @@ from helmspoke_core.pki import Authority
 
 
 def issue(name, parent=None, *, key=None, days=90, ca=True):
-    """A root, or an intermediate of `parent`."""
+    """Make a root CA, or an intermediate CA that `parent` signs."""
     key = key or ec.generate_private_key(ec.SECP256R1())
     subject = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, name)])
     now = datetime.now(UTC)

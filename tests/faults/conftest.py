@@ -1,4 +1,4 @@
-"""These tests destroy clusters and CAs, so they have a sandbox of their own."""
+"""Fixtures for the fault tests. They destroy clusters and CAs, so they have their own sandbox."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""A sandbox that may be broken at will: a hub, east and west, with a proxy on each link."""
+"""The sandbox that the fault tests break, and helpers to compare a release before and after."""
 
 import base64
 import contextlib
@@ -23,6 +23,8 @@ SHORT_TIMES = ("--offline-after=6s", "--watch-timeout=3s")
 
 
 class Lab:
+    """A sandbox with a hub, east and west, and a proxy on each of the hub's connections."""
+
     def __init__(self, directory):
         self.sandbox = Sandbox(directory)
         self.api = Proxy()
@@ -48,11 +50,11 @@ class Lab:
                 sandbox.add_agents([name], [f"--hub-address={proxy.address}"])
             yield self
 
-    # Looking
+    # Observing
 
     @property
     def home(self):
-        """The hub's namespace."""
+        """A client for the hub's namespace."""
         return Client(self.sandbox.layout, "hub", DEFAULT.hub_namespace)
 
     def agent_home(self, cluster):
@@ -76,7 +78,7 @@ class Lab:
         return sum(s.value for family in families for s in family.samples if s.name == name)
 
     def in_session(self, cluster):
-        """As the agent sees it. The hub's status lags by design."""
+        """Whether the agent says that it is connected. The hub's status lags by design."""
         return self.metric(f"agent-{cluster}", "helmspoke_agent_connected") == 1
 
     def wait_connected(self, **options):
@@ -102,13 +104,17 @@ class Lab:
 
     @contextlib.contextmanager
     def api_server_killed(self, cluster):
-        """Kubernetes' own controllers are restarted after it: they would back off for a minute."""
+        """Kill a cluster's API server during the block.
+
+        Kubernetes' own controllers are restarted after it, because they would back off for a
+        minute.
+        """
         with self.killed(f"controllers-{cluster}"), self.killed(f"apiserver-{cluster}"):
             yield
 
     @contextlib.contextmanager
     def api_server_down(self, client):
-        """Helmspoke loses a cluster's API server. `client` goes on, through a second one."""
+        """Take a cluster's API server away from Helmspoke. `client` uses a second one meanwhile."""
         first = self.sandbox.processes.get(f"apiserver-{client.name}")
         address = services.free_address()
         argv = [*first.argv, f"--secure-port={address.partition(':')[2]}"]
@@ -132,7 +138,7 @@ class Lab:
         call("compaction", {"revision": call("range", {"key": "AA=="})["header"]["revision"]})
 
     def rebuild(self, fleet, cluster):
-        """Replace a cluster with an empty one. What ran in it is left stopped."""
+        """Replace a cluster with an empty one, and leave its hub or agent stopped."""
         service = self.sandbox.processes.get("hub" if cluster == "hub" else f"agent-{cluster}")
         self.sandbox.stop(service.name, kill=True)
         self.sandbox.remove_cluster(cluster)
@@ -144,10 +150,10 @@ class Lab:
         else:
             self._install_chart(cluster, "agent", DEFAULT.agent_namespace)
 
-    # Mending
+    # Repairing
 
     def install_hub_chart(self):
-        """Its CRDs and its account, which the hub uses through the proxy."""
+        """Install the chart's CRDs and account, and write a kubeconfig that uses the proxy."""
         config = json.loads(self._install_chart("hub", "hub", DEFAULT.hub_namespace).read_text())
         server = config["clusters"][0]["cluster"]
         ca = base64.b64decode(server["certificate-authority-data"]).decode()
@@ -157,7 +163,7 @@ class Lab:
         self._hub_kubeconfig.write_text(json.dumps(config))
 
     def backup(self):
-        """What agents need to be let in: the CA and the TargetClusters."""
+        """The objects that let agents connect: the CA and the TargetClusters."""
         home = self.home
         clusters = [home.get("TargetCluster", name) for name in TARGETS]
         return [exported(each) for each in (home.get("Secret", "helmspoke-ca"), *clusters)]
@@ -185,7 +191,7 @@ def exported(body):
 
 
 def footprint(release):
-    """What changes if a release is upgraded, or uninstalled and installed again."""
+    """The UIDs and Helm history of a release. An upgrade or a reinstall changes them."""
     objects = (release.target.find(kind, release.helm_name) for kind in ("ConfigMap", "Deployment"))
     uids = [each["metadata"]["uid"] for each in objects if each]
     assert uids, f"{release.name} is not installed"

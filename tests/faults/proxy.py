@@ -1,4 +1,4 @@
-"""A loopback proxy that fails on demand, as networks do: by cutting, or by going silent."""
+"""A loopback proxy that fails on demand, as networks do: it resets connections or goes silent."""
 
 import asyncio
 import contextlib
@@ -16,7 +16,7 @@ class _Connection:
     frozen: bool = False
 
     def freeze(self):
-        """For good: nothing passes, and neither end hears that the other has closed."""
+        """Drop all data from now on. Neither end learns that the other has closed."""
         self.frozen = True
 
     def cut(self):

@@ -1,4 +1,4 @@
-"""An agent that says what a test tells it to, over real mutual TLS, to the lab's own hub."""
+"""A gRPC client that a test controls, and that connects to the lab's hub as an agent."""
 
 import contextlib
 import json
@@ -22,7 +22,7 @@ _OPTIONS = [("grpc.use_local_subchannel_pool", 1), ("grpc.enable_http_proxy", 0)
 
 
 def invite(lab):
-    """A token for a new TargetCluster, which the hub has seen."""
+    """Create a TargetCluster and return its token, once the hub has seen both."""
     name, hub = f"scripted-{secrets.token_hex(3)}", lab.sandbox.cluster("hub")
     head = {"apiVersion": "helmspoke.io/v1", "kind": "TargetCluster", "metadata": {"name": name}}
     hub.create(head | {"spec": {"access": [{"namespace": "*"}]}})
@@ -32,7 +32,11 @@ def invite(lab):
 
 
 def wait_until_seen(lab, cluster):
-    """Status can't tell of an annotation, but it tells of an edit that follows one."""
+    """Wait until the hub has seen the cluster's newest token.
+
+    The token is in an annotation, which status does not reflect. So this edits the spec afterwards,
+    and waits until status reflects that edit.
+    """
     hub = lab.sandbox.cluster("hub")
     edited = hub.patch("TargetCluster", cluster, {"spec": {"vars": {"v": secrets.token_hex(3)}}})
     generation = edited["metadata"]["generation"]
@@ -46,7 +50,7 @@ def wait_until_seen(lab, cluster):
 
 @contextlib.contextmanager
 def enrolment_port(token):
-    """A function from a key, and changes to the request, to the answer."""
+    """A function that enrols with a key. Its keyword arguments change the request's fields."""
     trust = grpc.ssl_channel_credentials(token.ca_bundle.encode())
     with grpc.secure_channel(token.enroll_address, trust, _OPTIONS) as channel:
 
@@ -64,6 +68,8 @@ def enrolment_port(token):
 
 
 class ScriptedAgent:
+    """An enrolled identity, with which a test opens sessions over real mutual TLS."""
+
     def __init__(self, token):
         self.cluster, self.address, self.key = token.cluster, token.address, pki.new_key()
         with enrolment_port(token) as enrol:
@@ -79,6 +85,8 @@ class ScriptedAgent:
 
 
 class Session:
+    """One session: a test sends its messages, and reads the hub's from `heard`."""
+
     def __init__(self, channel, hello):
         self.heard = []
         self._waiting = queue.Queue()

@@ -1,4 +1,4 @@
-"""Certificates and CAs come and go, and no release notices."""
+"""Renewing certificates and replacing CAs changes no release."""
 
 import json
 from datetime import timedelta

@@ -1,4 +1,4 @@
-"""Each fault, with a create, an update, a delete and a change of output all made during it."""
+"""A create, an update, a delete and a new output all arrive after each kind of fault."""
 
 import contextlib
 from types import SimpleNamespace

@@ -1,4 +1,4 @@
-"""The pure rules behind the limits, CA overlap and restores."""
+"""The pure logic of rate limits, report validation, CA overlap and restores."""
 
 import asyncio
 import json

@@ -1,4 +1,4 @@
-"""Tokens, and who is let into a session."""
+"""Enrolment tokens, and which agents may open a session."""
 
 import json
 from collections import Counter

@@ -1,4 +1,4 @@
-"""Whatever one agent says, it costs only that agent."""
+"""An agent that sends wrong messages harms only its own releases."""
 
 import base64
 import json
@@ -53,7 +53,7 @@ def test_an_agent_reads_and_writes_only_its_own_releases_and_declared_outputs(la
     assert copies == {"conn": {"host": "true"}, "own-conn": {"host": "forged"}}
 
 
-def test_an_unfit_report_fails_its_own_release_and_the_next_one_mends_it(fleet, scripted):
+def test_an_unfit_report_fails_its_own_release_and_the_next_one_fixes_it(fleet, scripted):
     own = fleet.release("own", scripted.cluster, produces=CONN)
     good = {"conditions": [READY], "outputs": {"conn": encoded(host="h")}}
     unfit = {
@@ -93,7 +93,7 @@ def test_a_malformed_or_oversized_message_ends_that_session_alone(lab, fleet, sc
     fleet.release("web").ready()
 
 
-def test_a_flood_is_read_slowly_and_not_kept_and_holds_up_nobody(lab, fleet, scripted):
+def test_a_flood_is_read_slowly_and_not_kept_and_delays_nobody(lab, fleet, scripted):
     own = fleet.release("own", scripted.cluster)
     invented = [pb.Held(key=pb.Key(namespace="a", name=f"r{n}")) for n in range(150)]
     large = json.dumps({"outputs": {"o": encoded(k="x" * 600_000)}}).encode()

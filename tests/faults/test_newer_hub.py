@@ -1,4 +1,4 @@
-"""A real agent under a hub that says things which the agent doesn't know."""
+"""A real agent, connected to a newer hub that sends controls which the agent does not know."""
 
 import contextlib
 import json

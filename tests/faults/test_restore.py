@@ -63,7 +63,7 @@ def test_a_hub_restored_into_a_fresh_cluster_changes_nothing_and_holds_what_is_o
     asked.echoes({"night": "last"}).ready()
 
 
-def test_the_manuals_commands_back_up_and_restore_a_set_that_holds_a_change_back(lab, tmp_path):
+def test_the_manuals_commands_back_up_and_restore_a_set_with_a_pending_change(lab, tmp_path):
     page = (ROOT / "docs" / "backup.md").read_text()
     back_up, *restore = map(textwrap.dedent, re.findall(r"```sh\n(.*?) *```", page, re.S))
     fleet = Fleet(lab.sandbox, "apps").open()
@@ -77,7 +77,7 @@ def test_the_manuals_commands_back_up_and_restore_a_set_that_holds_a_change_back
     fleet.hub.secret("login", {"value": "first-password"})
     reads = {"valuesRef": [config.ref], "valuesFrom": [on_hub("Secret", "login", "password")]}
     web = sets.create("web", reads).ready(ready=2).patch(paused=True)
-    fleet.source("GitRepository", "old", url=moved.url)  # Only a sealed revision can hold that.
+    fleet.source("GitRepository", "old", url=moved.url)  # Only the set revision has the old URL.
     web.wait("Paused")
     children = [web.child(cluster) for cluster in ("east", "west")]
     before = [footprint(child) for child in children]
@@ -85,7 +85,7 @@ def test_the_manuals_commands_back_up_and_restore_a_set_that_holds_a_change_back
     try:
         listing = ("get", "hsr,hsset,hsgit,hsrepo", "-A", "-o=jsonpath={..metadata.namespace}")
         kubectl = partial(run, "kubectl", *listing, env=fleet.hub.env)
-        eventually(lambda: set(kubectl().stdout.split()) == {"apps"})  # Other tests' have gone.
+        eventually(lambda: set(kubectl().stdout.split()) == {"apps"})  # Other tests' are deleted.
         follow(back_up)
         lab.rebuild(fleet, "hub")
         fleet.hub.delete("Namespace", "apps")
@@ -173,22 +173,22 @@ def test_deleting_a_namespace_or_the_crds_uninstalls_nothing_and_drops_no_input(
 
 
 @pytest.fixture
-def held(fleet):
+def db(fleet):
     """A release that has the hub's finalizer. Whatever the test does, it stays installed."""
-    db = fleet.release("db").ready()
-    before = footprint(db)
-    assert db.get()["metadata"]["finalizers"]
-    yield db
-    assert footprint(db) == before
+    release = fleet.release("db").ready()
+    before = footprint(release)
+    assert release.get()["metadata"]["finalizers"]
+    yield release
+    assert footprint(release) == before
 
 
-def test_a_hub_that_goes_with_its_namespace_leaves_no_finalizer(lab, fleet, held):
+def test_a_hub_that_is_deleted_with_its_namespace_leaves_no_finalizer(lab, fleet, db):
     backup = lab.backup()
     try:
         lab.home.delete("Namespace", DEFAULT.hub_namespace)
-        eventually(lambda: not held.get()["metadata"].get("finalizers"))
+        eventually(lambda: not db.get()["metadata"].get("finalizers"))
         lab.sandbox.stop("hub")
-        held.delete().gone()
+        db.delete().gone()
     finally:
         lab.sandbox.stop("hub")
         eventually(lambda: not fleet.hub.find("Namespace", DEFAULT.hub_namespace), timeout=90)
@@ -198,7 +198,7 @@ def test_a_hub_that_goes_with_its_namespace_leaves_no_finalizer(lab, fleet, held
     eventually(lambda: orphans(lab, fleet, "east") == {"db"})
 
 
-def test_the_job_that_follows_the_hub_charts_removal_leaves_no_finalizer(lab, fleet, held):
+def test_the_job_that_follows_the_hub_charts_removal_leaves_no_finalizer(lab, fleet, db):
     """The sandbox runs no container, so this runs the Job's command, under the Job's account."""
     text = lab.home.helm("template", "hub", MANIFESTS / "hub", "-s", "templates/cleanup.yaml")
     job = next(each for each in yaml.safe_load_all(text) if each["kind"] == "Job")
@@ -208,8 +208,8 @@ def test_the_job_that_follows_the_hub_charts_removal_leaves_no_finalizer(lab, fl
     assert job["metadata"]["annotations"]["helm.sh/hook"] == "post-delete"
 
     with lab.killed("hub"):
-        held.delete()
+        db.delete()
         run(sys.executable, "-m", "helmspoke_cli", *pod["containers"][0]["args"], env=env)
-        held.gone()
+        db.gone()
 
     eventually(lambda: orphans(lab, fleet, "east") == {"db"})

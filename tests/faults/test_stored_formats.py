@@ -1,7 +1,7 @@
-"""What an earlier version stored must keep opening.
+"""Everything that an earlier version stored can still be read.
 
-The samples in formats/ were written on a sandbox that is gone, so their keys guard nothing. Never
-edit one: for a new format, add a folder.
+The samples in formats/ come from a sandbox that no longer exists, so their keys protect nothing.
+Never edit a sample: add a folder for a new format.
 """
 
 import gzip

@@ -14,9 +14,15 @@ Fixtures
     sandbox    The `helmspoke_sandbox.sandbox.Sandbox`, with the targets hub, east, west and north.
                It starts on first use. HELMSPOKE_TEST_CLUSTERS=east,west starts fewer, and skips
                the tests that need the others.
+    sets       A `tests.sets.support.Sets`, which creates HelmReleaseSets.
+    blue       A second installation beside the default one (installations.py).
+    clock      A virtual clock for an async test (clock.py). It needs no cluster.
+
+A test that uses a sandbox gets the marker `cluster` from its fixtures, and `make test-fast` leaves
+it out. A fixture that starts a sandbox of its own must ask for `cluster_programs` (clusters.py).
 
 Fleet (fleet.py)
-    .namespace, .new_namespace()             A second one is another `Fleet`.
+    .namespace, .new_namespace()             A second namespace is another `Fleet`.
     .hub .east .west .north, .cluster(name)  A `Client` for each, in this namespace.
     .release(name, cluster, chart=, metadata=, **spec)    Creates one. Default: the echo chart.
     .existing(name)                          A `Release` that a set or an umbrella chart made.
@@ -33,7 +39,7 @@ Client (client.py; the rest is `helmspoke_sandbox.rest.Cluster`)
     .patch(kind, name, changes) .delete(kind, name) .within(namespace)
     .config_map(name, data) .secret(name, data) .data(kind, name)
     .kubectl(*args) .helm(*args)             Return stdout; `run` shows failures too.
-    .set_outcome(release, "ready"|"fail"|"hang")     Changes the fate of live Pods.
+    .set_outcome(release, "ready"|"fail"|"hang")     Changes the state of running Pods.
 
 Release (release.py). The waits return the release, so they chain.
     .ready() .wait(reason, *words) .wait_condition(type) .echoes(values) .until(fn) .gone()
@@ -48,7 +54,7 @@ Charts (charts.py)
     `<release>-output` with that data, and `broken: text` makes the template fail.
 
 Tenants (tenancy.py)
-    confined(fleet) forces the namespace to an account that is admin of just that one in east.
+    confined(fleet) forces the namespace to use an account that is its admin in east.
 
 Waiting (waiting.py)
     eventually(fn) polls until `fn` is truthy and raises no AssertionError, and returns its value.

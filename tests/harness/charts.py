@@ -1,4 +1,4 @@
-"""Charts as dicts of files, and the templates that most tests need."""
+"""Test charts, as dicts from path to content, and the templates that most tests need."""
 
 import json
 

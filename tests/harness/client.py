@@ -1,4 +1,4 @@
-"""One cluster as a test sees it: plain REST, and the real kubectl and helm when it needs them."""
+"""A test's access to one cluster: plain REST, and the real kubectl and helm."""
 
 import base64
 import subprocess
@@ -21,6 +21,8 @@ def run(*argv, env=None, stdin="", check=True, timeout=120):
 
 
 class Client(Cluster):
+    """One cluster and one namespace, with an administrator's rights."""
+
     def __init__(self, layout, name, namespace="default"):
         super().__init__(layout.kubeconfig(name), namespace)
         self.env = services.environment(layout) | {"KUBECONFIG": str(self.kubeconfig)}
@@ -53,7 +55,7 @@ class Client(Cluster):
         return data
 
     def set_outcome(self, release, outcome):
-        """Change the fate of the Pods labelled `release=<release>`, and return how many."""
+        """Make the Pods labelled `release=<release>` ready, fail or hang. Returns their number."""
         pods = self.list("Pod", f"release={release}")
         for pod in pods:
             changes = {"metadata": {"annotations": {OUTCOME: outcome}}}

@@ -1,4 +1,4 @@
-"""One test's view of the shared sandbox: a namespace of its own, on the hub and the targets."""
+"""The object behind the `fleet` fixture."""
 
 import contextlib
 import itertools
@@ -21,6 +21,8 @@ ECHO_REPOSITORY = "echo"
 
 
 class Fleet:
+    """One test's part of a sandbox: a namespace of its own, on the hub and on every target."""
+
     def __init__(self, sandbox, namespace):
         self.sandbox = sandbox
         self.namespace = namespace
@@ -46,7 +48,7 @@ class Fleet:
         return self._clients[name]
 
     def reconnect(self, name):
-        """After a cluster has been rebuilt."""
+        """Make a new client and namespace for a cluster that has been rebuilt."""
         self._clients.pop(name, None)
         self.cluster(name)
 
@@ -56,7 +58,7 @@ class Fleet:
         return self
 
     def close(self):
-        """Let the releases go without uninstalling them, which would slow the next test."""
+        """Delete the namespace on the hub. That orphans its releases: to uninstall is slower."""
         for other in self._others:
             other.close()
         self.hub.delete("Namespace", self.namespace)
@@ -66,7 +68,10 @@ class Fleet:
         self._end_waits()
 
     def _end_waits(self):
-        """A release that is let go finishes its wait, which would hold a slot and slow a stop."""
+        """Stop the Helm processes that still wait for an orphaned release.
+
+        Each would use one of the agent's slots, and delay its next stop.
+        """
         processes = self.sandbox.processes
         agents = filter(None, (processes.pid(n) for n in processes.names() if "agent-" in n))
         for child in [child for pid in agents for child in psutil.Process(pid).children()]:
@@ -88,7 +93,7 @@ class Fleet:
         return Release(self, name, created)
 
     def manifest(self, name, cluster="east", chart=None, metadata=None, **spec):
-        """What `release` would create."""
+        """The HelmRelease that `release` would create."""
         if cluster in ALL_CLUSTERS and f"agent-{cluster}" not in self.sandbox.processes.names():
             pytest.skip(f"HELMSPOKE_TEST_CLUSTERS leaves out {cluster}")
         if isinstance(chart, dict):

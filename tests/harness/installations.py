@@ -30,6 +30,6 @@ def relabel(release, label):
 
 
 def holders(release):
-    """The installations whose agents have an assignment for it, and whose finalizers it has."""
+    """The installations that have an assignment for a release, and those with a finalizer on it."""
     agents = {saved["namespace"].removesuffix("-agent") for saved in release.assignments()}
     return agents, {name.split("/")[1] for name in release.get()["metadata"].get("finalizers", [])}

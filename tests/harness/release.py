@@ -1,4 +1,4 @@
-"""A HelmRelease on the hub, together with what Helm made of it in the target."""
+"""A test's handle on one release."""
 
 import base64
 import gzip
@@ -14,6 +14,8 @@ from tests.harness.waiting import TIMEOUT, eventually
 
 
 class Release:
+    """A HelmRelease on the hub, together with its Helm release in the target cluster."""
+
     def __init__(self, fleet, name, created=None):
         self.fleet = fleet
         self.name = name
@@ -53,11 +55,11 @@ class Release:
         return self
 
     def reconcile(self):
-        """Have the agent go over the release, and wait until it has: use it before `assert not`."""
+        """Request a reconciliation and wait for it. Use this before asserting "no change"."""
         self.annotate(requestedAt=secrets.token_hex(4))
 
         def handled():
-            """Or a later request, which the release's set has passed on."""
+            """The annotation is read again, as the release's set may have passed on a later one."""
             body = self.get()
             asked = body["metadata"]["annotations"]["helmspoke.io/requestedAt"]
             return body["status"]["lastHandledReconcileAt"] == asked
@@ -72,7 +74,7 @@ class Release:
     # Waiting
 
     def until(self, check, timeout=TIMEOUT, wanted=""):
-        """`eventually`, and on a failure the release's status and the logs."""
+        """Like `eventually`, but a failure shows the release's status and the logs."""
         __tracebackhide__ = True
         eventually(check, timeout, lambda: f"{wanted}\n{self.explain()}")
         return self
@@ -87,7 +89,7 @@ class Release:
         return self.wait_condition("Ready", None, reason, words, timeout)
 
     def wait_condition(self, type, status="True", reason=None, words=(), timeout=TIMEOUT):
-        """None stands for any status, or any reason."""
+        """Wait for a condition. None matches any status, or any reason."""
         __tracebackhide__ = True
 
         def holds(found):
@@ -156,11 +158,11 @@ class Release:
         return [meta for meta in saved if meta["annotations"]["helmspoke.io/release"] == key]
 
     def statuses(self, kind="Secret"):
-        """Such as ["superseded", "deployed"]."""
+        """The status of each Helm revision, such as ["superseded", "deployed"]."""
         return [record["info"]["status"] for record in self.revisions(kind)]
 
     def values(self, kind="Secret"):
-        """The values that Helm was given for the newest revision."""
+        """The values that Helm was given for the newest Helm revision."""
         return self.revisions(kind)[-1].get("config") or {}
 
     @cached_property

@@ -1,4 +1,4 @@
-"""Handles on what a test has published: its source object, and a way to publish again."""
+"""A test's handles on the sources and charts that it has published."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Source:
+    """A source object on the hub, with a function that publishes to its repository."""
+
     kind: str
     name: str
     url: str
@@ -23,6 +25,8 @@ class Source:
 
 @dataclass(frozen=True)
 class Chart:
+    """A published chart, with its source."""
+
     source: Source
     name: str
     """The chart's name in a Helm repository, or its path in Git."""
@@ -30,7 +34,7 @@ class Chart:
     """Publish other files, or another version, to the same place."""
 
     def spec(self, **more):
-        """The part of a release's spec that names the chart. `more` is such as `version=`."""
+        """The part of a release's spec that names the chart. `more` adds fields, like `version`."""
         if self.source.kind == "OCIRepository":
             return {"chartRef": self.source.ref}
         return {"chart": {"spec": {"chart": self.name, "sourceRef": self.source.ref, **more}}}

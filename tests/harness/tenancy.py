@@ -1,4 +1,4 @@
-"""A tenant: a hub namespace that is forced to an account which is admin of one target namespace."""
+"""Helpers that confine a namespace to one ServiceAccount, and that write Helm records as it."""
 
 import base64
 import contextlib
@@ -12,7 +12,7 @@ def set_access(fleet, access, cluster="east"):
 
 
 def grant(fleet, account, cluster="east"):
-    """An account that may do anything, but only in this namespace."""
+    """Let an account do anything, but only in this namespace."""
     rbac = {"apiVersion": "rbac.authorization.k8s.io/v1", "metadata": {"name": account}}
     rule = {"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]}
     subject = {"kind": "ServiceAccount", "name": account, "namespace": fleet.namespace}
@@ -23,7 +23,7 @@ def grant(fleet, account, cluster="east"):
 
 
 def confine(fleet, cluster="east"):
-    """Force this namespace to the account `tenant`. Every other keeps the agent's."""
+    """Force this namespace to use the account `tenant`. Others keep the agent's account."""
     grant(fleet, "tenant", cluster)
     entry = {"namespace": fleet.namespace, "serviceAccount": f"{fleet.namespace}/tenant"}
     set_access(fleet, [{"namespace": "*"}, entry], cluster)
@@ -52,6 +52,6 @@ def write_record(client, record, packed=None, labels=None):
 
 
 def gzipped_zeros(mebibytes):
-    """About a thousandth of that size."""
+    """A gzip stream that expands to this many MiB, from about a thousandth of that size."""
     packer = zlib.compressobj(wbits=zlib.MAX_WBITS | 16)
     return (packer.compress(bytes(2**20)) + packer.flush()) * mebibytes

@@ -1,4 +1,4 @@
-"""Tests wait on conditions, never on the clock."""
+"""Waiting for a condition. Tests use this in place of a sleep."""
 
 import inspect
 import os

@@ -1,3 +1,5 @@
+"""Fixtures for the lifecycle tests: a PostgreSQL database, and an API group for CRDs."""
+
 import pytest
 
 from tests.lifecycle.postgres import Postgres

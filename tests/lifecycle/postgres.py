@@ -16,6 +16,8 @@ from tests.harness import eventually
 
 
 class Postgres:
+    """A PostgreSQL server that a test can stop and start."""
+
     def __init__(self, programs):
         self.password = secrets.token_hex(12)
         self._programs = programs

@@ -68,13 +68,13 @@ def set_finalizers(client, kind, name, *finalizers):
 
 
 def until_older(body):
-    """Creation times are in whole seconds."""
+    """Wait until the time is later than the creation of `body`, which is in whole seconds."""
     eventually(lambda: timestamp(datetime.now(UTC)) > body["metadata"]["creationTimestamp"])
 
 
 @contextlib.contextmanager
 def helm_running(client, *args):
-    """A person's Helm command, which goes on during the block."""
+    """Run a Helm command during the block, as a person would by hand."""
     argv = ["helm", "-n", client.namespace, *map(str, args)]
     with subprocess.Popen(argv, env=client.env, stdout=subprocess.DEVNULL) as process:
         try:

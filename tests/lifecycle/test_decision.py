@@ -1,4 +1,4 @@
-"""The whole decision, as a table, and what must hold for any state at all."""
+"""The agent's choice of its next action: a table of cases, and rules for any state."""
 
 import random
 from dataclasses import fields

@@ -31,7 +31,7 @@ def test_uninstall_options_are_honoured(fleet):
     hasty = fleet.release("hasty", uninstall={"disableWait": True})
     kept = fleet.release("kept", chart=fleet.chart(chart_files(ECHO | {"kept.yaml": KEPT})))
     set_finalizers(hasty.ready().target, "ConfigMap", "hasty", "example.com/hold")
-    # The chart says keep, and that is what Helm goes by.
+    # Helm follows the keep annotation in the chart.
     kept.ready().target.patch(
         "Secret", "kept-kept", {"metadata": {"annotations": {"helm.sh/resource-policy": None}}}
     )
@@ -60,7 +60,7 @@ def test_a_deletion_ends_only_when_the_objects_are_gone(fleet):
     web.gone()
 
 
-def test_a_failing_delete_hook_holds_the_deletion_until_hooks_are_disabled(fleet):
+def test_a_failing_delete_hook_blocks_the_deletion_until_hooks_are_disabled(fleet):
     chart = fleet.chart(with_hooks(backup="pre-delete"))
     web = fleet.release("web", chart=chart, values={"backup": "fail"}).ready()
 

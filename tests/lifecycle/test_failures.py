@@ -1,4 +1,4 @@
-"""What follows a failure: retries, remediation, and the annotations that steer them."""
+"""What follows a failure: retries, remediation, and the annotations that control them."""
 
 from tests.harness import ECHO, chart_files
 from tests.lifecycle.support import (

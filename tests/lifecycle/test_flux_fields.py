@@ -1,4 +1,4 @@
-"""Walks the fields of Flux's HelmRelease v2 and sources v1: none may be dropped in silence."""
+"""Each field of Flux's HelmRelease v2 and sources v1 is either supported or refused."""
 
 import re
 from pathlib import Path

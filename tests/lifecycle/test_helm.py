@@ -1,4 +1,4 @@
-"""What is said to Helm, and what is made of its answers. None of this needs a cluster."""
+"""The arguments that the agent gives Helm, and how it reads Helm's output."""
 
 import os
 import sys
@@ -28,7 +28,7 @@ DEFAULTS = {
 }
 CLIENT_SIDE = "--server-side=false -server-side=true -force-conflicts"
 
-# The actions, their options, and the flags that come (--flag) and go (-flag).
+# The actions, their options, and the flags that must be present (--flag) or absent (-flag).
 OPTIONS = [
     ("install upgrade rollback uninstall test", {"timeout": "9s"}, "--timeout=9s -timeout=5m"),
     (

@@ -1,4 +1,4 @@
-"""What is read from objects: selectors, differences, and why one is not ready."""
+"""Reading Kubernetes objects: selectors, drift, and why an object is not ready."""
 
 import pytest
 

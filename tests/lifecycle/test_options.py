@@ -1,4 +1,4 @@
-"""Each option of an action, by what it does in a real cluster."""
+"""The effect of each option of a Helm action, in a real cluster."""
 
 import json
 

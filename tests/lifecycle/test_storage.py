@@ -1,4 +1,4 @@
-"""The three storage drivers: dead locks, moving between them, and a database that is down."""
+"""Helm's three storage drivers: stale locks, moving history, and a database outage."""
 
 import base64
 import random

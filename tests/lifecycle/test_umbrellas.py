@@ -1,4 +1,4 @@
-"""Charts that hold HelmReleases."""
+"""Umbrella charts, whose templates are HelmReleases."""
 
 from tests.harness import chart_files
 from tests.lifecycle.support import (

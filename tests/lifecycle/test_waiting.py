@@ -1,4 +1,4 @@
-"""Helm processes that wait: what status says, when they are cut short, and how they are bounded."""
+"""Helm processes that wait: their status, their cancellation, and their limits."""
 
 import os
 import signal
@@ -52,7 +52,7 @@ def test_a_running_hook_is_cut_short_only_by_force(fleet, strategy):
     assert first["hooks"][0]["last_run"]["phase"] == "Succeeded"
 
 
-def test_a_suspension_lets_the_running_action_finish_and_holds_the_next(fleet):
+def test_a_suspension_lets_the_running_action_finish_and_blocks_the_next(fleet):
     web = is_stuck(fleet.release("web", values=HANG))
 
     web.patch(suspend=True, values={"v": 2})
@@ -62,7 +62,7 @@ def test_a_suspension_lets_the_running_action_finish_and_holds_the_next(fleet):
     assert web.patch(suspend=False).ready().echoed() == HANG | {"v": 2}
 
 
-def test_ten_stuck_releases_do_not_hold_up_an_eleventh(fleet):
+def test_ten_stuck_releases_do_not_block_an_eleventh(fleet):
     stuck = [fleet.release(f"stuck-{number}", values=HANG) for number in range(10)]
     for release in stuck:
         release.until(release.revisions)

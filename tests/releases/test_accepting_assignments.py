@@ -1,4 +1,4 @@
-"""When an agent takes an assignment, and when it holds one back as a possible backup."""
+"""When an agent accepts an assignment, and when it answers HeldAfterRestore."""
 
 import json
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""Each mistake is named, harms nothing, and needs no more than its own mending."""
+"""A mistake in a release is reported, harms nothing, and clears once it is fixed."""
 
 import pytest
 
@@ -6,7 +6,7 @@ from helmspoke_sandbox.rest import ApiError
 from tests.harness import chart_files
 
 
-def test_each_mistake_is_named_leaves_the_release_alone_and_mends_by_itself(fleet):
+def test_each_mistake_is_named_leaves_the_release_alone_and_clears_once_fixed(fleet):
     config = fleet.git("config", {"bad.yaml": "a: 1\nb: [\n"})
     chart = fleet.chart(via="http")
     fleet.east.config_map("site", {"other": "x"})
@@ -39,17 +39,17 @@ def test_each_mistake_is_named_leaves_the_release_alone_and_mends_by_itself(flee
         assert releases[name].statuses() == ["deployed"]
     fleet.release("bystander").ready()
 
-    good = "mended: true"
+    good = "fixed: true"
     config.push({"new.yaml": good, "bad.yaml": good})
     fleet.source("GitRepository", "later", url=config.url)
-    chart.publish(chart_files(version="2.0.0", values={"mended": True}))
+    chart.publish(chart_files(version="2.0.0", values={"fixed": True}))
     for cluster, name in ((fleet.east, "site"), (fleet.east, "absent")):
         cluster.config_map(name, {"values.yaml": good})
     for name in ("absent", "broken"):
         fleet.hub.config_map(name, {"values.yaml": good})
-    releases["template"].patch(values={"broken": None, "mended": True})
+    releases["template"].patch(values={"broken": None, "fixed": True})
     for release in releases.values():
-        release.echoes({"mended": True}).ready()
+        release.echoes({"fixed": True}).ready()
 
 
 def test_a_missing_cluster_is_named_and_the_release_installs_when_it_joins(fleet):

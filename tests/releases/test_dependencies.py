@@ -1,4 +1,4 @@
-"""The gate: what waits for what, across clusters, and in which order things go."""
+"""Dependencies across clusters: the order of installs, upgrades and deletions."""
 
 from tests.harness import ECHO, chart_files, eventually
 
@@ -157,7 +157,7 @@ def test_an_edit_is_not_deployed_without_the_commit_that_came_with_it(fleet):
     assert web.ready().statuses() == ["deployed"]
 
 
-def test_a_stranger_that_was_never_installed_holds_up_no_deletion(fleet):
+def test_a_dependent_that_was_never_installed_blocks_no_deletion(fleet):
     db = fleet.release("db").ready()
     needs = [{"name": "db", "namespace": fleet.namespace}]
     fleet.new_namespace().release("stranger", "nowhere", dependsOn=needs).wait("ClusterNotFound")

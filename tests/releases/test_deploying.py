@@ -1,4 +1,4 @@
-"""A release on one cluster feeds a release on another."""
+"""Installing, upgrading and deleting a release, with inputs from another cluster."""
 
 import pytest
 

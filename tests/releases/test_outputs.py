@@ -14,7 +14,7 @@ def fill(cluster, **data):
     eventually(lambda: cluster.patch("ConfigMap", "conn", {"data": data}))
 
 
-def test_a_consumer_waits_for_every_key_and_keeps_its_values_when_the_output_goes(fleet):
+def test_a_consumer_waits_for_every_key_and_keeps_its_values_when_the_output_is_deleted(fleet):
     db = fleet.release("db", "east", produces=[CONN])
     web = fleet.release("web", "west", valuesFrom=[from_db("host"), from_db("port")])
     db.wait("OutputsPending", "host, port")

@@ -1,3 +1,5 @@
+"""The hub's tracker, which wakes a computation when something that it read changes."""
+
 import random
 
 import pytest

@@ -1,4 +1,4 @@
-"""Find a sandbox's processes without asking the sandbox."""
+"""Finds a sandbox's processes without relying on the sandbox's own records."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""The hub's and the agent's charts, installed on a real API server."""
+"""The hub's and the agent's charts: rendered, and installed on a real API server."""
 
 import json
 import sys

@@ -1,4 +1,4 @@
-"""The process table signals a service's own processes, and never a stranger's."""
+"""The process table signals a service's own processes, and never any other."""
 
 import subprocess
 import sys
@@ -52,7 +52,7 @@ def test_children_of_an_earlier_run_are_ended_too(table):
     assert survivors(table.directory) == []
 
 
-def test_a_recorded_pid_that_a_stranger_now_has_is_left_alone(table):
+def test_a_recorded_pid_that_another_process_now_has_is_left_alone(table):
     with subprocess.Popen(["sleep", "600"], start_new_session=True) as stranger:
         try:
             table.put(replace(table.get("parent"), pids=[stranger.pid]))

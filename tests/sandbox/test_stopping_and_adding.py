@@ -1,4 +1,4 @@
-"""A running sandbox can be stopped in parts, and can grow."""
+"""Stopping single services of a running sandbox, and adding clusters and hubs to it."""
 
 import psutil
 

@@ -1,4 +1,4 @@
-"""Sets on the shared sandbox. Each test picks its clusters by a label of its own."""
+"""Helpers for tests of HelmReleaseSets. Each test selects its clusters by a label of its own."""
 
 import yaml
 
@@ -8,6 +8,8 @@ KIND = "HelmReleaseSet"
 
 
 class ReleaseSet:
+    """A test's handle on one HelmReleaseSet. The waits return the set, so they chain."""
+
     def __init__(self, fleet, name):
         self.fleet = fleet
         self.name = name
@@ -17,7 +19,7 @@ class ReleaseSet:
 
     @property
     def status(self):
-        """Empty until it describes the current generation."""
+        """The status, or {} while it describes an older generation."""
         body = self.get()
         status = body.get("status", {})
         return status if status.get("observedGeneration") == body["metadata"]["generation"] else {}
@@ -43,7 +45,7 @@ class ReleaseSet:
         return self
 
     def request(self, token):
-        """As `helmspoke reconcile` does."""
+        """Request a reconciliation, as `helmspoke reconcile` does."""
         return self.patch_metadata(annotations={"helmspoke.io/requestedAt": token})
 
     def delete(self):
@@ -56,7 +58,7 @@ class ReleaseSet:
         return self
 
     def wait(self, reason, *words, **fields):
-        """Until Ready has this reason and these words, and status has these fields."""
+        """Wait until Ready has this reason and these words, and status has these fields."""
         __tracebackhide__ = True
 
         def holds():
@@ -87,6 +89,8 @@ class ReleaseSet:
 
 
 class Sets:
+    """Creates one test's sets and labels their members. `close` undoes changes to clusters."""
+
     def __init__(self, fleet):
         self.fleet = fleet
         self.label = f"test/{fleet.namespace}"

@@ -1,4 +1,4 @@
-"""What a set makes for each cluster, and what it refuses to."""
+"""The child that a set makes for each member, and when it refuses to make one."""
 
 import pytest
 

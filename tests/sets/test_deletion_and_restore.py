@@ -1,4 +1,4 @@
-"""Only the deletion of a set uninstalls, and a restore changes nothing."""
+"""Only deleting a set uninstalls its children, and a restore changes nothing."""
 
 from pathlib import Path
 
@@ -61,7 +61,7 @@ def test_children_follow_a_relabelled_set_with_no_new_revision(fleet, sets):
 
 
 @pytest.mark.usefixtures("blue")
-def test_another_installation_takes_over_a_set_with_what_it_holds_back(fleet, sets):
+def test_another_installation_takes_over_a_set_with_its_pending_change(fleet, sets):
     sets.join("east")
     config = fleet.git("config", {"values.yaml": "file: 1"})
     fleet.hub.config_map("shared", {"value": "1"})

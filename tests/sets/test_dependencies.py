@@ -1,4 +1,4 @@
-"""Sets that feed, and depend on, releases and each other."""
+"""Dependencies and outputs between sets, and between sets and releases."""
 
 import pytest
 

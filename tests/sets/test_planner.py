@@ -1,4 +1,4 @@
-"""The rules of a rollout: by example."""
+"""The rules of a rollout, one example at a time."""
 
 from dataclasses import replace
 

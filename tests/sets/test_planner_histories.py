@@ -217,17 +217,17 @@ class History:
             return False
         assert revision == self.progress.revision and not self.runs_it(member)
         assert not self.paused and name not in self.deleting
-        mended = member.revision == revision and name in self.disgraced and self.has_failed()
-        assert member.wave <= self.proven or mended, "its wave is open"
+        fixed = member.revision == revision and name in self.disgraced and self.has_failed()
+        assert member.wave <= self.proven or fixed, "its wave is open"
         assert not (member.stale and member.inactive), (
             "it would take the relabel whenever it came back"
         )
-        if member.stale and not mended:
+        if member.stale and not fixed:
             earlier = (self.wave(index) for index in range(member.wave))
             assert not any(all(m.stale for m in wave) for wave in earlier), "a wave was skipped"
         assert self.done or not self.has_failed() or name in self.disgraced
         assert self.done or not member.inactive or member.health is ABSENT
-        assert revision not in self.bad or member.wave == 0 or mended, (
+        assert revision not in self.bad or member.wave == 0 or fixed, (
             "a bad revision stays in the canary"
         )
         self.seen["rolled back"] += revision == self.last_good and not (self.done or member.stale)
@@ -254,7 +254,7 @@ def settle(history):
 
 
 @pytest.mark.parametrize("seed", range(30))
-def test_a_relabel_that_fails_anywhere_is_mended_by_another(seed):
+def test_a_relabel_that_fails_anywhere_is_fixed_by_another(seed):
     history = History(seed)
     settle(history)
     for failing in (history.random.sample(list(history.members), k=1), ()):

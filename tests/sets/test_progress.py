@@ -1,4 +1,4 @@
-"""What a set concludes from its status, its memory and its children."""
+"""What the hub concludes about a set's rollout from its status and its children."""
 
 from dataclasses import replace
 

@@ -1,4 +1,4 @@
-"""From a template and a cluster to a release."""
+"""Rendering a set's template for one member."""
 
 import random
 

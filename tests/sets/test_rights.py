@@ -1,4 +1,4 @@
-"""A revision holds things back. It gives nobody a right."""
+"""A set revision pins its inputs, but gives no access to them."""
 
 import base64
 import gzip

@@ -1,4 +1,4 @@
-"""What goes canary first, what goes at once, and what stops a rollout."""
+"""Which changes go through waves, which apply at once, and what stops a rollout."""
 
 import contextlib
 import json
@@ -79,7 +79,7 @@ def first_write(fleet, kind, since, check):
     )
 
 
-def test_an_input_that_a_group_shares_stays_held_for_its_last_reader(fleet, sets):
+def test_an_input_that_a_group_shares_stays_pinned_for_its_last_reader(fleet, sets):
     sets.join("east", ring="canary")
     sets.join("west")
     for cluster in ("east", "west"):
@@ -139,7 +139,7 @@ def test_clusters_change_in_turn_until_too_many_have_failed(fleet, sets):
     assert web.child("west").reconcile().get()["spec"]["setRevision"] == good
 
 
-def test_a_cluster_that_goes_silent_midway_holds_its_wave_and_its_slot(fleet, sets):
+def test_a_cluster_that_goes_silent_midway_blocks_its_wave_and_keeps_its_slot(fleet, sets):
     sets.join("east", "north", ring="canary")
     sets.join("west")
     for cluster, outcome in {"east": "hang", "north": "", "west": ""}.items():
@@ -157,7 +157,7 @@ def test_a_cluster_that_goes_silent_midway_holds_its_wave_and_its_slot(fleet, se
 
     with contextlib.ExitStack() as outage:
         with fleet.restarted("hub", "--offline-after=6s"):
-            paced.child("east").reconcile()  # Or the one slot goes to whoever reconnects first.
+            paced.child("east").reconcile()  # Otherwise the first to reconnect gets the one slot.
             for each in (waved, paced):
                 each.edit(**change)
             for each in (waved, paced):

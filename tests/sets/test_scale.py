@@ -1,8 +1,8 @@
-"""What a set costs as it grows."""
+"""The number of writes that a set with many members causes."""
 
 from tests.sets.support import KIND, ReleaseSet
 
-CLUSTERS = 220  # More than one pass writes.
+CLUSTERS = 220  # More children than one reconciliation writes.
 
 
 def test_many_children_bring_few_writes_of_status(fleet, sets):

@@ -31,7 +31,10 @@ def engine():
 
 
 class Container:
-    """`command` replaces the image's entry point. `volumes` maps paths inside to folders."""
+    """A running container.
+
+    `command` replaces the image's entry point. `volumes` maps paths in the container to folders.
+    """
 
     def __init__(self, image, command, log, *, env=None, volumes=None):
         self.name = f"helmspoke-test-{secrets.token_hex(4)}"
@@ -59,6 +62,8 @@ class Container:
 
 
 class Docker(Container):
+    """A container that Docker runs."""
+
     @staticmethod
     def config(image):
         return json.loads(run("docker", "image", "inspect", image).stdout)[0]["Config"]
@@ -81,6 +86,8 @@ class Docker(Container):
 
 
 class Buildah(Container):
+    """A container that buildah runs."""
+
     @staticmethod
     def config(image):
         found = json.loads(run("buildah", "inspect", "--type=image", image).stdout)
@@ -107,13 +114,13 @@ class Buildah(Container):
         run("buildah", "rm", self.name)
 
     def _children(self):
-        """Parents come before their children."""
+        """The descendants of the container's process, each parent before its children."""
         running = self.process.poll() is None
         return psutil.Process(self.process.pid).children(recursive=True) if running else []
 
 
 def start_pod(cluster, deployment, folder):
-    """The Deployment's container, with its arguments, variables, volumes and account."""
+    """Start the Deployment's container, with its arguments, variables, volumes and account."""
     pod = cluster.get("Deployment", deployment)["spec"]["template"]["spec"]
     (container,) = pod["containers"]
     config = engine().config(container["image"])

@@ -1,4 +1,4 @@
-"""A real Prometheus, which scrapes a sandbox's services and holds the charts' rules."""
+"""A real Prometheus, which scrapes a sandbox's services and evaluates the charts' rules."""
 
 import contextlib
 import json
@@ -10,6 +10,8 @@ from helmspoke_sandbox.services import free_address
 
 
 class Prometheus:
+    """A client for the Prometheus server's HTTP API."""
+
     def __init__(self, address):
         self._url = f"http://{address}/api/v1"
 
@@ -18,7 +20,7 @@ class Prometheus:
         return self._ask("query", query=expression)["result"]
 
     def alerts(self):
-        """The alerts whose condition holds, however briefly."""
+        """The alerts whose condition is true, including those that are only pending."""
         return self._ask("alerts")["alerts"]
 
     def active(self):

@@ -11,6 +11,8 @@ def get(address, path):
 
 
 class Scrape:
+    """The metrics from one scrape."""
+
     def __init__(self, families):
         self.families = list(families)
 

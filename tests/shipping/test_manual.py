@@ -1,4 +1,4 @@
-"""Every manifest in the manual, put to a real API server; and its values files, to the charts."""
+"""A real API server accepts each manifest in the manual, and the charts each values file."""
 
 import json
 import re

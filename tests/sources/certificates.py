@@ -13,6 +13,8 @@ PROXIED_HOST = "behind-proxy.test"
 
 
 class Authority:
+    """A private CA, and the TLS settings of a server and a client that trust it."""
+
     def __init__(self, folder):
         self._key = ec.generate_private_key(ec.SECP256R1())
         self.ca = self._sign("ca", self._key, x509.BasicConstraints(ca=True, path_length=None))

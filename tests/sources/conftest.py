@@ -1,3 +1,5 @@
+"""Fixtures for the source tests: the agent's `Sources`, and real servers on loopback."""
+
 import asyncio
 import contextlib
 import secrets
@@ -74,7 +76,7 @@ def minio_port(programs, tmp_path_factory):
 
 @pytest.fixture
 def front():
-    """Starts a `Front` before a port."""
+    """A function that starts a `Front` for a port."""
     with contextlib.ExitStack() as stack:
         yield lambda *args, **options: stack.enter_context(servers.Front(*args, **options))
 

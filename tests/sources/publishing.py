@@ -1,4 +1,4 @@
-"""Puts content on the servers, with the real clients or, for what they refuse, byte by byte."""
+"""Publishes content with the real clients, or byte by byte where they would refuse it."""
 
 import gzip
 import hashlib
@@ -19,6 +19,8 @@ _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 @dataclass(frozen=True)
 class Link:
+    """A link, in place of a file's content."""
+
     target: str
     kind: bytes = tarfile.SYMTYPE
 
@@ -112,6 +114,8 @@ class GitRepo:
 
 
 class OCIRepo:
+    """A repository in the test registry."""
+
     def __init__(self, port, name):
         self.port = port
         self.name = name

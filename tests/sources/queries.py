@@ -49,7 +49,7 @@ async def load_chart(sources, asked, revision=None, **options):
 
 @contextmanager
 def _fails(reason, match):
-    """A fault that `optional` would not forgive, that names the source and no credential."""
+    """Expect a fault that names the source and no credential, and that `optional` cannot hide."""
     with pytest.raises(Fault, match=match) as caught:
         yield
     fault = caught.value

@@ -33,6 +33,8 @@ _HOP_BY_HOP = {"connection", "content-length", "transfer-encoding", "proxy-autho
 
 @dataclass
 class Request:
+    """A request that a `Front` received, and the status that it answered with."""
+
     method: str
     path: str
     headers: http.client.HTTPMessage
@@ -42,6 +44,8 @@ class Request:
 
 @dataclass
 class Reply:
+    """An answer from a `Front`."""
+
     status: int
     headers: dict = field(default_factory=dict)
     body: bytes = b""
@@ -118,7 +122,11 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 class Front(contextlib.ExitStack):
-    """`rules` see each request in turn, with the front. The first to return a `Reply` answers."""
+    """An HTTP server in front of a real one, which records requests and can answer them itself.
+
+    Each of `rules` is called with the request and the front. The first to return a `Reply` answers.
+    If none does, the request is forwarded.
+    """
 
     def __init__(self, upstream, *rules, tls=None):
         super().__init__()
@@ -289,6 +297,8 @@ def ssh_key(programs, file, passphrase=""):
 
 @dataclass
 class Sshd:
+    """A running SSH server, and what a client needs to reach it."""
+
     url: str
     """Add a repository's absolute path."""
     known_hosts: bytes

@@ -1,3 +1,5 @@
+"""Archives, Git trees and charts that escape their folder or exceed a limit are refused."""
+
 import gzip
 import tarfile
 

@@ -1,3 +1,5 @@
+"""Bucket sources, against a real MinIO."""
+
 import io
 import json
 import secrets

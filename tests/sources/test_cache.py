@@ -1,3 +1,5 @@
+"""The source cache: sharing, eviction, and separation by credentials."""
+
 import asyncio
 import shutil
 import threading
@@ -107,7 +109,7 @@ async def test_the_cache_serves_nobody_what_their_credentials_could_not_fetch(
     assert not any(PASSWORD.encode() in content for content in stored)
 
 
-async def test_the_least_recently_used_goes_first_even_after_a_restart(
+async def test_the_least_recently_used_is_evicted_first_even_after_a_restart(
     cache_dir, registry, oci_repo
 ):
     a, b, c = push_large(oci_repo, 3)

@@ -1,3 +1,5 @@
+"""Building a chart from a source: dependencies, .helmignore, values files and digests."""
+
 import json
 import re
 

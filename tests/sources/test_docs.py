@@ -1,3 +1,5 @@
+"""The page on sources matches the code."""
+
 import dataclasses
 import re
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The manifests in the pages on values and sources, applied with only their addresses changed."""
+"""The manifests in the pages on values and sources, with only their addresses changed."""
 
 import contextlib
 import json

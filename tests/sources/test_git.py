@@ -1,3 +1,5 @@
+"""Git sources, against real servers over HTTP and SSH."""
+
 import os
 import random
 import shutil

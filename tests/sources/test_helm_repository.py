@@ -1,3 +1,5 @@
+"""Helm repositories that serve an index over HTTP."""
+
 import asyncio
 import gzip
 import os

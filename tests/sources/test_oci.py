@@ -1,3 +1,5 @@
+"""OCI artifacts and charts, against a real registry."""
+
 import base64
 import json
 

@@ -1,4 +1,4 @@
-"""Each private path, with wrong and right credentials, kept on the hub and in the target."""
+"""Each kind of private source, with wrong and right credentials from the hub or the target."""
 
 import contextlib
 import json

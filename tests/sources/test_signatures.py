@@ -1,3 +1,5 @@
+"""Verifying the signatures of Git commits, Git tags and OCI artifacts."""
+
 import os
 import tempfile
 

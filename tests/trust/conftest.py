@@ -1,3 +1,5 @@
+"""The fixture that gives a test a confined tenant."""
+
 import pytest
 
 from tests.harness.tenancy import confined

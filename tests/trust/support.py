@@ -1,4 +1,4 @@
-"""What the tests of trust share."""
+"""Charts that exhaust Helm, and helpers that observe the agent's processes and output."""
 
 import contextlib
 import json
@@ -29,7 +29,7 @@ def helm_processes(fleet):
 
 @contextlib.contextmanager
 def peak_memory(processes):
-    """Gives a list that ends up with the most that `processes()` took together, in MiB."""
+    """Yield a list whose one item is the peak total memory of `processes()`, in MiB."""
     peak, done = [0], threading.Event()
 
     def sample():
@@ -48,14 +48,14 @@ def peak_memory(processes):
 
 @contextlib.contextmanager
 def restarting_with_no_cache(fleet, cluster):
-    """The agent is down within the block, as a Pod with an emptyDir is between two lives."""
+    """Stop the agent during the block and empty its cache, as replacing its Pod does."""
     with fleet.stopped(f"agent-{cluster}"):
         shutil.rmtree(fleet.sandbox.layout.private(f"agent-{cluster}") / "cache")
         yield
 
 
 def all_that_left(release):
-    """Status, Events and logs, as one text."""
+    """Everything that the agent said about a release: status, Events and logs, as one text."""
     fleet = release.fleet
     logs = fleet.logs("hub") + fleet.logs("agent-east")
     return json.dumps([release.status, release.events()]) + logs

@@ -1,4 +1,4 @@
-"""What the agent knows stays true through restarts, deletions and odd objects."""
+"""The agent's state stays correct through restarts, deletions and unusual objects."""
 
 import json
 import random

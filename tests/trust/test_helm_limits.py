@@ -1,4 +1,4 @@
-"""A chart can't take the agent's time, memory or files."""
+"""A chart cannot use up the agent's time or memory, or read its files."""
 
 import base64
 import json

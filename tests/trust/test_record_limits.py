@@ -1,4 +1,4 @@
-"""What a record may hold is bounded, and means to the agent what it means to Helm."""
+"""A Helm record's size is limited, and the agent reads it exactly as Helm does."""
 
 import asyncio
 import base64

@@ -1,4 +1,4 @@
-"""Helm's records and owner records are Secrets, which a tenant can write in its own namespace."""
+"""Forged Helm records and owner records, which a tenant can write in its own namespace."""
 
 import base64
 import contextlib
@@ -139,7 +139,7 @@ def test_a_history_that_helm_would_read_otherwise_is_not_acted_on(fleet, tenant,
     app = fleet.release("app", adopt=True, values={"new": 1})
     app.wait("StateError", "sh.helm.release.v1.app.v2 is damaged")
 
-    write_record(tenant.east, second | {"apply_method": 1})  # Helm would go on to the first.
+    write_record(tenant.east, second | {"apply_method": 1})  # Helm would read revision 1.
 
     app.reconcile().wait("StateError", "Helm can't read its record sh.helm.release.v1.app.v2")
     assert fleet.east.data("ConfigMap", "app") and len(app.revisions()) == 2
@@ -179,7 +179,7 @@ def test_a_real_history_with_a_damaged_record_is_not_installed_over(fleet, tmp_p
     assert app.revisions() == []
 
 
-def test_a_record_that_nothing_confirms_does_not_hold_up_an_install(fleet, tenant):
+def test_a_record_that_nothing_confirms_does_not_block_an_install(fleet, tenant):
     marks = {"meta.helm.sh/release-name": "app", "meta.helm.sh/release-namespace": fleet.namespace}
     tenant.east.config_map("mine", {}, annotations=marks)
     claim = {"namespace": fleet.namespace, "version": 1, "info": {"status": "deployed"}}

@@ -66,7 +66,7 @@ def test_a_source_is_not_polled_with_a_secret_that_the_account_can_no_longer_rea
         assert len(server.requests) == asked
 
 
-def test_the_owner_record_goes_with_a_release_that_has_lost_its_access(fleet, tenant):
+def test_the_owner_record_is_deleted_with_a_release_that_has_lost_its_access(fleet, tenant):
     web = tenant.release("web").ready()
 
     set_access(fleet, [{"namespace": fleet.namespace}])
@@ -102,7 +102,7 @@ def test_a_message_is_the_same_whether_or_not_another_namespace_has_the_object(f
         assert told[0] == told[1], kind
 
 
-def test_a_tenant_holds_up_only_the_deletion_of_what_is_shared_with_it(fleet, tenant):
+def test_a_tenant_blocks_only_the_deletion_of_what_is_shared_with_it(fleet, tenant):
     fleet.release("private").ready()
     fleet.release("shared", metadata={"annotations": {SHARE: tenant.namespace}}).ready()
     needs = [{"name": name, "namespace": fleet.namespace} for name in ("private", "shared")]

@@ -1,4 +1,4 @@
-"""No value from a Secret leaves the agent, by whatever way it gets into a message."""
+"""No value from a Secret appears in a message that leaves the agent."""
 
 import json
 

@@ -1,4 +1,4 @@
-"""A fleet that the released version set up goes on, untouched, as its parts are upgraded.
+"""Upgrading a fleet that the released version set up changes none of its releases.
 
 The agent of the cluster `hub` is upgraded first, under the released hub. Then come the CRDs, the
 hub and east's agent. West keeps the released agent. Each test goes on from the one before.

@@ -1,3 +1,5 @@
+"""Fixtures for the two versions that are compared: this checkout and the released commit."""
+
 import sys
 from pathlib import Path
 from typing import NamedTuple
@@ -11,6 +13,8 @@ RELEASED_COMMIT = "4f982d9"
 
 
 class Checkout(NamedTuple):
+    """One version's source folder, and the Python that has its libraries."""
+
     root: Path
     python: Path
 

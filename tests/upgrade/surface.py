@@ -36,6 +36,8 @@ LIMITS = (
 
 
 class Surface:
+    """What one checkout offers its users, and what it demands of them."""
+
     def __init__(self):
         self.offers, self.demands = [], []
 

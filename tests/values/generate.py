@@ -43,7 +43,7 @@ def tree(rng, depth=3):
 
 
 class ValuesFile:
-    """Writes YAML in many styles, with everything beneath one key so that files can be batched."""
+    """A generator of YAML in many styles. It puts everything under one key, for batching."""
 
     def __init__(self, rng):
         self.rng = rng

@@ -1,4 +1,4 @@
-"""The real Helm, asked what a chart sees."""
+"""Asks the real Helm which values a chart sees."""
 
 import base64
 import json
@@ -28,10 +28,12 @@ DESCRIBE = """
 
 
 class HelmRefused(Exception):
-    pass
+    """Helm failed on the input."""
 
 
 class Helm:
+    """The real Helm, with a folder for the charts that it renders."""
+
     def __init__(self, program, home):
         self.program = program
         self.home = home

@@ -1,4 +1,4 @@
-"""Generated inputs go to the real Helm directly, and through us. The chart must see the same."""
+"""A chart sees the same generated values through Helmspoke as through Helm alone."""
 
 import copy
 import json

@@ -1,3 +1,5 @@
+"""Merging a release's inputs into one set of values, and tracing each key to its input."""
+
 import copy
 import json
 import traceback

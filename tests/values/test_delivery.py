@@ -1,4 +1,4 @@
-"""Values on their whole way: through the API server, the hub and the agent, into a chart."""
+"""Values from end to end: through the API server, the hub and the agent, into a chart."""
 
 import base64
 import json
@@ -182,7 +182,7 @@ def test_optional_never_forgives_a_server_that_is_down_and_a_hung_one_stalls_no_
         late.echoes({"replicas": 3})
 
 
-def test_a_pin_holds_a_source_while_status_shows_what_is_newer(fleet):
+def test_a_pin_keeps_a_source_revision_while_status_shows_what_is_newer(fleet):
     config = fleet.git("config", {})
     old, new = (config.push({"values.yaml": f"v: {n}"}) for n in (1, 2))
     web = fleet.release("web", valuesRef=[config.ref], pins=[config.ref | {"revision": old}])

@@ -1,3 +1,5 @@
+"""Parsing values files as Helm does, within limits."""
+
 import codecs
 import json
 import traceback

@@ -1,3 +1,5 @@
+"""Removing secret values from messages."""
+
 import asyncio
 import base64
 import json

@@ -1,3 +1,5 @@
+"""Choosing a version from a semver range."""
+
 import pytest
 
 from helmspoke_core.faults import Fault, Reason

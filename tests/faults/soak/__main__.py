@@ -1,3 +1,5 @@
+"""The soak's command line and its main loop."""
+
 import argparse
 import contextlib
 import random
@@ -24,6 +26,8 @@ ROUNDS_BETWEEN_CHECKS = 3
 
 
 class Soak:
+    """One run of the soak: rounds of edits and faults, with checks between them."""
+
     def __init__(self, lab, seed):
         self.lab, self.rng = lab, random.Random(seed)
         self.model = Model(Fleet(lab.sandbox, "soak").open(), self.rng)
@@ -35,7 +39,7 @@ class Soak:
         self.rounds = self.checks = 0
 
     def run(self, seconds, only):
-        """Nothing is killed in the second half, so that a leak has time to show."""
+        """Run the rounds. Nothing is killed in the second half, so that a leak has time to show."""
         faults = catalogue(self.lab, self.model.fleet, self.failovers)
         chosen = [fault for fault in faults if fault.name in only]
         if unknown := set(only) - {fault.name for fault in chosen}:
@@ -122,7 +126,7 @@ class Soak:
 
 
 def say(text):
-    """With the time as the services' logs have it."""
+    """Print a line, with the time in the format of the services' logs."""
     print(time.strftime("%H:%M:%S", time.gmtime()), text, flush=True)
 
 

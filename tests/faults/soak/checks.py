@@ -1,4 +1,4 @@
-"""What must hold once the faults have ended. Each check yields its violations."""
+"""The soak's checks, which run once the faults have ended. Each yields its violations."""
 
 import base64
 import itertools
@@ -24,7 +24,7 @@ _HUB_KINDS = (
 
 
 def convergence(lab, model):
-    """Every cluster matches the hub, and holds nothing else."""
+    """Every cluster has what the hub asks for, and nothing else."""
     deadline = time.monotonic() + SETTLE_SECONDS
 
     def left():
@@ -68,7 +68,7 @@ def _nothing_else(lab, model):
 
 
 def workloads(model, down=()):
-    """No workload has gone or been replaced. This one holds at any moment."""
+    """No workload was deleted or replaced. This must be true at any moment."""
     for name, each in model.live.items():
         if each.cluster not in down:
             found = each.release.target.find("Deployment", name)
@@ -79,7 +79,7 @@ def workloads(model, down=()):
 
 
 def revisions(model, reported):
-    """Each revision has a cause: new values, or a revision before it that was cut short."""
+    """Each Helm revision has a cause: new values, or an earlier revision that was interrupted."""
     for name, each in model.live.items():
         history = each.release.revisions()
         for earlier, later in itertools.pairwise(history):

@@ -12,6 +12,8 @@ from tests.harness import eventually
 
 
 class Fault(NamedTuple):
+    """One kind of failure that the soak can cause and then end."""
+
     name: str
     during: Callable
     """Gives a context manager."""
@@ -24,7 +26,7 @@ class Fault(NamedTuple):
 
 
 def catalogue(lab, fleet, failovers):
-    """West's agent is never killed, so that one process lives through the whole run."""
+    """Every fault. West's agent is never killed, so that one process lasts the whole run."""
     return [
         Fault("hub killed", partial(lab.killed, "hub"), "hub", kills=True, weight=2),
         Fault("hub fails over", partial(_failover, lab, failovers), "hub", kills=True),
@@ -56,7 +58,7 @@ def draw(rng, faults):
 
 @contextlib.contextmanager
 def _failover(lab, seconds):
-    """Also times it: from the SIGKILL until both agents are in session with the standby."""
+    """Fail over to a standby hub, and measure the time until both agents are connected to it."""
     lab.wait_connected(timeout=120)
     lab.sandbox.add_replica("hub", "standby")
     try:

@@ -1,4 +1,4 @@
-"""Whether a service leaks, judged within one process: a restart would hide it."""
+"""Detects a service that leaks. It compares within one process, as a restart hides a leak."""
 
 import time
 from collections import defaultdict
@@ -8,6 +8,8 @@ import psutil
 
 
 class Usage(NamedTuple):
+    """The resources that a process used at one moment."""
+
     tasks: float
     descriptors: float
     temporary_files: float
@@ -19,13 +21,15 @@ SLACK = Usage(tasks=4, descriptors=12, temporary_files=2, memory_mib=12)
 
 
 class Growth:
+    """Samples of each service's usage during the run."""
+
     def __init__(self, lab, services):
         self._lab = lab
         self._services = services
         self._samples = defaultdict(list)
 
     def sample(self):
-        """The least of several readings, as work in passing is no leak."""
+        """Record the lowest of several readings, because work in progress is not a leak."""
         readings = defaultdict(list)
         for _ in range(5):
             for service in self._services:

@@ -24,6 +24,8 @@ INPUTS = {
 
 @dataclass
 class Modelled:
+    """A release, with the inputs that the soak has given it."""
+
     release: Release
     cluster: str
     values: dict
@@ -35,7 +37,10 @@ class Modelled:
 
 
 class Model:
-    """Every edit writes a value that is new, so two equal revisions are one too many."""
+    """The releases that the soak has made, and the values that each should have.
+
+    Every edit writes a new value, so two equal Helm revisions show a needless upgrade.
+    """
 
     def __init__(self, fleet, rng):
         self.fleet, self._rng = fleet, rng
@@ -145,7 +150,7 @@ class Model:
         return f"{prefix}-{self._number}"
 
     def next_names(self, count):
-        """Those that the next releases may get."""
+        """The names that the next releases may get."""
         return [f"r-{self._number + ahead}" for ahead in range(1, count + 1)]
 
     def plant(self):

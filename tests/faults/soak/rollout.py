@@ -1,4 +1,4 @@
-"""A set that is edited, paused, relabelled and robbed of children, and the check of promise 7.
+"""The soak's HelmReleaseSet, and the check that no cluster skips its wave.
 
 East is its canary and west is production. Helm's own records tell what ran where, and when.
 """
@@ -15,6 +15,8 @@ SOAK_SECONDS = 3
 
 
 class Rollout:
+    """A set that the soak edits, pauses and relabels, and whose children it deletes."""
+
     def __init__(self, fleet, rng):
         self.fleet, self._rng, self._sets = fleet, rng, Sets(fleet)
         self._numbers = itertools.count(1)
@@ -58,7 +60,7 @@ class Rollout:
         return self._version
 
     def bad_version(self):
-        """It would run in production, where nothing but the canary's failure keeps it out."""
+        """Roll out a version that fails only on the canary, so only the waves protect west."""
         self._version = self._fresh("bad")
         self.set.edit(values={"version": self._version, "broken": "${cluster.vars.fault}"})
         return self._version

@@ -1,6 +1,6 @@
-"""A confined tenant on east that misbehaves, and the check of promise 6.
+"""The soak's misbehaving tenant, and the check that it stays confined.
 
-That its attempts cost other releases nothing is shown by their convergence.
+The convergence of the other releases shows that its attempts do them no harm.
 """
 
 import contextlib
@@ -17,8 +17,10 @@ _CHART = chart_files(ECHO | {"bad.yaml": _BAD})
 
 
 class Tenant(contextlib.ExitStack):
+    """A confined namespace that tries to reach what belongs to others on east."""
+
     def __init__(self, fleet, model, rng):
-        """It is after the Secrets and the releases of `model`."""
+        """The tenant's targets are the Secrets and the releases of `model`."""
         super().__init__()
         self.fleet, self._model, self._rng = fleet, model, rng
         self._swapped = False
@@ -58,7 +60,7 @@ class Tenant(contextlib.ExitStack):
         return how
 
     def forge_histories(self):
-        """For the releases that are about to be created."""
+        """Write false Helm records for the releases that are about to be created."""
         metadata = [
             {"name": name, "namespace": self.vault.namespace} for name in ("precious", "new")
         ]
