@@ -2,8 +2,11 @@
 
 import asyncio
 
-from helmspoke_core.api.kinds import SECRET
-from helmspoke_core.kube.client import connect
+import pytest
+
+from helmspoke_core.api.kinds import HELM_RELEASE, SECRET
+from helmspoke_core.fleet.changes import watch_objects
+from helmspoke_core.kube.client import KubeError, connect
 from helmspoke_core.kube.watch import follow
 from helmspoke_core.service import background
 
@@ -41,3 +44,13 @@ async def test_a_quiet_watch_resumes_from_its_bookmark_with_no_new_list(fleet):
                 pass
 
     assert (len(lists), changes) == (1, [])
+
+
+async def test_a_clients_watch_gives_up_quietly_after_five_refusals(fleet, caplog):
+    fleet.hub.create({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "nobody"}})
+    async with connect(fleet.sandbox.account_kubeconfig("hub", fleet.namespace, "nobody")) as kube:
+        with pytest.raises(KubeError, match="forbidden"):
+            await anext(watch_objects(kube, [], [HELM_RELEASE], fleet.namespace))
+
+        assert kube.answers["GET", 403] == 5
+    assert "listing" not in caplog.text
