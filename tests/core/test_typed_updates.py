@@ -1,5 +1,6 @@
 """`Model.copy_with` refuses a wrong field or type: at run time, and under mypy with its plugin."""
 
+import ast
 import subprocess
 import sys
 from functools import cached_property
@@ -65,6 +66,19 @@ def test_an_unknown_field_or_an_invalid_value_is_refused(original, fields, probl
     with pytest.raises(ValidationError) as refusal:
         original.copy_with(**fields)
     assert [error["type"] for error in refusal.value.errors()] == [problem]
+
+
+def test_no_source_calls_pydantics_unchecked_copy():
+    """Only `copy_with` itself may: use that, or `dataclasses.replace`, everywhere else."""
+    files = [*ROOT.glob("*/helmspoke_*/**/*.py"), *ROOT.glob("benchmarks/*.py")]
+    callers = [
+        str(file.relative_to(ROOT))
+        for file in files
+        if "model_copy" in (text := file.read_text())
+        for node in ast.walk(ast.parse(text))
+        if isinstance(node, ast.Attribute) and node.attr == "model_copy"
+    ]
+    assert callers == ["core/helmspoke_core/api/base.py"]
 
 
 CALLS = """

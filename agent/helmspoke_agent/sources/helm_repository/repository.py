@@ -183,9 +183,9 @@ class HelmRepository:
         return index
 
     async def _split(self, index: Path, into: Path) -> EntryNotes:
-        most = str(self._context.limits.max_artifact_files)
+        max_charts = str(self._context.limits.max_artifact_files)
         finished = await process.run(
-            [sys.executable, "-P", "-m", split_index.__name__, index, into, most],
+            [sys.executable, "-P", "-m", split_index.__name__, index, into, max_charts],
             timeout=None,
             env={"PYTHONPATH": os.environ.get("PYTHONPATH", "")},
         )
