@@ -129,7 +129,9 @@ class MemberAssessor:
         needs = (
             dependencies_of_child(view, parent.key, child.key) if release else ChildDependencies()
         )
-        uses = rendered.uses if isinstance(rendered, Rendered) and not needs.blocker else ()
+        to_pin = (
+            rendered.pin_targets if isinstance(rendered, Rendered) and not needs.blocker else ()
+        )
         revision_id = revision.id if revision and not child.held else _NO_REVISION
         state = MemberState(
             name,
@@ -145,7 +147,7 @@ class MemberAssessor:
             unwritable=bool(write_failure or (release and not child.readable)),
             waiting=bool(needs.behind) or child.deleting,
             can_fall_back=not (release or rejection) and bool(self._draft(name, self._last_good)),
-            unresolved=self._unresolved.intersection(uses),
+            unresolved=self._unresolved.intersection(to_pin),
         )
         in_rollout = child.revision == parent.status.get("revision")
         busy = in_rollout and health is Health.BUSY and not inactive

@@ -19,7 +19,7 @@ from helmspoke_core.faults import Reason
 from helmspoke_hub.sets.members import EARLIER_FAILURE, AssessedMember
 from helmspoke_hub.sets.next_revision.decide import NewestRevision, paused_fault
 from helmspoke_hub.sets.progress import wave_names
-from helmspoke_hub.sets.rollout.waves import Health, RolloutDecision, RolloutPhase
+from helmspoke_hub.sets.rollout.waves import Health, RolloutDecision, RolloutPhase, RolloutProgress
 from helmspoke_hub.state.objects import ReleaseSet
 from helmspoke_hub.writes.conditions import as_stored, timestamp_of, with_progress
 
@@ -41,22 +41,25 @@ class StatusInputs:
     """The rollout is stopped after a restore."""
 
     @property
+    def progress(self) -> RolloutProgress:
+        return self.rollout.progress
+
+    @property
     def wave(self) -> str | None:
+        """The name of the wave in progress."""
         done = self.rollout.phase is RolloutPhase.DONE
-        return None if done else wave_names(self.parent.spec)[self.rollout.progress.waves_done]
+        return None if done else wave_names(self.parent.spec)[self.progress.waves_done]
 
     @property
     def silent(self) -> list[AssessedMember]:
-        return [
-            each for each in self.assessed if self.rollout.progress.waits_for_silent(each.state)
-        ]
+        return [each for each in self.assessed if self.progress.waits_for_silent(each.state)]
 
     def is_updated(self, each: AssessedMember) -> bool:
-        return each.state.revision is not None and each.state.has(self.rollout.progress.revision)
+        return each.state.revision is not None and each.state.has(self.progress.revision)
 
 
 def compose(inputs: StatusInputs, held_at: str | None, now: float) -> Json:
-    progress, (ready, waiting_for) = inputs.rollout.progress, _readiness(inputs)
+    progress, (ready, waiting_for) = inputs.progress, _readiness(inputs)
     since = progress.soaking_since
     failures = [each.failure for each in inputs.assessed if each.failure]
     status = SetStatus(
@@ -117,7 +120,7 @@ def _is_ready(each: AssessedMember) -> bool:
 
 
 def _waves(inputs: StatusInputs) -> tuple[WaveStatus, ...]:
-    waves, waves_done = wave_names(inputs.parent.spec), inputs.rollout.progress.waves_done
+    waves, waves_done = wave_names(inputs.parent.spec), inputs.progress.waves_done
     members: list[list[AssessedMember]] = [[] for _ in waves]
     for each in inputs.assessed:
         members[each.member.wave].append(each)
@@ -149,14 +152,13 @@ def _last_handled(inputs: StatusInputs) -> str | None:
 
 
 def _readiness(inputs: StatusInputs) -> tuple[Condition, Ref | None]:
+    """The Ready condition, and the dependency that the set waits for."""
     if stop := _why_stopped(inputs):
         return stop, inputs.newest.waiting_for
     if inputs.rollout.phase is RolloutPhase.DONE and (ready := _after_rollout(inputs)):
         return ready, None
     for each in inputs.assessed:
-        if each.member.wave <= inputs.rollout.progress.waves_done and (
-            wait := _waits_for(inputs, each)
-        ):
+        if each.member.wave <= inputs.progress.waves_done and (wait := _waits_for(inputs, each)):
             ref, why = wait
             message = f"{each.member.name} is waiting for {ref}, which {why}"
             return Condition.of(READY, False, Reason.DEPENDENCY_NOT_READY, message), ref
@@ -193,9 +195,8 @@ def _why_stopped(inputs: StatusInputs) -> Condition | None:
             f"The rollout has stopped in wave {inputs.wave}: mend or revert the change. "
             f"{_cause_of_stop(inputs)}",
         )
-    if silent := [
-        e.member.name for e in inputs.silent if e.member.wave == inputs.rollout.progress.waves_done
-    ]:
+    wave = inputs.progress.waves_done
+    if silent := [each.member.name for each in inputs.silent if each.member.wave == wave]:
         return _false(
             Reason.WAVE_BLOCKED,
             f"Wave {inputs.wave} waits for {silent[0]}, which went offline while it was taking the "
@@ -209,21 +210,16 @@ def _why_stopped(inputs: StatusInputs) -> Condition | None:
 
 
 def _cause_of_stop(inputs: StatusInputs) -> str:
-    progress = inputs.rollout.progress
+    progress = inputs.progress
     for each in inputs.assessed:
-        if (
-            each.failure
-            and inputs.is_updated(each)
-            and each.member.name not in progress.failing_before
-        ):
+        counts = inputs.is_updated(each) and each.member.name not in progress.failing_before
+        if each.failure and counts:
             return _describe(each.failure)
     return f"{min(progress.failed)}: {EARLIER_FAILURE}"
 
 
 def _blocked(inputs: StatusInputs) -> Condition:
-    wave = [
-        each for each in inputs.assessed if each.member.wave == inputs.rollout.progress.waves_done
-    ]
+    wave = [each for each in inputs.assessed if each.member.wave == inputs.progress.waves_done]
     if first := next((each.failure for each in wave if each.failure), None):
         return _of_failure(first)
     lack = (
@@ -245,11 +241,12 @@ def _after_rollout(inputs: StatusInputs) -> Condition | None:
     if not all(_is_ready(each) and inputs.is_updated(each) for each in active):
         return None
     which = "Every cluster" if len(active) == len(inputs.assessed) else "Every connected cluster"
-    message = f"{which} is Ready on revision {inputs.rollout.progress.revision}"
+    message = f"{which} is Ready on revision {inputs.progress.revision}"
     return Condition.of(READY, True, Reason.ROLLOUT_SUCCEEDED, message)
 
 
 def _waits_for(inputs: StatusInputs, each: AssessedMember) -> tuple[Ref, str] | None:
+    """The dependency that a member waits for, and why."""
     needs = each.dependencies
     if each.state.inactive:
         return None

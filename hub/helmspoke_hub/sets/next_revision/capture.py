@@ -74,18 +74,18 @@ def capture(
     last = earlier[0] if earlier else RevisionContents(blueprint=blueprint)
     specs = dict(_sources(view, namespace, members, last, earlier))
     pins, newer, pollers, error = {}, {}, [], None
-    for name, sharers in _shared(members, lambda r: r.uses, [c.pins for c in earlier]):
-        use = sharers[0].rendered.uses[name]
-        if not (spec := specs.get(use.source)):
+    for name, sharers in _shared(members, lambda r: r.pin_targets, [c.pins for c in earlier]):
+        target = sharers[0].rendered.pin_targets[name]
+        if not (spec := specs.get(target.source)):
             continue
-        selector = selector_of(use.source, spec, use.chart, use.version)
+        selector = selector_of(target.source, spec, target.chart, target.version)
         carried = (contents.pins.get(name) for contents in earlier)
         pin = next(
             (p.revision for p in carried if p and p.selector == selector and p.revision), None
         )
         poller = _choose_poller(sharers, selector, pin)
         revision = _revision_to_pin(poller, sharers, selector, pin)
-        pins[name] = SourcePin(source=use.source, selector=selector, revision=revision)
+        pins[name] = SourcePin(source=target.source, selector=selector, revision=revision)
         if pin and revision and revision != pin:
             newer[selector] = revision
         if poller:

@@ -42,6 +42,7 @@ class NewestRevision:
     deferred: bool = False
     """Newer pins wait for the rollout to finish."""
     polls: PollRound | None = None
+    """The poll requests to make before a newer source revision is pinned."""
 
 
 def newest_revision(

@@ -141,7 +141,7 @@ def _can_take_requests(state: ReleaseState, failure: Condition | None) -> bool:
     if failure and failure.reason in (Reason.HELD_AFTER_RESTORE, Reason.UNSUPPORTED_FIELD):
         return False
     assigned = state.presence is Presence.UNKNOWN or state.agent_has_desired
-    return bool(assigned) and not state.assignment.suspended
+    return assigned and not state.assignment.suspended
 
 
 def _failure(view: HubView, release: Release, state: ReleaseState) -> Condition | None:
@@ -159,6 +159,7 @@ def _failure(view: HubView, release: Release, state: ReleaseState) -> Condition 
 
 
 def _is_about(report: Report | None, release: Release) -> bool:
+    """Whether a report shows that the agent has accepted this object, and doesn't hold it."""
     return (
         report is not None
         and report.stamp.uid == release.meta.uid

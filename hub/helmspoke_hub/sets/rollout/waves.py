@@ -209,11 +209,8 @@ def _advance(
         if policy.soaks[progress.waves_done] and now < end and _soak_matters(waves, progress):
             return replace(progress, soaking_since=since), RolloutPhase.SOAKING, end
         progress = replace(progress, waves_done=progress.waves_done + 1, soaking_since=None)
-    return (
-        RolloutProgress(progress.revision, progress.revision, progress.waves_done),
-        RolloutPhase.DONE,
-        None,
-    )
+    finished = RolloutProgress(progress.revision, progress.revision, progress.waves_done)
+    return finished, RolloutPhase.DONE, None
 
 
 def _wave_phase(
@@ -249,10 +246,8 @@ def _still_soaks(
 
     if progress.soaking_since is None:
         return False
-    return (
-        _wave_phase(policy, [list(map(presumed, wave)) for wave in waves], progress)
-        is RolloutPhase.DONE
-    )
+    presumed_waves = [list(map(presumed, wave)) for wave in waves]
+    return _wave_phase(policy, presumed_waves, progress) is RolloutPhase.DONE
 
 
 def _soak_matters(waves: list[list[MemberState]], progress: RolloutProgress) -> bool:
@@ -290,11 +285,11 @@ def _members_to_move(
             if phase is RolloutPhase.FAILED and member.cluster not in progress.failed:
                 continue
             if member.inactive:
-                # It would apply the revision whenever it returned, even after a failure elsewhere.
+                # It applies the revision whenever it returns, even if that has failed elsewhere by
+                # then. So it gets only a proven revision, unless it has none at all.
                 unassigned = member.revision is None and phase is not RolloutPhase.FAILED
-                if not (member.unresolved or member.stale) and (
-                    phase is RolloutPhase.DONE or unassigned
-                ):
+                safe = phase is RolloutPhase.DONE or unassigned
+                if safe and not (member.unresolved or member.stale):
                     yield member
             elif slots > 0 and resolving.isdisjoint(member.unresolved):
                 slots -= 1

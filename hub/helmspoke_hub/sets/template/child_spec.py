@@ -1,8 +1,8 @@
 """What a set writes into a child, and what it leaves alone.
 
-The set owns the spec, and undoes any edit. Labels, annotations, `suspend` and
-`deletionPolicy` are written only when the set's own value changes, so that one child can be
-suspended or orphaned by hand.
+The set owns the spec, and undoes any edit to it. Labels, annotations, `suspend` and
+`deletionPolicy` are different: they are written only when the set's own value changes, so that one
+child can be suspended or orphaned by hand.
 """
 
 from collections.abc import Mapping
@@ -40,7 +40,7 @@ class Draft:
     labels: dict[str, str]
     annotations: dict[str, str]
     spec: Json
-    rendered: str
+    rendered_digest: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +56,7 @@ class ChildWrite:
 
 def draft_of(rendered: Rendered, revision: SetRevision, namespace: str) -> Draft:
     pins = list(rendered.spec.get("pins", ()))
-    for name in rendered.uses:
+    for name in rendered.pin_targets:
         if (pin := revision.contents.pins.get(name)) and pin.revision:
             kind, key = pin.source
             elsewhere = {} if key.namespace == namespace else {"namespace": key.namespace}
@@ -100,7 +100,7 @@ def write_for(
         annotations=draft.annotations if draft else last.annotations,
         requests=asked if requests else last.requests,
         controls=_only(parent.spec.template.spec, SPEC_CONTROLS),
-        rendered=draft.rendered if draft else last.rendered,
+        rendered=draft.rendered_digest if draft else last.rendered,
     )
     new_labels = _labelled(_updated(labels, last.labels, wanted.labels), parent)
     new_annotations = _updated(

@@ -48,12 +48,12 @@ class Rendered:
     spec: Json
     sources: dict[SourceKey, bool]
     """Each source, and whether it is optional."""
-    uses: dict[str, PinTarget]
+    pin_targets: dict[str, PinTarget]
     """What the set has to pin, by name. It leaves out the sources that the template pins."""
     inputs: dict[str, ValuesFrom]
     """What is read on the hub, by name."""
     common: frozenset[SourceKey | str]
-    """The sources, uses and inputs that are the same for every cluster: no variable names them."""
+    """The sources, pin targets and inputs that are the same for every cluster."""
     common_dependencies: tuple[Ref, ...]
     """The dependencies that are the same for every cluster."""
     digest: str
@@ -126,7 +126,7 @@ def _with_reads(
     metadata: Json, body: Json, spec: ReleaseSpec, template: Json, namespace: str
 ) -> Rendered:
     sources: dict[SourceKey, bool] = {}
-    uses, inputs = {}, {}
+    pin_targets, inputs = {}, {}
     common: set[SourceKey | str] = set()
     for use, (reference, choice) in zip(
         source_uses(spec, namespace), _sources_as_written(template), strict=True
@@ -134,7 +134,7 @@ def _with_reads(
         target = PinTarget(use.source, use.chart, use.version)
         sources[use.source] = use.optional and sources.get(use.source, True)
         if use.pin is None:
-            uses[str(target)] = target
+            pin_targets[str(target)] = target
         if not _varies_by_cluster(reference):
             chart_varies = use.source.kind == "HelmRepository" and has_variable(choice)
             common |= {use.source} if chart_varies else {use.source, str(target)}
@@ -155,7 +155,7 @@ def _with_reads(
         annotations,
         body,
         sources,
-        uses,
+        pin_targets,
         inputs,
         frozenset(common),
         (*dependencies,),
