@@ -92,9 +92,7 @@ def test_an_old_failure_is_no_answer_to_a_request(pollers, request_pending, hand
     member = MemberState("east", 0, "new", Health.FAILED)
     failed = child("new", Health.FAILED, request_pending=request_pending)
     why = failure("east", "UpgradeFailed", "no", "new")
-    entry = AssessedMember(
-        Member("east", 0, None), failed, member, ChildDependencies(), why, None, None
-    )
+    entry = AssessedMember(Member("east", 0, None), failed, member, ChildDependencies(), why, None)
     made = plan_rollout(RolloutPolicy(), [member], RolloutProgress("new"), 0, halted=False)
     inputs = set_status.StatusInputs(
         PARENT, NewestRevision(None, pollers=pollers), [entry], made, [], False

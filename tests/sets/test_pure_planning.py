@@ -1,7 +1,5 @@
 """Planning a set changes nothing: it returns what to remember, request and write."""
 
-from dataclasses import replace
-
 import pytest
 
 from helmspoke_core.api.kinds import HELM_RELEASE, HELM_RELEASE_SET, SECRET, Key
@@ -112,7 +110,7 @@ def test_a_refused_write_is_planned_again_when_its_time_comes(rollout):
     refusal = Rejection(
         update.write, failure("east", "AccessDenied", ""), update.retry_key, NOW + 60
     )
-    rollout.memory |= {"east": replace(rollout.memory["east"], rejection=refusal)}
+    rollout.memory |= {"east": rollout.memory["east"]._replace(rejection=refusal)}
 
     early, late = rollout.plan(NOW + 59), rollout.plan(NOW + 60)
 

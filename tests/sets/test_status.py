@@ -36,7 +36,6 @@ def test_five_thousand_failures_fit_in_a_few_kilobytes():
             ChildDependencies(),
             failure(member.cluster, "UpgradeFailed", "x" * 4000, "new"),
             None,
-            None,
         )
         for member in members
     ]

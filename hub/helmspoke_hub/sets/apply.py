@@ -8,7 +8,6 @@ import contextlib
 import logging
 import time
 from collections.abc import Awaitable, Callable, Iterable, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
@@ -97,11 +96,11 @@ async def _update(state: HubState, memory: dict[str, MemberMemory], update: Chil
         reason = Reason.ACCESS_DENIED if error.status == 403 else Reason.TEMPLATE_ERROR
         why = failure(cluster, reason, f"The API server refused its release: {error}")
         rejection = Rejection(write, why, update.retry_key, time.time() + _RETRY_REFUSED_SECONDS)
-        memory[cluster] = replace(memory[cluster], rejection=rejection)
+        memory[cluster] = memory[cluster]._replace(rejection=rejection)
         return
     if body["spec"] != write.spec:
         altered = AlteredSpec(write.spec, body["metadata"]["generation"])
-        memory[cluster] = replace(memory[cluster], altered=altered)
+        memory[cluster] = memory[cluster]._replace(altered=altered)
 
 
 async def _send(state: HubState, child: Release | None, write: ChildWrite) -> Json:

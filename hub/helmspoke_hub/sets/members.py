@@ -1,7 +1,7 @@
 """Assesses each member of a set: its state for the rollout, and what to write to its child."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Self
 
 from helmspoke_core.api import names
 from helmspoke_core.api.kinds import Key
@@ -31,20 +31,10 @@ EARLIER_FAILURE = (
 )
 
 
-class _StaleKey(NamedTuple):
-    child: Key
-    rendered_digest: str
-
-
-class _SyncKey(NamedTuple):
-    parent: Key
-    cluster: str
-    revision: str | None
-    editable: bool
-
-
-_STALE = Derived[_StaleKey, bool]("child is stale")
-_SYNC = Derived[_SyncKey, ChildWrite | None]("write that syncs a child")
+_STALE = Derived[tuple[Key, str], bool]("stale, by child and rendered digest")
+_SYNC = Derived[tuple[Key, str, str | None, bool], ChildWrite | None](
+    "sync, by set, cluster, set revision and whether the child may be edited"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,7 +51,6 @@ class AssessedMember:
 
     For example, it passes on the set's `suspend`, or undoes an edit to the child.
     """
-    retry_key: RetryKey | None
     memory: MemberMemory = NO_MEMORY
     """What to remember for the next reconciliation."""
 
@@ -105,9 +94,10 @@ class MemberAssessor:
 
     def assess(self, member: Member, child: ChildState, memory: MemberMemory) -> AssessedMember:
         view, parent, name, release = self._view, self._parent, member.name, child.release
-        retry_key = self._retry_key(member, child)
+        if memory.rejection:
+            memory = memory.without_old_rejection(self.retry_key(member, child), self._now)
         suspended = member.is_suspended(release)
-        memory = memory.without_old_rejection(retry_key, self._now).after_observing(
+        memory = memory.after_observing(
             name, child, suspended=suspended, soaking="soakingSince" in parent.status
         )
         rejection = memory.rejection
@@ -152,9 +142,7 @@ class MemberAssessor:
         in_rollout = child.revision == parent.status.get("revision")
         busy = in_rollout and health is Health.BUSY and not inactive
         memory = memory.busy_with(child.desired if busy else None, self._now)
-        return AssessedMember(
-            member, child, state, needs, write_failure or failed, sync, retry_key, memory
-        )
+        return AssessedMember(member, child, state, needs, write_failure or failed, sync, memory)
 
     def orphan_state(self, cluster: str, child: ChildState) -> MemberState:
         """The state of a cluster that is no longer selected, and whose child still runs."""
@@ -179,7 +167,7 @@ class MemberAssessor:
         request = {names.REQUESTED_AT: timestamp_of(self._now)} if child.held else {}
         return write_for(self._parent, child.key, child.release, draft, also=request)
 
-    def _retry_key(self, member: Member, child: ChildState) -> RetryKey:
+    def retry_key(self, member: Member, child: ChildState) -> RetryKey:
         cluster, target = member.cluster.meta, self._target.id if self._target else None
         generation = self._parent.meta.generation
         return RetryKey(generation, target, cluster.labels, cluster.generation, child.revision)
@@ -214,7 +202,7 @@ class MemberAssessor:
             release = self._view.release(child.key)
             return release is not None and is_stale(release, rendered)
 
-        return self._view.cached(_STALE, _StaleKey(child.key, rendered.digest), compare)
+        return self._view.cached(_STALE, (child.key, rendered.digest), compare)
 
     def _sync(
         self, cluster: str, child: ChildState, revision: SetRevision | None, memory: MemberMemory
@@ -225,7 +213,7 @@ class MemberAssessor:
         # An edit would end an agent's hold, including one that the hub has not heard of yet.
         editable = child.reported and not child.held and (child.online or not self._restoring)
         revision = revision if editable else None
-        key = _SyncKey(self._parent.key, cluster, revision.id if revision else None, editable)
+        key = (self._parent.key, cluster, revision.id if revision else None, editable)
         write = self._view.cached(_SYNC, key, lambda: self._write(cluster, revision, editable))
         assert child.release
         if write and memory.altered == (write.spec, child.release.meta.generation):

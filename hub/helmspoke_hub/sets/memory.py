@@ -5,7 +5,7 @@ The planner is given the memory and returns a new one, which the controller stor
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from helmspoke_core.api.base import Json
@@ -56,9 +56,11 @@ class AlteredSpec(NamedTuple):
     generation: int
 
 
-@dataclass(frozen=True, slots=True)
-class MemberMemory:
-    """What is remembered about one member or orphan. A digest is that of a desired part."""
+class MemberMemory(NamedTuple):
+    """What is remembered about one member or orphan. Each digest is that of a desired part.
+
+    It is a tuple because every reconciliation builds one for every member, and that is faster.
+    """
 
     observed: bool = False
     """Whether this hub has observed the child at all."""
@@ -99,13 +101,13 @@ class MemberMemory:
         """The memory, with what the child is applying now. None means that it is not busy."""
         if digest == self.busy_digest:
             return self
-        return replace(self, busy_digest=digest, busy_since=now)
+        return self._replace(busy_digest=digest, busy_since=now)
 
     def without_old_rejection(self, retry_key: RetryKey | None, now: float) -> "MemberMemory":
         """The memory, without its rejection if it is time to retry that write."""
         rejection = self.rejection
         if rejection and (rejection.retry_key != retry_key or rejection.until <= now):
-            return replace(self, rejection=None)
+            return self._replace(rejection=None)
         return self
 
     def is_unchanged(self, child: ChildState) -> bool:
@@ -144,7 +146,7 @@ def memory_from(status: SetStatus) -> dict[str, MemberMemory]:
     """What a new hub can recover from a set's status."""
     memory = {f.cluster: MemberMemory(failure=f) for f in status.failures or () if f.revision}
     for cluster in status.silent or ():
-        memory[cluster] = replace(memory.get(cluster, NO_MEMORY), started=True)
+        memory[cluster] = memory.get(cluster, NO_MEMORY)._replace(started=True)
     return memory
 
 

@@ -152,7 +152,8 @@ def _member_updates(
     for each in assessed:
         revision = rollout.moves.get(each.member.name)
         if write := assessor.move(each, revision) if revision else each.sync:
-            yield ChildUpdate(each.member.name, each.child.release, write, each.retry_key)
+            retry_key = assessor.retry_key(each.member, each.child)
+            yield ChildUpdate(each.member.name, each.child.release, write, retry_key)
 
 
 def _orphan_updates(

@@ -27,7 +27,7 @@ The rules:
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Generic, Protocol, TypeVar, cast
+from typing import Any, Generic, Protocol, TypeVar
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -62,6 +62,7 @@ class ReadTracker(Protocol):
 
 # A plain pair, because every read builds and hashes one. The public methods check its type.
 _Node = tuple[Topic[Any], Any]
+_NOT_CACHED: Any = object()
 
 
 class Tracker:
@@ -70,7 +71,7 @@ class Tracker:
     def __init__(self) -> None:
         self._readers: dict[_Node, set[_Node]] = {}
         self._reads: dict[_Node, set[_Node]] = {}
-        self._values: dict[_Node, object] = {}
+        self._values: dict[_Node, Any] = {}
         self._wakers: dict[_Node, Callable[[], None]] = {}
         self._up_to_date: set[_Node] = set()
         self._running: list[set[_Node]] = []  # What each nested computation has read so far.
@@ -87,9 +88,10 @@ class Tracker:
             return compute()
         node = (topic, key)
         self._running[-1].add(node)
-        if node not in self._values:
-            self._values[node] = self._evaluate(node, compute)
-        return cast(V, self._values[node])
+        value: V = self._values.get(node, _NOT_CACHED)
+        if value is _NOT_CACHED:
+            value = self._values[node] = self._evaluate(node, compute)
+        return value
 
     def subscribe(
         self, topic: Subscriber[K], key: K, compute: Callable[[], V], wake: Callable[[], None]

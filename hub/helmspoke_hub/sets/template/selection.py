@@ -24,8 +24,8 @@ class Member:
 
     def is_suspended(self, child: Release | None) -> bool:
         """Whether the cluster is suspended, or its child is."""
-        specs = (self.cluster.parsed, child and child.parsed)
-        return any(getattr(spec, "suspend", False) for spec in specs)
+        cluster_spec, child_spec = self.cluster.parsed, child and child.parsed
+        return getattr(cluster_spec, "suspend", False) or getattr(child_spec, "suspend", False)
 
 
 _MEMBERS = Derived[Key, tuple[Member, ...]]("members")
