@@ -113,7 +113,7 @@ def test_deletion_handover_and_cluster_status_are_pure_too(hub):
     assert stored_condition(cluster_status, "Connected").reason == "NotEnrolled"
 
 
-async def test_reading_an_unknown_agent_stores_no_link_but_still_learns_that_it_is_offline(
+async def test_reading_an_unknown_agent_stores_nothing_but_still_learns_that_it_is_offline(
     hub, clock
 ):
     lost = hub.put(HELM_RELEASE, "web", ON_EAST | {"cluster": "nowhere"})
