@@ -18,13 +18,13 @@ from helmspoke_core.kube.client import Kube, KubeError
 from helmspoke_core.metrics import exposing
 from helmspoke_core.service import background, serve
 from helmspoke_hub import metrics
-from helmspoke_hub.clusters.controller import ClusterController
+from helmspoke_hub.clusters.controller import TargetClusterController
 from helmspoke_hub.pki.authority import HubAuthority, load_authority
 from helmspoke_hub.pki.digest_key import follow_digest_key, load_digest_key
-from helmspoke_hub.releases.controller import ReleaseController
+from helmspoke_hub.releases.controller import HelmReleaseController
 from helmspoke_hub.server import enrolment, sessions
 from helmspoke_hub.server.grpc_health import add_health
-from helmspoke_hub.sets.controller import SetController
+from helmspoke_hub.sets.controller import HelmReleaseSetController
 from helmspoke_hub.settings import HubSettings
 from helmspoke_hub.state.hub_state import HubState
 from helmspoke_hub.writes.writer import ResourceWriter
@@ -75,9 +75,9 @@ async def _work(settings: HubSettings, kube: Kube) -> None:
     state = HubState(kube, settings, await load_digest_key(kube, settings.namespace))
     writer = ResourceWriter(state)
     controllers = (
-        ReleaseController(state, writer),
-        SetController(state, writer),
-        ClusterController(state, writer),
+        HelmReleaseController(state, writer),
+        HelmReleaseSetController(state, writer),
+        TargetClusterController(state, writer),
     )
     async with background() as start:
         start(state.run())

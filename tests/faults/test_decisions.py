@@ -22,7 +22,7 @@ from tests.faults.scripted_agent import READY
 NOW, DAY = datetime.now(UTC), timedelta(days=1)
 
 
-async def test_an_allowance_gives_its_burst_and_then_its_rate(clock):
+async def test_a_token_bucket_gives_its_burst_and_then_its_rate(clock):
     allowance = TokenBucket(per_second=2, burst=5)
     assert sum(allowance.take() for _ in range(100)) == 5
     clock.jump(1)

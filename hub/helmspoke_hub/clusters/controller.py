@@ -13,7 +13,7 @@ from helmspoke_hub.state.objects import Cluster
 from helmspoke_hub.writes.writer import ResourceWriter
 
 
-class ClusterController(Controller[ClusterSpec]):
+class TargetClusterController(Controller[ClusterSpec]):
     """Keeps each cluster's status up to date with what the hub knows of its agent."""
 
     def __init__(self, state: HubState, writer: ResourceWriter) -> None:

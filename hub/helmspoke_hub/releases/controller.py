@@ -26,7 +26,7 @@ _DELAY_AFTER_REPORT_SECONDS = 1
 _DELAY_BEFORE_REPORT_SECONDS = 4
 
 
-class ReleaseController(FinalizingController[ReleaseSpec]):
+class HelmReleaseController(FinalizingController[ReleaseSpec]):
     """Keeps each release's agent, output copies and status up to date."""
 
     def __init__(self, state: HubState, writer: ResourceWriter) -> None:

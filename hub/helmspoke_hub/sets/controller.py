@@ -47,7 +47,7 @@ class _SetRecord:
     next_status: float = 0
 
 
-class SetController(FinalizingController[SetSpec]):
+class HelmReleaseSetController(FinalizingController[SetSpec]):
     """Keeps each set's children, revisions and status up to date."""
 
     def __init__(self, state: HubState, writer: ResourceWriter) -> None:

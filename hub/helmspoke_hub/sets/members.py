@@ -178,18 +178,19 @@ class MemberAssessor:
         That is the newest one, if moving the child to it would change nothing that the cluster
         runs. Otherwise it is the revision that the child names.
         """
-        target = self._target
-        pinned = target.contents.dependencies if target else {}
-        if any(pinned.get(name, own) != own for name, own in child.chart_dependencies.items()):
-            return secret.load(self._view, child.key.namespace, child.revision)
-        if child.revision not in self._effective_revisions:
-            own = secret.load(self._view, child.key.namespace, child.revision)
+        target, own_id = self._target, child.revision
+        if target and child.chart_dependencies:
+            pinned = target.contents.dependencies
+            if any(pinned.get(name, own) != own for name, own in child.chart_dependencies.items()):
+                return secret.load(self._view, child.key.namespace, own_id)
+        if own_id not in self._effective_revisions:
+            own = secret.load(self._view, child.key.namespace, own_id)
             if target and (
-                target.id == child.revision or (own and target.contents.continues(own.contents))
+                target.id == own_id or (own and target.contents.continues(own.contents))
             ):
                 own = target
-            self._effective_revisions[child.revision] = own
-        return self._effective_revisions[child.revision]
+            self._effective_revisions[own_id] = own
+        return self._effective_revisions[own_id]
 
     def _is_stale(self, cluster: str, child: ChildState, revision: SetRevision | None) -> bool:
         if not (child.release and child.readable and revision):

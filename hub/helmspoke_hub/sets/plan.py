@@ -16,7 +16,7 @@ from helmspoke_hub.sets.memory import NO_MEMORY, RetryKey, SetMemory, longest_bu
 from helmspoke_hub.sets.next_revision.decide import NewestRevision, newest_revision
 from helmspoke_hub.sets.next_revision.defer import may_finish
 from helmspoke_hub.sets.progress import proven_revision, stored_progress
-from helmspoke_hub.sets.restore_hold import RestoreHold
+from helmspoke_hub.sets.restore_hold import SetRestoreHold
 from helmspoke_hub.sets.rollout.child_state import child_state_of
 from helmspoke_hub.sets.rollout.waves import (
     RolloutDecision,
@@ -96,7 +96,7 @@ def plan_set(view: HubView, parent: ReleaseSet, memory: SetMemory, now: float) -
         last_good = None if target and target.contents.continues(proven.contents) else proven
 
     # Decide which members move.
-    hold = RestoreHold.of(parent, old.held_at, children.values())
+    hold = SetRestoreHold.of(parent, old.held_at, children.values())
     assessor = MemberAssessor(view, parent, target, last_good, now, restoring=bool(hold.held_at))
     assessed = [
         assessor.assess(m, children[m.name], memory.get(m.name, NO_MEMORY)) for m in members

@@ -18,7 +18,7 @@ from helmspoke_hub.state.objects import ReleaseSet
 
 
 @dataclass(frozen=True, slots=True)
-class RestoreHold:
+class SetRestoreHold:
     """Whether a set is held after a restore."""
 
     held_at: str | None
