@@ -65,7 +65,8 @@ class Kube:
     """
 
     _rest: Any
-    _slots: asyncio.Semaphore
+    _turns: asyncio.Semaphore
+    """The request slots. Each request takes one while it runs."""
     default_namespace: str
     _watch_seconds: int = _WATCH_SECONDS
     _user: str | None = None
@@ -92,7 +93,7 @@ class Kube:
 
         It has request slots of its own, so its requests never delay those of this client.
         """
-        return replace(self, _may_write=may_write, _slots=asyncio.Semaphore(_REQUESTS_AT_ONCE))
+        return replace(self, _may_write=may_write, _turns=asyncio.Semaphore(_REQUESTS_AT_ONCE))
 
     async def get(self, kind: Kind, key: Key) -> Json | None:
         """The object, or None if the server says that it doesn't exist."""
@@ -161,7 +162,7 @@ class Kube:
         text = b""
         async with (
             self._share,
-            self._slots,
+            self._turns,
             self._open(
                 "GET", kind.path(namespace), query, headers, None, _REQUEST_SECONDS
             ) as reply,
@@ -258,7 +259,7 @@ class Kube:
         headers = {"Accept": accept or "application/json", "Content-Type": content_type}
         async with (
             self._share,
-            self._slots,
+            self._turns,
             self._open(method, path, query or {}, headers, body, _REQUEST_SECONDS) as reply,
         ):
             return self._parsed(await reply.read())
@@ -338,7 +339,7 @@ async def connect(
         namespace = await _load(configuration, kubeconfig, context)
         configuration.host = configuration.host.rstrip("/")
         configuration.proxy = configuration.proxy or proxy_from_environment(URL(configuration.host))
-        # No limit here: each watch needs a connection, and `_slots` limits the other requests.
+        # No limit here: each watch needs a connection, and `_turns` limits the other requests.
         configuration.connection_pool_maxsize = 0
         configuration.client_session_kwargs = {"trust_env": False}
         configuration.disable_strict_ssl_verification = True
