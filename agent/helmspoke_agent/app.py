@@ -10,7 +10,7 @@ from pathlib import Path
 from helmspoke_agent import metrics
 from helmspoke_agent.cluster.discovery import Discovery
 from helmspoke_agent.cluster.target import Cluster
-from helmspoke_agent.connection.identity import Identity
+from helmspoke_agent.connection.identity import AgentIdentity
 from helmspoke_agent.connection.session import HubConnection, keep_trying
 from helmspoke_agent.controller.controller import ReleaseController
 from helmspoke_agent.controller.own_secrets import OwnSecretRestorer
@@ -72,7 +72,7 @@ async def _run_as_leader(
     stop: asyncio.Event,
 ) -> None:
     system = await kube.request("GET", NAMESPACE.path(name="kube-system"))
-    identity = Identity(kube, settings, system["metadata"]["uid"])
+    identity = AgentIdentity(kube, settings, system["metadata"]["uid"])
     await identity.load()
     await _enrol(identity, stop)
     if identity.enrolled is None or stop.is_set():
@@ -103,7 +103,7 @@ async def _run_as_leader(
             await controller.drain(settings.grace_period.total_seconds())
 
 
-async def _enrol(identity: Identity, stop: asyncio.Event) -> None:
+async def _enrol(identity: AgentIdentity, stop: asyncio.Event) -> None:
     """Wait until the agent has an identity that was issued to this cluster.
 
     A cluster that is restored from another cluster's backup has that cluster's identity and

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 
 from prometheus_client import Metric
 
-from helmspoke_agent.connection.identity import Identity
+from helmspoke_agent.connection.identity import AgentIdentity
 from helmspoke_agent.controller.controller import ReleaseController
 from helmspoke_core import pki
 from helmspoke_core.metrics import gauge, gauges, of_queues, readiness
 
 
-def read(identity: Identity, controller: ReleaseController) -> Iterator[Metric]:
+def read(identity: AgentIdentity, controller: ReleaseController) -> Iterator[Metric]:
     """The current value of each metric, for one scrape."""
     services = controller.services
     yield gauge(

@@ -69,9 +69,9 @@ class ReasonInfo:
         return self.category is Category.STALLED
 
 
-_FIX_INPUT = "Mend what the message names. The change is noticed by itself"
-_FIX_HELM = "Mend the chart, the values or the cluster. To retry at once: helmspoke reconcile {it}"
-_FIX_AND_RESET = "Mend the cause, then: helmspoke reconcile --reset {it}"
+_FIX_INPUT = "Fix what the message names. The change is noticed by itself"
+_FIX_HELM = "Fix the chart, the values or the cluster. To retry at once: helmspoke reconcile {it}"
+_FIX_AND_RESET = "Fix the cause, then: helmspoke reconcile --reset {it}"
 _EDIT_SPEC = "Correct the spec: kubectl edit {resource}"
 _WAIT = "None needed. To wait for it: helmspoke wait {it}"
 
@@ -158,7 +158,7 @@ _INPUTS_AND_OUTPUTS = {
         Category.FAILING,
         "The agent fetched the source, but can't use its content",
         "Correct the path, the chart or the artifact, as the message says",
-        advice="Mend the source. To retry at once: helmspoke reconcile {it}",
+        advice="Fix the source. To retry at once: helmspoke reconcile {it}",
         retried_within_a_minute=True,
     ),
     Reason.VALUES_ERROR: ReasonInfo(

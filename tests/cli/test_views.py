@@ -104,7 +104,7 @@ def test_an_explanation_has_the_chain_the_time_the_retry_and_the_remedy():
         "Cause       About db\n"
         "Since       2030-01-01T12:00:00Z, 5m ago\n"
         "Next retry  2030-01-01T12:05:40Z, in 40s\n"
-        "Remedy      Mend the chart, the values or the cluster. To retry at once: "
+        "Remedy      Fix the chart, the values or the cluster. To retry at once: "
         "helmspoke reconcile -n apps db\n"
         "\n"
         "HelmRelease apps/web:\n"

@@ -14,7 +14,7 @@ from helmspoke_agent.lifecycle.decide import (
     ObservedState,
     Ownership,
     RetryAt,
-    Rollback,
+    RollbackTo,
     WantedState,
     decide,
 )
@@ -190,10 +190,10 @@ TABLE = {
         retry_in(1),
     ),
     # Remediation of an upgrade
-    "roll back between attempts": (FAILED_UPGRADE | policy("upgrade", 1), Rollback(1)),
+    "roll back between attempts": (FAILED_UPGRADE | policy("upgrade", 1), RollbackTo(1)),
     "roll back the last failure too": (
         BAD_UPGRADE | failures("upgrade", 2) | policy("upgrade", 1),
-        Rollback(1),
+        RollbackTo(1),
     ),
     "unless told not to": (
         BAD_UPGRADE | failures("upgrade", 2) | policy("upgrade", 1, remediateLastFailure=False),
@@ -218,7 +218,7 @@ TABLE = {
     ),
     "a rollback that was cut short is done again": (
         FAILED_UPGRADE | live(3, "failed") | policy("upgrade", 1),
-        Rollback(1),
+        RollbackTo(1),
     ),
     "a last rollback that failed waits": (
         BAD_UPGRADE
@@ -232,7 +232,7 @@ TABLE = {
         | live(3, "failed")
         | failures("upgrade", 2, ago=2, remediation=BAD)
         | policy("upgrade", 1),
-        Rollback(1),
+        RollbackTo(1),
     ),
     "force outlasts the retries": (FAILED_UPGRADE | policy("upgrade") | FORCED, Action.UPGRADE),
     "requestedAt does not": (
@@ -256,7 +256,7 @@ TABLE = {
         BAD_TEST | policy("upgrade", 1, ignoreTestFailures=True),
         NoAction.IN_SYNC,
     ),
-    "or rolled back": (BAD_TEST | failures("upgrade") | policy("upgrade", 1), Rollback(1)),
+    "or rolled back": (BAD_TEST | failures("upgrade") | policy("upgrade", 1), RollbackTo(1)),
     "or uninstalled": (BAD_TEST | failures("install") | policy("install", 1), Action.UNINSTALL),
     "or upgraded under RetryOnFailure": (
         BAD_TEST | failures("upgrade", ago=300) | {"upgrade": ENDLESS},

@@ -51,7 +51,7 @@ class StoredIdentity(OpenModel):
     same key may use the token again."""
 
 
-class Identity:
+class AgentIdentity:
     """The agent's identity, with the calls that enrol, renew and save it."""
 
     def __init__(self, kube: Kube, settings: AgentSettings, cluster_uid: str) -> None:

@@ -14,7 +14,7 @@ from typing import Any, NoReturn
 
 import grpc
 
-from helmspoke_agent.connection.identity import Identity
+from helmspoke_agent.connection.identity import AgentIdentity
 from helmspoke_agent.connection.requests import HANDLERS, Responder
 from helmspoke_agent.controller.controller import ReleaseController
 from helmspoke_agent.redaction.secrets import Redacted
@@ -68,7 +68,9 @@ def _describe(error: BaseException) -> str:
 class HubConnection:
     """The agent's connection to its hub: it opens one session after another."""
 
-    def __init__(self, identity: Identity, releases: ReleaseController, helm_version: str) -> None:
+    def __init__(
+        self, identity: AgentIdentity, releases: ReleaseController, helm_version: str
+    ) -> None:
         self._identity = identity
         self._releases = releases
         self._helm_version = helm_version

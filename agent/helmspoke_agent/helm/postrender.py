@@ -23,7 +23,7 @@ _SCRIPT = 'cat > "$1/0/manifest.yaml" && kustomize build "$1/$2" 2> "$1/error" &
 
 
 @dataclass(frozen=True, slots=True)
-class PostRenderer:
+class PostRenderPlugin:
     """The post-rendering of one Helm command: Helm's flags, and the folder of kustomize's files."""
 
     flags: tuple[str, ...] = ()
@@ -84,10 +84,10 @@ def layers(spec: ReleaseSpec) -> list[Json]:
 
 
 @contextlib.contextmanager
-def renderer(spec: ReleaseSpec, scratch: Path) -> Iterator[PostRenderer]:
+def renderer(spec: ReleaseSpec, scratch: Path) -> Iterator[PostRenderPlugin]:
     """Prepare the release's post-rendering for one Helm command, which must run in the block."""
     if not (steps := layers(spec)):
-        yield PostRenderer()
+        yield PostRenderPlugin()
         return
     with tempfile.TemporaryDirectory(dir=scratch) as root:
         for number, step in enumerate(steps):
@@ -101,4 +101,4 @@ def renderer(spec: ReleaseSpec, scratch: Path) -> Iterator[PostRenderer]:
             folder.mkdir()
             (folder / "kustomization.yaml").write_bytes(write_values(kustomization))
         arguments = (f"--post-renderer-args={argument}" for argument in (root, len(steps) - 1))
-        yield PostRenderer((f"--post-renderer={_PLUGIN}", *arguments), Path(root))
+        yield PostRenderPlugin((f"--post-renderer={_PLUGIN}", *arguments), Path(root))

@@ -88,7 +88,7 @@ class Action(Enum):
 
 
 @dataclass(frozen=True, slots=True)
-class Rollback:
+class RollbackTo:
     """The action of rolling back to a Helm revision."""
 
     revision: int
@@ -114,7 +114,7 @@ class RetryAt:
     time: datetime
 
 
-Decision = Action | Rollback | NoAction | RetryAt
+Decision = Action | RollbackTo | NoAction | RetryAt
 
 
 def decide(wanted: WantedState, observed: ObservedState) -> Decision:
@@ -211,7 +211,7 @@ def _remediation(policy: actions.InstallRemediation, observed: ObservedState) ->
         if not (failed_here or latest.status == "failed"):  # It may be a rollback that failed.
             return None
         target = observed.rollback_target
-        return Rollback(target) if target else NoAction.NO_ROLLBACK_TARGET
+        return RollbackTo(target) if target else NoAction.NO_ROLLBACK_TARGET
     return Action.UNINSTALL if failed_here and not observed.adopted else None
 
 

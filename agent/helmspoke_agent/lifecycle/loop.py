@@ -16,7 +16,7 @@ from helmspoke_agent.lifecycle.decide import (
     NoAction,
     Ownership,
     RetryAt,
-    Rollback,
+    RollbackTo,
     WantedState,
     decide,
 )
@@ -79,7 +79,7 @@ def _wanted(context: ActionContext, observation: Observation) -> WantedState:
 
 
 async def _act(
-    context: ActionContext, observation: Observation, action: Action | Rollback
+    context: ActionContext, observation: Observation, action: Action | RollbackTo
 ) -> Observation | None:
     """Run an action. Returns the new observation, if the action has already read all of it."""
     owner = observation.owner
@@ -100,7 +100,7 @@ async def _act(
             await run_tests(context, owner, observation)
         case Action.UNINSTALL:
             await remediate.uninstall(context, owner, observation)
-        case Rollback(revision):
+        case RollbackTo(revision):
             await remediate.roll_back(context, owner, observation, revision)
         case _:
             assert_never(action)

@@ -118,7 +118,7 @@ def _note_state(body: Json, notes: Notes) -> None:
         if condition.get("type") == "Ready" and condition.get("status") != "True":
             text = (
                 f"it is not Ready under Flux ({condition.get('reason')}), so adoption may run "
-                "Helm: mend it there, and run this again"
+                "Helm: fix it there, and run this again"
             )
             notes.add(Severity.SUSPENDED, ("status",), text)
 

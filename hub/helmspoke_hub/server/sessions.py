@@ -79,7 +79,7 @@ class HubService(HubServiceServicer):
         versions = (hello.version[:64], hello.helm_version[:64], hello.kubernetes_version[:64])
         capabilities = frozenset(each for each in Capability if each in hello.capabilities)
         agent.open(session, AgentInfo(*versions, caller.ca, capabilities), validate_stamps(hello))
-        log.info("the agent connected, holding %d releases", len(hello.held))
+        log.info("the agent connected, with %d releases", len(hello.held))
         try:
             await self._exchange(context, agent, session, pki.seconds_to_expiry(caller.certificate))
         finally:

@@ -192,7 +192,7 @@ def _why_stopped(inputs: StatusInputs) -> Condition | None:
     if phase is RolloutPhase.FAILED:
         return _false(
             Reason.ROLLOUT_FAILED,
-            f"The rollout has stopped in wave {inputs.wave}: mend or revert the change. "
+            f"The rollout has stopped in wave {inputs.wave}: fix or revert the change. "
             f"{_cause_of_stop(inputs)}",
         )
     wave = inputs.progress.waves_done
