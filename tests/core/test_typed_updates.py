@@ -5,6 +5,7 @@ import subprocess
 import sys
 from functools import cached_property
 from pathlib import Path
+from typing import ClassVar
 
 import pytest
 from pydantic import Field, ValidationError
@@ -51,11 +52,22 @@ def test_a_cached_property_is_computed_again():
     assert original.title == "Web"
 
 
+def test_a_cached_property_of_one_field_is_kept_while_that_field_stays():
+    class Titled(Release):
+        cached_from: ClassVar = {"title": "name"}
+
+    original = Titled(name="web")
+    title = original.title
+
+    assert vars(original.copy_with(replicas=2))["title"] is title
+    assert original.copy_with(name="db").title == "Db"
+
+
 @pytest.mark.parametrize(
     ("original", "fields", "problem"),
     [
-        (Release(name="web"), {"replica": 3}, "extra_forbidden"),
-        (Attempts(), {"failures": 3}, "extra_forbidden"),  # Although reading one ignores extras.
+        (Release(name="web"), {"replica": 3}, "no_such_attribute"),
+        (Attempts(), {"failures": 3}, "no_such_attribute"),  # Reading one ignores extras.
         (Release(name="web"), {"replicas": "many"}, "int_parsing"),
         (Release(name="web"), {"name": None}, "string_type"),
         (Release(name="web"), {"attempts": 3}, "model_type"),

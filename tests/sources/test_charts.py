@@ -257,3 +257,18 @@ async def test_values_files_of_a_packaged_chart_start_at_its_root(sources, file_
     asked = helm_query(file_server, helm_repo)
     found = await load_chart(sources, asked, values_files=["values.yaml", "values-prod.yaml"])
     assert rendered(found.path) == {"app-1.0.0": {"a": 1, "b": 2}}
+
+
+async def test_a_preview_chooses_no_dependency_for_a_later_deployment(
+    sources, git_server, repo, file_server, helm_repo
+):
+    helm_repo.add("db", "1.0.0")
+    files = chart(dependencies=[needs("db", f"{file_server.url}/{helm_repo.name}", "1.x")])
+    query, commit = git_query(git_server, repo), repo.commit(files)
+    previewed = await load_chart(sources, query, commit, path=".", preview=True)
+    helm_repo.add("db", "1.1.0")
+
+    deployed = await load_chart(sources, query, commit, path=".")
+
+    chosen = [next(iter(each.dependencies.values())) for each in (previewed, deployed)]
+    assert [revision.partition("@")[0] for revision in chosen] == ["1.0.0", "1.1.0"]

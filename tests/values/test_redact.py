@@ -8,7 +8,7 @@ import re
 import pytest
 
 from helmspoke_agent.redaction.redactor import MARK, WITHHELD, Redactor
-from helmspoke_agent.redaction.secrets import Secrets
+from helmspoke_agent.redaction.secrets import _PUBLIC, Secrets
 from helmspoke_core.api.kinds import Key
 from helmspoke_core.api.status import Condition, Observed
 from helmspoke_core.assignment import Stamp
@@ -216,3 +216,11 @@ def test_every_string_of_a_report_is_redacted_unless_its_field_is_public():
     left = secrets.redact_report(Report(Key("a", "b"), Stamp(), findings)).findings
 
     assert (left.ready.message, left.observed.notes) == (MARK, {MARK: (f"a {MARK}",)})
+
+
+@pytest.mark.parametrize("model", _PUBLIC)
+def test_a_field_that_is_redacted_accepts_any_text(model):
+    """Otherwise redacting it could make the report invalid, and so lose it."""
+    schema = model.model_json_schema(by_alias=False)["properties"]
+    for name in schema.keys() - _PUBLIC[model]:
+        assert not re.search(r"'(pattern|enum|const|format|m..Length)':", str(schema[name])), name

@@ -53,7 +53,7 @@ async def resolve_assignment(
 
     A source for which the assignment has no revision is read at its newest. `secrets` learns what
     is read from Secrets, so that the caller can redact its results and errors. Pass a new one,
-    and never that of an assigned release.
+    and never that of an assigned release. It learns no value of an earlier Helm revision.
     """
     secrets.set_public(public_names(assignment))
     target = target_of(assignment, cluster)
@@ -63,7 +63,7 @@ async def resolve_assignment(
         for use, query in queries
     }
     at_revisions = assignment.copy_with(revisions=revisions)
-    async with resolve_inputs(at_revisions, queries, sources, target) as inputs:
+    async with resolve_inputs(at_revisions, queries, sources, target, preview=True) as inputs:
         secrets.set_public(public_names(assignment, inputs))
         await secrets.learn("values", list(inputs.secrets))
         to_watch = list(objects_to_watch(assignment, target))
@@ -117,7 +117,12 @@ async def read_queries(
 
 
 def resolve_inputs(
-    assignment: SavedAssignment, queries: SourceQueries, sources: Sources, target: Target
+    assignment: SavedAssignment,
+    queries: SourceQueries,
+    sources: Sources,
+    target: Target,
+    *,
+    preview: bool = False,
 ) -> AbstractAsyncContextManager[Inputs]:
     """The chart and the values, with each source at the revision that the assignment has for it."""
     chosen = {}
@@ -127,7 +132,7 @@ def resolve_inputs(
         chosen[use.source.key] = SourceAtRevision(query, revision)
     chart = chosen[assignment.desired.spec.chart_source(assignment.key.namespace)]
     dependencies = assignment.dependencies_at(chart.revision) | assignment.dependency_pins
-    return resolve(assignment.desired, chosen, dependencies, sources, target)
+    return resolve(assignment.desired, chosen, dependencies, sources, target, preview=preview)
 
 
 def public_names(assignment: SavedAssignment, inputs: Inputs | None = None) -> list[str]:

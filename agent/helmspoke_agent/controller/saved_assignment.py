@@ -4,7 +4,7 @@ These models are a stored format. An older or a newer agent must be able to read
 """
 
 from functools import cached_property
-from typing import Literal
+from typing import ClassVar, Literal
 
 from pydantic import Field
 
@@ -70,6 +70,8 @@ class SavedAssignment(OpenModel):
     """The key of the release's `Sealer`."""
     hold: RestoreHold | None = None
     ending: Ending | None = None
+
+    cached_from: ClassVar = {"desired": "desired_json"}
 
     @cached_property
     def desired(self) -> Desired:

@@ -75,16 +75,19 @@ async def resolve(
     dependencies: Mapping[str, str],
     sources: Sources,
     target: Target,
+    *,
+    preview: bool,
 ) -> AsyncIterator[Inputs]:
     """Read the inputs. The chart stays on disk until the block ends.
 
     `dependencies` are the versions to use for those of the chart's dependencies that give a range.
+    `preview` says that the inputs will not be deployed.
     """
     spec, reader = desired.spec, _ValuesReader(desired, chosen, sources, target)
     await reader.read_all()
     composed, origins = await off_loop_if_large(reader.size, reader.compose)
     source = chosen[spec.chart_source(target.hub_key.namespace)]
-    fetch = partial(sources.chart, *source, dependencies=dependencies)
+    fetch = partial(sources.chart, *source, dependencies=dependencies, preview=preview)
     if chart := spec.chart and spec.chart.spec:
         fetch = partial(
             fetch,

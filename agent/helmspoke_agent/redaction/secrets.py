@@ -31,7 +31,7 @@ Origin = Literal["credentials", "values"]
 # digests, times and fixed words. Outputs are data that the release asks to export.
 _PUBLIC: Mapping[type[Model], Sequence[str]] = {
     Findings: ["outputs"],
-    Condition: ["type", "status", "reason"],
+    Condition: ["type", "status", "reason", "last_transition_time"],
     Observed: [
         *("skipped", "storage_driver", "next_retry", "last_attempted_release_action"),
         *("last_attempted_revision", "last_attempted_revision_digest"),

@@ -122,11 +122,15 @@ class Sources:
         values_files: Sequence[str] = (),
         ignore_missing_values_files: bool = False,
         dependencies: Mapping[str, str] | None = None,
+        preview: bool = False,
     ) -> AsyncIterator[Chart]:
         """The chart of a source revision, which stays in the cache during the block.
 
         Its folder is shared with other callers, so it must not be changed. `path` is the chart's
         path in a Git repository or a bucket.
+
+        A cached chart keeps the versions that were chosen for its dependencies. So a `preview` is
+        cached apart: otherwise it would choose them for a later deployment.
         """
         defaults = ValuesFiles(
             tuple(values_files), ignore_missing_values_files, self._values_limits
@@ -144,7 +148,9 @@ class Sources:
                 return await builder.build(path, defaults)
 
         recipe = (query.chart, revision, path, defaults.paths, defaults.ignore_missing)
-        key = self._context.key(query, "chart", recipe, *([pins] if pins else []))
+        key = self._context.key(
+            query, "preview" if preview else "chart", recipe, *([pins] if pins else [])
+        )
         async with AsyncExitStack() as stack:
             with _as_faults(query.name):
                 entry = await stack.enter_async_context(self._cache.open(key, build))

@@ -37,6 +37,8 @@ class Model(BaseModel):
     rules: ClassVar[tuple[Rule, ...]] = ()
     refused: ClassVar[dict[str, str]] = {}
     """Flux's fields that Helmspoke doesn't support, each with what to do instead."""
+    cached_from: ClassVar[dict[str, str]] = {}
+    """Cached properties that are made from one field. A copy keeps them if that field stays."""
 
     @final
     def copy_with(self, **fields: Any) -> Self:
@@ -45,11 +47,12 @@ class Model(BaseModel):
         mypy checks the names and types of `fields` against the model's own, through
         `scripts/mypy_models.py`. Pydantic's `model_copy` checks nothing.
         """
-        given = {name: getattr(self, name) for name in self.model_fields_set} | fields
-        valid = self.model_validate(given, extra="forbid")
-        copy = self.model_copy(update={name: getattr(valid, name) for name in fields})
-        for cached_property in vars(copy).keys() - type(self).model_fields.keys():
-            del vars(copy)[cached_property]
+        copy = self.model_copy(update=fields)
+        for cached in vars(self).keys() - type(self).model_fields.keys():
+            if cached not in self.cached_from or self.cached_from[cached] in fields:
+                del vars(copy)[cached]
+        for name, value in fields.items():  # Only these, because a record can be very large.
+            self.__pydantic_validator__.validate_assignment(copy, name, value)
         return copy
 
     def as_set(self) -> Json:
