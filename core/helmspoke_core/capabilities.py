@@ -8,7 +8,7 @@ that is added to a release, a source or the controls needs a row in `NEW_FIELDS`
 
 from collections.abc import Collection, Sequence
 from enum import StrEnum
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from helmspoke_core.api.base import Json
 
@@ -20,6 +20,15 @@ class Capability(StrEnum):
     """Keeps a chart's dependencies at the versions that a set has chosen."""
     PING = "ping"
     """Answers the request `ping` with the body that it was sent."""
+
+
+Method = Literal[Capability.PING]
+"""A capability that is also the name of a request, which an agent that has it answers."""
+
+
+def known_capabilities(names: Collection[str]) -> frozenset[Capability]:
+    """The capabilities in `names` that this version knows."""
+    return frozenset(capability for capability in Capability if capability in names)
 
 
 class NewField(NamedTuple):

@@ -28,6 +28,8 @@ MAX_BODY_BYTES = 8 * 2**20
 """The size limit of a request's body, and of a response's."""
 PART_BYTES = 32 * 2**10
 """A body is sent in parts of this size, so that state messages can pass between them."""
+MAX_UNACKNOWLEDGED = 2
+"""How many messages of the request channel may be on their way, in each direction."""
 
 
 def split_body(body: bytes) -> Iterator[tuple[bytes, bool]]:

@@ -9,7 +9,9 @@ from helmspoke_core.api import names
 from helmspoke_core.api.kinds import GIT_REPOSITORY, HELM_RELEASE, TARGET_CLUSTER
 from helmspoke_core.api.status import stored_condition
 from helmspoke_core.capabilities import Capability, NewField
+from helmspoke_core.faults import Fault
 from helmspoke_hub.assignment.build import assignment_of
+from helmspoke_hub.releases.deletion import LiveRead, plan_deletion
 from helmspoke_hub.releases.plan import plan_release
 from tests.harness.hub_state import CHART, NOW, FilledHub
 
@@ -58,6 +60,15 @@ def test_an_old_agent_deploys_without_the_pins_and_gets_them_when_it_is_upgraded
     assert new.order.dependencies == {"redis": "1.2.3"}
     assert new.order.desired == old.order.desired and new.order.stamp != old.order.stamp
     assert condition(new, "AgentOutdated") is None
+
+
+def test_a_reconnect_with_the_same_capabilities_rebuilds_no_assignment(hub):
+    web = hub.put(HELM_RELEASE, "web", PINNED)
+    hub.subscribe("web", lambda: assignment_of(hub.view, web))
+
+    hub.connect("east", capabilities=())
+
+    assert hub.woken == set()
 
 
 def test_a_release_with_no_new_field_is_the_same_for_every_agent(hub):
@@ -115,3 +126,17 @@ def test_a_field_is_left_out_of_every_item_of_a_list(hub, declare):
     assignment = assignment_of(hub.view, hub.put(HELM_RELEASE, "web", spec))
 
     assert json.loads(assignment.desired)["spec"] == WEB | {"valuesFrom": reads}
+
+
+def test_the_options_of_an_uninstall_are_fitted_too(hub, declare):
+    options = {"keepHistory": True, "disableHooks": True}
+    hub.report(web := hub.put(HELM_RELEASE, "web", WEB | {"uninstall": options}))
+    deleted = LiveRead(web, cluster_exists=True, deleted_in_bulk=False)
+
+    declare("spec.uninstall.keepHistory", required=False)
+    removal = plan_deletion(hub.view, deleted, NOW).order.removal
+    assert json.loads(removal)["options"] == {"disableHooks": True}
+
+    declare("spec.uninstall.keepHistory", required=True)
+    with pytest.raises(Fault, match=r"too old for spec\.uninstall\.keepHistory"):
+        plan_deletion(hub.view, deleted, NOW)

@@ -2,22 +2,25 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
+from typing import TypeVar
 
+from helmspoke_agent.redaction.secrets import without_text
 from helmspoke_core import wire
 from helmspoke_core.capabilities import Capability
+from helmspoke_core.outbox import Outbox
 from helmspoke_proto.v1 import hub_pb2 as pb
 
 log = logging.getLogger(__name__)
 
+State = TypeVar("State")
 Handler = Callable[[bytes], Awaitable[bytes]]
 """Turns a request's body into the response's body, which it must have redacted.
 
-It is cancelled at the deadline, when the hub cancels the request, and when the session ends. It
-shares the event loop with the session, so it must do long work in a thread or a process.
+It is cancelled, once, at the deadline, when the hub cancels the request, or when the session ends.
+It shares the event loop with the session, so it must do long work in a thread or a process.
 """
-Send = Callable[[int, Iterable[pb.SessionRequest]], None]
 
 
 async def ping(body: bytes) -> bytes:
@@ -25,6 +28,9 @@ async def ping(body: bytes) -> bytes:
 
 
 HANDLERS: Mapping[str, Handler] = {Capability.PING: ping}
+
+_running: set[asyncio.Task[None]] = set()
+"""A cancelled handler may clean up for longer than its session lasts. This keeps its task alive."""
 
 
 @dataclass(slots=True)
@@ -36,68 +42,87 @@ class _OpenRequest:
 
 
 class Responder:
-    """The open requests of one session. `send` replaces the unsent messages of a request."""
+    """The open requests of one session."""
 
-    def __init__(self, handlers: Mapping[str, Handler], send: Send) -> None:
+    def __init__(
+        self, handlers: Mapping[str, Handler], outbox: Outbox[State | pb.SessionRequest]
+    ) -> None:
         self._handlers = handlers
-        self._send = send
+        self._lane = outbox.open_request_lane(
+            lambda count: pb.SessionRequest(acknowledge=pb.Acknowledge(received=count))
+        )
         self._open: dict[int, _OpenRequest] = {}
         self._newest_id = 0
-        self._tasks: set[asyncio.Task[None]] = set()
 
-    def receive(self, part: pb.Request) -> None:
-        """Take one part of a request, and start the handler after the last part."""
+    def receive(self, message: pb.SessionResponse) -> None:
+        """Take a message from the hub, if it belongs to the request channel."""
+        match message.WhichOneof("body"):
+            case "acknowledge":
+                self._lane.note_acknowledged(message.acknowledge.received)
+            case "request":
+                self._lane.note_received()
+                self._receive_part(message.request)
+            case "cancel":
+                self._lane.note_received()
+                self._cancel(message.cancel.id)
+
+    def close(self) -> None:
+        """Cancel every request. The next session doesn't wait for the handlers to clean up."""
+        for request_id in list(self._open):
+            self._cancel(request_id)
+
+    def _receive_part(self, part: pb.Request) -> None:
         if part.id > self._newest_id:
             self._newest_id = part.id
             if part.method not in self._handlers:
-                return self._fail(part.id, pb.FAILURE_UNKNOWN_METHOD)
-            if len(self._open) >= wire.MAX_OPEN_REQUESTS:
-                return self._fail(part.id, pb.FAILURE_TOO_MANY_REQUESTS)
-            self._open[part.id] = _OpenRequest()
+                self._fail(part.id, pb.FAILURE_UNKNOWN_METHOD)
+            elif len(self._open) >= wire.MAX_OPEN_REQUESTS:
+                self._fail(part.id, pb.FAILURE_TOO_MANY_REQUESTS)
+            else:
+                self._open[part.id] = _OpenRequest()
         request = self._open.get(part.id)
         if request is None or request.task:
-            return None
+            return
         request.body += part.body
         if len(request.body) > wire.MAX_BODY_BYTES:
-            return self._fail(part.id, pb.FAILURE_TOO_LARGE)
-        if not part.more:
+            self._fail(part.id, pb.FAILURE_TOO_LARGE)
+        elif not part.more:
             request.task = asyncio.create_task(self._respond(part, bytes(request.body)))
-            self._tasks.add(request.task)
-            request.task.add_done_callback(self._tasks.discard)
-        return None
-
-    def cancel(self, request_id: int) -> None:
-        """Stop the handler, and send no more of its response."""
-        request = self._open.pop(request_id, None)
-        if request and request.task:
-            request.task.cancel()
-        self._send(request_id, ())
-
-    async def close(self) -> None:
-        """Cancel every request, and wait until the handlers have cleaned up."""
-        for request_id in list(self._open):
-            self.cancel(request_id)
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+            _running.add(request.task)
+            request.task.add_done_callback(_running.discard)
 
     async def _respond(self, request: pb.Request, body: bytes) -> None:
-        deadline = asyncio.timeout(request.timeout_ms / 1000)
+        # Not `asyncio.timeout`: with the hub's Cancel, that would cancel the handler twice.
+        seconds = request.timeout_ms / 1000
+        deadline = asyncio.get_running_loop().call_later(seconds, self._expire, request.id)
         try:
-            async with deadline:
-                response = await self._handlers[request.method](body)
+            response = await self._handlers[request.method](body)
         except Exception as error:
-            if deadline.expired():
-                return self._fail(request.id, pb.FAILURE_DEADLINE_EXCEEDED)
-            # Only the type: no release's redactor knows the secrets that the text may quote.
-            log.error("the request %s failed with %s", request.method, type(error).__name__)
-            return self._fail(request.id, pb.FAILURE_INTERNAL)
+            log.error("the request %s failed with %s", request.method, without_text(error))
+            self._fail(request.id, pb.FAILURE_INTERNAL)
+            return
+        finally:
+            deadline.cancel()
         if len(response) > min(request.max_response_bytes, wire.MAX_BODY_BYTES):
-            return self._fail(request.id, pb.FAILURE_TOO_LARGE)
-        parts = wire.split_body(response)
-        return self._end(request.id, [pb.Response(id=request.id, body=b, more=m) for b, m in parts])
+            self._fail(request.id, pb.FAILURE_TOO_LARGE)
+        else:
+            parts = wire.split_body(response)
+            self._end(request.id, [pb.Response(id=request.id, body=b, more=m) for b, m in parts])
+
+    def _expire(self, request_id: int) -> None:
+        if request_id in self._open:
+            self._cancel(request_id)
+            self._fail(request_id, pb.FAILURE_DEADLINE_EXCEEDED)
+
+    def _cancel(self, request_id: int) -> None:
+        """Stop the handler, and send no more of its response."""
+        if (request := self._open.get(request_id)) and request.task:
+            request.task.cancel()
+        self._end(request_id, [])
 
     def _fail(self, request_id: int, failure: pb.Failure.ValueType) -> None:
         self._end(request_id, [pb.Response(id=request_id, failure=failure)])
 
     def _end(self, request_id: int, parts: list[pb.Response]) -> None:
         self._open.pop(request_id, None)
-        self._send(request_id, (pb.SessionRequest(response=part) for part in parts))
+        self._lane.put(request_id, (pb.SessionRequest(response=part) for part in parts))

@@ -92,7 +92,7 @@ class HubConnection:
             log.info("connected to the hub (version %s)", welcome.version)
             self._silence = welcome.silence_ms / 1000 or wire.SILENCE_SECONDS
             outbox: Unsent = Outbox(self._silence)
-            responder = Responder(HANDLERS, outbox.put_for_request)
+            responder = Responder(HANDLERS, outbox)
             self._releases.send_reports_to(lambda answer: outbox.put(answer.key, answer))
             renewing = asyncio.create_task(self._renew(channel, welcome.ca_bundle))
             tasks = [
@@ -104,10 +104,10 @@ class HubConnection:
                 done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
             finally:
                 self._releases.send_reports_to(None)
+                responder.close()
                 for task in tasks:
                     task.cancel()
                 await asyncio.gather(*tasks, return_exceptions=True)
-                await responder.close()
         for task in done:
             if not task.cancelled():
                 task.result()
@@ -131,12 +131,10 @@ class HubConnection:
                 message = await stream.read()
             if not isinstance(message, pb.SessionResponse):
                 return
-            if message.HasField("request"):
-                responder.receive(message.request)
-            elif message.HasField("cancel"):
-                responder.cancel(message.cancel.id)
-            elif order := wire.decode_order(message):
+            if order := wire.decode_order(message):
                 self._releases.accept(order)
+            else:
+                responder.receive(message)
 
     async def _renew(self, channel: grpc.aio.Channel, bundle: bytes) -> None:
         """Renew the certificate when it is due. Until that succeeds, the old one is used."""

@@ -138,9 +138,10 @@ class Cache(Generic[Spec]):
 
     def _set(self, key: Key, new: Resource[Spec] | None) -> None:
         old = self._items.get(key)
+        if old == new:
+            return  # Keep the old one, which the listener may hold too.
         if new is None:
-            self._items.pop(key, None)
+            del self._items[key]
         else:
             self._items[key] = new
-        if old != new:
-            self._changed(old, new)
+        self._changed(old, new)

@@ -1,10 +1,8 @@
 """Fits an assignment to its agent: a field that the agent doesn't know is left out."""
 
-from collections.abc import Collection
-
 from helmspoke_core import capabilities
 from helmspoke_core.api.base import Json
-from helmspoke_core.capabilities import Capability, NewField
+from helmspoke_core.capabilities import NewField
 from helmspoke_core.faults import Fault, Reason
 from helmspoke_hub.state.view import HubView
 
@@ -18,12 +16,11 @@ class AgentFit:
         self._left_out: list[NewField] = []
 
     def fit(self, document: Json) -> Json:
-        """`document`, whose keys are `spec`, `sources` or `controls`, without the unknown fields.
-
-        The agent is read only if a new field is set, so that a reconnect rebuilds few assignments.
-        """
-        used = capabilities.fields_used(document)
-        unknown = [field for field in used if field.capability not in self._capabilities()]
+        """`document` without the unknown fields. Its keys are `spec`, `sources` or `controls`."""
+        if not (used := capabilities.fields_used(document)):
+            return document
+        known = self._view.agent(self._cluster).capabilities
+        unknown = [field for field in used if field.capability not in known]
         self._left_out += unknown
         return capabilities.without(document, unknown)
 
@@ -50,17 +47,3 @@ class AgentFit:
 
     def _paths(self, *, required: bool) -> str:
         return ", ".join(field.path for field in self._left_out if field.required == required)
-
-    def _capabilities(self) -> Collection[str]:
-        """What the agent said last, also before the hub restarted.
-
-        Otherwise a restart would change the assignment, and with it the release's status. If no
-        agent has ever connected, there is nothing to send, and no reason to call it too old.
-        """
-        if (said := self._view.agent(self._cluster).capabilities) is not None:
-            return said
-        cluster = self._view.cluster(self._cluster)
-        for entry in self._view.status(cluster).get("agents", ()) if cluster else ():
-            if entry["installation"] == self._view.settings.name and "version" in entry:
-                return list(entry.get("capabilities", ()))
-        return list(Capability)

@@ -50,12 +50,15 @@ class HelmReleaseController(FinalizingController[ReleaseSpec]):
         if decision.polls:
             state.polls.request(decision.polls)
         agent = state.agents[release.spec.cluster]
-        assigning = decision.order is not None and agent.session is not None
+        session = agent.session
+        assigning = decision.order is not None and session is not None
         # A release that has a history but no finalizer came from another installation or a backup.
         if (assigning or "history" in release.status) and not writer.has_finalizer(release):
             await writer.set_finalizer(release, True)
             return None
         await live_checks.check_not_deleted_in_bulk(state.kube, decision.absent)
+        if agent.session is not session:
+            raise Outdated  # The order was fitted to the agent of the earlier session.
         agent.offer(release.key, decision.order)
         to_write = [copy for copy in decision.copies if copy.needs_write]
         if to_write and not conflict_among(decision.copies):

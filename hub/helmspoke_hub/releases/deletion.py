@@ -7,11 +7,13 @@ from enum import Enum, auto
 
 from helmspoke_core.api.base import Json
 from helmspoke_core.api.kinds import Key, Ref
+from helmspoke_core.api.release import ReleaseSpec
 from helmspoke_core.api.status import READY, Condition
 from helmspoke_core.assignment import Forget, Removal, Uninstall
 from helmspoke_core.digests import canonical
 from helmspoke_core.faults import Fault, Reason
 from helmspoke_hub import access
+from helmspoke_hub.assignment.fit import AgentFit
 from helmspoke_hub.assignment.output_copies import copy_ref, stale_copies
 from helmspoke_hub.gate.dependencies import ancestry_of, is_among
 from helmspoke_hub.releases import status
@@ -106,7 +108,7 @@ def plan_deletion(view: HubView, live: LiveRead, now: float) -> DeletionDecision
         return DeletionDecision(finished=True, copies_to_delete=declared | stale_copies(release))
     order: Uninstall | Forget | None = None
     if step is DeletionStep.UNINSTALL and account:
-        order = Uninstall(key, uid, canonical(Removal.of(spec, key, account.on_wire).as_set()))
+        order = Uninstall(key, uid, _fitted(view, spec, Removal.of(spec, key, account.on_wire)))
     elif step is DeletionStep.FORGET:
         order = Forget(key, uid)
     report = agent.report(key)
@@ -119,6 +121,15 @@ def plan_deletion(view: HubView, live: LiveRead, now: float) -> DeletionDecision
     return DeletionDecision(
         order, status.compose(release, ready, now, outputs=outputs, waiting_for=dependent)
     )
+
+
+def _fitted(view: HubView, spec: ReleaseSpec, removal: Removal) -> bytes:
+    """The removal as JSON, without options that the agent doesn't know. Raises `Fault`."""
+    agent, document = AgentFit(view, spec.cluster), removal.as_set()
+    options = agent.fit({"spec": {"uninstall": document["options"]}})["spec"]["uninstall"]
+    if fault := agent.fault:
+        raise fault
+    return canonical(document | {"options": options})
 
 
 def _first_dependent(view: HubView, key: Key) -> Key | None:

@@ -10,7 +10,7 @@ import grpc
 from google.protobuf.message import DecodeError
 
 from helmspoke_core import logs, pki, wire
-from helmspoke_core.capabilities import Capability
+from helmspoke_core.capabilities import Capability, known_capabilities
 from helmspoke_core.installation.enrolment import enrolment_of
 from helmspoke_core.version import OLDEST_PROTOCOL, PROTOCOL, VERSION
 from helmspoke_hub.pki.authority import HubAuthority
@@ -77,7 +77,7 @@ class HubService(HubServiceServicer):
             await context.abort(*refusal)
         session = AgentSession(caller.identity, hello.instance[:64], self._silence)
         versions = (hello.version[:64], hello.helm_version[:64], hello.kubernetes_version[:64])
-        capabilities = frozenset(each for each in Capability if each in hello.capabilities)
+        capabilities = known_capabilities(hello.capabilities)
         agent.open(session, AgentInfo(*versions, caller.ca, capabilities), validate_stamps(hello))
         log.info("the agent connected, with %d releases", len(hello.held))
         try:
@@ -191,7 +191,7 @@ async def _receive(context: Context, agent: Agent, session: AgentSession) -> Non
     """
     while (message := await _read(context)) is not None and agent.session is session:
         agent.heard_at = time.monotonic()
-        if message.HasField("response") and session.requests.receive(message.response):
+        if session.requests.receive(message):
             continue
         if answer := validate_answer(message):
             agent.received(answer)

@@ -9,7 +9,7 @@ from typing import Protocol
 
 from helmspoke_core.api.kinds import Key
 from helmspoke_core.assignment import Assign, Forget, Order, Stamp
-from helmspoke_core.capabilities import Capability
+from helmspoke_core.capabilities import Capability, Method
 from helmspoke_core.outbox import Outbox
 from helmspoke_core.pki import Identity
 from helmspoke_core.report import Removed, Report
@@ -19,6 +19,7 @@ from helmspoke_hub.state.tracker import Input, Tracker
 from helmspoke_proto.v1 import hub_pb2 as pb
 
 _AGENT = Input[str]("the agent of a cluster")
+_CAPABILITIES = Input[str]("the capabilities of a cluster's agent")
 _ASSIGNED = Input[str]("the list of releases that an agent has")
 _RELEASE = Input[tuple[str, Key]]("one release on an agent")
 _PRESENCE_AT_FIRST = Input[None]("the presence of an agent that has not connected")
@@ -52,7 +53,7 @@ class AgentSession:
         self.identity = identity
         self.instance = instance
         self.outbox: Outbox[Order | pb.SessionResponse] = Outbox(silence_seconds)
-        self.requests = Requester(identity.cluster, self.outbox.put_for_request)
+        self.requests = Requester(identity.cluster, self.outbox)
         self.sent: dict[Key, object] = {}
         """What each release's last order asked for, other than its stamp."""
         self.closed = asyncio.Event()
@@ -70,7 +71,7 @@ class AgentView(Protocol):
     @property
     def presence(self) -> Presence: ...
     @property
-    def capabilities(self) -> frozenset[Capability] | None: ...
+    def capabilities(self) -> frozenset[Capability]: ...
     def releases(self) -> list[Key]: ...
     def is_home_of(self, key: Key) -> bool: ...
     def stamp(self, key: Key) -> Stamp | None: ...
@@ -87,6 +88,7 @@ class Agent:
         tracker: Tracker,
         presence: Presence,
         cluster_of: Callable[[Key], str | None],
+        stored_capabilities: Callable[[str], frozenset[Capability]],
     ) -> None:
         self.cluster = cluster
         self.session: AgentSession | None = None
@@ -99,6 +101,7 @@ class Agent:
         self._tracker = tracker
         self._presence = presence
         self._cluster_of = cluster_of
+        self._stored_capabilities = stored_capabilities
         self._stamps: dict[Key, Stamp] = {}
         self._answers: dict[Key, Report | Removed] = {}
 
@@ -108,10 +111,13 @@ class Agent:
         return self._presence
 
     @property
-    def capabilities(self) -> frozenset[Capability] | None:
-        """None if the agent has not connected since the hub started."""
-        self._tracker.read(_AGENT, self.cluster)
-        return self.info.capabilities if self.info else None
+    def capabilities(self) -> frozenset[Capability]:
+        """What the agent said last, also if that was before the hub restarted.
+
+        Otherwise a restart would change its assignments, and with them its releases' status.
+        """
+        self._tracker.read(_CAPABILITIES, self.cluster)
+        return self.info.capabilities if self.info else self._stored_capabilities(self.cluster)
 
     def releases(self) -> list[Key]:
         """The releases that the agent has an assignment for."""
@@ -146,7 +152,7 @@ class Agent:
             self.session.outbox.put(key, order)
 
     async def request(
-        self, method: Capability, body: bytes, *, seconds: float, max_bytes: int
+        self, method: Method, body: bytes, *, seconds: float, max_bytes: int
     ) -> bytes:
         """Ask the agent something, and return its response: see `Requester.request`."""
         if self.session is None or self.info is None:
@@ -191,7 +197,10 @@ class Agent:
     def open(self, session: AgentSession, info: AgentInfo, stamps: dict[Key, Stamp]) -> None:
         """Begin a session, in place of any other. `stamps` are the assignments that it has."""
         self.close()
+        earlier = self.capabilities
         self.session, self.info, self._stamps = session, info, stamps
+        if info.capabilities != earlier:
+            self._tracker.changed(_CAPABILITIES, self.cluster)
         self.heard_at = time.monotonic()
         self._become(Presence.ONLINE)
         for key, stamp in stamps.items():
@@ -244,10 +253,12 @@ class Agents:
         *,
         exists: Callable[[str], bool],
         cluster_of: Callable[[Key], str | None],
+        stored_capabilities: Callable[[str], frozenset[Capability]],
         silence_seconds: float,
     ) -> None:
         self.silence_seconds = silence_seconds
         self._cluster_of = cluster_of
+        self._stored_capabilities = stored_capabilities
         self._tracker = tracker
         self._exists = exists
         self._agents: dict[str, Agent] = {}
@@ -255,8 +266,7 @@ class Agents:
 
     def __getitem__(self, cluster: str) -> Agent:
         if cluster not in self._agents:
-            presence = self._presence_at_first
-            self._agents[cluster] = Agent(cluster, self._tracker, presence, self._cluster_of)
+            self._agents[cluster] = self._blank(cluster)
         return self._agents[cluster]
 
     def view(self, cluster: str) -> AgentView:
@@ -264,7 +274,11 @@ class Agents:
         if agent := self._agents.get(cluster):
             return agent
         self._tracker.read(_PRESENCE_AT_FIRST, None)
-        return Agent(cluster, self._tracker, self._presence_at_first, self._cluster_of)
+        return self._blank(cluster)
+
+    def _blank(self, cluster: str) -> Agent:
+        presence = self._presence_at_first
+        return Agent(cluster, self._tracker, presence, self._cluster_of, self._stored_capabilities)
 
     def close_all(self) -> None:
         """End every session, so that each agent makes a new handshake."""

@@ -13,11 +13,13 @@ from helmspoke_core.api.kinds import (
     HELM_RELEASE_SET,
     SOURCE_KINDS,
     TARGET_CLUSTER,
+    Key,
     Kind,
 )
 from helmspoke_core.api.release import ReleaseSpec
 from helmspoke_core.api.release_set import SetSpec
 from helmspoke_core.api.sources import SOURCE_SPECS
+from helmspoke_core.capabilities import Capability, known_capabilities
 from helmspoke_core.kube.cache import Cache
 from helmspoke_core.kube.client import Kube
 from helmspoke_hub.settings import HubSettings
@@ -54,6 +56,7 @@ class HubState:
             self.tracker,
             exists=lambda name: self.view.cluster(name) is not None,
             cluster_of=lambda key: self.view.cluster_of(key),
+            stored_capabilities=self._stored_capabilities,
             silence_seconds=settings.offline_after.total_seconds(),
         )
         self.view: HubView = HubView(
@@ -90,6 +93,18 @@ class HubState:
         """Wait until every kind has been listed. Before that, an absent object may still exist."""
         for cache in self._caches.values():
             await cache.synced()
+
+    def _stored_capabilities(self, name: str) -> frozenset[Capability]:
+        """An agent's capabilities, as its cluster's status has them.
+
+        The read needs no tracking, because that entry changes only after the agent has connected.
+        An agent that has never connected has all: there is no reason yet to call it too old.
+        """
+        cluster = self.objects.by_kind.get(TARGET_CLUSTER.name, {}).get(Key("", name))
+        for entry in cluster.status.get("agents", ()) if cluster else ():
+            if entry["installation"] == self.settings.name and "version" in entry:
+                return known_capabilities(entry.get("capabilities", ()))
+        return frozenset(Capability)
 
     def _read_digest_key(self) -> bytes:
         self.tracker.read(_DIGEST_KEY, None)

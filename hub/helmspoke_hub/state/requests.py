@@ -3,15 +3,14 @@
 import asyncio
 import itertools
 import math
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from helmspoke_core import wire
-from helmspoke_core.capabilities import Capability
+from helmspoke_core.assignment import Order
+from helmspoke_core.capabilities import Method
 from helmspoke_core.faults import Fault, Reason
+from helmspoke_core.outbox import Outbox
 from helmspoke_proto.v1 import hub_pb2 as pb
-
-Send = Callable[[int, Iterable[pb.SessionResponse]], None]
 
 _FAILURES = {
     pb.FAILURE_TOO_MANY_REQUESTS: "is busy with other requests: try again",
@@ -31,18 +30,20 @@ class _OpenRequest:
 
 
 class Requester:
-    """The open requests of one session. `send` replaces the unsent messages of a request."""
+    """The open requests of one session."""
 
-    def __init__(self, cluster: str, send: Send) -> None:
+    def __init__(self, cluster: str, outbox: Outbox[Order | pb.SessionResponse]) -> None:
         self._cluster = cluster
-        self._send = send
+        self._lane = outbox.open_request_lane(
+            lambda count: pb.SessionResponse(acknowledge=pb.Acknowledge(received=count))
+        )
         self._ids = itertools.count(1)
         self._open: dict[int, _OpenRequest] = {}
         self._slots = asyncio.Semaphore(wire.MAX_OPEN_REQUESTS)
         self._closed = False
 
     async def request(
-        self, method: Capability, body: bytes, *, seconds: float, max_bytes: int
+        self, method: Method, body: bytes, *, seconds: float, max_bytes: int
     ) -> bytes:
         """The agent's response, of at most `max_bytes`. It is untrusted. Raises `Fault`.
 
@@ -67,8 +68,17 @@ class Requester:
             raise _fault(Reason.RECONCILE_ERROR, self._cluster, method, cause)
         return bytes(request.body)
 
-    def receive(self, part: pb.Response) -> bool:
-        """Take one part of a response. Returns whether it is one that the hub asked for."""
+    def receive(self, message: pb.SessionRequest) -> bool:
+        """Take a message from the agent. Returns whether a request of the hub called for it."""
+        match message.WhichOneof("body"):
+            case "acknowledge":
+                return self._lane.note_acknowledged(message.acknowledge.received)
+            case "response":
+                self._lane.note_received()
+                return self._receive_part(message.response)
+        return False
+
+    def _receive_part(self, part: pb.Response) -> bool:
         request = self._open.get(part.id)
         if request is None:
             return False
@@ -90,7 +100,7 @@ class Requester:
             request.ended.set()
 
     async def _exchange(
-        self, request: _OpenRequest, method: Capability, body: bytes, seconds: float
+        self, request: _OpenRequest, method: Method, body: bytes, seconds: float
     ) -> None:
         if self._closed:
             raise not_connected(self._cluster, method)
@@ -107,7 +117,7 @@ class Requester:
             for part, more in wire.split_body(body)
         ]
         self._open[request_id] = request
-        self._send(request_id, (pb.SessionResponse(request=part) for part in parts))
+        self._lane.put(request_id, (pb.SessionResponse(request=part) for part in parts))
         try:
             await request.ended.wait()
             if request_id in self._open:
@@ -117,18 +127,18 @@ class Requester:
                 self._cancel(request_id)
 
     def _cancel(self, request_id: int) -> None:
-        self._send(request_id, [pb.SessionResponse(cancel=pb.Cancel(id=request_id))])
+        self._lane.put(request_id, [pb.SessionResponse(cancel=pb.Cancel(id=request_id))])
 
 
-def not_connected(cluster: str, method: Capability) -> Fault:
+def not_connected(cluster: str, method: Method) -> Fault:
     """The fault of a request to an agent that has no session."""
     return _fault(Reason.CLUSTER_OFFLINE, cluster, method, "is not connected: check its log")
 
 
-def too_old(cluster: str, method: Capability) -> Fault:
+def too_old(cluster: str, method: Method) -> Fault:
     """The fault of a request to an agent that lacks the capability."""
     return _fault(Reason.AGENT_TOO_OLD, cluster, method, "is too old for it: upgrade the agent")
 
 
-def _fault(reason: Reason, cluster: str, method: Capability, cause: str) -> Fault:
+def _fault(reason: Reason, cluster: str, method: Method, cause: str) -> Fault:
     return Fault(reason, f"The request {method} failed, because the agent of {cluster} {cause}")

@@ -8,7 +8,8 @@ replaces an older. A release that the hub doesn't mention keeps running.
 
 Request, Cancel and Response form the request channel. A side sends one of these only while it
 has no state message to send. A body is split into parts of 32 KiB (the last may be shorter), so
-that a state message can pass between two parts.
+that a state message can pass between two parts. A side has at most two of these messages
+unacknowledged, so that they don't fill the network's buffers ahead of a state message.
 
 Documents are JSON, so that values keep their exact types, and so that the spec has one
 schema, that of the CRDs. `helmspoke_core.assignment` and `.report` define them.
@@ -156,6 +157,7 @@ class SessionRequest(_message.Message):
     REPORT_FIELD_NUMBER: _builtins.int
     REMOVED_FIELD_NUMBER: _builtins.int
     RESPONSE_FIELD_NUMBER: _builtins.int
+    ACKNOWLEDGE_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def hello(self) -> Global___Hello: ...
     @_builtins.property
@@ -166,6 +168,8 @@ class SessionRequest(_message.Message):
     def removed(self) -> Global___Removed: ...
     @_builtins.property
     def response(self) -> Global___Response: ...
+    @_builtins.property
+    def acknowledge(self) -> Global___Acknowledge: ...
     def __init__(
         self,
         *,
@@ -174,12 +178,13 @@ class SessionRequest(_message.Message):
         report: Global___Report | None = ...,
         removed: Global___Removed | None = ...,
         response: Global___Response | None = ...,
+        acknowledge: Global___Acknowledge | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["body", b"body", "heartbeat", b"heartbeat", "hello", b"hello", "removed", b"removed", "report", b"report", "response", b"response"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["acknowledge", b"acknowledge", "body", b"body", "heartbeat", b"heartbeat", "hello", b"hello", "removed", b"removed", "report", b"report", "response", b"response"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["body", b"body", "heartbeat", b"heartbeat", "hello", b"hello", "removed", b"removed", "report", b"report", "response", b"response"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["acknowledge", b"acknowledge", "body", b"body", "heartbeat", b"heartbeat", "hello", b"hello", "removed", b"removed", "report", b"report", "response", b"response"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_body: _TypeAlias = _typing.Literal["hello", "heartbeat", "report", "removed", "response"]  # noqa: Y015
+    _WhichOneofReturnType_body: _TypeAlias = _typing.Literal["hello", "heartbeat", "report", "removed", "response", "acknowledge"]  # noqa: Y015
     _WhichOneofArgType_body: _TypeAlias = _typing.Literal["body", b"body"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_body) -> _WhichOneofReturnType_body | None: ...
 
@@ -196,6 +201,7 @@ class SessionResponse(_message.Message):
     FORGET_FIELD_NUMBER: _builtins.int
     REQUEST_FIELD_NUMBER: _builtins.int
     CANCEL_FIELD_NUMBER: _builtins.int
+    ACKNOWLEDGE_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def welcome(self) -> Global___Welcome: ...
     @_builtins.property
@@ -210,6 +216,8 @@ class SessionResponse(_message.Message):
     def request(self) -> Global___Request: ...
     @_builtins.property
     def cancel(self) -> Global___Cancel: ...
+    @_builtins.property
+    def acknowledge(self) -> Global___Acknowledge: ...
     def __init__(
         self,
         *,
@@ -220,12 +228,13 @@ class SessionResponse(_message.Message):
         forget: Global___Forget | None = ...,
         request: Global___Request | None = ...,
         cancel: Global___Cancel | None = ...,
+        acknowledge: Global___Acknowledge | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["assign", b"assign", "body", b"body", "cancel", b"cancel", "forget", b"forget", "heartbeat", b"heartbeat", "request", b"request", "uninstall", b"uninstall", "welcome", b"welcome"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["acknowledge", b"acknowledge", "assign", b"assign", "body", b"body", "cancel", b"cancel", "forget", b"forget", "heartbeat", b"heartbeat", "request", b"request", "uninstall", b"uninstall", "welcome", b"welcome"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["assign", b"assign", "body", b"body", "cancel", b"cancel", "forget", b"forget", "heartbeat", b"heartbeat", "request", b"request", "uninstall", b"uninstall", "welcome", b"welcome"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["acknowledge", b"acknowledge", "assign", b"assign", "body", b"body", "cancel", b"cancel", "forget", b"forget", "heartbeat", b"heartbeat", "request", b"request", "uninstall", b"uninstall", "welcome", b"welcome"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_body: _TypeAlias = _typing.Literal["welcome", "heartbeat", "assign", "uninstall", "forget", "request", "cancel"]  # noqa: Y015
+    _WhichOneofReturnType_body: _TypeAlias = _typing.Literal["welcome", "heartbeat", "assign", "uninstall", "forget", "request", "cancel", "acknowledge"]  # noqa: Y015
     _WhichOneofArgType_body: _TypeAlias = _typing.Literal["body", b"body"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_body) -> _WhichOneofReturnType_body | None: ...
 
@@ -708,3 +717,25 @@ class Response(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Response: _TypeAlias = Response  # noqa: Y015
+
+@_typing.final
+class Acknowledge(_message.Message):
+    """Flow control for the request channel."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RECEIVED_FIELD_NUMBER: _builtins.int
+    received: _builtins.int
+    """How many Request, Cancel and Response messages this side has received in the session."""
+    def __init__(
+        self,
+        *,
+        received: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["received", b"received"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Acknowledge: _TypeAlias = Acknowledge  # noqa: Y015

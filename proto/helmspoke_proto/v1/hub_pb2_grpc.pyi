@@ -8,7 +8,8 @@ replaces an older. A release that the hub doesn't mention keeps running.
 
 Request, Cancel and Response form the request channel. A side sends one of these only while it
 has no state message to send. A body is split into parts of 32 KiB (the last may be shorter), so
-that a state message can pass between two parts.
+that a state message can pass between two parts. A side has at most two of these messages
+unacknowledged, so that they don't fill the network's buffers ahead of a state message.
 
 Documents are JSON, so that values keep their exact types, and so that the spec has one
 schema, that of the CRDs. `helmspoke_core.assignment` and `.report` define them.
