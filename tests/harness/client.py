@@ -1,6 +1,7 @@
 """A test's access to one cluster: plain REST, and the real kubectl and helm."""
 
 import base64
+import functools
 import subprocess
 
 from helmspoke_sandbox import services
@@ -20,12 +21,29 @@ def run(*argv, env=None, stdin="", check=True, timeout=120):
     return done
 
 
+@functools.cache
+def _first_client(kubeconfig, content):
+    """`content` is part of the cache's key, because a rebuilt cluster keeps its file's name."""
+    first = Cluster(kubeconfig)
+    first.serves("Namespace")
+    return first
+
+
 class Client(Cluster):
     """One cluster and one namespace, with an administrator's rights."""
 
     def __init__(self, layout, name, namespace="default"):
         super().__init__(layout.kubeconfig(name), namespace)
         self.env = services.environment(layout) | {"KUBECONFIG": str(self.kubeconfig)}
+
+    def reuse_connections(self):
+        """Start from the connections and the discovery of an earlier client, which saves time.
+
+        What this client discovers later stays its own, so a test's CRDs don't reach the next test.
+        """
+        first = _first_client(self.kubeconfig, self.kubeconfig.read_text())
+        self._pool, self._resources = first._pool, dict(first._resources)
+        return self
 
     def run(self, program, *args, env=None, **options):
         """Run kubectl or helm on this cluster and namespace; see `run` for the options."""

@@ -41,7 +41,7 @@ class Fleet:
         if name not in self._clients:
             if not self.sandbox.layout.kubeconfig(name).exists():
                 pytest.skip(f"HELMSPOKE_TEST_CLUSTERS leaves out {name}")
-            client = Client(self.sandbox.layout, name, self.namespace)
+            client = Client(self.sandbox.layout, name, self.namespace).reuse_connections()
             metadata = {"name": self.namespace}
             client.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata})
             self._clients[name] = client
@@ -73,12 +73,12 @@ class Fleet:
         Each would use one of the agent's slots, and delay its next stop.
         """
         processes = self.sandbox.processes
-        agents = filter(None, (processes.pid(n) for n in processes.names() if "agent-" in n))
-        for child in [child for pid in agents for child in psutil.Process(pid).children()]:
+        agents = {processes.pid(name) for name in processes.names() if "agent-" in name}
+        for helm in psutil.process_iter():
             with contextlib.suppress(psutil.Error):
-                if child.name() == "helm":
-                    eventually(lambda: not self.hub.list("HelmRelease") or not child.is_running())  # noqa: B023
-                    child.terminate()
+                if helm.ppid() in agents and helm.name() == "helm":
+                    eventually(lambda: not self.hub.list("HelmRelease") or not helm.is_running())  # noqa: B023
+                    helm.terminate()
 
     def new_namespace(self):
         self._others.append(Fleet(self.sandbox, f"{self.namespace}-{next(self._numbers)}").open())

@@ -34,7 +34,7 @@ def eventually(check, timeout=TIMEOUT, explain=None):
                 f"not true within {timeout} s: {_source(check)}\nlast result: {last!r}\n{details}"
             )
         sleep(pause)
-        pause = min(pause * 1.5, 0.15)
+        pause = min(pause * 1.5, 0.1)
 
 
 def _source(check):

@@ -55,15 +55,19 @@ def test_an_edit_or_a_deletion_ends_a_loop_and_a_tenant_leaves_a_slot_to_others(
 
 
 def test_a_helm_that_renders_for_long_gives_up_its_busy_slot_and_the_flag_bounds_it(fleet):
-    with fleet.restarted("agent-east", "--concurrency=1", "--max-render-time=20s"):
-        loop = fleet.release("loop", chart=fleet.chart(WHEN_ASKED), values={"loop": True})
+    spec = {"chart": fleet.chart(WHEN_ASKED), "values": {"loop": True}}
+    with fleet.restarted("agent-east", "--concurrency=1"):
+        loop = fleet.release("loop", **spec)
         loop.wait("Progressing", "Running Helm")
         (helm,) = eventually(lambda: helm_processes(fleet))
 
         fleet.release("web").ready()
         assert helm.is_running()
+        loop.delete().gone()
 
-        loop.wait_condition("Released", "False", words=["20 s", "--max-render-time"])
+        fleet.sandbox.restart("agent-east", ["--max-render-time=2s"])
+        loop = fleet.release("loop", **spec)
+        loop.wait_condition("Released", "False", words=["in 2 s", "--max-render-time"])
         loop.delete().gone()
 
 
