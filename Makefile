@@ -26,7 +26,7 @@ else
 endif
 
 test-fast: setup
-	$(BIN)/pytest -m "not cluster" $(IN_PARALLEL) $(ARGS)
+	$(BIN)/pytest -m "not cluster and not slow" $(IN_PARALLEL) $(ARGS)
 
 upgrade-test: setup
 	$(BIN)/pytest tests/upgrade/check_surface.py tests/upgrade/check_upgrade.py $(ARGS)

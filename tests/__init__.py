@@ -13,6 +13,8 @@
     upgrade    Compatibility with the released version.
     values     Parsing, merging and redacting values.
 
-`harness` holds the tools that these folders share. A file named `check_*.py` is not part of
-`make test`: it has a target of its own in the Makefile.
+`harness` holds the tools that these folders share.
+
+`make test-fast` leaves out the tests that need a cluster, and the few that are marked `slow`. A
+file named `check_*.py` is not part of `make test`: it has a target of its own in the Makefile.
 """

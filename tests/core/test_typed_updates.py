@@ -128,6 +128,7 @@ def scaled(either: Release | Scaled) -> None:
 """
 
 
+@pytest.mark.slow
 def test_mypy_reports_an_unknown_field_and_a_wrong_type(tmp_path):
     """A comment in `CALLS` names the error that its line must get. No other line may get one."""
     (tmp_path / "calls.py").write_text(CALLS)

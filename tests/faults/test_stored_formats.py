@@ -11,7 +11,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from helmspoke_agent.connection.identity import Identity
+from helmspoke_agent.connection.identity import AgentIdentity
 from helmspoke_agent.controller.assignment_store import AssignmentStore
 from helmspoke_agent.inputs.source_refs import used_sources
 from helmspoke_agent.ownership.record import OwnerRecord, read_owner
@@ -55,7 +55,7 @@ async def test_an_identity_is_still_admitted_by_its_ca_and_its_enrolment(fleet, 
     fleet.east.create(sample("identity"))
     cluster, token = Meta.of(sample("cluster")), Token.decode((V1 / "token.txt").read_text())
     enrolment = enrolment_of(cluster, "helmspoke")
-    identity = Identity(kube, AgentSettings(namespace=fleet.namespace), enrolment.cluster_uid)
+    identity = AgentIdentity(kube, AgentSettings(namespace=fleet.namespace), enrolment.cluster_uid)
 
     await identity.load()
 

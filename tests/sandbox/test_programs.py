@@ -18,6 +18,7 @@ def cache(tools, tmp_path, monkeypatch):
     return tmp_path
 
 
+@pytest.mark.slow
 def test_callers_share_one_fetch_which_replaces_an_interrupted_one(cache, monkeypatch, capfd):
     oras = [spec for spec in pinned.GROUPS["tools"] if spec.startswith("oras=")]
     monkeypatch.setitem(pinned.GROUPS, "small", tuple(oras))
@@ -33,6 +34,7 @@ def test_callers_share_one_fetch_which_replaces_an_interrupted_one(cache, monkey
     assert "Version" in run(folder / "oras", "version").stdout
 
 
+@pytest.mark.slow
 def test_a_program_with_no_build_for_this_platform_is_named(cache, monkeypatch):
     monkeypatch.setitem(pinned.GROUPS, "absent", ("oras==0.0.0",))
 

@@ -20,6 +20,7 @@ from tests.shipping.pages import ROOT
 IMAGE_PROGRAMS = runpy.run_path(str(ROOT / "scripts" / "image_programs.py"))
 
 
+@pytest.mark.slow
 def test_a_wheel_built_from_the_sdist_holds_the_manifests_and_the_examples(tools, tmp_path):
     run(Path(sys.executable).with_name("uv"), "build", "--out-dir", tmp_path, ROOT)
     (wheel,) = tmp_path.glob("*.whl")

@@ -284,6 +284,7 @@ def test_an_ssh_server_is_the_same_with_or_without_its_default_port(port, same):
     assert same_origin(source, submodule) == same
 
 
+@pytest.mark.slow
 async def test_a_large_file_never_has_to_fit_in_memory(
     sources, git_server, repo, tmp_path, monkeypatch
 ):

@@ -175,6 +175,7 @@ async def test_an_index_that_inflates_past_the_limit_is_refused(limited, front, 
         await sources.newest(helm_query(front(None, lambda *_: bomb), helm_repo))
 
 
+@pytest.mark.slow
 async def test_an_index_of_50_megabytes_leaves_no_memory_behind(
     sources, file_server, files_port, helm_repo
 ):
