@@ -7,17 +7,11 @@ import dataclasses
 import itertools
 from collections import deque
 
-from helmspoke_core.api.cluster import ClusterSpec
 from helmspoke_core.api.kinds import (
     GIT_REPOSITORY,
-    HELM_RELEASE,
-    HELM_RELEASE_SET,
     TARGET_CLUSTER,
     Key,
 )
-from helmspoke_core.api.release import ReleaseSpec
-from helmspoke_core.api.release_set import SetSpec
-from helmspoke_core.api.sources import SOURCE_SPECS
 from helmspoke_core.api.status import READY, Condition, Observed
 from helmspoke_core.assignment import Assign
 from helmspoke_core.capabilities import Capability
@@ -30,18 +24,13 @@ from helmspoke_hub.assignment.build import assignment_of
 from helmspoke_hub.settings import HubSettings
 from helmspoke_hub.state.agents import AgentInfo, AgentSession
 from helmspoke_hub.state.hub_state import HubState
+from helmspoke_hub.state.objects import SPEC_MODELS
 from helmspoke_hub.state.tracker import Subscriber, Topic
 
 NOW = 1_900_000_000.0
 CHART = {"spec": {"chart": "./web", "sourceRef": {"kind": "GitRepository", "name": "charts"}}}
 INSTALLED = Condition.of(READY, True, Reason.INSTALL_SUCCEEDED, "")
 
-_MODELS = {
-    HELM_RELEASE: ReleaseSpec,
-    HELM_RELEASE_SET: SetSpec,
-    TARGET_CLUSTER: ClusterSpec,
-    GIT_REPOSITORY: SOURCE_SPECS["GitRepository"],
-}
 _TEST = Subscriber[str]("test")
 
 
@@ -71,7 +60,7 @@ class FilledHub:
         generation = old.meta.generation + (old.spec.as_set() != spec) if old else 1
         metadata = {"uid": name, "generation": generation, "resourceVersion": version, **metadata}
         body = kind.body(Key("apps", name), metadata, spec=spec, status=status)
-        resource = parse_resource(kind, _MODELS[kind], body)
+        resource = parse_resource(kind, SPEC_MODELS[kind], body)
         assert not isinstance(resource.parsed, str), resource.parsed
         return resource
 

@@ -6,39 +6,21 @@ Only controllers and servers get it. They pass its `view` to the code that decid
 import asyncio
 from typing import Any
 
-from helmspoke_core.api.base import Json, Model
-from helmspoke_core.api.cluster import ClusterSpec
-from helmspoke_core.api.kinds import (
-    HELM_RELEASE,
-    HELM_RELEASE_SET,
-    SOURCE_KINDS,
-    TARGET_CLUSTER,
-    Key,
-    Kind,
-)
-from helmspoke_core.api.release import ReleaseSpec
-from helmspoke_core.api.release_set import SetSpec
-from helmspoke_core.api.sources import SOURCE_SPECS
+from helmspoke_core.api.base import Json
+from helmspoke_core.api.kinds import TARGET_CLUSTER, Key, Kind
 from helmspoke_core.capabilities import Capability, known_capabilities
 from helmspoke_core.kube.cache import Cache
 from helmspoke_core.kube.client import Kube
 from helmspoke_hub.settings import HubSettings
 from helmspoke_hub.state.agents import Agents
 from helmspoke_hub.state.data_cache import DataCache
-from helmspoke_hub.state.objects import ObjectStore
+from helmspoke_hub.state.objects import SPEC_MODELS, ObjectStore
 from helmspoke_hub.state.poll_requests import PollRequests
 from helmspoke_hub.state.set_facts import SetFactsStore
 from helmspoke_hub.state.tracker import Input, Tracker
 from helmspoke_hub.state.view import HubView
 
 _DIGEST_KEY = Input[None]("digest key")
-
-_SPEC_MODELS: dict[Kind, type[Model]] = {
-    HELM_RELEASE: ReleaseSpec,
-    HELM_RELEASE_SET: SetSpec,
-    TARGET_CLUSTER: ClusterSpec,
-    **{SOURCE_KINDS[name]: model for name, model in SOURCE_SPECS.items()},
-}
 
 
 class HubState:
@@ -72,7 +54,7 @@ class HubState:
         self._digest_key = digest_key
         self._caches: dict[str, Cache[Any]] = {
             kind.name: Cache(kube, kind, model, self.objects.update, settings.watch_namespaces)
-            for kind, model in _SPEC_MODELS.items()
+            for kind, model in SPEC_MODELS.items()
         }
 
     def use_digest_key(self, key: bytes) -> None:
@@ -100,7 +82,7 @@ class HubState:
         The read needs no tracking, because that entry changes only after the agent has connected.
         An agent that has never connected has all: there is no reason yet to call it too old.
         """
-        cluster = self.objects.by_kind.get(TARGET_CLUSTER.name, {}).get(Key("", name))
+        cluster = self.objects.by_kind[TARGET_CLUSTER.name].get(Key("", name))
         for entry in cluster.status.get("agents", ()) if cluster else ():
             if entry["installation"] == self.settings.name and "version" in entry:
                 return known_capabilities(entry.get("capabilities", ()))

@@ -9,12 +9,22 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from helmspoke_core.api.base import Model
 from helmspoke_core.api.cluster import ClusterSpec
-from helmspoke_core.api.kinds import HELM_RELEASE, Key, Kind, Ref
+from helmspoke_core.api.kinds import (
+    HELM_RELEASE,
+    HELM_RELEASE_SET,
+    SOURCE_KINDS,
+    TARGET_CLUSTER,
+    Key,
+    Kind,
+    Ref,
+)
 from helmspoke_core.api.names import child_name
 from helmspoke_core.api.references import Membership, dependencies_of, membership_of
 from helmspoke_core.api.release import ReleaseSpec
 from helmspoke_core.api.release_set import SetSpec
+from helmspoke_core.api.sources import SOURCE_SPECS
 from helmspoke_core.kube.cache import Resource
 from helmspoke_hub.state.tracker import Input, Tracker
 
@@ -22,9 +32,18 @@ Release = Resource[ReleaseSpec]
 ReleaseSet = Resource[SetSpec]
 Cluster = Resource[ClusterSpec]
 
-STATUS = Input[Ref]("status")
+SPEC_MODELS: dict[Kind, type[Model]] = {
+    HELM_RELEASE: ReleaseSpec,
+    HELM_RELEASE_SET: SetSpec,
+    TARGET_CLUSTER: ClusterSpec,
+    **{SOURCE_KINDS[name]: model for name, model in SOURCE_SPECS.items()},
+}
+"""The kinds that are stored, each with the model of its spec."""
+
+# These two have a topic for each kind, so that a read doesn't have to allocate a `Ref`.
+STATUS = {kind.name: Input[Key](f"{kind.name} status") for kind in SPEC_MODELS}
 """Changes on every change to the object."""
-OBJECT = Input[Ref]("object")
+OBJECT = {kind.name: Input[Key](kind.name) for kind in SPEC_MODELS}
 """Changes on every change to the object, except one to its status alone."""
 ANY_OF_KIND = Input[str]("any object of a kind")
 """Changes when `OBJECT` does, for any object of the kind."""
@@ -54,7 +73,7 @@ class ObjectStore:
     def __init__(self, tracker: Tracker) -> None:
         self._tracker = tracker
         self._listeners: dict[str, list[Callable[[Key], None]]] = defaultdict(list)
-        self.by_kind: dict[str, dict[Key, Resource[Any]]] = {}
+        self.by_kind: dict[str, dict[Key, Resource[Any]]] = {kind.name: {} for kind in SPEC_MODELS}
         self.children: dict[Key, dict[str, Key]] = {}
         """The children of each set, by cluster."""
         self.dependents: dict[Ref, set[Key]] = {}
@@ -68,15 +87,15 @@ class ObjectStore:
         """Replace `old` by `new`. `old` is None for a creation, and `new` is for a deletion."""
         resource = new or old
         assert resource
-        ref = kind, key = Ref(resource.kind.name, resource.key)
+        kind, key = resource.kind.name, resource.key
         if new:
-            self.by_kind.setdefault(kind, {})[key] = new
+            self.by_kind[kind][key] = new
         else:
             del self.by_kind[kind][key]
-        self._tracker.changed(STATUS, ref)
+        self._tracker.changed(STATUS[kind], key)
         if old and new and _differs_only_in_status(old, new):
             return
-        self._tracker.changed(OBJECT, ref)
+        self._tracker.changed(OBJECT[kind], key)
         self._tracker.changed(ANY_OF_KIND, kind)
         if resource.kind == HELM_RELEASE:
             self._index_parent(key, old, new)

@@ -80,15 +80,15 @@ class HubView:
 
         A decision needs this for an object that was passed to it, and not read through the view.
         """
-        self._tracker.read(OBJECT, Ref(resource.kind.name, resource.key))
+        self._tracker.read(OBJECT[resource.kind.name], resource.key)
 
     def subscribe_to_status(self, resource: Resource[Any]) -> None:
         """Wake the running decision when anything in `resource` changes, including its status."""
-        self._tracker.read(STATUS, Ref(resource.kind.name, resource.key))
+        self._tracker.read(STATUS[resource.kind.name], resource.key)
 
     def get(self, kind: str, key: Key) -> Resource[Any] | None:
         """An object of any kind. A change to its status alone doesn't wake the reader."""
-        self._tracker.read(OBJECT, Ref(kind, key))
+        self._tracker.read(OBJECT[kind], key)
         return self._untracked(kind, key)
 
     def release(self, key: Key) -> Release | None:
@@ -106,7 +106,7 @@ class HubView:
     def all(self, kind: Kind) -> list[Resource[Any]]:
         """Every object of a kind. A change to any of them, except to status, wakes the reader."""
         self._tracker.read(ANY_OF_KIND, kind.name)
-        return list(self._objects.by_kind.get(kind.name, {}).values())
+        return list(self._objects.by_kind[kind.name].values())
 
     def status(self, resource: Resource[Any]) -> Mapping[str, Any]:
         """The object's newest status, which may be newer than `resource.status`."""
@@ -167,4 +167,4 @@ class HubView:
         return meta.labels.get(RELEASE_LABEL, "") in (self.settings.watch_release_labels or [""])
 
     def _untracked(self, kind: str, key: Key) -> Resource[Any] | None:
-        return self._objects.by_kind.get(kind, {}).get(key)
+        return self._objects.by_kind[kind].get(key)
