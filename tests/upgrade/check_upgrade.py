@@ -155,12 +155,13 @@ class Installed:
 
     def assert_the_hub_keeps_its_lease(self, standbys_python):
         """Run a standby hub until the leader has renewed for longer than the Lease lasts."""
-        home, sandbox = self.sandbox.cluster("hub"), self.sandbox
+        sandbox = self.sandbox
+        home = sandbox.cluster("hub").within(DEFAULT.hub_namespace)
         standby = services.replica(sandbox.layout, sandbox.processes.get("hub"), "standby", [])
         sandbox.processes.put(replace(standby, argv=[str(standbys_python), *standby.argv[1:]]))
 
         def lease():
-            return home.get("Lease", "helmspoke-hub", DEFAULT.hub_namespace)["spec"]
+            return home.get("Lease", "helmspoke-hub")["spec"]
 
         before = lease()
         sandbox.start("standby")
