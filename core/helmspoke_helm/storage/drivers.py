@@ -55,9 +55,6 @@ class Drivers:
             self._sql = sql.SqlStorage(connection, create_tables)
             self.secrets = (connection, self._sql.password)
 
-    def can_reach(self, driver: str) -> bool:
-        return driver in _KINDS or (driver == "sql" and self._sql is not None)
-
     def open(self, kube: Kube, driver: str) -> Storage:
         if driver in _KINDS:
             return ObjectStorage(kube, _KINDS[driver])
