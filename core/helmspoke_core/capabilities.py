@@ -18,6 +18,8 @@ class Capability(StrEnum):
 
     DEPENDENCY_PINS = "dependency-pins"
     """Keeps a chart's dependencies at the versions that a set has chosen."""
+    HEALTH = "health"
+    """Judges a release's objects, reports `Healthy`, and takes `healthCheckExprs`."""
     PING = "ping"
     """Answers the request `ping` with the body that it was sent."""
 
@@ -42,7 +44,11 @@ class NewField(NamedTuple):
     """Whether a release that sets it must not be deployed without it."""
 
 
-NEW_FIELDS = (NewField("spec.dependencyPins", Capability.DEPENDENCY_PINS, required=False),)
+NEW_FIELDS = (
+    NewField("spec.dependencyPins", Capability.DEPENDENCY_PINS, required=False),
+    NewField("spec.health", Capability.HEALTH, required=False),
+    NewField("spec.healthCheckExprs", Capability.HEALTH, required=True),
+)
 
 
 def fields_used(document: Json) -> list[NewField]:

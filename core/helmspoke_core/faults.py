@@ -32,6 +32,7 @@ class Reason(StrEnum):
     # Decided by the agent
     ADOPTION_REQUIRED = auto()
     HELD_AFTER_RESTORE = auto()
+    INVALID_CEL_EXPRESSION = "InvalidCELExpression"
     MISSING_ROLLBACK_TARGET = auto()
     OUTPUTS_PENDING = auto()
     PENDING_RELEASE = auto()
@@ -62,6 +63,10 @@ class Reason(StrEnum):
     NO_DRIFT_DETECTED = auto()
     DRIFT_CORRECTED = auto()
     DRIFT_CORRECTION_FAILED = auto()
+
+    # Health
+    WORKLOADS_READY = auto()
+    DEGRADED = auto()
 
     # Sets
     NAME_TAKEN = auto()

@@ -104,6 +104,12 @@ _BEFORE_THE_AGENT_ACTS = {
         advice=_EDIT_SPEC,
         blocks_requests=True,
     ),
+    Reason.INVALID_CEL_EXPRESSION: ReasonInfo(
+        Category.STALLED,
+        "An expression in `healthCheckExprs`, `readyExpr` or `produces` can't be used",
+        "Correct the expression that the message names",
+        advice=_EDIT_SPEC,
+    ),
     Reason.AGENT_TOO_OLD: ReasonInfo(
         Category.STALLED,
         "The release uses a feature that the cluster's agent does not have. On `Ready`: the hub "
@@ -334,6 +340,20 @@ _DRIFT = {
     ),
 }
 
+_HEALTH = {
+    Reason.WORKLOADS_READY: ReasonInfo(
+        Category.HEALTHY,
+        "Every object is current, or has been in progress for less than `health.grace`",
+    ),
+    Reason.DEGRADED: ReasonInfo(
+        Category.FAILING,
+        "An object has failed or is gone, or has been in progress for longer than `health.grace`",
+        "Look at the objects and Pods that the message names, with `helmspoke why NAME --live`",
+        advice="Fix the workload, or revert the change. For its Pods and Events: "
+        "helmspoke why {it} --live",
+    ),
+}
+
 _SETS = {
     Reason.ROLLOUT_SUCCEEDED: ReasonInfo(
         Category.HEALTHY, "The rollout is complete on every connected cluster"
@@ -426,6 +446,12 @@ GROUPS = (
     ReasonGroup("Inputs and outputs", _INPUTS_AND_OUTPUTS),
     ReasonGroup("Helm's release", _HELMS_RELEASE),
     ReasonGroup("Actions", _ACTIONS),
+    ReasonGroup(
+        "Health",
+        _HEALTH,
+        "These are reasons of the `Healthy` condition. While it is `Unknown`, its reason is "
+        "`Progressing`, `ClusterOffline` or `AccessDenied`.",
+    ),
     ReasonGroup("Drift", _DRIFT, "These are reasons of the `Drifted` condition."),
     ReasonGroup("Sets", _SETS, "A set can also show the reason of one of its failed releases."),
     ReasonGroup(

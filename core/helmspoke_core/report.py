@@ -13,6 +13,18 @@ MAX_OUTPUT_BYTES = 2**20
 """The size limit for all the outputs of one release together."""
 
 
+class Workloads(OpenModel):
+    """What a rollout needs to know about a release's objects, beyond the `Healthy` condition.
+
+    It can change often, so the hub does not store it in status.
+    """
+
+    current: bool = False
+    """Every object is current at this moment. `Healthy` stays True during `health.grace`."""
+    restarting: str = ""
+    """Names a container that has restarted repeatedly since the release last changed, if any."""
+
+
 class Findings(OpenModel):
     """An agent's view of one release: its conditions, its other status fields, and its outputs.
 
@@ -23,6 +35,8 @@ class Findings(OpenModel):
     observed: Observed = Field(default_factory=Observed)
     outputs: dict[str, dict[str, str]] = Field(default_factory=dict, repr=False)
     """The base64 data of each output, by name. Either all outputs are present, or none is."""
+    workloads: Workloads | None = None
+    """Present whenever `conditions` has `Healthy`."""
     looked: int = 0
     """The number of the last poll request (`Assign.look`) that the agent has completed."""
 

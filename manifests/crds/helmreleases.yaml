@@ -38,6 +38,9 @@ spec:
       type: integer
       jsonPath: .status.history[0].version
       priority: 1
+    - name: Healthy
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Healthy")].status
     - name: Ready
       type: string
       jsonPath: .status.conditions[?(@.type=="Ready")].status
@@ -460,14 +463,15 @@ spec:
                       - HelmReleaseSet
                       type: string
                       description: Its kind.
+                    healthy:
+                      type: boolean
+                      description: 'It must also be `Healthy`. For a set: every one of its releases must
+                        be.'
                     readyExpr:
                       type: string
-                      description: 'readyExpr is not supported: have the dependency list the fact under
-                        produces, and read it in valuesFrom.'
-                      x-kubernetes-validations:
-                      - rule: 'false'
-                        message: 'readyExpr is not supported: have the dependency list the fact under
-                          produces, and read it in valuesFrom'
+                      maxLength: 4096
+                      description: CEL over `dep` and `self`, the two whole objects, that must be true
+                        in addition to Ready.
                   required:
                   - name
                   description: A release, or a whole set, that must be Ready first.
@@ -482,7 +486,7 @@ spec:
                 type: string
                 maxLength: 64
                 pattern: ^(([0-9]+(?:\.[0-9]+)?)(ms|s|m|h))+$
-                description: The longest that each of Helm's waits may take.
+                description: The longest that each wait of an action may take.
               suspend:
                 type: boolean
                 description: Change nothing. Deleting a suspended release leaves it installed.
@@ -823,7 +827,54 @@ spec:
                     - legacy
                     type: string
                     description: '`poller`: by kstatus, for any kind. `legacy`: Helm 3''s checks.'
-                description: How Helm judges that objects are ready.
+                description: How an action judges that objects are ready.
+              health:
+                type: object
+                properties:
+                  grace:
+                    type: string
+                    maxLength: 64
+                    pattern: ^(([0-9]+(?:\.[0-9]+)?)(ms|s|m|h))+$
+                    description: How long an object may be in progress, as in a scale-up, before the release
+                      is degraded.
+                  disabled:
+                    type: boolean
+                    description: Report no `Healthy` condition. Actions still wait for the objects.
+                description: How the objects are watched between actions.
+              healthCheckExprs:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    apiVersion:
+                      type: string
+                      minLength: 1
+                      maxLength: 317
+                      description: The objects' API version. Only its group is compared.
+                    kind:
+                      type: string
+                      maxLength: 63
+                      description: 'Their kind. Unset: every kind of the group that has no entry of its
+                        own.'
+                    current:
+                      type: string
+                      maxLength: 4096
+                      description: True if the object is healthy. It is evaluated last.
+                    inProgress:
+                      type: string
+                      maxLength: 4096
+                      description: True if the object is still changing. It is evaluated first.
+                    failed:
+                      type: string
+                      maxLength: 4096
+                      description: True if the object has failed.
+                  required:
+                  - apiVersion
+                  - current
+                  description: CEL expressions that judge one kind of object. Its top-level fields are
+                    the variables.
+                maxItems: 64
+                description: Rules for kinds that kstatus misjudges. They apply to waits and to `Healthy`.
               driftDetection:
                 type: object
                 properties:
@@ -1006,17 +1057,6 @@ spec:
                 x-kubernetes-validations:
                 - rule: 'false'
                   message: 'persistentClient is not supported: remove it: every action has its own client'
-              healthCheckExprs:
-                type: array
-                items:
-                  type: object
-                  x-kubernetes-preserve-unknown-fields: true
-                description: 'healthCheckExprs is not supported: Helm waits for the Ready condition; for
-                  anything else use produces or a hook Job.'
-                x-kubernetes-validations:
-                - rule: 'false'
-                  message: 'healthCheckExprs is not supported: Helm waits for the Ready condition; for
-                    anything else use produces or a hook Job'
             required:
             - cluster
             description: One Helm release on one cluster.

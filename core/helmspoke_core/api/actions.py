@@ -155,7 +155,7 @@ class Test(Model):
 
 
 class WaitStrategy(Model):
-    """How Helm judges that objects are ready."""
+    """How an action judges that objects are ready."""
 
     name: Literal["poller", "legacy"] = "poller"
     """`poller`: by kstatus, for any kind. `legacy`: Helm 3's checks."""

@@ -17,10 +17,10 @@ from helmspoke_core.api.status import ReleaseStatus
 
 # A rule needs its field to have a type. Refused fields that aren't listed here are objects.
 _REFUSED_TYPES = {
-    "string": "storageNamespace postRenderStrategy readyExpr chartNameChangeStrategy "
+    "string": "storageNamespace postRenderStrategy chartNameChangeStrategy "
     "reconcileStrategy ignore serviceAccountName cluster",
     "boolean": "persistentClient preserveValues disableTakeOwnership skipCRDs recreate",
-    "array": "healthCheckExprs include matchOIDCIdentity",
+    "array": "include matchOIDCIdentity",
 }
 _ANY_OBJECT = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
 # Status is written whole, so the API server need not track who set each of its fields.
@@ -74,6 +74,7 @@ DEFINITIONS = (
             column("Chart", ".status.history[0].chartName"),
             column("Version", ".status.history[0].chartVersion"),
             column("Revision", ".status.history[0].version", "integer", wide=True),
+            column("Healthy", _condition("Healthy", "status")),
             *_READY,
         ),
     ),
@@ -86,6 +87,7 @@ DEFINITIONS = (
             column("Clusters", ".status.clusters", "integer"),
             column("Updated", ".status.updated", "integer"),
             column("Failed", ".status.failed", "integer"),
+            column("Degraded", ".status.degraded", "integer"),
             column("Offline", ".status.offline", "integer"),
             column("Orphaned", ".status.orphaned", "integer", wide=True),
             column("Revision", ".status.revision", wide=True),

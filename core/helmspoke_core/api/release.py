@@ -15,6 +15,7 @@ from helmspoke_core.api.base import (
     Rule,
     Values,
 )
+from helmspoke_core.api.health import Expression, HealthCheck, HealthOptions
 from helmspoke_core.api.kinds import Key
 from helmspoke_core.api.names import shorten
 from helmspoke_core.api.sources import CosignVerification, Location, SecretRef, SourceKind, Text
@@ -184,10 +185,10 @@ class Dependency(_Reference):
     """Its namespace. Unset: this release's."""
     kind: Literal["HelmRelease", "HelmReleaseSet"] = "HelmRelease"
     """Its kind."""
-
-    refused: ClassVar[dict[str, str]] = {
-        "readyExpr": "have the dependency list the fact under produces, and read it in valuesFrom"
-    }
+    healthy: bool = False
+    """It must also be `Healthy`. For a set: every one of its releases must be."""
+    ready_expr: Expression = ""
+    """CEL over `dep` and `self`, the two whole objects, that must be true in addition to Ready."""
 
 
 class Pin(_Reference):
@@ -240,7 +241,7 @@ class ReleaseTemplateSpec(Model):
     interval: Duration = "10m"
     """How often the release is checked when nothing has changed."""
     timeout: Duration = "5m"
-    """The longest that each of Helm's waits may take."""
+    """The longest that each wait of an action may take."""
     suspend: bool = False
     """Change nothing. Deleting a suspended release leaves it installed."""
     adopt: bool = False
@@ -263,7 +264,11 @@ class ReleaseTemplateSpec(Model):
     test: actions.Test = actions.Test()
     """Options of `helm test`."""
     wait_strategy: actions.WaitStrategy = actions.WaitStrategy()
-    """How Helm judges that objects are ready."""
+    """How an action judges that objects are ready."""
+    health: HealthOptions = HealthOptions()
+    """How the objects are watched between actions."""
+    health_check_exprs: Annotated[tuple[HealthCheck, ...], Field(max_length=64)] = ()
+    """Rules for kinds that kstatus misjudges. They apply to waits and to `Healthy`."""
     drift_detection: actions.DriftDetection = actions.DriftDetection()
     """Report or repair changes to the deployed objects."""
     post_renderers: tuple[actions.PostRenderer, ...] = ()
@@ -288,9 +293,6 @@ class ReleaseTemplateSpec(Model):
         ),
         "postRenderStrategy": "hooks are always post-rendered; narrow a patch with its target",
         "persistentClient": "remove it: every action has its own client",
-        "healthCheckExprs": (
-            "Helm waits for the Ready condition; for anything else use produces or a hook Job"
-        ),
     }
 
     def helm_key(self, release: Key) -> Key:

@@ -150,6 +150,10 @@ class Counts(OpenModel):
     """Clusters whose release is Ready, on any set revision."""
     failed: int = 0
     """Clusters whose release has failed, or can't be created."""
+    healthy: int = 0
+    """Clusters whose release has `Healthy=True`."""
+    degraded: int = 0
+    """Clusters whose release has `Healthy=False`."""
     offline: int = 0
     """Clusters that are not connected. They catch up later."""
     suspended: int = 0
