@@ -1248,6 +1248,28 @@ spec:
               upgradeFailures:
                 type: integer
                 description: How many of those failures were upgrades that made a Helm revision.
+              failing:
+                type: object
+                properties:
+                  since:
+                    type: string
+                    format: date-time
+                    description: When the first attempt failed.
+                  attempt:
+                    type: integer
+                    description: The number of the attempt that is running, or else of the last one.
+                  reason:
+                    type: string
+                    description: The cause of the last failure, for programs.
+                  message:
+                    type: string
+                    description: The cause of the last failure, for people.
+                required:
+                - since
+                - attempt
+                - reason
+                description: The failed attempts. It stays during a retry, until one succeeds or the inputs
+                  change.
               nextRetry:
                 type: string
                 format: date-time

@@ -1464,6 +1464,14 @@ spec:
                     revision:
                       type: string
                       description: 'The set''s revision that failed. Unset: the release could not be written.'
+                    attempt:
+                      type: integer
+                      description: 'If an action failed: the number of the attempt that is running, or
+                        else of the last one.'
+                    since:
+                      type: string
+                      format: date-time
+                      description: 'If an action failed: when the first attempt did.'
                   required:
                   - cluster
                   - reason

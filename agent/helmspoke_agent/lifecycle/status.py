@@ -12,10 +12,10 @@ from helmspoke_agent.lifecycle.context import ActionContext
 from helmspoke_agent.lifecycle.decide import Action, Decision, NoAction, RetryAt
 from helmspoke_agent.lifecycle.observe import Observation
 from helmspoke_agent.ownership.inventory import is_being_deleted
-from helmspoke_agent.ownership.record import ActionResult, OwnerRecord
+from helmspoke_agent.ownership.record import ActionResult, Attempts, OwnerRecord
 from helmspoke_core.api import status as api
 from helmspoke_core.api.base import Json, timestamp
-from helmspoke_core.api.status import Condition, Observed, Snapshot, TestRun
+from helmspoke_core.api.status import Condition, Failing, Observed, Snapshot, TestRun
 from helmspoke_core.digests import canonical
 from helmspoke_core.faults import Reason
 from helmspoke_helm.storage.record import Record, parse_time
@@ -88,8 +88,22 @@ def observed(context: ActionContext, observation: Observation, decision: Decisio
         failures=attempts.failures or None,
         install_failures=attempts.install_failures or None,
         upgrade_failures=attempts.upgrade_failures or None,
+        failing=_failing(attempts, decision),
         next_retry=timestamp(decision.time) if isinstance(decision, RetryAt) else None,
         last_handled_force_at=owner.forced_at,
+    )
+
+
+def _failing(attempts: Attempts, decision: Decision) -> Failing | None:
+    if (streak := attempts.streak) is None or decision is NoAction.IN_SYNC:
+        return None
+    retrying = attempts.failure is None or decision in (Action.INSTALL, Action.UPGRADE)
+    last = _condition(api.READY, streak.last)
+    return Failing(
+        since=timestamp(streak.since),
+        attempt=streak.length + retrying,
+        reason=last.reason,
+        message=last.message,
     )
 
 

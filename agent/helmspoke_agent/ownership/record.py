@@ -39,6 +39,14 @@ class ActionResult(OpenModel):
     """The Helm revision that it made or acted on. 0: none."""
 
 
+class FailureStreak(OpenModel):
+    """The attempts that have failed in a row. It is only for status, and outlasts a retry."""
+
+    since: datetime
+    length: int
+    last: ActionResult
+
+
 class Attempts(OpenModel):
     """The failures of one spec with one set of inputs. A change to either resets them."""
 
@@ -56,6 +64,7 @@ class Attempts(OpenModel):
     remediation: ActionResult | None = None
     requested_at: str | None = None
     """The `requestedAt` of the last attempt. A new one cuts the backoff short."""
+    streak: FailureStreak | None = None
 
     @property
     def counted(self) -> int:
@@ -70,14 +79,18 @@ class Attempts(OpenModel):
 
     def with_failure(self, failure: ActionResult, requested_at: str | None) -> Self:
         """These attempts after an install, an upgrade or a test has failed."""
-        counted_as = self.action if failure.revision else None
+        counted_as, now = self.action if failure.revision else None, datetime.now(UTC)
+        # A record that an earlier agent wrote has failures, but no streak.
+        since = self.streak.since if self.streak else self.failed_at or now
+        earlier = self.streak.length if self.streak else self.failures
         return self.copy_with(
             failures=self.failures + 1,
             install_failures=self.install_failures + (counted_as == "install"),
             upgrade_failures=self.upgrade_failures + (counted_as == "upgrade"),
             failure=failure,
-            failed_at=datetime.now(UTC),
+            failed_at=now,
             requested_at=requested_at,
+            streak=FailureStreak(since=since, length=earlier + 1, last=failure),
         )
 
     def with_remediation(self, result: ActionResult, requested_at: str | None) -> Self:
@@ -155,8 +168,11 @@ class OwnerRecord(OpenModel):
                 return result
             return result.copy_with(message=f"{message}. {details}")
 
+        streak = self.attempts.streak
         attempts = self.attempts.copy_with(
-            failure=amended(self.attempts.failure), remediation=amended(self.attempts.remediation)
+            failure=amended(self.attempts.failure),
+            remediation=amended(self.attempts.remediation),
+            streak=streak and streak.copy_with(last=amended(streak.last) or streak.last),
         )
         return self.copy_with(attempts=attempts, test=amended(self.test))
 

@@ -14,6 +14,7 @@ from helmspoke_agent.redaction.redactor import WITHHELD, Redactor, SearchBudget
 from helmspoke_core.api.base import Model
 from helmspoke_core.api.status import (
     Condition,
+    Failing,
     Observed,
     Snapshot,
     SourceStatus,
@@ -32,6 +33,7 @@ Origin = Literal["credentials", "values"]
 _PUBLIC: Mapping[type[Model], Sequence[str]] = {
     Findings: ["outputs"],
     Condition: ["type", "status", "reason", "last_transition_time"],
+    Failing: ["since", "reason"],
     Observed: [
         *("skipped", "storage_driver", "next_retry", "last_attempted_release_action"),
         *("last_attempted_revision", "last_attempted_revision_digest"),

@@ -180,6 +180,10 @@ class Failure(OpenModel):
     """The cause, for people, shortened."""
     revision: str | None = None
     """The set's revision that failed. Unset: the release could not be written."""
+    attempt: int | None = None
+    """If an action failed: the number of the attempt that is running, or else of the last one."""
+    since: Timestamp | None = None
+    """If an action failed: when the first attempt did."""
 
 
 class PinnedSource(OpenModel):

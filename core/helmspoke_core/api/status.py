@@ -22,6 +22,11 @@ MOST_ORIGIN_KEYS = 100
 """How many keys `valuesOrigins` names, for all inputs together."""
 
 _LONGEST_MESSAGE = 4000
+_BETWEEN_FAILURES = (
+    *(Reason.PROGRESSING, Reason.PROGRESSING_WITH_RETRY),
+    *(Reason.ROLLBACK_SUCCEEDED, Reason.ROLLBACK_FAILED),
+    *(Reason.UNINSTALL_SUCCEEDED, Reason.UNINSTALL_FAILED),
+)
 
 
 class Condition(OpenModel):
@@ -189,6 +194,23 @@ class ValuesOrigin(OpenModel):
     """Dotted paths, shortened to their parents where there are many."""
 
 
+class Failing(OpenModel):
+    """The failed attempts to deploy one spec with one set of inputs."""
+
+    since: Timestamp
+    """When the first attempt failed."""
+    attempt: int
+    """The number of the attempt that is running, or else of the last one."""
+    reason: str
+    """The cause of the last failure, for programs."""
+    message: str = ""
+    """The cause of the last failure, for people."""
+
+    def explains(self, ready: Condition) -> bool:
+        """Whether a `Ready` condition is about these attempts, and not about another obstacle."""
+        return ready.reason == self.reason or ready.reason in _BETWEEN_FAILURES
+
+
 class Observed(OpenModel):
     """The part of a release's status that its agent supplies."""
 
@@ -218,6 +240,8 @@ class Observed(OpenModel):
     """How many of those failures were installs that made a Helm revision."""
     upgrade_failures: int | None = None
     """How many of those failures were upgrades that made a Helm revision."""
+    failing: Failing | None = None
+    """The failed attempts. It stays during a retry, until one succeeds or the inputs change."""
     next_retry: Timestamp | None = None
     """When a failed action is tried again."""
     last_handled_reconcile_at: str | None = None

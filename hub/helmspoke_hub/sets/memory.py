@@ -25,6 +25,13 @@ def failure(cluster: str, reason: str, message: str, revision: str | None = None
     return Failure(cluster=cluster, reason=reason, message=message, revision=revision)
 
 
+def _dated(entry: Failure | None, child: ChildState) -> Failure | None:
+    """The entry with the child's attempt, and with the time of its first failure."""
+    if entry is None or child.failing is None:
+        return entry
+    return entry.copy_with(attempt=child.failing.attempt, since=child.failing.since)
+
+
 class RetryKey(NamedTuple):
     """What a write to a child was made from. If any of it changes, a refused write is retried."""
 
@@ -87,7 +94,7 @@ class MemberMemory(NamedTuple):
         knows_start = child.started is not None or child.release is None
         return MemberMemory(
             observed=True,
-            failure=self.failure if suspended else self._failure_of(cluster, child),
+            failure=self.failure if suspended else _dated(self._failure_of(cluster, child), child),
             failed_digest=self.failed_digest if suspended else child.desired,
             ready_digest=self._ready_digest_of(child, soaking),
             started=bool(child.started) if knows_start else self.started,

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from helmspoke_core.api.kinds import Key, Ref
 from helmspoke_core.api.names import REQUESTED_AT
-from helmspoke_core.api.status import READY, Condition, SourceStatus, stored_condition
+from helmspoke_core.api.status import READY, Condition, Failing, SourceStatus, stored_condition
 from helmspoke_core.faults import Fault, Reason
 from helmspoke_core.reasons import reason_info
 from helmspoke_core.report import Report
@@ -28,6 +28,8 @@ class ChildState:
     release: Release | None = None
     health: Health = Health.ABSENT
     failure: Condition | None = None
+    failing: Failing | None = None
+    """Its failed attempts at what it should run now."""
     desired: str = ""
     """The digest of the desired part of its assignment."""
     reported: bool = True
@@ -119,6 +121,7 @@ def _observe(view: HubView, set_key: Key, cluster: str) -> ChildState:
         child,
         health=Health.FAILED if failure else Health.READY if ready else Health.BUSY,
         failure=failure,
+        failing=_failing(state),
         desired=state.assignment.stamp.desired,
         held=held,
         request_pending=_can_take_requests(state, failure)
@@ -156,6 +159,13 @@ def _failure(view: HubView, release: Release, state: ReleaseState) -> Condition 
         return None
     failed = ready and ready.status == "False" and not reason_info(ready.reason).spares_rollout
     return ready if failed else None
+
+
+def _failing(state: ReleaseState) -> Failing | None:
+    if state.findings is None or not state.report_is_current or state.assignment.fault:
+        return None
+    failing = state.findings.observed.failing
+    return failing if failing and failing.explains(state.findings.ready) else None
 
 
 def _is_about(report: Report | None, release: Release) -> bool:
