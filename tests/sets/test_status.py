@@ -4,7 +4,7 @@ import json
 
 from helmspoke_core.api.kinds import HELM_RELEASE_SET, Key
 from helmspoke_core.api.release_set import SetSpec
-from helmspoke_core.api.status import READY, Condition
+from helmspoke_core.api.status import READY, Condition, Failing
 from helmspoke_core.faults import Reason
 from helmspoke_core.kube.cache import parse_resource
 from helmspoke_hub.sets import status as set_status
@@ -66,3 +66,17 @@ def test_a_failure_outlasts_its_retries_but_not_a_change():
     assert failure_of(retrying) == found is not None
     assert failure_of(ChildState(KEY, True, health=Health.BUSY, desired="b")) is None
     assert failure_of(retrying) is None
+
+
+def test_a_failure_counts_the_attempt_that_is_running():
+    failed = Condition.of(READY, False, Reason.UPGRADE_FAILED, "no")
+    third = Failing(since="2030-01-01T12:00:00Z", attempt=3, reason=failed.reason)
+    children = [
+        ChildState(KEY, True, health=Health.FAILED, failure=failed, desired="a"),
+        ChildState(KEY, True, health=Health.BUSY, desired="a", failing=third),
+    ]
+    memory = MemberMemory()
+    for child in children:
+        memory = memory.after_observing("east", child)
+
+    assert (memory.failure.attempt, memory.failure.since) == (3, third.since)

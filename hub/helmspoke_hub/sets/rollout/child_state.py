@@ -28,8 +28,6 @@ class ChildState:
     release: Release | None = None
     health: Health = Health.ABSENT
     failure: Condition | None = None
-    failing: Failing | None = None
-    """Its failed attempts at what it should run now."""
     desired: str = ""
     """The digest of the desired part of its assignment."""
     reported: bool = True
@@ -53,6 +51,8 @@ class ChildState:
     """A source that the set doesn't pin has a newer revision."""
     chart_dependencies: Mapping[str, str] = field(default_factory=dict)
     """The versions that the agent has for the dependencies of this desired part's chart."""
+    failing: Failing | None = None
+    """Its failed attempts at what it should run now."""
 
     @property
     def readable(self) -> bool:
