@@ -92,7 +92,7 @@ async def _run_as_leader(
     ):
         await controller.load()
         async with background() as start:
-            start(controller.services.watches.run())
+            start(controller.services.kind_watches.run())
             start(drivers.follow(controller.services.watches.history_changed))
             start(controller.services.poller.queue.run())
             start(controller.queue.run())

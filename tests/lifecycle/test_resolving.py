@@ -4,12 +4,12 @@ The agent's controller runs in this process, so that the tests can see its polls
 """
 
 import asyncio
-import copy
 import json
 
 import pytest
 
 from helmspoke_agent.cluster.discovery import Discovery
+from helmspoke_agent.cluster.kind_watches import Subject
 from helmspoke_agent.cluster.target import Cluster
 from helmspoke_agent.cluster.watches import RECORDS, Watched
 from helmspoke_agent.controller.accept import apply_order
@@ -21,7 +21,7 @@ from helmspoke_agent.ownership.inventory import objects_of
 from helmspoke_agent.redaction.secrets import Secrets
 from helmspoke_agent.settings import AgentSettings
 from helmspoke_agent.sources.store import Sources
-from helmspoke_core.api.kinds import Key
+from helmspoke_core.api.kinds import CONFIG_MAP, Key
 from helmspoke_core.assignment import Assign, Stamp
 from helmspoke_core.faults import Fault, Reason
 from helmspoke_core.kube.client import connect
@@ -79,7 +79,9 @@ class Agent:
 
     @property
     def watched(self):
-        return copy.deepcopy(self.services.watches._watched_by_release)
+        subscriptions = self.services.kind_watches._subscriptions
+        listeners = self.services.watches._listeners
+        return {release: subscriptions[each].subjects for release, each in listeners.items()}
 
     def state(self):
         """Everything that resolving and rendering must leave as it is."""
@@ -203,6 +205,6 @@ async def test_a_resolution_that_fails_subscribes_only_if_the_release_is_assigne
 
     await agent.assign(order, Reason.VALUES_ERROR)
 
-    assert Watched("ConfigMap", Key(fleet.namespace, "missing")) in agent.watched[order.key]
+    assert Subject(CONFIG_MAP, fleet.namespace, "missing") in agent.watched[order.key]
     polled = [str(poll) for poll in agent.services.poller if poll.intervals.get(order.key)]
     assert polled == [f"GitRepository {fleet.namespace}/{chart.source.name}"]

@@ -1,18 +1,13 @@
-"""Wakes a release when a ConfigMap or Secret that it reads changes.
+"""Wakes a release when a ConfigMap or Secret that it reads changes, or one of its records."""
 
-Two watches, on metadata only, serve all releases. They cache no object: each reconciliation reads
-what it needs.
-"""
-
-import asyncio
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import NamedTuple
 
-from helmspoke_core.api.kinds import DATA_KINDS, Key, Meta
-from helmspoke_core.api.names import OWNER_RECORD_PREFIX
+from helmspoke_agent.cluster.kind_watches import KindWatches, Listener, Subject
+from helmspoke_core.api.base import Json
+from helmspoke_core.api.kinds import DATA_KINDS, SECRET, Key
 from helmspoke_core.kube.client import Kube
-from helmspoke_core.kube.watch import follow_changes
 
 RECORDS = "records"
 
@@ -23,6 +18,14 @@ class Watched(NamedTuple):
     kind: str
     """`ConfigMap`, `Secret`, or `RECORDS` for a Helm release's history and owner record."""
     key: Key
+
+    def subjects(self) -> Iterator[Subject]:
+        if self.kind != RECORDS:
+            yield Subject.of(DATA_KINDS[self.kind], self.key)
+            return
+        for kind in DATA_KINDS.values():
+            for part in RecordVersions._fields:
+                yield Subject.records_of(kind, part, self.key)
 
 
 class RecordVersions(NamedTuple):
@@ -43,67 +46,37 @@ class RecordVersions(NamedTuple):
 
 
 class ObjectWatches:
-    """Watches all ConfigMaps and Secrets, and tells the releases that subscribed to them."""
+    """The ConfigMaps, Secrets and records that each release has subscribed to."""
 
     def __init__(
         self,
-        kube: Kube,
+        watches: KindWatches,
         wake: Callable[[Key], None],
         records_changed: Callable[[Key, RecordVersions], None],
     ) -> None:
         """`records_changed` is called for a record in a Secret, and `wake` for any other change."""
-        self._records_changed = records_changed
-        self._kube = kube
+        self._watches = watches
         self._wake = wake
-        self._watched_by_release: dict[Key, set[Watched]] = {}
-        self._releases_by_watched: dict[Watched, set[Key]] = {}
+        self._records_changed = records_changed
+        self._listeners: dict[Key, Listener] = {}
 
-    def subscribe(self, release: Key, watched: Iterable[Watched]) -> None:
+    def subscribe(
+        self, release: Key, watched: Iterable[Watched], account: Kube | None = None
+    ) -> None:
         """Replace what a release watches. Call this before reading, so that no change is missed."""
-        before, after = self._watched_by_release.pop(release, set()), set(watched)
-        if after:
-            self._watched_by_release[release] = after
-        for each in after - before:
-            self._releases_by_watched.setdefault(each, set()).add(release)
-        for each in before - after:
-            self._releases_by_watched[each].remove(release)
-            if not self._releases_by_watched[each]:
-                del self._releases_by_watched[each]
-
-    async def run(self) -> None:
-        async with asyncio.TaskGroup() as tasks:
-            for name, kind in DATA_KINDS.items():
-                changed = partial(self._changed, name)
-                tasks.create_task(
-                    follow_changes(self._kube, kind, changed=changed, missed=self._wake_all)
-                )
+        listener = self._listeners.pop(release, None) or partial(self._changed, release)
+        if subjects := [subject for each in watched for subject in each.subjects()]:
+            self._listeners[release] = listener
+        self._watches.subscribe(listener, subjects, account)
 
     def history_changed(self, helm_release: Key) -> None:
-        """Wake the releases of a history that is kept in SQL, where these watches can't see it."""
-        for release in self._releases_by_watched.get(Watched(RECORDS, helm_release), ()):
+        """Wake the releases of a history that is kept in SQL, where no watch can see it."""
+        self._watches.notify(Subject.records_of(SECRET, "history", helm_release), None)
+
+    def _changed(self, release: Key, subject: Subject, metadata: Json | None) -> None:
+        part, is_record, _ = subject.name.partition("/")
+        if metadata and is_record and subject.kind == SECRET:
+            versions = RecordVersions(**{part: int(metadata["resourceVersion"])})
+            self._records_changed(release, versions)
+        else:
             self._wake(release)
-
-    def _changed(self, kind: str, meta: Meta, deleted: bool) -> None:
-        # Anyone may put Helm's labels on an input, so an object can be both an input and a record.
-        for release in self._releases_by_watched.get(Watched(kind, meta.key), ()):
-            self._wake(release)
-        for part, helm_release in _possible_records(meta):
-            for release in self._releases_by_watched.get(Watched(RECORDS, helm_release), ()):
-                if kind == "Secret":
-                    versions = RecordVersions(**{part: int(meta.resource_version)})
-                    self._records_changed(release, versions)
-                else:
-                    self._wake(release)
-
-    def _wake_all(self) -> None:
-        for release in self._watched_by_release:
-            self._wake(release)
-
-
-def _possible_records(meta: Meta) -> Iterator[tuple[str, Key]]:
-    """The Helm releases of which an object may be a `history` record or the `owner` record."""
-    namespace, name = meta.key
-    if meta.labels.get("owner") == "helm" and "name" in meta.labels:
-        yield "history", Key(namespace, meta.labels["name"])
-    if name.startswith(OWNER_RECORD_PREFIX):
-        yield "owner", Key(namespace, name.removeprefix(OWNER_RECORD_PREFIX))

@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import Iterator
 
+from helmspoke_agent.cluster.kind_watches import KindWatches
 from helmspoke_agent.cluster.target import Cluster
 from helmspoke_agent.cluster.watches import ObjectWatches, RecordVersions
 from helmspoke_agent.controller.assigned_release import AssignedRelease
@@ -36,11 +37,13 @@ class ReleaseController:
         self._listener: Listener | None = None
         self._draining = False
         self.queue = WorkQueue("release", self._reconcile)
+        kind_watches = KindWatches(agent_kube)
         self.services = Services(
             cluster,
             sources,
             Poller(sources, self._source_changed),
-            ObjectWatches(agent_kube, self._wake, self._records_changed),
+            kind_watches,
+            ObjectWatches(kind_watches, self._wake, self._records_changed),
             AssignmentStore(agent_kube, cluster.settings.namespace),
         )
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from helmspoke_agent.cluster.kind_watches import KindWatches
 from helmspoke_agent.cluster.target import Cluster
 from helmspoke_agent.cluster.watches import ObjectWatches
 from helmspoke_agent.controller.assignment_store import AssignmentStore
@@ -16,5 +17,6 @@ class Services:
     cluster: Cluster
     sources: Sources
     poller: Poller
+    kind_watches: KindWatches
     watches: ObjectWatches
     store: AssignmentStore

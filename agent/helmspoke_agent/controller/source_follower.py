@@ -111,7 +111,8 @@ class SourceFollower:
         except Fault:
             self.unsubscribe()
             raise
-        services.watches.subscribe(self._key, resolution.objects_to_watch(assignment, target))
+        watched = resolution.objects_to_watch(assignment, target)
+        services.watches.subscribe(self._key, watched, target.kube)
         try:
             queries = await resolution.read_queries(assignment, target, self._secrets)
         except UserError:

@@ -77,6 +77,11 @@ class Kube:
         default_factory=contextlib.nullcontext, compare=False
     )
 
+    @property
+    def user(self) -> str | None:
+        """The user that this client impersonates, if any."""
+        return self._user
+
     def as_user(self, user: str | None) -> Self:
         """A client that uses the same connections and impersonates `user`."""
         return replace(self, _user=user)

@@ -57,6 +57,13 @@ async def follow(
             failures += 1
 
 
+async def version_now(kube: Kube, kind: Kind, namespace: str) -> str:
+    """The resourceVersion from which a watch gets only the changes that are still to come."""
+    pages = kube.pages(kind, namespace, metadata_only=True, limit=1)
+    async with contextlib.aclosing(pages):
+        return str((await anext(pages))["metadata"]["resourceVersion"])
+
+
 async def follow_changes(
     kube: Kube,
     kind: Kind,
@@ -72,11 +79,9 @@ async def follow_changes(
     """
 
     async def current_version() -> str:
-        pages = kube.pages(kind, namespace, metadata_only=True, limit=1)
-        async with contextlib.aclosing(pages):
-            page = await anext(pages)
+        version = await version_now(kube, kind, namespace)
         missed()
-        return str(page["metadata"]["resourceVersion"])
+        return version
 
     await follow(
         kube,
