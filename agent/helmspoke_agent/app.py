@@ -91,7 +91,7 @@ async def _run_as_leader(
         exposing(partial(metrics.read, identity, controller)),
     ):
         await controller.load()
-        async with background() as start:
+        async with contextlib.aclosing(cluster.cel), background() as start:
             start(controller.services.kind_watches.run())
             start(drivers.follow(controller.services.watches.history_changed))
             start(controller.services.poller.queue.run())

@@ -32,6 +32,30 @@ def clean_environment() -> dict[str, str]:
     return {name: os.environ[name] for name in _INHERITED + _PROXIES if name in os.environ}
 
 
+async def start(
+    argv: Sequence[str | Path],
+    *,
+    env: Mapping[str, str] | None = None,
+    cwd: Path | None = None,
+    own_group: bool = True,
+    longest_line: int = _CHUNK,
+) -> asyncio.subprocess.Process:
+    """Start a program with pipes, for a conversation. Unlike with `run`, the caller must end it."""
+    try:
+        return await asyncio.create_subprocess_exec(
+            *argv,
+            stdin=asyncio.subprocess.PIPE,
+            stdout=asyncio.subprocess.PIPE,
+            stderr=asyncio.subprocess.PIPE,
+            env={**clean_environment(), **(env or {})},
+            cwd=cwd,
+            process_group=0 if own_group else None,
+            limit=longest_line,
+        )
+    except FileNotFoundError as error:
+        raise UserError(f"{argv[0]} was not found: install it, or put it on PATH") from error
+
+
 async def run(
     argv: Sequence[str | Path],
     *,
@@ -54,18 +78,7 @@ async def run(
     `stderr_filter` gets each line as it arrives, and says whether to keep it. Output beyond
     `most_stdout` bytes is dropped. `started` gets the process id before the program gets its input.
     """
-    try:
-        child = await asyncio.create_subprocess_exec(
-            *argv,
-            stdin=asyncio.subprocess.PIPE,
-            stdout=asyncio.subprocess.PIPE,
-            stderr=asyncio.subprocess.PIPE,
-            env={**clean_environment(), **(env or {})},
-            cwd=cwd,
-            process_group=0 if own_group else None,
-        )
-    except FileNotFoundError as error:
-        raise UserError(f"{argv[0]} was not found: install it, or put it on PATH") from error
+    child = await start(argv, env=env, cwd=cwd, own_group=own_group)
 
     def send(sig: signal.Signals) -> None:
         with contextlib.suppress(ProcessLookupError):

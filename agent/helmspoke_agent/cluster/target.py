@@ -12,6 +12,7 @@ from helmspoke_agent.settings import AgentSettings
 from helmspoke_core.accounts import Account, ServiceAccount
 from helmspoke_core.api.base import Json, seconds
 from helmspoke_core.api.kinds import Key
+from helmspoke_core.cel import Evaluator
 from helmspoke_core.kube.client import Kube
 from helmspoke_helm.manifests import ObjectRef
 from helmspoke_helm.storage.drivers import Drivers
@@ -35,6 +36,8 @@ class Cluster:
     settings: AgentSettings
     installation: str
     """The name of the hub installation that the agent is enrolled with."""
+    cel: Evaluator = field(default_factory=Evaluator)
+    """Evaluates the expressions of all releases."""
     _shares: Shares = field(default_factory=lambda: Shares(_REQUESTS_AT_ONCE))
 
     def target(self, hub_key: Key, release: Key, account: Account) -> "Target":
