@@ -8,6 +8,7 @@ from helmspoke_core.api.base import OpenModel
 from helmspoke_core.api.kinds import Key
 from helmspoke_core.api.status import READY, Condition, Observed, find
 from helmspoke_core.assignment import Stamp
+from helmspoke_core.faults import Reason
 
 MAX_OUTPUT_BYTES = 2**20
 """The size limit for all the outputs of one release together."""
@@ -43,6 +44,11 @@ class Findings(OpenModel):
     @property
     def ready(self) -> Condition:
         return find(self.conditions, READY) or Condition.progressing("The agent is at work")
+
+    @property
+    def has_read_history(self) -> bool:
+        """False while an agent that has just started reports only that it is at work."""
+        return self.ready.reason != Reason.PROGRESSING or self.observed.storage_driver is not None
 
     @property
     def awaiting_admission(self) -> dict[str, str]:

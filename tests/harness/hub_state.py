@@ -12,7 +12,7 @@ from helmspoke_core.api.kinds import (
     TARGET_CLUSTER,
     Key,
 )
-from helmspoke_core.api.status import READY, Condition, Observed
+from helmspoke_core.api.status import HEALTHY, READY, Condition, Observed
 from helmspoke_core.assignment import Assign
 from helmspoke_core.capabilities import Capability
 from helmspoke_core.faults import Reason
@@ -30,6 +30,8 @@ from helmspoke_hub.state.tracker import Subscriber, Topic
 NOW = 1_900_000_000.0
 CHART = {"spec": {"chart": "./web", "sourceRef": {"kind": "GitRepository", "name": "charts"}}}
 INSTALLED = Condition.of(READY, True, Reason.INSTALL_SUCCEEDED, "")
+WELL = Condition.of(HEALTHY, True, Reason.WORKLOADS_READY, "Every object is current")
+CRASHING = Condition.of(HEALTHY, False, Reason.DEGRADED, "Pod web-1: CrashLoopBackOff")
 
 _TEST = Subscriber[str]("test")
 
@@ -70,14 +72,22 @@ class FilledHub:
         self.state.objects.update(self.view.get(kind.name, resource.key), resource)
         return resource
 
-    def report(self, release, *, ready=INSTALLED, sources=None, polled=0):
-        """Record that the release's agent was sent its assignment, and has reported on it."""
+    def report(self, release, *others, ready=INSTALLED, workloads=None, polled=0, **observed):
+        """Record that the release's agent was sent its assignment, and has reported on it.
+
+        `others` are conditions, and `observed` are fields of `Observed`.
+        """
         agent, stamp = (
             self.state.agents[release.spec.cluster],
             assignment_of(self.view, release).stamp,
         )
         agent.sending(agent.session, Assign(release.key, stamp, b"", b""))
-        findings = Findings(conditions=(ready,), observed=Observed(sources=sources), looked=polled)
+        findings = Findings(
+            conditions=(ready, *others),
+            observed=Observed(**observed),
+            workloads=workloads,
+            looked=polled,
+        )
         agent.received(Report(release.key, stamp, findings))
 
     def subscribe(self, name, decision):

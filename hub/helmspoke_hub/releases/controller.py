@@ -9,7 +9,7 @@ from collections.abc import Mapping
 
 from helmspoke_core.api.kinds import HELM_RELEASE, TARGET_CLUSTER, Key, Ref
 from helmspoke_core.api.release import ReleaseSpec
-from helmspoke_core.api.status import READY, Condition, stored_condition
+from helmspoke_core.api.status import HEALTHY, READY, Condition, stored_condition
 from helmspoke_core.faults import Fault, Reason
 from helmspoke_hub.assignment.output_copies import conflict_among, stale_copies
 from helmspoke_hub.reconcile import live_checks
@@ -114,7 +114,8 @@ class HelmReleaseController(FinalizingController[ReleaseSpec]):
 
     async def _report_fault(self, release: Release, fault: Fault) -> None:
         ready, outputs = Condition.not_ready(fault), release.status.get("outputs")
-        new_status = status.compose(release, ready, time.time(), outputs=outputs)
+        healthy = stored_condition(release.status, HEALTHY)
+        new_status = status.compose(release, ready, time.time(), healthy=healthy, outputs=outputs)
         await self._writer.set_status(release, new_status)
 
     def _forget(self, key: Key) -> None:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from helmspoke_core.api.kinds import Key, Ref
-from helmspoke_core.api.status import READY, Condition
+from helmspoke_core.api.status import READY, Condition, find
 from helmspoke_core.assignment import Assign
 from helmspoke_core.faults import Reason
 from helmspoke_hub.gate.dependencies import Blocker, cycle_fault
@@ -67,7 +67,19 @@ def readiness(situation: Situation) -> Condition | None:
             return state.findings.ready
         if state.output_fault:
             return Condition.not_ready(state.output_fault)
-    return Condition.progressing(f"The agent of {situation.cluster} is at work")
+    return _at_work(situation)
+
+
+def _at_work(situation: Situation) -> Condition:
+    """Passes on what the agent is doing, even if it began that for an older assignment.
+
+    A change that alters nothing for Helm, such as a set's pin, doesn't interrupt a running action.
+    """
+    message, state = f"The agent of {situation.cluster} is at work", situation.state
+    reported = find(state.findings.conditions, READY) if state.findings else None
+    if reported and reported.reason == Reason.PROGRESSING and reported.message:
+        message = f"{message}: {reported.message}"
+    return Condition.progressing(message)
 
 
 def offline(cluster: str) -> Condition:

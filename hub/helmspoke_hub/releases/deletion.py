@@ -16,6 +16,7 @@ from helmspoke_hub import access
 from helmspoke_hub.assignment.fit import AgentFit
 from helmspoke_hub.assignment.output_copies import copy_ref, stale_copies
 from helmspoke_hub.gate.dependencies import ancestry_of, is_among
+from helmspoke_hub.gate.release_health import health_of
 from helmspoke_hub.releases import status
 from helmspoke_hub.releases.decide import offline
 from helmspoke_hub.state.agents import Presence
@@ -118,8 +119,12 @@ def plan_deletion(view: HubView, live: LiveRead, now: float) -> DeletionDecision
         return DeletionDecision(order)
     outputs = release.status.get("outputs")
     dependent = deletion.dependent and Ref("HelmRelease", deletion.dependent)
+    healthy = health_of(view, release)
     return DeletionDecision(
-        order, status.compose(release, ready, now, outputs=outputs, waiting_for=dependent)
+        order,
+        status.compose(
+            release, ready, now, healthy=healthy, outputs=outputs, waiting_for=dependent
+        ),
     )
 
 

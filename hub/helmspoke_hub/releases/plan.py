@@ -10,6 +10,7 @@ from helmspoke_core.faults import Reason
 from helmspoke_hub.assignment.output_copies import OutputCopy
 from helmspoke_hub.gate import dependencies
 from helmspoke_hub.gate.poll_barrier import poll_barrier, unanswered_poll
+from helmspoke_hub.gate.release_health import health_of
 from helmspoke_hub.gate.release_state import ReleaseState, release_state_of, was_ready
 from helmspoke_hub.releases import status
 from helmspoke_hub.releases.decide import Situation, order_for, readiness
@@ -94,6 +95,7 @@ def _status(view: HubView, release: Release, situation: Situation, now: float) -
         release,
         ready,
         now,
+        healthy=health_of(view, release),
         findings=state.findings,
         others=others,
         outputs=[copy.status(awaited=awaited).as_json() for copy in state.copies],

@@ -6,12 +6,11 @@ from helmspoke_core.api import status as api
 from helmspoke_core.api.base import Json
 from helmspoke_core.api.kinds import Ref
 from helmspoke_core.api.status import Condition, Observed
-from helmspoke_core.faults import Reason
 from helmspoke_core.report import Findings
 from helmspoke_hub.state.objects import Release
 from helmspoke_hub.writes.conditions import as_stored, with_progress
 
-_AGENTS_CONDITIONS = (api.RELEASED, api.TEST_SUCCESS, api.REMEDIATED, api.HEALTHY, api.DRIFTED)
+_AGENTS_CONDITIONS = (api.RELEASED, api.TEST_SUCCESS, api.REMEDIATED, api.DRIFTED)
 _AGENTS_FIELDS = {field.alias or name for name, field in Observed.model_fields.items()}
 
 
@@ -20,19 +19,22 @@ def compose(
     ready: Condition,
     now: float,
     *,
+    healthy: Condition | None,
     findings: Findings | None = None,
     others: Sequence[Condition] = (),
     outputs: list[Json] | None = None,
     ready_digest: str | None = None,
     waiting_for: Ref | None = None,
 ) -> Json:
-    """The whole status. Without `findings`, it keeps what the agent reported last."""
+    """The whole status. Without `findings`, it keeps what the agent reported last.
+
+    `healthy` keeps its own `observed_generation`, which may be older than the release's.
+    """
     old = release.status
     kept = {name: value for name, value in old.items() if name in _AGENTS_FIELDS}
     if findings:
         reported, observed = findings.conditions, findings.observed.as_json()
-        if findings.ready.reason == Reason.PROGRESSING and "storageDriver" not in observed:
-            # The agent has restarted, and has not read Helm's history yet.
+        if not findings.has_read_history:
             observed = kept | observed
     else:
         reported = tuple(map(Condition.model_validate, old.get("conditions", ())))
@@ -41,6 +43,9 @@ def compose(
     stalled = api.find(reported, api.STALLED) if from_agent else None
     agents = filter(None, (api.find(reported, type_) for type_ in _AGENTS_CONDITIONS))
     conditions = [*with_progress(ready, stalled, retried=from_agent), *agents, *others]
+    stored = as_stored(conditions, release.meta.generation, old, now)
+    if healthy:
+        stored += as_stored([healthy], healthy.observed_generation or 0, old, now)
     hubs_fields = {
         "outputs": outputs,
         "readyDigest": ready_digest,
@@ -50,5 +55,5 @@ def compose(
         **observed,
         **{name: value for name, value in hubs_fields.items() if value},
         "observedGeneration": release.meta.generation,
-        "conditions": as_stored(conditions, release.meta.generation, old, now),
+        "conditions": stored,
     }

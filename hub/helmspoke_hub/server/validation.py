@@ -89,6 +89,8 @@ def _status_flaws(findings: Findings) -> Iterator[str]:
             yield "a condition's reason is not one word"
         if len(condition.message) > _MAX_MESSAGE:
             yield f"a condition's message exceeds {_MAX_MESSAGE} characters"
+    if findings.workloads and len(findings.workloads.restarting) > _MAX_MESSAGE:
+        yield f"its note on a restarting container exceeds {_MAX_MESSAGE} characters"
     if len(findings.model_dump_json(exclude={"outputs"}, exclude_none=True)) > MAX_STATUS_BYTES:
         yield f"its status exceeds {MAX_STATUS_BYTES >> 10} KiB"
     if any(abs(number) >= 2**53 for number in _numbers(findings.observed.as_json())):

@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 _ANNOUNCED = {
     api.READY: "False",
     api.CONNECTED: "False",
+    api.HEALTHY: "False",
     api.DRIFTED: "True",
     api.INPUTS_STALE: "True",
     api.AGENT_OUTDATED: "True",
@@ -106,12 +107,15 @@ def _changed_conditions(old: Json, new: Json) -> list[Json]:
         return tuple(condition.get(field, "") for field in ("type", "status", "reason", "message"))
 
     known = {identity(condition) for condition in old.get("conditions", ())}
+    # `Healthy=True` is news only as a recovery. After an action, Ready has the Event.
+    was_degraded = any(each[:2] == (api.HEALTHY, "False") for each in known)
     return [
         condition
         for condition in new.get("conditions", ())
         if condition["type"] in _ANNOUNCED
         and condition["status"] != "Unknown"
         and condition["reason"] != Reason.NO_DRIFT_DETECTED
+        and (condition["reason"] != Reason.WORKLOADS_READY or was_degraded)
         and identity(condition) not in known
     ]
 
