@@ -368,6 +368,8 @@ _SETS = {
         Category.FAILING,
         "More clusters failed than `maxFailures` allows, and the rollout has stopped",
         "Fix or revert the change. To continue without a cluster, suspend its release",
+        advice="Fix or revert the change: kubectl edit {resource}. To continue without a cluster, "
+        "suspend its release",
     ),
     Reason.WAVE_BLOCKED: ReasonInfo(
         Category.WAITING,

@@ -23,9 +23,11 @@ ROLLOUT = release_set(
     clusters=3,
     updated=2,
     failed=1,
+    healthy=1,
     wave="rest",
     waves=[
-        {"name": "canary", "state": "Done", "clusters": 1, "updated": 1, "ready": 1},
+        {"name": "canary", "state": "Done", "clusters": 1, "updated": 1, "ready": 1}
+        | {"healthy": 1},
         {"name": "rest", "state": "Rolling", "clusters": 2, "updated": 1, "failed": 1},
     ],
     failures=[{"cluster": "west", "reason": "UpgradeFailed", "message": "It timed out"}],
@@ -35,27 +37,32 @@ ROLLOUT = release_set(
 def test_a_table_shows_no_readiness_of_an_earlier_spec():
     items = [
         release("db", "UpgradeFailed", history=HISTORY, spec={"suspend": True}),
-        release("web", meta={"generation": 2}),
+        release("web", meta={"generation": 2}, health="WorkloadsReady"),
     ]
     assert text(Listing(Selection(namespace=""), Format.TABLE).first(items, NOW)).splitlines() == [
-        "NAMESPACE   NAME   CLUSTER   CHART      REVISION   READY     REASON          AGE   STATUS",
-        "apps        db     east      pg@1.2.0   3          False     UpgradeFailed   5m    "
-        "(suspended) About db",
-        "apps        web    east      -          -          Unknown   NotObserved     5m    "
-        "No hub has looked at generation 2 yet",
+        "NAMESPACE   NAME   CLUSTER   CHART      REVISION   READY     REASON          HEALTHY   "
+        "AGE   STATUS",
+        "apps        db     east      pg@1.2.0   3          False     UpgradeFailed   -         "
+        "5m    (suspended) About db",
+        "apps        web    east      -          -          Unknown   NotObserved     -         "
+        "5m    No hub has looked at generation 2 yet",
     ]
 
 
 def test_a_named_set_shows_its_progress_by_wave():
     listing = Listing(Selection.of(["set/ingress"]), Format.TABLE)
     assert text(listing.first([ROLLOUT], NOW)) == (
-        "NAME      UPDATED   FAILED   OFFLINE   WAVE   READY   REASON          AGE   STATUS\n"
-        "ingress   2/3       1        0         rest   False   RolloutFailed   5m    "
+        "NAME      UPDATED   FAILED   OFFLINE   WAVE   READY   REASON          HEALTHY   AGE   "
+        "STATUS\n"
+        "ingress   2/3       1        0         rest   False   RolloutFailed   1/3       5m    "
         "About ingress\n"
         "\n"
-        "WAVE     STATE     CLUSTERS   UPDATED   READY   FAILED   OFFLINE   SUSPENDED\n"
-        "canary   Done      1          1         1       0        0         0\n"
-        "rest     Rolling   2          1         0       1        0         0\n"
+        "WAVE     STATE     CLUSTERS   UPDATED   READY   FAILED   OFFLINE   SUSPENDED   HEALTHY   "
+        "DEGRADED\n"
+        "canary   Done      1          1         1       0        0         0           1         "
+        "0\n"
+        "rest     Rolling   2          1         0       1        0         0           0         "
+        "0\n"
         "\n"
         "CLUSTER   REASON          STATUS\n"
         "west      UpgradeFailed   It timed out\n"

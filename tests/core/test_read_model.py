@@ -7,28 +7,10 @@ import pytest
 from helmspoke_core.api.kinds import TARGET_CLUSTER, Key, Ref
 from helmspoke_core.fleet.diagnosis import Retry, next_retry, remedy
 from helmspoke_core.fleet.graph import build_graph
-from helmspoke_core.fleet.objects import HubObject, command_argument
+from helmspoke_core.fleet.objects import command_argument
 from helmspoke_core.fleet.reader import blocker_chain, with_dependencies
-from tests.cli.hub_objects import item, member, release, release_set
+from tests.cli.hub_objects import Cached, item, member, release, release_set
 from tests.harness import run
-
-
-class Cached:
-    """An `ObjectReader` with no API server. The user may not read the `hidden` names."""
-
-    def __init__(self, objects, hidden=()):
-        self.objects, self.hidden = {each.ref: each for each in objects}, hidden
-
-    async def look_up(self, refs):
-        return [
-            HubObject.forbidden(ref)
-            if ref.key.name in self.hidden
-            else self.objects.get(ref) or HubObject.absent(ref)
-            for ref in refs
-        ]
-
-    async def children_of(self, release_set):
-        return [each for each in self.objects.values() if each.parent == release_set.ref]
 
 
 def states(objects):

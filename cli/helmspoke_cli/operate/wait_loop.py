@@ -10,11 +10,12 @@ from helmspoke_cli.operate.views import formatting
 from helmspoke_cli.operate.views.explanation import explanation
 from helmspoke_cli.operate.wait_outcome import Goal, Outcome, Waiter
 from helmspoke_cli.output import Line, Span, print_lines
-from helmspoke_core.api.kinds import Ref
+from helmspoke_core.api.kinds import HELM_RELEASE, HELM_RELEASE_SET, Kind, Ref
 from helmspoke_core.faults import UserError
 from helmspoke_core.fleet.changes import watch_objects
+from helmspoke_core.fleet.health import why_unreported
 from helmspoke_core.fleet.objects import HubObject
-from helmspoke_core.fleet.reader import blocker_chain
+from helmspoke_core.fleet.reader import blocker_chain, degraded_in
 from helmspoke_core.kube.client import Kube
 
 _EXPLAINED = 5
@@ -25,44 +26,57 @@ async def wait_for(
     kube: Kube, items: Sequence[HubObject], goal: Goal, timeout: timedelta
 ) -> Outcome:
     """Wait until all objects meet the goal at the same time, one never can, or time runs out."""
-    waiter = Waiter(items, goal)
+    sets = [item for item in items if goal.healthy and item.kind == HELM_RELEASE_SET]
+    lists = await asyncio.gather(*map(hub_client.HubReader(kube).children_of, sets))
+    children = [child for listed in lists for child in listed]
+    waiter = Waiter(items, goal, children)
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(timeout.total_seconds()):
             if waiter.outcome() is None:
-                await _follow(kube, items, waiter)
+                kinds = {item.kind for item in items} | ({HELM_RELEASE} if sets else set())
+                await _follow(kube, [*items, *children], kinds, waiter, goal)
     outcome = waiter.outcome()
     if outcome is Outcome.DONE:
         print_lines(_reached(item, goal) for item in waiter.latest.values())
         return outcome
+    if outcome is Outcome.NO_HEALTH:
+        item = waiter.at_fault(outcome)[0]
+        raise UserError(f"{why_unreported(item, waiter.children_of(item.ref))}, or use --for=ready")
     outcome = outcome or Outcome.TIMED_OUT
     await _explain(kube, waiter.at_fault(outcome), outcome, goal)
     return outcome
 
 
-async def _follow(kube: Kube, items: Sequence[HubObject], waiter: Waiter) -> None:
+async def _follow(
+    kube: Kube, items: Sequence[HubObject], kinds: set[Kind], waiter: Waiter, goal: Goal
+) -> None:
     namespaces = {item.meta.key.namespace for item in items} - {""}
     scope = namespaces.pop() if len(namespaces) == 1 else ""
     said: dict[Ref, str] = {}
-    changes = watch_objects(kube, items, (item.kind for item in items), scope)
+    changes = watch_objects(kube, items, kinds, scope)
     async with contextlib.aclosing(changes):
         async for item in changes:
             awaited = waiter.take(item)
             if waiter.outcome() is not None:
                 return
-            news = _news(item)
+            news = _news(item, goal)
             if awaited and said.get(item.ref) != news:
                 said[item.ref] = news
                 print_lines([[Span(f"{item.ref}: {news}", "dim")]], err=True)
 
 
-def _news(item: HubObject) -> str:
+def _news(item: HubObject, goal: Goal) -> str:
     if item.request_pending and item.ready.holds:
         return "the request has not been handled yet"
-    return f"{item.state}: {formatting.brief(item.ready.message)}"
+    if goal.healthy and item.ready.holds and item.health:
+        return f"Ready, but not healthy: {formatting.brief(item.health.message)}"
+    attempt = f", attempt {item.attempts.attempt}" if item.attempts else ""
+    return f"{item.state}{attempt}: {formatting.brief(item.ready.message)}"
 
 
 def _reached(item: HubObject, goal: Goal) -> Line:
-    state = "deleted" if goal.deleted else f"{item.ready.type} at generation {item.meta.generation}"
+    reached = "Ready and healthy" if goal.healthy else item.ready.type
+    state = "deleted" if goal.deleted else f"{reached} at generation {item.meta.generation}"
     return [Span("✓", "green"), f" {item.ref} is {state}"]
 
 
@@ -84,6 +98,7 @@ async def _explain(kube: Kube, items: Sequence[HubObject], outcome: Outcome, goa
         async with asyncio.timeout(_EXPLAINING_SECONDS):
             for item in items[:_EXPLAINED]:
                 chain = await blocker_chain(reader, await reader.get(item.ref))
-                print_lines(["", *explanation(chain, datetime.now(UTC))], err=True)
+                degraded = await degraded_in(reader, chain[0])
+                print_lines(["", *explanation(chain, datetime.now(UTC), degraded)], err=True)
     except (UserError, TimeoutError) as error:
         print_lines([f"The hub can't be asked why: {str(error) or 'it does not answer'}"], err=True)

@@ -1,18 +1,21 @@
 """Decides whether a wait is over, and how it ended. It does no I/O."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 
-from helmspoke_core.api.kinds import Ref
+from helmspoke_core.api.kinds import HELM_RELEASE_SET, Ref
+from helmspoke_core.fleet.health import is_healthy, why_unreported
 from helmspoke_core.fleet.objects import HubObject
 from helmspoke_core.reasons import ClientReason, reason_info
 
 
 class Outcome(IntEnum):
-    """How a wait ended. Each value is the exit code; 1 is for errors, and 2 for wrong usage."""
+    """How a wait ended. Each value is the exit code; 2 is for wrong usage."""
 
     DONE = 0
+    NO_HEALTH = 1
+    """An object reports no health, so it is an error to wait for that."""
     FAILED = 3
     TIMED_OUT = 4
     SUPERSEDED = 5
@@ -25,10 +28,16 @@ class Goal:
     deleted: bool = False
     generation: int | None = None
     fail_fast: bool = False
+    healthy: bool = False
 
 
-def judge(goal: Goal, first: HubObject, now: HubObject) -> Outcome | None:
-    """The outcome for one object, or None to keep waiting. `first` is how the wait found it."""
+def judge(
+    goal: Goal, first: HubObject, now: HubObject, children: Collection[HubObject] = ()
+) -> Outcome | None:
+    """The outcome for one object, or None to keep waiting. `first` is how the wait found it.
+
+    `children` are those of a set. They matter only to a wait for health.
+    """
     gone = now.ready.reason == ClientReason.NOT_FOUND or now.meta.uid != first.meta.uid
     if goal.deleted:
         return Outcome.DONE if gone else None
@@ -40,31 +49,46 @@ def judge(goal: Goal, first: HubObject, now: HubObject) -> Outcome | None:
         return None
     if now.request_pending and not reason_info(now.ready.reason).blocks_requests:
         return None
+    if goal.healthy and why_unreported(now, children):
+        return Outcome.NO_HEALTH
     if now.ready.holds:
-        return Outcome.DONE
+        if not goal.healthy or is_healthy(now, children):
+            return Outcome.DONE
+        return Outcome.FAILED if goal.fail_fast and now.degraded else None
     return Outcome.FAILED if now.stalled or (goal.fail_fast and now.failing) else None
 
 
 class Waiter:
     """The state of a wait for several objects. One that stops being Ready is awaited again."""
 
-    def __init__(self, items: Sequence[HubObject], goal: Goal) -> None:
+    def __init__(
+        self, items: Sequence[HubObject], goal: Goal, children: Sequence[HubObject] = ()
+    ) -> None:
         self._goal = goal
         self._first = {item.ref: item for item in items}
         self._open: dict[Ref, Outcome | None] = {}
         self.latest: dict[Ref, HubObject] = {}
+        self._children: dict[Ref, dict[Ref, HubObject]] = {
+            item.ref: {} for item in items if goal.healthy and item.kind == HELM_RELEASE_SET
+        }
+        for child in children:
+            self._file_under_its_set(child)
         for item in items:
-            self.take(item)
+            self.latest[item.ref] = item
+            self._judge(item.ref)
 
     def take(self, item: HubObject) -> bool:
         """Record a new version of an object, and return whether the object is still awaited."""
+        for release_set in self._file_under_its_set(item):
+            self._judge(release_set)
         if item.ref not in self._first:
             return False
         self.latest[item.ref] = item
-        self._open[item.ref] = judge(self._goal, self._first[item.ref], item)
-        if self._open[item.ref] is Outcome.DONE:
-            del self._open[item.ref]
+        self._judge(item.ref)
         return item.ref in self._open
+
+    def children_of(self, ref: Ref) -> Collection[HubObject]:
+        return self._children.get(ref, {}).values()
 
     def outcome(self) -> Outcome | None:
         return next(filter(None, self._open.values()), None) if self._open else Outcome.DONE
@@ -73,3 +97,17 @@ class Waiter:
         """The objects that caused this outcome."""
         blamed = None if outcome is Outcome.TIMED_OUT else outcome
         return [self.latest[ref] for ref, own in self._open.items() if own is blamed]
+
+    def _judge(self, ref: Ref) -> None:
+        first, now = self._first[ref], self.latest[ref]
+        self._open[ref] = judge(self._goal, first, now, self.children_of(ref))
+        if self._open[ref] is Outcome.DONE:
+            del self._open[ref]
+
+    def _file_under_its_set(self, item: HubObject) -> set[Ref]:
+        """Returns the awaited sets that the object is a child of, or has been until now."""
+        changed = {ref for ref, known in self._children.items() if known.pop(item.ref, None)}
+        if item.parent and item.parent in self._children:
+            self._children[item.parent][item.ref] = item
+            changed.add(item.parent)
+        return changed

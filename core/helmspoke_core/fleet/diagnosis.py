@@ -15,6 +15,7 @@ from helmspoke_core.api.kinds import (
     Ref,
 )
 from helmspoke_core.faults import Reason
+from helmspoke_core.fleet.health import needs_health_of
 from helmspoke_core.fleet.objects import HubObject, command_argument
 from helmspoke_core.reasons import reason_info
 
@@ -70,16 +71,33 @@ def blocker(
     worst_first = sorted(
         (child for child in children if _waits_for(subject, child)),
         key=lambda child: (
-            child.ready.reason != subject.ready.reason,
+            child.cause.reason != subject.ready.reason,
             not _is_updated(subject, child),
-            not child.failing,
+            not child.troubled,
         ),
     )
-    unready = (each for each in (*blocking, *worst_first) if not each.ready.holds)
+    if failed := [failure["cluster"] for failure in subject.blocking_failures]:
+        by_cluster = {child.cluster: child for child in worst_first}
+        worst_first = [by_cluster[cluster] for cluster in failed if cluster in by_cluster]
+    unready = (
+        each
+        for each in (*blocking, *worst_first)
+        if not each.ready.holds or blocks_by_health(subject, each)
+    )
     # These can block although they are Ready: a set that still lacks an offline cluster, and a
     # child that is on an earlier set revision.
     in_sets = (e for e in suspected if e.ref == awaited and (e.parent or suspects_children(e)))
     return next(unready, None) or next(in_sets, None)
+
+
+def blocks_by_health(subject: HubObject, other: HubObject) -> bool:
+    """Whether `other` is Ready, and blocks `subject` because it is degraded."""
+    if not (other.ready.holds and other.degraded):
+        return False
+    if other.parent == subject.ref:
+        return any(failure["cluster"] == other.cluster for failure in subject.blocking_failures)
+    is_awaited = subject.ready.reason == Reason.DEPENDENCY_NOT_READY
+    return is_awaited and other.ref == subject.waiting_for and needs_health_of(subject, other.ref)
 
 
 def _waits_for(release_set: HubObject, child: HubObject) -> bool:
@@ -113,7 +131,7 @@ class Retry(Enum):
     """When an object is next tried again."""
 
     NOT_NEEDED = auto()
-    """It has not failed: it is Ready, waiting, suspended or paused."""
+    """It has not failed: it is Ready, waiting, suspended or paused. Or a retry is running."""
     NEVER = auto()
     """It is stalled."""
     SCHEDULED = auto()
@@ -136,13 +154,13 @@ def next_retry(cause: HubObject) -> Retry:
 
 
 def remedy(cause: HubObject) -> str | None:
-    """What to do about the object at the end of a chain of blockers. None if it is Ready."""
-    if cause.ready.holds:
+    """What to do about the object at the end of a chain of blockers. None if all is well."""
+    if cause.cause.holds:
         return None
     to_edit = cause.parent or cause.ref  # A set would undo an edit to its child.
     kind, key = CUSTOM_KINDS[to_edit.kind], to_edit.key
     scope = f"-n {key.namespace} " if key.namespace else ""
-    reason, adopt = (cause.stalled or cause.ready).reason, '{"spec":{"adopt":true}}'
+    reason, adopt = (cause.stalled or cause.cause).reason, '{"spec":{"adopt":true}}'
     if cause.kind == HELM_RELEASE_SET and reason == Reason.SUSPENDED:
         reason = Reason.TEMPLATE_ERROR  # The template has `suspend`, which `resume` can't undo.
     return reason_info(reason).advice.format(

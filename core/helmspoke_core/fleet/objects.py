@@ -20,12 +20,15 @@ from helmspoke_core.api.references import Dependencies, dependencies_in, members
 from helmspoke_core.api.release import Dependency, ValuesFrom
 from helmspoke_core.api.status import (
     CONNECTED,
+    HEALTHY,
     READY,
     STALLED,
     Condition,
+    Failing,
     counts_as_ready,
     current_condition,
 )
+from helmspoke_core.faults import Reason
 from helmspoke_core.reasons import ClientReason, reason_info
 
 _DEPENDENCY_KINDS = (HELM_RELEASE.name, HELM_RELEASE_SET.name)
@@ -90,6 +93,11 @@ class HubObject:
         return self.body.get("status") or {}
 
     @property
+    def release_spec(self) -> Json:
+        """A release's spec, or the one in a set's template."""
+        return self.spec.get("template", {}).get("spec") or self.spec
+
+    @property
     def cluster(self) -> str:
         """The name of a release's cluster. It is empty for any other kind."""
         return str(self.spec.get("cluster", ""))
@@ -133,7 +141,81 @@ class HubObject:
     @property
     def state(self) -> str:
         """One word for its readiness: `Ready`, `Connected`, or the reason why it is not."""
-        return self.ready.type if self.ready.holds else self.ready.reason
+        return self.ready.type if self.ready.holds else self.cause.reason
+
+    @cached_property
+    def cause(self) -> Condition:
+        """The condition that best explains its state. That is `ready`, except in two cases.
+
+        During a retry it is the last failure. If it is Ready and degraded, it is `health`.
+        """
+        if self.ready.holds:
+            return self.health if self.health and self.degraded else self.ready
+        retrying = self.ready.reason in (Reason.PROGRESSING, Reason.PROGRESSING_WITH_RETRY)
+        if not (retrying and self.attempts):
+            return self.ready
+        return Condition(
+            type=READY,
+            status="False",
+            reason=self.attempts.reason,
+            message=self.attempts.message,
+            last_transition_time=self.attempts.since,
+        )
+
+    @cached_property
+    def attempts(self) -> Failing | None:
+        """The failed attempts that keep it from being Ready. For a set: those of one cluster."""
+        if self.ready.holds or self.meta.deleting:
+            return None
+        if self.kind == HELM_RELEASE_SET:
+            first = next(iter(self.blocking_failures), {})
+            return Failing.model_validate(first) if {"since", "attempt"} <= first.keys() else None
+        # After an edit, status keeps the failures of the old spec until the agent reports again.
+        is_current = self.status.get("lastAttemptedGeneration") == self.meta.generation
+        if not (is_current and "failing" in self.status):
+            return None
+        failing = Failing.model_validate(self.status["failing"])
+        return failing if failing.explains(self.ready) else None
+
+    @property
+    def blocking_failures(self) -> list[Json]:
+        """The entries of a set's `status.failures` that its Ready condition is about."""
+        status, reason = self.status, self.ready.reason
+        failures = status.get("failures", ())
+        if reason != Reason.ROLLOUT_FAILED:
+            return [each for each in failures if each["reason"] == reason]
+        return [
+            each
+            for each in failures
+            if each.get("revision") in (None, status.get("revision"))
+            and each["cluster"] not in status.get("failingBefore", ())
+        ]
+
+    @cached_property
+    def health(self) -> Condition | None:
+        """The Healthy condition for the current generation, or None if there is none.
+
+        A set has no such condition in its status, so this one is made from its counts.
+        """
+        if self.kind != HELM_RELEASE_SET:
+            return self.condition(HEALTHY)
+        status = self.status
+        disabled = self.release_spec.get("health", {}).get("disabled")
+        if disabled or "healthy" not in status or self.condition(READY) is None:
+            return None
+        healthy, total = status["healthy"], status.get("clusters", 0)
+        if degraded := status.get("degraded"):
+            message = f"Degraded on {degraded} of {total} clusters"
+            return Condition.of(HEALTHY, False, Reason.DEGRADED, message)
+        message = f"Healthy on {healthy} of {total} clusters"
+        if healthy >= max(total - status.get("offline", 0) - status.get("suspended", 0), 1):
+            return Condition.of(HEALTHY, True, Reason.WORKLOADS_READY, message)
+        return Condition.of(HEALTHY, None, Reason.PROGRESSING, message)
+
+    @property
+    def degraded(self) -> bool:
+        """Whether its workloads are known to be unhealthy. It can be Ready all the same."""
+        return self.health is not None and self.health.status == "False"
 
     @property
     def counts_as_ready(self) -> bool:
@@ -150,6 +232,11 @@ class HubObject:
     def failing(self) -> bool:
         """Whether it is not Ready for a reason other than work in progress or waiting."""
         return self.ready.status == "False" and not reason_info(self.ready.reason).waiting
+
+    @property
+    def troubled(self) -> bool:
+        """Whether it is failing, is retrying after a failure, or is Ready but degraded."""
+        return self.cause.status == "False" and not reason_info(self.cause.reason).waiting
 
     @property
     def request_pending(self) -> bool:
@@ -171,7 +258,7 @@ class HubObject:
         A dependency that a template names with a variable is left out, because it differs from
         cluster to cluster. The set's children have it.
         """
-        spec = self.spec.get("template", {}).get("spec") or self.spec
+        spec = self.release_spec
         # The entries are not validated: they may have variables, or fields of a newer version.
         found = dependencies_in(
             (Dependency.model_construct(**entry) for entry in spec.get("dependsOn", ())),

@@ -3,8 +3,9 @@
 from collections.abc import Collection, Iterable, Sequence
 from typing import Protocol
 
-from helmspoke_core.api.kinds import Ref
+from helmspoke_core.api.kinds import HELM_RELEASE_SET, Ref
 from helmspoke_core.fleet import diagnosis
+from helmspoke_core.fleet.health import degraded_children
 from helmspoke_core.fleet.objects import HubObject
 
 
@@ -25,7 +26,7 @@ class ObjectReader(Protocol):
 async def blocker_chain(reader: ObjectReader, subject: HubObject) -> list[HubObject]:
     """`subject`, the object that blocks it, and so on. The last one is the root cause."""
     if subject.ready.holds:
-        return [subject]
+        return [subject, *(await degraded_in(reader, subject))[:1]]
     links, last = {subject.ref: subject}, subject
     while True:
         suspected = await reader.look_up(diagnosis.suspects(last))
@@ -33,11 +34,20 @@ async def blocker_chain(reader: ObjectReader, subject: HubObject) -> list[HubObj
         blocker = diagnosis.blocker(last, suspected, children)
         if blocker is None or blocker.ref in links:
             break
+        if diagnosis.blocks_by_health(last, blocker):
+            return [*links.values(), *await blocker_chain(reader, blocker)]
         last = links[blocker.ref] = blocker
     chain = list(links.values())
     while chain[-1].ready.holds:  # A Ready object is shown only if it leads to one that isn't.
         chain.pop()
     return chain
+
+
+async def degraded_in(reader: ObjectReader, subject: HubObject) -> list[HubObject]:
+    """A set's degraded children. Any other kind has none."""
+    if subject.kind != HELM_RELEASE_SET or not subject.degraded:
+        return []
+    return degraded_children(subject, await reader.children_of(subject))
 
 
 async def with_dependencies(reader: ObjectReader, objects: Iterable[HubObject]) -> list[HubObject]:

@@ -1,4 +1,4 @@
-"""`helmspoke wait`: waits until objects are Ready or deleted."""
+"""`helmspoke wait`: waits until objects are Ready, healthy or deleted."""
 
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 def wait(
     names: Names = None,
     until: Annotated[
-        Literal["ready", "delete"],
+        Literal["ready", "healthy", "delete"],
         typer.Option("--for", case_sensitive=False, help="What to wait for."),
     ] = "ready",
     timeout: Timeout = TEN_MINUTES,
@@ -49,21 +49,24 @@ def wait(
 ) -> None:
     """Wait until releases or sets are Ready for their current spec.
 
-    For a cluster, wait until it is connected.
+    With --for=healthy, their workloads must be healthy too. For a cluster, wait until it is
+    connected.
 
     Exits with 0 once they are, 3 if one has failed, 4 on a timeout, and 5 if --generation is past.
     """
     from helmspoke_cli.operate import hub_client
-    from helmspoke_cli.operate.selection import WITH_STATUS, Selection
+    from helmspoke_cli.operate.selection import DEPLOYABLE, WITH_STATUS, Selection
     from helmspoke_cli.operate.wait_loop import wait_for
     from helmspoke_cli.operate.wait_outcome import Goal
 
     selection = Selection.of(
         names, namespace, all_namespaces, selector, cluster, everything=everything
     ).within(WITH_STATUS, NO_STATUS)
-    goal = Goal(until == "delete", generation, fail_fast)
+    goal = Goal(until == "delete", generation, fail_fast, healthy=until == "healthy")
+    if goal.healthy:
+        selection.within(DEPLOYABLE, "has no health: wait for its releases, with --cluster")
     if generation and (len(selection.names) != 1 or goal.deleted):
-        raise UserError("--generation is for one name, and for --for=ready")
+        raise UserError("--generation is for one name, and not for --for=delete")
 
     async def work(kube: "Kube") -> int:
         if goal.deleted:

@@ -1,6 +1,5 @@
 """`helmspoke why`: follows what an object waits for, to the root cause."""
 
-from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,7 +11,6 @@ from helmspoke_cli.output import Format, print_document, print_lines
 from helmspoke_core.faults import UserError
 
 if TYPE_CHECKING:
-    from helmspoke_core.fleet.objects import HubObject
     from helmspoke_core.kube.client import Kube
 
 
@@ -26,7 +24,7 @@ def why(
     kubeconfig: Kubeconfig = None,
     context: Context = None,
 ) -> None:
-    """Say why a release, set or cluster is not Ready.
+    """Say why a release, set or cluster is not Ready, or not healthy.
 
     Follows what it waits for, across clusters, to the first blocker.
     """
@@ -34,23 +32,26 @@ def why(
     from helmspoke_cli.operate.selection import WITH_STATUS, Selection
     from helmspoke_cli.operate.views import explanation
     from helmspoke_core.api.kinds import HELM_RELEASE
-    from helmspoke_core.fleet.reader import blocker_chain
+    from helmspoke_core.fleet.reader import blocker_chain, degraded_in
 
     selection = Selection.of(names, namespace, everything=False) if names else None
     if selection is None or len(selection.names) != 1:
         raise UserError("name one release, set or cluster. `helmspoke get --by-reason` shows many")
     selection.within(WITH_STATUS, NO_STATUS)
 
-    async def work(kube: "Kube") -> Sequence["HubObject"]:
+    async def work(kube: "Kube") -> None:
         (item,) = await hub_client.select(kube, selection)
         if values and item.kind != HELM_RELEASE:
             raise UserError(f"--values is for one release, and {item.ref} is not one")
-        return await blocker_chain(hub_client.HubReader(kube), item)
+        reader = hub_client.HubReader(kube)
+        chain, degraded = await blocker_chain(reader, item), await degraded_in(reader, item)
+        if output is not Format.TABLE:
+            print_document(
+                explanation.document(chain, with_values=values, degraded=degraded), output
+            )
+            return
+        print_lines(explanation.explanation(chain, datetime.now(UTC), degraded))
+        if values:
+            print_lines(explanation.values(item))
 
-    chain = on_cluster(kubeconfig, context, work)
-    if output is not Format.TABLE:
-        print_document(explanation.document(chain, with_values=values), output)
-        return
-    print_lines(explanation.explanation(chain, datetime.now(UTC)))
-    if values:
-        print_lines(explanation.values(chain[0]))
+    on_cluster(kubeconfig, context, work)

@@ -4,9 +4,17 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 from helmspoke_cli.operate.views import formatting, tables
-from helmspoke_cli.output import Line, Span, table
+from helmspoke_cli.output import Cell, Line, Span, table
 from helmspoke_core.api.base import Json
-from helmspoke_core.api.status import AGENT_OUTDATED, DRIFTED, INPUTS_STALE, MOST_ORIGIN_KEYS
+from helmspoke_core.api.kinds import HELM_RELEASE
+from helmspoke_core.api.status import (
+    AGENT_OUTDATED,
+    DRIFTED,
+    INPUTS_STALE,
+    MOST_ORIGIN_KEYS,
+    Condition,
+)
+from helmspoke_core.faults import Reason
 from helmspoke_core.fleet.diagnosis import Retry, next_retry, remedy
 from helmspoke_core.fleet.objects import HubObject
 from helmspoke_core.fleet.summaries import has_all_origins, value_origins
@@ -20,38 +28,65 @@ _RETRY_TEXTS = {
 }
 
 
-def explanation(chain: Sequence[HubObject], now: datetime) -> Iterator[Line]:
-    """The lines of `why`. `chain` runs from the object that was asked about to the root cause."""
+def explanation(
+    chain: Sequence[HubObject], now: datetime, degraded: Sequence[HubObject] = ()
+) -> Iterator[Line]:
+    """The lines of `why`. `chain` runs from the object that was asked about to the root cause.
+
+    If that object is a set, `degraded` has its degraded children.
+    """
     subject, cause = chain[0], chain[-1]
     for depth, item in enumerate(chain):
         yield _link(item, depth, now)
     yield ""
-    ready = cause.ready
-    yield from _field("Status" if ready.holds else "Cause", *ready.message.splitlines())
-    if cause.stalled and cause.stalled.message != ready.message:
+    shown = cause.cause
+    yield from _field("Status" if shown.holds else "Cause", *shown.message.splitlines())
+    if cause.stalled and cause.stalled.message != shown.message:
         yield from _field("Stalled", cause.stalled.message)
-    if since := ready.last_transition_time:
+    if since := cause.attempts.since if cause.attempts else shown.last_transition_time:
         yield from _field("Since", f"{since}, {formatting.age(since, now)} ago")
+    if cause.attempts and cause.ready.reason == Reason.PROGRESSING:
+        yield from _field("Now", *cause.ready.message.splitlines())
+    if cause is not subject:
+        yield from _health(cause, shown)
     yield from _field("Next retry", _next_retry(cause, now))
     yield from _field("Remedy", remedy(cause) or "")
-    if facts := list(_facts(subject)):
+    if facts := [*_health(subject, shown), *_facts(subject)]:
         if subject is not cause:
             yield from ("", f"{subject.ref}:")
         yield from facts
-    yield from tables.waves(subject)
+    yield from tables.waves(subject, now)
+    yield from tables.degraded(degraded, now)
 
 
 def _link(item: HubObject, depth: int, now: datetime) -> Line:
-    since = formatting.age(item.ready.last_transition_time, now)
     return [
         Span(f"{'   ' * (depth - 1)}└─ " if depth else "", "dim"),
         formatting.mark(item),
         Span(f" {item.ref}", "bold"),
         f" {formatting.place(item)}".rstrip() + ": ",
-        Span(item.state, formatting.colour(item)),
-        f" for {since}" if since else "",
+        *_state_and_age(item, now),
         "".join(f" ({flag})" for flag in formatting.flags(item)),
     ]
+
+
+def _state_and_age(item: HubObject, now: datetime) -> list[Cell]:
+    if item.attempts is None:
+        since = formatting.age(item.cause.last_transition_time, now)
+        return [formatting.state(item), f" for {since}" if since else ""]
+    attempts = Span(formatting.attempts(item.attempts, now), "red")
+    # For example, a set is RolloutFailed, or a failed upgrade was followed by a rollback.
+    same = item.state == item.attempts.reason
+    return [attempts] if same else [formatting.state(item), " after ", attempts]
+
+
+def _health(item: HubObject, shown: Condition) -> Iterator[Line]:
+    """The object's health, unless that is the cause which was already shown."""
+    health = item.health
+    if health and health is not shown and health.reason != Reason.CLUSTER_OFFLINE:
+        words = {"True": "", "False": f"{health.reason}: ", "Unknown": "Unknown: "}
+        prefix = words[health.status] if item.kind == HELM_RELEASE else ""
+        yield from _field("Health", *f"{prefix}{health.message}".splitlines())
 
 
 def _next_retry(cause: HubObject, now: datetime) -> str:
@@ -120,10 +155,16 @@ def values(release: HubObject) -> Iterator[Line]:
         yield [Span(f"Inputs may set more keys: status holds only {MOST_ORIGIN_KEYS}.", "dim")]
 
 
-def document(chain: Sequence[HubObject], *, with_values: bool) -> Json:
+def document(
+    chain: Sequence[HubObject], *, with_values: bool, degraded: Sequence[HubObject] = ()
+) -> Json:
     subject, cause = chain[0], chain[-1]
     return {
         "ready": subject.ready.holds,
+        "healthy": {"True": True, "False": False}.get(subject.health.status)
+        if subject.health
+        else None,
+        "degradedClusters": [child.cluster for child in degraded],
         "chain": [summary(item) for item in chain],
         "stalled": cause.stalled is not None,
         "nextRetry": cause.status.get("nextRetry"),
@@ -141,4 +182,12 @@ def summary(item: HubObject) -> Json:
         "reason": item.ready.reason,
         "message": item.ready.message,
         "since": item.ready.last_transition_time,
+        "failing": item.attempts and item.attempts.as_json(),
+        "health": item.health
+        and {
+            "status": item.health.status,
+            "reason": item.health.reason,
+            "message": item.health.message,
+            "since": item.health.last_transition_time,
+        },
     }

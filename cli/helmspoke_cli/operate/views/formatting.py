@@ -4,9 +4,11 @@ from datetime import datetime
 
 from helmspoke_cli.output import Span
 from helmspoke_core.api.kinds import HELM_RELEASE_SET
+from helmspoke_core.api.status import Condition, Failing
 from helmspoke_core.fleet.objects import HubObject
 
 _UNITS = (("d", 86400), ("h", 3600), ("m", 60))
+_STATUS_COLOURS = {"True": "green", "False": "red", "Unknown": "yellow"}
 _MARKS = {"green": "✓", "red": "✗", "yellow": "…"}
 
 
@@ -21,7 +23,23 @@ def age(timestamp: str | None, now: datetime) -> str:
 
 
 def colour(item: HubObject) -> str:
-    return "green" if item.ready.holds else "red" if item.failing else "yellow"
+    return "green" if item.cause.holds else "red" if item.troubled else "yellow"
+
+
+def status_cell(condition: Condition | None) -> Span:
+    """`True`, `False` or `Unknown`, in its colour. It is empty if there is no such condition."""
+    return Span(condition.status, _STATUS_COLOURS[condition.status]) if condition else Span("")
+
+
+def state(item: HubObject) -> Span:
+    """The object's `state`. For one that is Ready, it also says whether it is degraded."""
+    but = f", but {item.cause.reason}" if item.ready.holds and item.degraded else ""
+    return Span(item.state + but, colour(item))
+
+
+def attempts(failing: Failing, now: datetime) -> str:
+    """A phrase such as `InstallFailed, attempt 3, failing for 12m`."""
+    return f"{failing.reason}, attempt {failing.attempt}, failing for {age(failing.since, now)}"
 
 
 def mark(item: HubObject) -> Span:

@@ -69,7 +69,7 @@ def _node(item: HubObject, namespace: str, branch: _Branch, again: str) -> Line:
         formatting.mark(item),
         Span(f" {_name(item.ref, namespace)}", "bold"),
         f" {formatting.place(item)}".rstrip() + ": ",
-        Span(item.state, formatting.colour(item)),
+        formatting.state(item),
         Span("".join(f" ({remark})" for remark in remarks), "dim"),
     ]
 
@@ -87,7 +87,7 @@ def _label(edge: Edge) -> str:
 
 def _caption(item: HubObject, namespace: str) -> list[str]:
     """The lines of a node's box. They have only names and reasons, which need no escaping."""
-    reason = "".join(filter(str.isalnum, item.state))
+    reason = "".join(filter(str.isalnum, item.cause.reason if item.troubled else item.state))
     return list(filter(None, [_name(item.ref, namespace), formatting.place(item), reason]))
 
 

@@ -57,10 +57,12 @@ class Listing:
     def _visible(self, item: HubObject) -> object:
         """The part of an object that the output shows. A change elsewhere prints nothing."""
         if self._by_reason:
-            return item.state
+            return item.state, item.degraded
         if self._form is not Format.TABLE:
             return item.meta.resource_version
-        return tables.row(item, _ANY_TIME), self._selection.names and list(tables.waves(item))
+        return tables.row(item, _ANY_TIME), self._selection.names and list(
+            tables.waves(item, _ANY_TIME)
+        )
 
     def _each(self, items: Sequence[HubObject], now: datetime) -> Iterator[Line]:
         if self._form is not Format.TABLE:
@@ -70,14 +72,14 @@ class Listing:
         everywhere = self._selection.namespace == ""
         yield from self._tables.lines(tables.row(i, now, namespaces=everywhere) for i in items)
         for item in items if self._selection.names else ():
-            if details := list(tables.waves(item)):
+            if details := list(tables.waves(item, now)):
                 yield from (*details, *[""] * self._watch)
                 self._tables = tables.Tables()
 
     def _summary(self, now: datetime) -> Iterator[Line]:
         items = self._items.values()
         if self._form is not Format.TABLE:
-            groups = group_by_state(items).items()
+            groups = group_by_state(items, with_degraded=True).items()
             yield from self._document({reason: [str(i.ref) for i in g] for reason, g in groups})
         elif items:
             yield from tables.reasons(items, now, namespaces=self._selection.namespace == "")

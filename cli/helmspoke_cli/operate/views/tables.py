@@ -8,13 +8,16 @@ from helmspoke_cli.operate.views import formatting
 from helmspoke_cli.output import Cell, Columns, Line, Span, table
 from helmspoke_core.api.base import Json
 from helmspoke_core.api.kinds import HELM_RELEASE, HELM_RELEASE_SET, TARGET_CLUSTER
+from helmspoke_core.api.status import READY
+from helmspoke_core.faults import Reason
 from helmspoke_core.fleet.objects import HubObject
 from helmspoke_core.fleet.summaries import group_by_state
 
 Row = dict[str, Cell]
 
-_COUNTS = ("updated", "ready", "failed", "offline", "suspended")
+_COUNTS = ("updated", "ready", "failed", "offline", "suspended", "healthy", "degraded")
 _EXAMPLES = 3
+_DEGRADED_LISTED = 10
 
 
 def row(item: HubObject, now: datetime, *, namespaces: bool = False) -> Row:
@@ -23,11 +26,14 @@ def row(item: HubObject, now: datetime, *, namespaces: bool = False) -> Row:
     names: Row = {"NAMESPACE": key.namespace} if namespaces and key.namespace else {}
     names["NAME"] = key.name
     age = formatting.age(item.body["metadata"].get("creationTimestamp"), now)
-    ready, colour = item.ready, formatting.colour(item)
-    message = "".join(f"({flag}) " for flag in formatting.flags(item)) + formatting.brief(
-        ready.message
-    )
-    verdict: Row = {"READY": Span(ready.status, colour), "REASON": Span(ready.reason, colour)}
+    ready = item.ready
+    colour = "green" if ready.holds else formatting.colour(item)
+    message = "".join(f"({flag}) " for flag in formatting.flags(item)) + _message(item, now)
+    verdict: Row = {
+        "READY": Span(ready.status, colour),
+        "REASON": Span(ready.reason if ready.holds else item.state, colour),
+        "HEALTHY": _health(item),
+    }
     if item.kind == HELM_RELEASE:
         return names | _release(item) | verdict | {"AGE": age, "STATUS": message}
     if item.kind == HELM_RELEASE_SET:
@@ -37,6 +43,18 @@ def row(item: HubObject, now: datetime, *, namespaces: bool = False) -> Row:
         return names | connected | _cluster(item) | {"AGE": age, "STATUS": message}
     source = {"KIND": item.kind.name, "SUSPENDED": str(item.suspended), "AGE": age}
     return names | source | {"ADDRESS": item.ready.message if item.unread else _address(item.spec)}
+
+
+def _message(item: HubObject, now: datetime) -> str:
+    message = formatting.brief(item.cause.message)
+    return f"{formatting.attempts(item.attempts, now)}: {message}" if item.attempts else message
+
+
+def _health(item: HubObject) -> Span:
+    cell = formatting.status_cell(item.health)
+    if item.kind != HELM_RELEASE_SET or item.health is None:
+        return cell
+    return cell._replace(text=f"{item.status['healthy']}/{item.status.get('clusters', 0)}")
 
 
 def _release(item: HubObject) -> Row:
@@ -88,7 +106,7 @@ class Tables:
             self._heading = heading
 
 
-def waves(release_set: HubObject) -> Iterator[Line]:
+def waves(release_set: HubObject, now: datetime) -> Iterator[Line]:
     """The tables of a set's waves and failed clusters. For any other kind, there are no lines."""
     status = release_set.status if release_set.kind == HELM_RELEASE_SET else {}
     colours = {"Done": "green", "Pending": "dim"}
@@ -109,25 +127,50 @@ def waves(release_set: HubObject) -> Iterator[Line]:
         yield ""
         yield from table(
             ["CLUSTER", "REASON", "STATUS"],
-            (
-                [f["cluster"], Span(f["reason"], "red"), formatting.brief(f.get("message", ""))]
-                for f in failures
-            ),
+            ([f["cluster"], Span(f["reason"], "red"), _failure(f, now)] for f in failures),
         )
     if orphans := status.get("orphans"):
         yield from ("", f"No longer selected, and still running: {', '.join(orphans)}")
 
 
+def _failure(failure: Json, now: datetime) -> str:
+    message = formatting.brief(failure.get("message", ""))
+    if not (failure.get("attempt") and failure.get("since")):
+        return message
+    failing_for = formatting.age(failure["since"], now)
+    return f"Attempt {failure['attempt']}, failing for {failing_for}: {message}"
+
+
+def degraded(children: Sequence[HubObject], now: datetime) -> Iterator[Line]:
+    """The table of a set's degraded children. If there are none, there are no lines."""
+    rows: list[list[Cell]] = [
+        [
+            Span(child.cluster, "red"),
+            child.meta.key.name,
+            formatting.age(child.health.last_transition_time, now),
+            formatting.brief(child.health.message),
+        ]
+        for child in children[:_DEGRADED_LISTED]
+        if child.health
+    ]
+    if rows:
+        yield ""
+        yield from table(["DEGRADED", "RELEASE", "FOR", "STATUS"], rows)
+    if others := children[_DEGRADED_LISTED:]:
+        yield f"Also degraded: {', '.join(child.cluster for child in others)}"
+
+
 def reasons(items: Iterable[HubObject], now: datetime, *, namespaces: bool) -> Iterator[Line]:
     """The table of `get --by-reason`."""
     rows: list[list[Cell]] = []
-    for reason, group in group_by_state(items).items():
-        since = min(filter(None, (item.ready.last_transition_time for item in group)), default=None)
+    for reason, group in group_by_state(items, with_degraded=True).items():
+        since = min(filter(None, (_in_group_since(item, reason) for item in group)), default=None)
+        colour = {READY: "green", Reason.DEGRADED: "red"}.get(reason, formatting.colour(group[0]))
         names = [str(item.meta.key) if namespaces else item.meta.key.name for item in group]
         more = f" and {len(names) - _EXAMPLES} more" if len(names) > _EXAMPLES else ""
         rows.append(
             [
-                Span(reason, formatting.colour(group[0])),
+                Span(reason, colour),
                 str(len(group)),
                 str(len({item.cluster for item in group} - {""}) or ""),
                 formatting.age(since, now),
@@ -135,3 +178,9 @@ def reasons(items: Iterable[HubObject], now: datetime, *, namespaces: bool) -> I
             ]
         )
     return table(["REASON", "COUNT", "CLUSTERS", "LONGEST", "NAMES"], rows)
+
+
+def _in_group_since(item: HubObject, reason: str) -> str | None:
+    if reason != item.state and item.health:
+        return item.health.last_transition_time
+    return item.attempts.since if item.attempts else item.ready.last_transition_time
