@@ -18,7 +18,7 @@ FIX = "Remedy      Fix the chart, the values or the cluster"
 
 def third_attempt(reason="InstallFailed"):
     failing = {"since": SINCE, "attempt": 3, "reason": reason, "message": "It timed out"}
-    return {"failing": failing, "lastAttemptedGeneration": 1}
+    return {"failing": failing, "failures": 2, "lastAttemptedGeneration": 1}
 
 
 async def why(subject, *others):

@@ -181,7 +181,8 @@ class HubObject:
     def blocking_failures(self) -> list[Json]:
         """The entries of a set's `status.failures` that its Ready condition is about."""
         status, reason = self.status, self.ready.reason
-        failures = status.get("failures", ())
+        # A release has a field of that name too, which is a number.
+        failures = status.get("failures", ()) if self.kind == HELM_RELEASE_SET else ()
         if reason != Reason.ROLLOUT_FAILED:
             return [each for each in failures if each["reason"] == reason]
         return [
