@@ -29,7 +29,7 @@ from helmspoke_core.kube.cache import parse_resource
 from helmspoke_core.kube.client import connect
 from helmspoke_core.kube.data import read_data
 from helmspoke_core.token import Token
-from helmspoke_helm.storage.history import read_records
+from helmspoke_helm.storage.history import HistoryReader
 from helmspoke_helm.storage.objects import ObjectStorage
 from helmspoke_hub.assignment.output_copies import producer_of
 from helmspoke_hub.pki.digest_key import load_digest_key
@@ -125,7 +125,7 @@ async def test_a_helm_revision_is_still_known_as_ours_by_its_labels(fleet, kube)
         fleet.east.create(sample(name))
 
     owner = await read_owner(SimpleNamespace(kube=kube, release=Key(fleet.namespace, "web")))
-    [record] = await read_records(ObjectStorage(kube, SECRET), fleet.namespace, "web")
+    [record] = await HistoryReader(ObjectStorage(kube, SECRET), fleet.namespace, "web").needed()
 
     assert fingerprint_of(record, owner) == record.labels["helmspoke.io/inputs"]
     assert may_hold_secrets(record)

@@ -16,6 +16,7 @@ from helmspoke_core.cel import Evaluator
 from helmspoke_core.kube.client import Kube
 from helmspoke_helm.manifests import ObjectRef
 from helmspoke_helm.storage.drivers import Drivers
+from helmspoke_helm.storage.history import History, HistoryReader
 from helmspoke_helm.storage.record import Place, Record, Storage
 
 _REQUESTS_AT_ONCE = 6
@@ -69,10 +70,20 @@ class Target:
     def storage(self, place: Place | None = None) -> Storage:
         return self.cluster.drivers.open(self.kube, (place or self.history_place).driver)
 
-    async def history(self, place: Place | None = None, *, whole: bool = False) -> list[Record]:
-        """Helm's records of the release, newest first."""
+    async def history(self, place: Place | None = None) -> History:
+        """Helm's records of the release, newest first. Only the needed ones are read."""
         place = place or self.history_place
-        return await self.cluster.drivers.history(self.kube, place, self.release, whole=whole)
+        return await self.cluster.drivers.history(self.kube, place, self.release)
+
+    def history_reader(self, place: Place | None = None) -> HistoryReader:
+        return self.cluster.drivers.reader(
+            self.kube, place or self.history_place, self.release.name
+        )
+
+    async def newest_record(self) -> Record | None:
+        """Helm's newest record of the release. No other is read."""
+        record = await self.history_reader().newest()
+        return record if record and record.key == self.release else None
 
     async def get(self, ref: ObjectRef) -> Json | None:
         """The live object, or None if it or its kind does not exist."""

@@ -55,9 +55,9 @@ async def describe_unready(target: Target, *, only_if_failed: bool = False) -> s
     """
     try:
         async with asyncio.timeout(_TIMEOUT_SECONDS):
-            history = await target.history()
-            if history and (history[0].status == "failed" or not only_if_failed):
-                return await _describe_objects(target, history[0])
+            latest = await target.newest_record()
+            if latest and (latest.status == "failed" or not only_if_failed):
+                return await _describe_objects(target, latest)
     except (UserError, TimeoutError):
         pass
     except Exception as error:

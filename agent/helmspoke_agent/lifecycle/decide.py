@@ -68,7 +68,10 @@ class ObservedState:
     survivors: bool = False
     """Helm knows of no release, but objects of it are still live or still being deleted."""
     rollback_target: int | None = None
-    """The newest earlier revision that was good, and that the agent trusts."""
+    """The newest earlier revision that was good, and that the agent trusts.
+
+    It is looked for only after a failure that the spec may remediate.
+    """
     attempts: Attempts = field(default_factory=Attempts)
     test: ActionResult | None = None
     """The test result of the newest revision."""

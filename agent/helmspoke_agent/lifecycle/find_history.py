@@ -8,12 +8,13 @@ from helmspoke_agent.ownership.revision_labels import MADE_LABEL
 from helmspoke_core.accounts import ServiceAccount
 from helmspoke_core.faults import Fault
 from helmspoke_core.kube.client import KubeError
-from helmspoke_helm.storage.record import Place, Record, is_installed
+from helmspoke_helm.storage.history import History
+from helmspoke_helm.storage.record import Place, is_installed
 
 log = logging.getLogger(__name__)
 
 
-async def find_history(target: Target) -> tuple[Place, list[Record]] | None:
+async def find_history(target: Target) -> tuple[Place, History] | None:
     """Search the other drivers, and the other namespaces, where Flux may keep a history.
 
     Anyone who may write a Secret in some namespace can put a record there that names this release.

@@ -21,6 +21,7 @@ from helmspoke_agent.lifecycle.decide import (
     decide,
 )
 from helmspoke_agent.lifecycle.drift import check_drift
+from helmspoke_agent.lifecycle.earlier_secrets import learn_older_secrets
 from helmspoke_agent.lifecycle.observe import Observation, observe
 from helmspoke_core.api.status import Condition
 from helmspoke_core.faults import Fault, Reason
@@ -58,6 +59,7 @@ async def run_lifecycle(context: ActionContext) -> LifecycleResult:
             conditions = tuple(status.conditions_during(observation, decision))
             observed = status.observed(context, observation, decision)
             context.note_findings(Findings(conditions=conditions, observed=observed))
+            await learn_older_secrets(context, observation.history, context.inputs.values.tree)
         after_action = await _act(context, observation, decision)
     raise Fault(
         Reason.STATE_ERROR,
@@ -124,7 +126,7 @@ async def _finish(
     findings = Findings(conditions=(ready, *others), observed=observed, outputs=produced)
     seen = RecordVersions(
         owner=int(observation.owner.resource_version or 0) if observation.owner else 0,
-        history=max((record.resource_version for record in observation.history), default=0),
+        history=observation.history.resource_version,
     )
     return LifecycleResult(findings, _again_in(decision), seen)
 

@@ -1,6 +1,5 @@
 """Reads the owner record and Helm's history, and summarises them for the decision."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from itertools import takewhile
@@ -14,15 +13,16 @@ from helmspoke_agent.lifecycle.decide import (
     Ownership,
     ignores_test_failures,
 )
+from helmspoke_agent.lifecycle.earlier_secrets import learn_secrets
 from helmspoke_agent.lifecycle.find_history import find_history
 from helmspoke_agent.lifecycle.verify import verify_record
 from helmspoke_agent.ownership import inventory
 from helmspoke_agent.ownership.record import Attempts, OwnerRecord, read_owner
-from helmspoke_agent.ownership.revision_labels import fingerprint_of, may_hold_secrets
-from helmspoke_agent.redaction.secrets import Secrets, values_no_longer_set
+from helmspoke_agent.ownership.revision_labels import fingerprint_of
+from helmspoke_agent.ownership.seals import MAX_SEALED_REVISIONS
 from helmspoke_core.api.base import Json
 from helmspoke_helm.manifests import ObjectRef
-from helmspoke_helm.offload import off_loop_if_large
+from helmspoke_helm.storage.history import History
 from helmspoke_helm.storage.record import Place, Record, is_installed
 
 
@@ -33,8 +33,7 @@ class Observation:
     owner: OwnerRecord | None
     place: Place
     """Where the history was found."""
-    history: list[Record]
-    """Newest first."""
+    history: History
     state: ObservedState
     survivors: dict[ObjectRef, Json] = field(default_factory=dict, repr=False)
     """The objects that are still live although Helm has no installed release."""
@@ -58,12 +57,12 @@ async def observe(context: ActionContext) -> Observation:
     owner = await read_owner(target)
     ownership = ownership_of(owner, target)
     if owner and ownership is Ownership.OTHER_RELEASE:
-        return Observation(owner, owner.place, [], ObservedState(ownership))
+        return Observation(owner, owner.place, History(), ObservedState(ownership))
     return await observation_from(context, owner, *await _find_history(target, owner))
 
 
 async def observation_from(
-    context: ActionContext, owner: OwnerRecord | None, place: Place, history: list[Record]
+    context: ActionContext, owner: OwnerRecord | None, place: Place, history: History
 ) -> Observation:
     """The observation of these records. An action that already has them need not read again."""
     target, inputs = context.target, context.inputs
@@ -73,11 +72,10 @@ async def observation_from(
     if installed:
         latest, rendered = await _latest(context, installed[0], owner, place)
     survivors = await _survivors(target, owner, history) if owner and not installed else {}
-    good = (
-        r.revision
-        for r in installed[1:]
-        if _was_good(context, r) and _is_trusted(context, r, owner, place)
-    )
+    attempts, good = _attempts(context, owner) if owner else Attempts(), None
+    if installed and attempts.failure and context.spec.upgrade.remediation:
+        good = await _last_good(context, owner, place, history)
+        history = history.with_records([good] if good else [])
     was_recorded = bool(installed and owner and owner.deployed)
     state = ObservedState(
         ownership=ownership_of(owner, target),
@@ -86,26 +84,14 @@ async def observation_from(
         ever_deployed=was_recorded or any(map(_was_deployed, installed)),
         adopted=bool(owner and owner.adopted) or _takes_ownership(context),
         survivors=bool(survivors),
-        rollback_target=next(good, None),
-        attempts=_attempts(context, owner) if owner else Attempts(),
+        rollback_target=good.revision if good else None,
+        attempts=attempts,
         test=owner.test if owner and _has_test_result(owner, latest) else None,
     )
     return Observation(owner, place, history, state, survivors, rendered)
 
 
-async def learn_secrets(
-    secrets: Secrets, history: list[Record], values: Json, read_now: Sequence[object]
-) -> None:
-    """Let the redactor learn what was read from Secrets: now, and perhaps for earlier revisions."""
-    earlier = []
-    if with_secrets := [record for record in history if may_hold_secrets(record)]:
-        size = sum(record.size for record in with_secrets)
-        configs = [record.config for record in with_secrets]
-        earlier = await off_loop_if_large(size, values_no_longer_set, configs, values)
-    await secrets.learn("values", [*read_now, *earlier])
-
-
-async def _find_history(target: Target, owner: OwnerRecord | None) -> tuple[Place, list[Record]]:
+async def _find_history(target: Target, owner: OwnerRecord | None) -> tuple[Place, History]:
     """The release's history, and where it is.
 
     If there is no owner record, every place is searched: an install over a live release can't be
@@ -118,9 +104,7 @@ async def _find_history(target: Target, owner: OwnerRecord | None) -> tuple[Plac
     return await find_history(target) or (place, history)
 
 
-async def _survivors(
-    target: Target, owner: OwnerRecord, history: list[Record]
-) -> dict[ObjectRef, Json]:
+async def _survivors(target: Target, owner: OwnerRecord, history: History) -> dict[ObjectRef, Json]:
     """The live objects that block an install.
 
     If the history is lost, that is all of them. If it ends in an uninstall, it is only those that
@@ -130,6 +114,25 @@ async def _survivors(
     return {
         ref: body for ref, body in live.items() if not history or inventory.is_being_deleted(body)
     }
+
+
+async def _last_good(
+    context: ActionContext, owner: OwnerRecord | None, place: Place, history: History
+) -> Record | None:
+    """The revision to roll back to. Unread records are read one at a time, until it is found."""
+    reader = context.target.history_reader(place)
+    candidates = [each for each in history.revisions()[1:] if each.status != "failed"]
+    for each in candidates[:MAX_SEALED_REVISIONS]:
+        if isinstance(each, Record):
+            found = [each]
+        else:
+            found = [record async for record in reader.read([each], skip_damaged=True)]
+        for record in found:
+            if _was_uninstalled(record):
+                return None
+            if _was_good(context, record) and _is_trusted(context, record, owner, place):
+                return record
+    return None
 
 
 def _is_trusted(

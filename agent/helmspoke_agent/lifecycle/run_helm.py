@@ -171,9 +171,9 @@ async def _may_stop(target: Target, progress: CommandProgress, level: CancelLeve
         return True
     wait = progress.waits
     try:
-        history = await target.history()
-        testing = history and history[0].status == "deployed"  # A test changes nothing.
-        if history and not testing and await readiness.unfinished_hooks(target, history[0]):
+        latest = await target.newest_record()
+        testing = latest and latest.status == "deployed"  # A test changes nothing.
+        if latest and not testing and await readiness.unfinished_hooks(target, latest):
             return False
     except UserError:
         return False

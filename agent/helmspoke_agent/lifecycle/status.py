@@ -18,9 +18,9 @@ from helmspoke_core.api.base import Json, timestamp
 from helmspoke_core.api.status import Condition, Failing, Observed, Snapshot, TestRun
 from helmspoke_core.digests import canonical
 from helmspoke_core.faults import Reason
+from helmspoke_helm.storage.history import RECENT
 from helmspoke_helm.storage.record import Record, parse_time
 
-_HISTORY_SHOWN = 5
 _OBJECTS_NAMED = 5
 _TESTS_LISTED = 100
 
@@ -76,7 +76,7 @@ def observed(context: ActionContext, observation: Observation, decision: Decisio
     )
     if owner is None or decision is NoAction.CONFLICT:
         return of_inputs
-    history = tuple(_snapshot(record, owner) for record in observation.history[:_HISTORY_SHOWN])
+    history = tuple(_snapshot(record, owner) for record in observation.history[:RECENT])
     return of_inputs.copy_with(
         history=history or None,
         storage_driver=observation.place.driver,

@@ -7,6 +7,7 @@ from the record before Helm reads it.
 
 import asyncio
 import json
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
@@ -21,6 +22,7 @@ from helmspoke_core.api.base import Json
 from helmspoke_core.faults import Fault, Reason
 from helmspoke_core.kube.client import KubeError
 from helmspoke_helm.manifests import Document, ObjectRef, belongs_to, read_documents
+from helmspoke_helm.storage.history import History
 from helmspoke_helm.storage.record import Record
 
 _REFUSAL_STATUSES = (400, 403, 409, 422)
@@ -64,16 +66,20 @@ async def verify_record(target: Target, record: Record, rendered: Record | None)
     return VerifiedRecord(record.with_content(manifest, hooks), sound)
 
 
-async def make_safe_for_helm(
-    context: ReleaseContext, owner: OwnerRecord, history: Sequence[Record]
-) -> None:
+async def make_safe_for_helm(context: ReleaseContext, owner: OwnerRecord, history: History) -> None:
     """Verify and rewrite the unsealed records that Helm would act on: the newest and the deployed.
 
     Call this before each Helm command on an existing history.
     """
     target, sealer = context.target, context.sealer
-    if all(sealer.trusts(record, owner) for record in history):
+    if not history.unread and all(sealer.trusts(record, owner) for record in history):
         return
+    if any(entry.status == "deployed" for entry in history.unread):
+        raise Fault(
+            Reason.STATE_ERROR,
+            f"Helm release {target.release} has more deployed revisions than the agent can read: "
+            "delete the records of the older ones",
+        )
     used = [history[0], *(record for record in history[1:] if record.may_be_deployed)]
     for record in used:
         if not sealer.trusts(record, owner):
@@ -100,7 +106,10 @@ async def _rewrite(target: Target, record: Record, with_all_hooks: bool) -> None
 
 
 async def _check_helm_reads(target: Target, records: Sequence[Record]) -> None:
-    """Raise if Helm can't decode one of `records`. It would use an unchecked, older one instead."""
+    """Raise if Helm would use another record, which is unchecked, in place of one of `records`.
+
+    It does so if it can't decode a record, or if an unread one claims to be newer than it is.
+    """
     options = ["--output=json", "--max=1000000"]
     command = replace(target.command("history", options, "1m"), wants_output=True)
     done = await target.cluster.helm.run(command)
@@ -110,12 +119,18 @@ async def _check_helm_reads(target: Target, records: Sequence[Record]) -> None:
             f"Helm could not list the history of {target.release}: if that lasts, see what "
             "`helm history` says",
         )
-    listed = {each["revision"] for each in await asyncio.to_thread(json.loads, done.stdout)}
+    listed = Counter(each["revision"] for each in await asyncio.to_thread(json.loads, done.stdout))
     if skipped := next((record for record in records if record.revision not in listed), None):
         raise Fault(
             Reason.STATE_ERROR,
             f"Helm can't read its record {skipped.storage_name} in namespace "
             f"{target.release.namespace}: restore or delete it",
+        )
+    if max(listed) > records[0].revision or max(listed.values()) > 1:
+        raise Fault(
+            Reason.STATE_ERROR,
+            f"One of Helm's records of {target.release} holds another revision than its name or "
+            "its labels say: compare them with `helm history`, and delete that one",
         )
 
 

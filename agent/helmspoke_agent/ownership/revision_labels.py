@@ -4,8 +4,10 @@ A fingerprint is the keyed digest of a revision's chart, values and post-renderi
 `helm upgrade` by hand inherits the labels, so one label names the revision that they are for.
 """
 
+from collections.abc import Iterable
+
 from helmspoke_agent.ownership.record import OwnerRecord
-from helmspoke_helm.storage.record import Record
+from helmspoke_helm.storage.record import Entry, Record
 
 MADE_LABEL = "helmspoke.io/made"
 _INPUTS_LABEL = "helmspoke.io/inputs"
@@ -22,10 +24,20 @@ def labels_flag(owner: OwnerRecord, revision: int, fingerprint: str, *, reads_se
     return "--labels=" + ",".join(f"{name}={value}" for name, value in labels.items())
 
 
-def may_hold_secrets(record: Record) -> bool:
+def may_hold_secrets(record: Record | Entry) -> bool:
     """True unless the revision's inputs are known to have included no Secret."""
     inputs = record.labels.get(_INPUTS_LABEL)
     return inputs is None or record.labels.get(_NO_SECRETS_LABEL) != inputs
+
+
+def one_for_each_inputs(entries: Iterable[Entry]) -> list[Entry]:
+    """`entries`, without those that the agent made from the same inputs as an earlier one."""
+    distinct: dict[str, Entry] = {}
+    for entry in entries:
+        is_own_label = entry.labels.get(MADE_LABEL, "").startswith(f"{entry.revision}.")
+        inputs = entry.labels.get(_INPUTS_LABEL) if is_own_label else None
+        distinct.setdefault(inputs or entry.storage_name, entry)
+    return list(distinct.values())
 
 
 def fingerprint_of(record: Record, owner: OwnerRecord | None) -> str | None:

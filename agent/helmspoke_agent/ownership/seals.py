@@ -11,9 +11,10 @@ from collections.abc import Sequence
 from helmspoke_agent.ownership.record import OwnerRecord
 from helmspoke_agent.ownership.revision_labels import fingerprint_of
 from helmspoke_core.digests import canonical, keyed_digest
+from helmspoke_helm.storage.history import History
 from helmspoke_helm.storage.record import Record
 
-_MAX_SEALED_REVISIONS = 50
+MAX_SEALED_REVISIONS = 50
 
 
 class Sealer:
@@ -30,26 +31,25 @@ class Sealer:
     def trusts_hooks(self, record: Record, owner: OwnerRecord) -> bool:
         return self.is_new or self._hooks_seal(record) in owner.seals
 
-    def first_seals(self, owner: OwnerRecord, history: Sequence[Record]) -> tuple[str, ...]:
+    def first_seals(self, owner: OwnerRecord, history: History) -> tuple[str, ...]:
         """Seals for the revisions that an agent made. If there are none, seals for all of them."""
         ours = [record for record in history if fingerprint_of(record, owner) is not None]
         return self.seals(owner, history, ours or history)
 
-    def seals(
-        self, owner: OwnerRecord, history: Sequence[Record], new: Sequence[Record]
-    ) -> tuple[str, ...]:
-        """The seals of the `new` revisions, and the old seals that still match a revision."""
+    def seals(self, owner: OwnerRecord, history: History, new: Sequence[Record]) -> tuple[str, ...]:
+        """The seals of the `new` revisions, and the old seals that may still match a revision.
+
+        The newest come first. So the seals of revisions that were not read can be kept by number.
+        """
         sealed = {record.revision for record in new}
-        deployed = (
-            record for record in history[_MAX_SEALED_REVISIONS:] if record.status == "deployed"
-        )
-        found = (
+        found = dict.fromkeys(
             seal
-            for record in (*history[:_MAX_SEALED_REVISIONS], *deployed)
+            for record in history[:MAX_SEALED_REVISIONS]
             for seal in self._seals(record)
             if record.revision in sealed or seal in owner.seals
         )
-        return tuple(sorted(set(found)))
+        unread = min(len(history.unread), max(MAX_SEALED_REVISIONS - len(history), 0))
+        return (*found, *[seal for seal in owner.seals if seal not in found][: 2 * unread])
 
     def _seals(self, record: Record) -> tuple[str, str]:
         manifest = record.manifest.encode(errors="replace")

@@ -26,7 +26,7 @@ from helmspoke_core.report import Findings, Report
 Redacted = NewType("Redacted", Report)
 """A report that `Secrets.redact_report` has returned. The session sends only this type."""
 
-Origin = Literal["credentials", "values"]
+Origin = Literal["credentials", "values", "older values"]
 
 # Fields that are not redacted. They contain only parts of the spec, metadata of a source or chart,
 # digests, times and fixed words. Outputs are data that the release asks to export.

@@ -12,7 +12,7 @@ from helmspoke_core.faults import UserError
 from helmspoke_core.kube.client import Kube
 from helmspoke_core.kube.data import read_data
 from helmspoke_helm.storage.drivers import SQL_CONNECTION
-from helmspoke_helm.storage.history import read_records
+from helmspoke_helm.storage.history import HistoryReader
 from helmspoke_helm.storage.record import Place, Record
 
 
@@ -78,7 +78,7 @@ async def _in_sql(namespace: str) -> list[_Reading]:
     storage, readings = SqlStorage(connection, no_tables), []
     for key in await storage.releases():
         if namespace in ("", key.namespace):
-            history = await read_records(storage, *key)
+            history = await HistoryReader(storage, *key).needed()
             chosen = next((record for record in history if record.status == "deployed"), history[0])
             readings.append((chosen, Place("sql", key.namespace), history[0].status))
     return readings

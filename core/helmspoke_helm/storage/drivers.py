@@ -1,13 +1,13 @@
 """Helm's storage drivers (secret, configmap and sql), and operations on a release's history."""
 
 import os
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable
 from typing import TYPE_CHECKING
 
 from helmspoke_core.api.kinds import CONFIG_MAP, SECRET, Key, Kind
 from helmspoke_core.faults import Fault, Reason, UserError
 from helmspoke_core.kube.client import Kube, KubeError
-from helmspoke_helm.storage.history import newest_readable, read_records
+from helmspoke_helm.storage.history import History, HistoryReader
 from helmspoke_helm.storage.objects import ObjectStorage
 from helmspoke_helm.storage.record import Place, Record, Storage
 
@@ -66,28 +66,25 @@ class Drivers:
             )
         return self._sql
 
-    async def history(
-        self, kube: Kube, place: Place, release: Key, *, whole: bool = False
-    ) -> list[Record]:
-        """The records of `release` at `place`, newest first. See `read_records` for `whole`.
+    def reader(self, kube: Kube, place: Place, name: str) -> HistoryReader:
+        storage = self.open(kube, place.driver)
+        return HistoryReader(storage, place.namespace, name, self._max_record_size)
+
+    async def history(self, kube: Kube, place: Place, release: Key) -> History:
+        """The history of `release` at `place`, with only the needed records read.
 
         A storage namespace may also have a release of the same name whose objects are in another
         namespace. The records of that release are not returned.
         """
-        records = await self._read(kube, place, release.name, whole)
-        own = [record for record in records if record.key == release]
-        if own and len(own) < len(records):  # Helm would treat them all as one history.
-            raise Fault(
-                Reason.STATE_ERROR,
-                f"Some of Helm's records of {release.name} on {place} are of a release in another "
-                f"namespace than {release.namespace}: delete those",
-            )
-        return own
+        history = await self.reader(kube, place, release.name).needed()
+        own = sum(record.key == release for record in history)
+        if 0 < own < len(history):  # Helm would treat them all as one history.
+            raise mixed_history(place, release)
+        return history if own else History()
 
     async def newest(self, kube: Kube, place: Place, release: Key) -> Record | None:
         """The release's newest record that can be read."""
-        storage, max_size = self.open(kube, place.driver), self._max_record_size
-        record = await newest_readable(storage, place.namespace, release.name, max_size)
+        record = await self.reader(kube, place, release.name).newest_readable()
         return record if record and record.key == release else None
 
     async def places(
@@ -110,38 +107,18 @@ class Drivers:
             places += (Place(driver, namespace) for namespace in sorted(found))
         return places
 
-    async def move(self, kube: Kube, records: Sequence[Record], old: Place, new: Place) -> None:
-        """Move a history from one place to another.
-
-        All records are copied before any is deleted, so an interrupted move can be run again.
-        """
-        if not records:
-            return
-        release = records[0].key
-        present = await self._read(kube, new, release.name, whole=True)
-        if not all(_is_part_of(records, record) for record in present):
-            raise Fault(
-                Reason.STORAGE_DRIVER_MISMATCH,
-                f"Helm release {release} has one history on {old} and another on {new}: "
-                "delete the records of the one that is obsolete",
-            )
-        # Copy the largest record first. If it doesn't fit, no partial history is left in the new
-        # place.
-        for record in sorted(records, key=lambda record: -len(record.encode())):
-            await self.open(kube, new.driver).put(new.namespace, record)
-        for record in reversed(records):
-            await self.open(kube, old.driver).delete(old.namespace, record)
-
     async def follow(self, changed: Callable[[Key], None]) -> None:
         """Call `changed` for each history that changes in SQL, which no Kubernetes watch sees."""
         if self._sql and self.chosen == "sql":
             await self._sql.follow(changed)
 
-    async def _read(self, kube: Kube, place: Place, name: str, whole: bool) -> list[Record]:
-        storage = self.open(kube, place.driver)
-        return await read_records(
-            storage, place.namespace, name, self._max_record_size, whole=whole
-        )
+
+def mixed_history(place: Place, release: Key) -> Fault:
+    return Fault(
+        Reason.STATE_ERROR,
+        f"Some of Helm's records of {release.name} on {place} are of a release in another "
+        f"namespace than {release.namespace}: delete those",
+    )
 
 
 async def _namespaces(
@@ -158,14 +135,3 @@ async def _namespaces(
         if error.status != 403:
             raise
         return None
-
-
-def _is_part_of(history: Sequence[Record], copy: Record) -> bool:
-    """Whether `copy` is a record of `history` that an interrupted move has already copied.
-
-    That move may also have deleted the oldest originals.
-    """
-    original = next((record for record in history if record.revision == copy.revision), None)
-    if original is None:
-        return copy.key == history[0].key and copy.revision < history[-1].revision
-    return copy.time("last_deployed") == original.time("last_deployed")

@@ -1,16 +1,17 @@
 """The `secret` and `configmap` drivers: one Kubernetes object for each revision."""
 
-from collections.abc import AsyncIterator
+import asyncio
+from collections.abc import AsyncIterator, Sequence
 
 from helmspoke_core.api.base import Json
 from helmspoke_core.api.kinds import SECRET, Key, Kind
 from helmspoke_core.kube.client import Kube, KubeError
 from helmspoke_core.kube.data import data_fields, read_data
-from helmspoke_helm.storage.record import RECORD_TYPE, Record, StoredRecord
+from helmspoke_helm.storage.record import RECORD_TYPE, Entry, Record, StoredRecord
 
 _HELMS_LABELS = ("name", "owner", "status", "version", "createdAt", "modifiedAt")
-_PAGE_SIZE = 25
-"""Records in one page of a list. It is small because each record may be 1 MiB."""
+_PAGE_SIZE = 100
+"""Entries in one page of a list. It is small because each may have 256 KiB of annotations."""
 
 
 class ObjectStorage:
@@ -20,11 +21,22 @@ class ObjectStorage:
         self._kube = kube
         self._kind = kind
 
-    async def stored(self, namespace: str, name: str) -> AsyncIterator[StoredRecord]:
+    async def entries(self, namespace: str, name: str) -> AsyncIterator[Entry]:
         labels = f"owner=helm,name={name}"
-        async for page in self._kube.pages(self._kind, namespace, labels=labels, limit=_PAGE_SIZE):
+        async for page in self._kube.pages(
+            self._kind, namespace, labels=labels, metadata_only=True, limit=_PAGE_SIZE
+        ):
             for body in page["items"]:
-                yield self._to_stored(body)
+                yield self._entry(body)
+
+    async def fetch(self, namespace: str, entries: Sequence[Entry]) -> list[StoredRecord]:
+        keys = (Key(namespace, entry.storage_name) for entry in entries)
+        bodies = await asyncio.gather(*(self._kube.get(self._kind, key) for key in keys))
+        return [
+            StoredRecord(self._entry(body), read_data(self._kind, body).get("release", b""))
+            for body in bodies
+            if body
+        ]
 
     async def put(self, namespace: str, record: Record) -> None:
         labels = {
@@ -45,19 +57,18 @@ class ObjectStorage:
                 raise
             await self._kube.create(self._kind, body)
 
-    async def delete(self, namespace: str, record: Record) -> None:
+    async def delete(self, namespace: str, record: Record | Entry) -> None:
         await self._kube.delete(self._kind, Key(namespace, record.storage_name))
 
     def takes_labels(self, record_name: str) -> bool:
         return True
 
-    def _to_stored(self, body: Json) -> StoredRecord:
-        labels = body["metadata"]["labels"]
+    def _entry(self, body: Json) -> Entry:
+        labels = body["metadata"].get("labels") or {}
         revision = labels.get("version", "")
-        return StoredRecord(
+        return Entry(
             f"{self._kind.name} {Key.of(body)}",
             body["metadata"]["name"],
-            read_data(self._kind, body).get("release", b""),
             {name: value for name, value in labels.items() if name not in _HELMS_LABELS},
             int(revision) if revision.isdecimal() else 0,
             labels.get("status", ""),

@@ -127,8 +127,6 @@ class Record:
     body: Json = field(repr=False)
     labels: Mapping[str, str]
     """The custom labels, which Helm's `--labels` flag sets."""
-    resource_version: int = 0
-    """The resourceVersion of the Secret or ConfigMap that stores the record. 0 in SQL."""
     size: int = 0
     """The size of the record's JSON text, in bytes."""
     indexed_status: str = ""
@@ -143,7 +141,6 @@ class Record:
         where: str,
         packed: str | bytes,
         labels: Mapping[str, str],
-        resource_version: int = 0,
         max_size: int = DEFAULT_MAX_SIZE,
     ) -> Self:
         """Decode and validate a stored record. `where` names it in error messages."""
@@ -163,7 +160,7 @@ class Record:
         except (ValueError, OverflowError, RecursionError):
             message = f"Helm's record {where} is damaged: restore or delete it"
             raise Fault(Reason.STATE_ERROR, message) from None
-        return cls(body, labels, resource_version, len(text))
+        return cls(body, labels, len(text))
 
     def encode(self) -> str:
         return base64.b64encode(pack_json(json.dumps(self.body).encode())).decode()
@@ -245,16 +242,23 @@ def storage_name(release: str, revision: int) -> str:
     return f"sh.helm.release.v1.{release}.v{revision}"
 
 
-class StoredRecord(NamedTuple):
-    """A record as its driver stores it, with the facts that are known without decoding it."""
+class Entry(NamedTuple):
+    """What a driver's labels or columns say about a record, which is known without reading it."""
 
     where: str
-    name: str
-    packed: str | bytes
+    storage_name: str
     labels: Mapping[str, str]
     revision: int
     status: str
     resource_version: int = 0
+    """The resourceVersion of the Secret or ConfigMap that stores the record. 0 in SQL."""
+
+
+class StoredRecord(NamedTuple):
+    """A record as its driver stores it, not yet decoded."""
+
+    entry: Entry
+    packed: str | bytes
 
 
 class Storage(Protocol):
@@ -263,13 +267,16 @@ class Storage(Protocol):
     A failure must raise an error. It must never look like an empty history.
     """
 
-    def stored(self, namespace: str, name: str) -> AsyncIterator[StoredRecord]:
-        """A release's records in any order, fetched a few at a time."""
+    def entries(self, namespace: str, name: str) -> AsyncIterator[Entry]:
+        """The entries of a release's records, in any order. This downloads no record."""
+
+    async def fetch(self, namespace: str, entries: Sequence[Entry]) -> list[StoredRecord]:
+        """The records of `entries` that still exist, in that order."""
 
     async def put(self, namespace: str, record: Record) -> None:
         """Create the record, or overwrite it."""
 
-    async def delete(self, namespace: str, record: Record) -> None:
+    async def delete(self, namespace: str, record: Record | Entry) -> None:
         """Delete the record, if it exists."""
 
     def takes_labels(self, record_name: str) -> bool:

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from typing import NoReturn
 
 import psycopg
@@ -12,19 +12,20 @@ from psycopg.rows import TupleRow
 
 from helmspoke_core.api.kinds import Key
 from helmspoke_core.faults import Fault, Reason, UserError
-from helmspoke_helm.storage.record import RECORD_TYPE, Record, StoredRecord
+from helmspoke_helm.storage.record import RECORD_TYPE, Entry, Record, StoredRecord
 
 _TIMEOUT = 15
 _POLL_SECONDS = 5
 _LONGEST_LABELLED_NAME = 64  # The width of custom_labels_v1.releaseKey.
 
-_READ = """
-    SELECT r.key, r.body, r.version, r.status, (
+_SELECT = """
+    SELECT r.key, r.version, r.status, (
         SELECT json_object_agg(l.key, l.value) FROM custom_labels_v1 l
         WHERE l.releaseKey = r.key AND l.releaseNamespace = r.namespace
     )
-    FROM releases_v1 r WHERE r.namespace = %s AND r.name = %s AND r.owner = 'helm'
 """
+_LIST = _SELECT + "FROM releases_v1 r WHERE r.namespace = %s AND r.name = %s AND r.owner = 'helm'"
+_FETCH = _SELECT + ", r.body FROM releases_v1 r WHERE r.namespace = %s AND r.key = ANY(%s)"
 _STATES = """
     SELECT namespace, name, string_agg(concat_ws(' ', version, status, createdAt), ',' ORDER BY key)
     FROM releases_v1 GROUP BY namespace, name
@@ -59,12 +60,18 @@ class SqlStorage:
         self._connections = asyncio.Semaphore(4)
         self._creating = asyncio.Lock()
 
-    async def stored(self, namespace: str, name: str) -> AsyncIterator[StoredRecord]:
+    async def entries(self, namespace: str, name: str) -> AsyncIterator[Entry]:
         async with self._transaction() as db:
-            async for key, body, revision, status, labels in db.cursor().stream(
-                _READ, (namespace, name)
-            ):
-                yield StoredRecord(f"{key} in SQL", key, body, labels or {}, revision, status)
+            rows = await (await db.execute(_LIST, (namespace, name))).fetchall()
+        for row in rows:
+            yield _entry(*row)
+
+    async def fetch(self, namespace: str, entries: Sequence[Entry]) -> list[StoredRecord]:
+        keys = [entry.storage_name for entry in entries]
+        async with self._transaction() as db:
+            rows = await (await db.execute(_FETCH, (namespace, keys))).fetchall()
+        found = {row[0]: StoredRecord(_entry(*row[:-1]), row[-1]) for row in rows}
+        return [found[key] for key in keys if key in found]
 
     async def releases(self) -> list[Key]:
         async with self._transaction() as db:
@@ -82,7 +89,7 @@ class SqlStorage:
                 for label in record.labels.items():
                     await db.execute(_INSERT_LABEL, (*row, *label))
 
-    async def delete(self, namespace: str, record: Record) -> None:
+    async def delete(self, namespace: str, record: Record | Entry) -> None:
         async with self._transaction() as db:
             for statement in _DELETE:
                 await db.execute(statement, (record.storage_name, namespace))
@@ -128,6 +135,10 @@ class SqlStorage:
                 f"Helm's SQL database can't be used, so nothing is changed: {cause}. Check the "
                 "database and the agent's HELM_DRIVER_SQL_CONNECTION_STRING",
             ) from None
+
+
+def _entry(key: str, revision: int, status: str, labels: dict[str, str] | None) -> Entry:
+    return Entry(f"{key} in SQL", key, labels or {}, revision, status)
 
 
 async def _has_tables(db: psycopg.AsyncConnection[TupleRow]) -> bool:

@@ -18,6 +18,8 @@ from helmspoke_core.api.kinds import NAMESPACE, Key
 from helmspoke_core.faults import Fault, Reason
 from helmspoke_core.kube.client import JSON_PATCH, KubeError
 from helmspoke_helm.manifests import ObjectRef, belongs_to
+from helmspoke_helm.storage.history import History
+from helmspoke_helm.storage.moving import move
 from helmspoke_helm.storage.record import Record
 
 log = logging.getLogger(__name__)
@@ -57,7 +59,7 @@ async def take_owner_record(context: ActionContext, observation: Observation) ->
         return None
     if observation.history:
         return None  # Read it again: its earlier owner may have added to it until just now.
-    return await observation_from(context, owner, observation.place, [])
+    return await observation_from(context, owner, observation.place, History())
 
 
 async def _take_fields_from_flux(target: Target, ref: ObjectRef) -> None:
@@ -125,7 +127,7 @@ async def claim_revision(
         claim=RevisionClaim.on(latest, owner.digest(context.inputs.identity)),
         deployed=latest.revision,
         inventory=await inventory.after_revision(target, owner, latest),
-        seals=sealer.seals(owner, [latest, *observation.history[1:]], [latest]),
+        seals=sealer.seals(owner, observation.history.with_records([latest]), [latest]),
     )
     await write_owner(target, owner, updated)
 
@@ -136,7 +138,7 @@ async def move_history(
     """Move the history to the agent's driver and the release's namespace."""
     target = context.target
     log.info("moving the history from %s to %s", owner.place, target.history_place)
-    history = await target.history(owner.place, whole=True)
+    history = await target.history(owner.place)
     if history and (fingerprint := fingerprint_of(history[0], owner)) is not None:
         # The new driver may not be able to store the labels, so claim the revision.
         claim = RevisionClaim.on(history[0], fingerprint)
@@ -146,7 +148,7 @@ async def move_history(
         seals = context.sealer.seals(owner, history, sound)
         owner = await write_owner(target, owner, owner.copy_with(seals=seals))
     try:
-        await target.cluster.drivers.move(target.kube, history, owner.place, target.history_place)
+        await move(target.cluster.drivers, target.kube, history, owner.place, target.history_place)
     except KubeError as error:
         if error.status not in (413, 422):
             raise
@@ -164,8 +166,8 @@ async def move_history(
 
 
 async def _verify_history(
-    target: Target, history: list[Record], rendered: Record | None
-) -> tuple[list[Record], list[Record]]:
+    target: Target, history: History, rendered: Record | None
+) -> tuple[History, list[Record]]:
     """Verify a history from another namespace. Returns the records to keep, and the sound ones.
 
     Helm acts only on the newest and the deployed revision. The others are kept as they are, and
@@ -178,7 +180,7 @@ async def _verify_history(
             record = verified.record
             sound += [record] if verified.sound else []
         kept.append(record)
-    return kept, sound
+    return history.with_records(kept), sound
 
 
 async def unlock(target: Target, owner: OwnerRecord, observation: Observation) -> None:

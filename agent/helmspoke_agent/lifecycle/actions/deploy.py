@@ -27,7 +27,8 @@ from helmspoke_agent.ownership.record import (
 from helmspoke_agent.ownership.revision_labels import fingerprint_of, labels_flag
 from helmspoke_core.faults import Reason
 from helmspoke_helm.manifests import ObjectRef
-from helmspoke_helm.storage.record import Record, storage_name
+from helmspoke_helm.storage.history import History
+from helmspoke_helm.storage.record import storage_name
 
 _FAILED = {"install": Reason.INSTALL_FAILED, "upgrade": Reason.UPGRADE_FAILED}
 
@@ -143,14 +144,14 @@ async def _run(
 
 
 async def _clean_up_after_install(
-    context: ActionContext, owner: OwnerRecord, history: list[Record]
+    context: ActionContext, owner: OwnerRecord, history: History
 ) -> None:
     """Trim the history, and delete the objects that only earlier, failed installs had.
 
     `helm upgrade` does both by itself, but `helm install` does neither.
     """
     target, spec, latest = context.target, context.spec, history[0]
-    for record in history[spec.max_history or len(history) :]:
+    for record in history.revisions()[spec.max_history :] if spec.max_history else ():
         await target.storage().delete(target.release.namespace, record)
     if latest.status == "deployed" and not owner.adopted:
         produced = (
@@ -160,7 +161,7 @@ async def _clean_up_after_install(
         await inventory.delete(target, await inventory.left_behind(target, owner, wanted))
 
 
-def _revision_made(history: list[Record], owner: OwnerRecord, revision: int) -> int:
+def _revision_made(history: History, owner: OwnerRecord, revision: int) -> int:
     """`revision` if the command has made it, else 0."""
     latest = history[0] if history and history[0].revision == revision else None
     return revision if latest and fingerprint_of(latest, owner) is not None else 0

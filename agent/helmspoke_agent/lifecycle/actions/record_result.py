@@ -4,11 +4,11 @@ from helmspoke_agent.lifecycle.context import ReleaseContext
 from helmspoke_agent.ownership import inventory
 from helmspoke_agent.ownership.record import OwnerRecord, RevisionClaim
 from helmspoke_agent.ownership.revision_labels import fingerprint_of
-from helmspoke_helm.storage.record import Record
+from helmspoke_helm.storage.history import History
 
 
 async def owner_after_helm(
-    context: ReleaseContext, owner: OwnerRecord, history: list[Record], *, rendered_latest: bool
+    context: ReleaseContext, owner: OwnerRecord, history: History, *, rendered_latest: bool
 ) -> OwnerRecord:
     """`owner`, brought up to date with `history`. The caller must write it.
 

@@ -8,7 +8,8 @@ from helmspoke_agent.helm import arguments
 from helmspoke_agent.lifecycle.actions.adopt import move_history
 from helmspoke_agent.lifecycle.context import ReleaseContext
 from helmspoke_agent.lifecycle.decide import Ownership
-from helmspoke_agent.lifecycle.observe import learn_secrets, ownership_of
+from helmspoke_agent.lifecycle.earlier_secrets import learn_older_secrets, learn_secrets
+from helmspoke_agent.lifecycle.observe import ownership_of
 from helmspoke_agent.lifecycle.run_helm import fault_for, run_action, what_was_not_ready
 from helmspoke_agent.lifecycle.verify import make_safe_for_helm
 from helmspoke_agent.ownership import inventory
@@ -46,6 +47,7 @@ async def uninstall_release(context: ReleaseContext, removal: Removal) -> None:
         updated = owner.copy_with(inventory=objects, uninstalling=True)
         owner = await write_owner(target, owner, updated)
         await make_safe_for_helm(context, owner, history)
+        await learn_older_secrets(context, history, {})
         command = target.command("uninstall", arguments.uninstall(removal), removal.timeout)
         if error := await run_action(context, command, f"Uninstalling {target.release}"):
             what = f"Helm uninstall of {target.release} failed"
