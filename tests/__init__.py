@@ -3,6 +3,7 @@
     cli        The `helmspoke` command.
     core       What hub and agent share: the work queue, the Kubernetes client, names, processes.
     faults     The protocol, enrolment, certificates, leadership, outages and restores.
+    health     How the agent judges workloads, and the `Healthy` condition.
     lifecycle  What the agent does with Helm: install, upgrade, remediate, adopt, uninstall.
     releases   A HelmRelease's way from the hub to an agent: assignment, dependencies, outputs.
     sandbox    The local sandbox, and the charts of hub and agent.

@@ -95,6 +95,7 @@ async def _run_as_leader(
             start(controller.services.kind_watches.run())
             start(drivers.follow(controller.services.watches.history_changed))
             start(controller.services.poller.queue.run())
+            start(controller.services.health.queue.run())
             start(controller.queue.run())
             start(restorer.run())
             start(restorer.queue.run())

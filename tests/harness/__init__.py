@@ -40,6 +40,7 @@ Client (client.py; the rest is `helmspoke_sandbox.rest.Cluster`)
     .config_map(name, data) .secret(name, data) .data(kind, name)
     .kubectl(*args) .helm(*args)             Return stdout; `run` shows failures too.
     .set_outcome(release, "ready"|"fail"|"hang")     Changes the state of running Pods.
+    .restart_containers(release)             They restart once, and are ready again at once.
 
 Release (release.py). The waits return the release, so they chain.
     .ready() .wait(reason, *words) .wait_condition(type) .echoes(values) .until(fn) .gone()

@@ -80,6 +80,14 @@ class Client(Cluster):
             self.patch("Pod", pod["metadata"]["name"], changes)
         return len(pods)
 
+    def restart_containers(self, release):
+        """Count one more restart for each container of the Pods labelled `release=<release>`."""
+        for pod in self.list("Pod", f"release={release}"):
+            containers = pod["status"]["containerStatuses"]
+            restarted = [c | {"restartCount": c["restartCount"] + 1} for c in containers]
+            changes = {"status": {"containerStatuses": restarted}}
+            self.patch("Pod", pod["metadata"]["name"], changes, "status")
+
     def _apply_data(self, kind, name, data, metadata, **more):
         metadata = {"name": name, **metadata}
         return self.apply(

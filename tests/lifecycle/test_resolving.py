@@ -113,7 +113,8 @@ async def agent(fleet, tmp_path):
     ):
         cluster = Cluster(kube, Discovery(kube), helm, drivers, settings, "in-process")
         controller = ReleaseController(cluster, sources, kube)
-        queues = (controller.queue, controller.services.poller.queue)
+        services = controller.services
+        queues = (controller.queue, services.poller.queue, services.health.queue)
         tasks = [asyncio.create_task(queue.run()) for queue in queues]
         try:
             started = Agent(fleet, kube, controller)

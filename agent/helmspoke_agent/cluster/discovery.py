@@ -43,3 +43,21 @@ class Discovery:
                 if "/" not in r["name"]
             }
         return self._kinds.get((api_version, name))
+
+    async def kind_in_any_version(self, api_version: str, name: str) -> Kind | None:
+        """The kind as it is served now: in `api_version`, or else in another version."""
+        group = api_version.rpartition("/")[0]
+        if not (group and _API_VERSION.fullmatch(api_version)):
+            return await self.kind(api_version, name)
+        try:
+            served = await self._kube.request("GET", f"/apis/{group}")
+        except KubeError as error:
+            if error.status == 404:
+                return None
+            raise
+        versions = [each["groupVersion"] for each in served["versions"]]
+        for version in sorted(versions, key=lambda each: each != api_version):
+            self._kinds.pop((version, name), None)
+            if kind := await self.kind(version, name):
+                return kind
+        return None

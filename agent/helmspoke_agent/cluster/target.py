@@ -85,13 +85,13 @@ class Target:
         record = await self.history_reader().newest()
         return record if record and record.key == self.release else None
 
-    async def get(self, ref: ObjectRef) -> Json | None:
+    async def get(self, ref: ObjectRef, *, metadata_only: bool = False) -> Json | None:
         """The live object, or None if it or its kind does not exist."""
         # No object has such a name, and in a URL it would lead to another path.
         if {ref.namespace, ref.name} & {".", ".."}:
             return None
         kind = await self.cluster.discovery.kind(ref.api_version, ref.kind)
-        return await self.kube.get(kind, ref.key) if kind else None
+        return await self.kube.get(kind, ref.key, metadata_only=metadata_only) if kind else None
 
     def command(
         self, verb: str, options: Sequence[str], timeout: str, stdin: bytes = b""

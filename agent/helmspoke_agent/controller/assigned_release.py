@@ -10,6 +10,7 @@ from helmspoke_agent.controller.reporter import Listener, Reporter
 from helmspoke_agent.controller.saved_assignment import SavedAssignment
 from helmspoke_agent.controller.services import Services
 from helmspoke_agent.controller.source_follower import SourceFollower
+from helmspoke_agent.health.release import ReleaseHealth
 from helmspoke_agent.lifecycle.actions.uninstall import ObjectsRemain
 from helmspoke_agent.lifecycle.context import Superseded
 from helmspoke_agent.redaction.secrets import Secrets, without_text
@@ -41,7 +42,12 @@ class AssignedRelease:
         self._secrets = Secrets()
         self.assignment = CurrentAssignment(key, services.store, stored)
         self._follower = SourceFollower(key, services, self.assignment, self._secrets)
-        self.reporter = Reporter(key, self.assignment, self._follower, self._secrets, listener)
+        self.health = ReleaseHealth(
+            key, services.health, self._secrets, lambda: self.reporter.publish()
+        )
+        self.reporter: Reporter = Reporter(
+            key, self.assignment, self._follower, self.health, self._secrets, listener
+        )
         self._running: Reconciliation | None = None
         self._failures = 0
         self._records_read = self._records_changed = RecordVersions()
@@ -86,7 +92,13 @@ class AssignedRelease:
             return None
         self._records_read = self._records_changed = RecordVersions()
         self._running = Reconciliation(
-            assignment, self._cluster, self.assignment, self._follower, self.reporter, self._secrets
+            assignment,
+            self._cluster,
+            self.assignment,
+            self._follower,
+            self.health,
+            self.reporter,
+            self._secrets,
         )
         try:
             with logs.tagged(release=self._key), logs.redacted(self._secrets.redact):
@@ -107,6 +119,7 @@ class AssignedRelease:
                 return 0.1
             log.info("%s: %s", fault.reason, fault.message)
             self.reporter.note_fault(reconciliation.assignment, fault)
+            await reconciliation.follow_stored_history()
             cap = 5 if isinstance(fault, ObjectsRemain) else 60
             delay = backoff(self._failures, first=1, cap=cap)
             self._failures += 1

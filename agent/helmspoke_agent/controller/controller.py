@@ -14,6 +14,7 @@ from helmspoke_agent.controller.own_secrets import SecretWriters
 from helmspoke_agent.controller.reporter import Listener
 from helmspoke_agent.controller.saved_assignment import SavedAssignment
 from helmspoke_agent.controller.services import Services
+from helmspoke_agent.health.release import HealthEngine
 from helmspoke_agent.inputs.poller import Poller
 from helmspoke_agent.sources.store import Sources
 from helmspoke_core.api.kinds import Key
@@ -44,6 +45,7 @@ class ReleaseController:
             Poller(sources, self._source_changed),
             kind_watches,
             ObjectWatches(kind_watches, self._wake, self._records_changed),
+            HealthEngine(kind_watches),
             AssignmentStore(agent_kube, cluster.settings.namespace),
         )
 

@@ -11,18 +11,23 @@ from helmspoke_agent.cluster.watches import RecordVersions
 from helmspoke_agent.controller.cancellation import Cancellation
 from helmspoke_agent.controller.current_assignment import CurrentAssignment
 from helmspoke_agent.controller.reporter import Reporter
-from helmspoke_agent.controller.resolution import public_names
+from helmspoke_agent.controller.resolution import public_names, target_of
 from helmspoke_agent.controller.saved_assignment import ChartDependencies, Ending, SavedAssignment
 from helmspoke_agent.controller.source_follower import SourceFollower
+from helmspoke_agent.health.release import ReleaseHealth
 from helmspoke_agent.inputs.resolve import Inputs
 from helmspoke_agent.lifecycle.actions.uninstall import disown, uninstall_release
 from helmspoke_agent.lifecycle.context import ActionContext, ReleaseContext, Superseded
+from helmspoke_agent.lifecycle.decide import Ownership
 from helmspoke_agent.lifecycle.loop import LifecycleResult, run_lifecycle
+from helmspoke_agent.lifecycle.observe import learn_secrets, ownership_of
+from helmspoke_agent.ownership.record import read_owner
 from helmspoke_agent.ownership.seals import Sealer
 from helmspoke_agent.redaction.secrets import Secrets
 from helmspoke_core.accounts import AgentAccount, NoAccount, parse_account
 from helmspoke_core.api.base import seconds
 from helmspoke_core.assignment import Removal
+from helmspoke_core.faults import Fault, UserError
 
 _ADMISSION_RECHECK_SECONDS = 10
 _SLOW_INPUTS_SECONDS = 3
@@ -42,6 +47,7 @@ class Reconciliation:
         cluster: Cluster,
         current: CurrentAssignment,
         follower: SourceFollower,
+        health: ReleaseHealth,
         reporter: Reporter,
         secrets: Secrets,
     ) -> None:
@@ -49,6 +55,7 @@ class Reconciliation:
         self._cluster = cluster
         self._current = current
         self._follower = follower
+        self._health = health
         self._reporter = reporter
         self._secrets = secrets
         self._sealer = Sealer(assignment.seal_key)
@@ -65,11 +72,15 @@ class Reconciliation:
         Returns the seconds until the next reconciliation, and the records that this one has read.
         """
         self._secrets.set_public(public_names(self._assignment))
+        invalid_expression = await self._configure_health()
         async with contextlib.AsyncExitStack() as stack:
             with self._reporting_slow_inputs():
                 async with self.cancellation.until_assignment_changes():
                     target = await self._catch_up()
+                    if invalid_expression:
+                        raise invalid_expression
                     if self._awaits_admission():
+                        await self.follow_stored_history()
                         self._progress("Waiting for the hub to admit a newer revision")
                         return _ADMISSION_RECHECK_SECONDS, RecordVersions()
                     resolving = self._follower.resolve(self._assignment, target)
@@ -87,6 +98,7 @@ class Reconciliation:
         orphaned the release since it last asked.
         """
         self._follower.unsubscribe()  # Otherwise the writes of a failed uninstall would wake it.
+        self._health.stop()
         if ending.removal:
             await self._current.flush()  # Save first: otherwise a restart would install it again.
             if not self._current.may_uninstall:
@@ -95,6 +107,31 @@ class Reconciliation:
         elif self._assignment.desired_json:
             await self._disown(handover=ending.handover)
         return True
+
+    async def follow_stored_history(self) -> None:
+        """Report the health of what is deployed, although the lifecycle did not reach its end."""
+        if not self._health.needs_history:
+            return
+        target = target_of(self._assignment, self._cluster)
+        with contextlib.suppress(UserError):  # `Ready` says why, and the next try follows soon.
+            owner = await read_owner(target)
+            history = []
+            if owner and ownership_of(owner, target) is Ownership.OURS:
+                history = await target.history(owner.place)
+            if not self._secrets.has_learnt("values"):
+                await learn_secrets(self._secrets, history, {}, [])
+            await self._health.follow(history)
+
+    async def _configure_health(self) -> Fault | None:
+        """Returns the fault of an expression that is not valid."""
+        assignment = self._assignment
+        try:
+            target = target_of(assignment, self._cluster)
+        except Fault as no_account:
+            self._health.cannot_follow(no_account)
+            return None
+        attempt = (assignment.stamp.desired, assignment.controls.requested_at)
+        return await self._health.configure(target, assignment.desired.spec, attempt)
 
     async def _catch_up(self) -> Target:
         """Follow the sources, and go on with the source revisions that were chosen meanwhile."""
@@ -150,6 +187,7 @@ class Reconciliation:
             controls=assignment.controls,
             generation=assignment.stamp.generation,
             inputs=inputs,
+            health=self._health,
             note_findings=partial(self._reporter.note_findings, assignment),
             save_ownership=partial(self._current.save_ownership, self._sealer.key),
         )

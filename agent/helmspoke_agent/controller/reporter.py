@@ -7,6 +7,7 @@ from helmspoke_agent.controller.accept import Refusal
 from helmspoke_agent.controller.current_assignment import CurrentAssignment
 from helmspoke_agent.controller.saved_assignment import SavedAssignment
 from helmspoke_agent.controller.source_follower import SourceFollower
+from helmspoke_agent.health.release import ReleaseHealth
 from helmspoke_agent.redaction.secrets import Redacted, Secrets
 from helmspoke_core.api.kinds import Key
 from helmspoke_core.api.status import DRIFTED, READY, STALLED, Condition, find
@@ -38,12 +39,14 @@ class Reporter:
         key: Key,
         current: CurrentAssignment,
         follower: SourceFollower,
+        health: ReleaseHealth,
         secrets: Secrets,
         listener: Listener | None,
     ) -> None:
         self._key = key
         self._current = current
         self._follower = follower
+        self._health = health
         self._secrets = secrets
         self._listener = listener
         self._outcome: _Outcome | None = None
@@ -71,7 +74,11 @@ class Reporter:
 
     def note_fault(self, assignment: SavedAssignment, fault: Fault) -> None:
         """Make the release not ready, and keep the rest of what was last found."""
-        self.note_findings(assignment, _with_ready(self._findings, Condition.not_ready(fault)))
+        findings = _with_ready(self._findings, Condition.not_ready(fault))
+        if fault.reason is Reason.INVALID_CEL_EXPRESSION:
+            stalled = Condition.of(STALLED, True, fault.reason, fault.message)
+            findings = findings.copy_with(conditions=(*findings.conditions, stalled))
+        self.note_findings(assignment, findings)
 
     def note_handled(self, controls: Controls) -> None:
         """A reconciliation with these controls has ended, with success or with a fault."""
@@ -116,11 +123,12 @@ class Reporter:
         return self._outcome.findings if self._outcome else Findings()
 
     def _report(self) -> Report | None:
-        """The last outcome, updated with what the polls of the sources have found since."""
+        """The last outcome, updated with what the polls and the health engine have found since."""
         findings, assignment = self._findings, self._current.latest
         if self._refusal:
             ready = Condition.not_ready(self._refusal.fault)
-            return Report(self._key, self._refusal.stamp, _with_ready(findings, ready))
+            findings = self._with_health(_with_ready(findings, ready))
+            return Report(self._key, self._refusal.stamp, findings)
         if self._outcome is None or assignment is None:
             return None
         if self._outcome.revisions != assignment.revisions:
@@ -135,7 +143,13 @@ class Reporter:
         findings = findings.copy_with(
             observed=observed, looked=self._follower.finished_poll_request
         )
-        return Report(self._key, self._outcome.stamp, findings)
+        return Report(self._key, self._outcome.stamp, self._with_health(findings))
+
+    def _with_health(self, findings: Findings) -> Findings:
+        if (healthy := self._health.condition) is None:
+            return findings
+        conditions = (*findings.conditions, healthy)
+        return findings.copy_with(conditions=conditions, workloads=self._health.workloads)
 
 
 def _with_ready(findings: Findings, ready: Condition) -> Findings:

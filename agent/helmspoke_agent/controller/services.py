@@ -6,6 +6,7 @@ from helmspoke_agent.cluster.kind_watches import KindWatches
 from helmspoke_agent.cluster.target import Cluster
 from helmspoke_agent.cluster.watches import ObjectWatches
 from helmspoke_agent.controller.assignment_store import AssignmentStore
+from helmspoke_agent.health.release import HealthEngine
 from helmspoke_agent.inputs.poller import Poller
 from helmspoke_agent.sources.store import Sources
 
@@ -19,4 +20,5 @@ class Services:
     poller: Poller
     kind_watches: KindWatches
     watches: ObjectWatches
+    health: HealthEngine
     store: AssignmentStore

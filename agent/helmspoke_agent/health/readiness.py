@@ -1,17 +1,19 @@
-"""Says which objects Helm is waiting for, and why. Helm alone decides when they are ready.
+"""Says which objects Helm is waiting for, and why. It explains, and decides nothing.
 
-Any controller can write any status, so this code assumes nothing about the shape of a status.
+Helm also waits for hooks, for deletions and by its legacy rules, so this names more than `rules`.
 """
 
 import asyncio
 import contextlib
 import logging
-from typing import Any
 
 from helmspoke_agent.cluster.target import Target
+from helmspoke_agent.health import pods, rules
+from helmspoke_agent.health.fields import as_dict, cause, condition, deletion
+from helmspoke_agent.health.live_object import has_pods, pods_of
+from helmspoke_agent.health.verdict import Verdict, describe, in_progress
 from helmspoke_agent.ownership.inventory import objects_of
 from helmspoke_core.api.base import Json
-from helmspoke_core.api.kinds import POD
 from helmspoke_core.faults import UserError
 from helmspoke_core.kube.client import KubeError
 from helmspoke_helm.manifests import ObjectRef, read_objects
@@ -23,21 +25,18 @@ _ALWAYS_READY = (
     *("ConfigMap", "Secret", "ServiceAccount", "Ingress", "NetworkPolicy"),
     *("Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding"),
 )
-_MAX_NAMED = 5
-_MAX_PODS_READ = 50
 _TIMEOUT_SECONDS = 20
 
 
-async def unfinished_hooks(target: Target, record: Record) -> list[str]:
-    """A description of each hook Job or Pod that has begun and has not succeeded.
+async def unfinished_hooks(target: Target, record: Record) -> dict[ObjectRef, Verdict]:
+    """Each hook Job or Pod that has begun and has not succeeded.
 
     Helm's record says when a hook began. Only the live object says whether it has ended.
     """
     begun = "\n---\n".join(h.get("manifest", "") for h in record.hooks if _has_begun(h, record))
     refs = await read_objects(begun, record.key.namespace)
-    waited_for = [ref for ref in refs if ref.kind in ("Job", "Pod")]
-    lines = await asyncio.gather(*(_explain(target, ref, hook=True) for ref in waited_for))
-    return [f"hook {line}" for line in lines if line]
+    found = await _unready(target, [ref for ref in refs if ref.kind in ("Job", "Pod")], hook=True)
+    return {ref._replace(kind=f"hook {ref.kind}"): verdict for ref, verdict in found.items()}
 
 
 def _has_begun(hook: Json, record: Record) -> bool:
@@ -66,39 +65,41 @@ async def describe_unready(target: Target, *, only_if_failed: bool = False) -> s
 
 
 async def _describe_objects(target: Target, record: Record) -> str:
-    lines = await unfinished_hooks(target, record)
-    if not lines:
-        skipped_kinds = () if record.status == "uninstalling" else _ALWAYS_READY
-        refs = [ref for ref in await objects_of(record) if ref.kind not in skipped_kinds]
-        lines = list(filter(None, await asyncio.gather(*(_explain(target, r) for r in refs))))
-    more = f", and {len(lines) - _MAX_NAMED} more" if len(lines) > _MAX_NAMED else ""
-    return ", ".join(lines[:_MAX_NAMED]) + more
+    if hooks := await unfinished_hooks(target, record):
+        return describe(hooks)
+    skipped_kinds = () if record.status == "uninstalling" else _ALWAYS_READY
+    refs = [ref for ref in await objects_of(record) if ref.kind not in skipped_kinds]
+    return describe(await _unready(target, refs))
 
 
-async def _explain(target: Target, ref: ObjectRef, *, hook: bool = False) -> str | None:
+async def _unready(
+    target: Target, refs: list[ObjectRef], *, hook: bool = False
+) -> dict[ObjectRef, Verdict]:
+    verdicts = await asyncio.gather(*(_explain(target, ref, hook=hook) for ref in refs))
+    return {ref: verdict for ref, verdict in zip(refs, verdicts, strict=True) if verdict}
+
+
+async def _explain(target: Target, ref: ObjectRef, *, hook: bool) -> Verdict | None:
     body = await target.get(ref)
     if body is None or not (why := why_not_ready(body, must_finish=hook)):
         return None
-    if labels := _as_dict(_as_dict(_as_dict(body.get("spec")).get("selector")).get("matchLabels")):
-        query = ",".join(f"{name}={value}" for name, value in labels.items())
-        pages = target.kube.pages(POD, ref.namespace, labels=query, limit=_MAX_PODS_READ)
+    if has_pods(ref) and ref.kind != "Pod":
         with contextlib.suppress(KubeError):  # The release's account may have no right to Pods.
-            async with contextlib.aclosing(pages):
-                pods = (await anext(pages))["items"]
-            for pod in pods:
-                if problem := _pod_problem(pod.get("status", {}), must_finish=False):
-                    return f"{ref} ({why}; pod {pod['metadata']['name']}: {problem})"
-    return f"{ref} ({why})"
+            async with contextlib.aclosing(pods_of(target, body)) as found:
+                async for pod in found:
+                    if problem := pods.problem(pod.get("status", {})):
+                        name = pod["metadata"]["name"]
+                        return in_progress(why)._replace(pod=f"pod {name}: {problem}")
+    return in_progress(why)
 
 
 def why_not_ready(body: Json, *, must_finish: bool = False) -> str | None:
     """Why an object is not ready, or None. With `must_finish`, a running Pod is not ready."""
-    spec, status = _as_dict(body.get("spec")), _as_dict(body.get("status"))
+    spec, status = as_dict(body.get("spec")), as_dict(body.get("status"))
     if "deletionTimestamp" in body["metadata"]:
-        finalizers = ", ".join(body["metadata"].get("finalizers") or ())
-        return f"being deleted, held by {finalizers}" if finalizers else "being deleted"
+        return deletion(body["metadata"])
     if status.get("observedGeneration") not in (None, body["metadata"].get("generation")):
-        return "its controller has not seen this change"
+        return rules.NOT_SEEN.cause
     built_in = body.get("apiVersion", "v1") in ("v1", "apps/v1", "batch/v1")
     match body["kind"] if built_in else None:
         case "Deployment" | "StatefulSet" | "ReplicaSet":
@@ -114,11 +115,11 @@ def why_not_ready(body: Json, *, must_finish: bool = False) -> str | None:
         case "Job":
             return _job_problem(status)
         case "Pod":
-            return _pod_problem(status, must_finish=must_finish)
+            return pods.problem(status, must_finish=must_finish)
         case "PersistentVolumeClaim":
             return None if status.get("phase") == "Bound" else "not bound to a volume"
-    ready = _condition(status, "Ready")
-    return _cause(ready) if ready and ready.get("status") != "True" else None
+    ready = condition(status, "Ready")
+    return cause(ready) if ready and ready.get("status") != "True" else None
 
 
 def _replica_problem(wanted: int, ready: int, old: int) -> str | None:
@@ -128,43 +129,7 @@ def _replica_problem(wanted: int, ready: int, old: int) -> str | None:
 
 
 def _job_problem(status: Json) -> str | None:
-    if _condition(status, "Complete").get("status") == "True":
+    if condition(status, "Complete").get("status") == "True":
         return None
-    failed = _condition(status, "Failed")
-    return _cause(failed) if failed.get("status") == "True" else "not complete"
-
-
-def _pod_problem(status: Json, *, must_finish: bool) -> str | None:
-    phase = status.get("phase", "Pending")
-    if phase == "Succeeded":
-        return None
-    if _condition(status, "Ready").get("status") == "True":
-        return "still running" if must_finish else None
-    for container in (
-        *status.get("initContainerStatuses", ()),
-        *status.get("containerStatuses", ()),
-    ):
-        state = container.get("state", {})
-        ended = state.get("terminated", {})
-        # Show only the reason. The message is the container's own output, and may have a secret.
-        if reason := state.get("waiting", {}).get("reason") or (
-            ended.get("exitCode") and ended.get("reason")
-        ):
-            return f"container {container['name']} is {reason}"
-    scheduled = _condition(status, "PodScheduled")
-    return _cause(scheduled) if scheduled.get("status") == "False" else f"{phase}, not ready"
-
-
-def _condition(status: Json, type_: str) -> Json:
-    conditions = status.get("conditions")
-    listed = map(_as_dict, conditions if isinstance(conditions, list) else ())
-    return next((condition for condition in listed if condition.get("type") == type_), {})
-
-
-def _as_dict(value: Any) -> Json:
-    return value if isinstance(value, dict) else {}
-
-
-def _cause(condition: Json) -> str:
-    parts = filter(None, (condition.get("reason"), condition.get("message")))
-    return ": ".join(map(str, parts)) or "not ready"
+    failed = condition(status, "Failed")
+    return cause(failed) if failed.get("status") == "True" else "not complete"

@@ -6,6 +6,7 @@ from enum import IntEnum, auto
 from typing import Protocol
 
 from helmspoke_agent.cluster.target import Target
+from helmspoke_agent.health.release import ReleaseHealth
 from helmspoke_agent.inputs.resolve import Inputs
 from helmspoke_agent.ownership.seals import Sealer
 from helmspoke_agent.redaction.secrets import Secrets
@@ -64,6 +65,7 @@ class ActionContext(ReleaseContext):
     controls: Controls
     generation: int
     inputs: Inputs
+    health: ReleaseHealth
     note_findings: Callable[[Findings], None]
     """Takes what is known as an action begins. It is sent with the next progress report."""
     save_ownership: Callable[[], Awaitable[None]]

@@ -56,6 +56,7 @@ async def run_lifecycle(context: ActionContext) -> LifecycleResult:
         if isinstance(decision, NoAction | RetryAt):
             return await _finish(context, observation, decision)
         if decision not in _WITHOUT_HELM:
+            context.health.action_began()
             conditions = tuple(status.conditions_during(observation, decision))
             observed = status.observed(context, observation, decision)
             context.note_findings(Findings(conditions=conditions, observed=observed))
@@ -122,6 +123,8 @@ async def _finish(
             produced = await outputs.read_all(context.target, context.spec)
         except Fault as fault:
             ready = Condition.not_ready(fault) if ready.holds else ready
+    is_ours = observation.state.ownership is Ownership.OURS
+    await context.health.follow(observation.history if is_ours else [])
     observed = status.observed(context, observation, decision)
     findings = Findings(conditions=(ready, *others), observed=observed, outputs=produced)
     seen = RecordVersions(

@@ -73,6 +73,10 @@ class Secrets:
                 self._redactor = await asyncio.to_thread(_redactor_of, known.values())
                 self._known, self._redacted = known, {}
 
+    def has_learnt(self, origin: Origin) -> bool:
+        """Whether any secret of this origin is known."""
+        return origin in self._known
+
     def set_public(self, phrases: Iterable[str]) -> None:
         """Set the phrases that are never redacted, because the hub already knows them.
 

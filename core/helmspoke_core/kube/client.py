@@ -100,16 +100,14 @@ class Kube:
         """
         return replace(self, _may_write=may_write, _turns=asyncio.Semaphore(_REQUESTS_AT_ONCE))
 
-    async def get(self, kind: Kind, key: Key) -> Json | None:
-        """The object, or None if the server says that it doesn't exist."""
-        return await self._get(kind, key, None)
-
     async def get_meta(self, kind: Kind, key: Key) -> Meta | None:
         """Only the object's metadata, or None if the server says that it doesn't exist."""
-        body = await self._get(kind, key, _METADATA.format(""))
+        body = await self.get(kind, key, metadata_only=True)
         return Meta.of(body) if body else None
 
-    async def _get(self, kind: Kind, key: Key, accept: str | None) -> Json | None:
+    async def get(self, kind: Kind, key: Key, *, metadata_only: bool = False) -> Json | None:
+        """The object, or None if the server says that it doesn't exist."""
+        accept = _METADATA.format("") if metadata_only else None
         try:
             return await self.request("GET", kind.path(*key), accept=accept)
         except KubeError as error:

@@ -1,0 +1,53 @@
+"""Which objects a release should have in the cluster, according to Helm's history."""
+
+from collections.abc import Sequence
+from enum import Flag, auto
+from itertools import takewhile
+
+from helmspoke_agent.health import fields
+from helmspoke_agent.ownership.inventory import objects_of
+from helmspoke_core.api.base import Json
+from helmspoke_helm.manifests import ObjectRef
+from helmspoke_helm.storage.record import Record
+
+
+class Leeway(Flag):
+    """What is no fault in one object."""
+
+    NONE = 0
+    MAY_BE_GONE = auto()
+    """It is a Job with a time to live, or an action that failed was to create or delete it."""
+    PAUSED = auto()
+    """It is a Deployment that the chart pauses, so its rollout is not waited for."""
+
+
+def live_revisions(history: Sequence[Record]) -> list[Record]:
+    """The revisions whose objects are live: the newest, and any that it failed to replace."""
+    installed = list(takewhile(lambda record: record.time("deleted") is None, history))
+    deployed = [record for record in installed if record.status == "deployed"]
+    return installed[:1] + (deployed[:1] if deployed and deployed[0] is not installed[0] else [])
+
+
+async def expected_objects(revisions: Sequence[Record]) -> dict[ObjectRef, Leeway]:
+    """The objects of all these revisions. Of two with one reference, the first counts."""
+    expected: dict[ObjectRef, Leeway] = {}
+    in_each = []
+    for record in revisions:
+        objects = await objects_of(record)
+        in_each.append(set(objects))
+        expected |= {
+            ref: _leeway(ref, body) for ref, body in objects.items() if ref not in expected
+        }
+    for ref in expected.keys() - set.intersection(*in_each):
+        expected[ref] |= Leeway.MAY_BE_GONE
+    return expected
+
+
+def _leeway(ref: ObjectRef, body: Json) -> Leeway:
+    spec = fields.as_dict(body.get("spec"))
+    match fields.group_of(ref.api_version), ref.kind:
+        case "batch", "Job" if spec.get("ttlSecondsAfterFinished") is not None:
+            return Leeway.MAY_BE_GONE
+        case "apps", "Deployment" if spec.get("paused") is True:
+            return Leeway.PAUSED
+    return Leeway.NONE

@@ -1,0 +1,150 @@
+"""Keeps the verdicts on a release's objects up to date, by reading those that a watch names."""
+
+import asyncio
+from collections.abc import Callable, Iterable, Iterator, Mapping
+
+from helmspoke_agent.cluster.kind_watches import KindWatches, Subject
+from helmspoke_agent.cluster.target import Target
+from helmspoke_agent.health.expected import Leeway
+from helmspoke_agent.health.expressions import Judge
+from helmspoke_agent.health.live_object import LiveObject
+from helmspoke_agent.health.verdict import State
+from helmspoke_core.api.base import Json
+from helmspoke_core.backoff import backoff
+from helmspoke_core.faults import UserError
+from helmspoke_helm.manifests import ObjectRef
+
+_READERS = 3
+"""Half of a release's requests at once, so that its actions go on while its objects are read."""
+_LONGEST_RETRY_SECONDS = 30
+
+
+class Tracker:
+    """The objects of one release. Its owner calls `refresh` whenever the tracker calls `wake`."""
+
+    def __init__(
+        self, target: Target, judge: Judge, watches: KindWatches, wake: Callable[[], None]
+    ) -> None:
+        self._target = target
+        self._judge = judge
+        self._watches = watches
+        self._wake = wake
+        self._objects: dict[ObjectRef, LiveObject] = {}
+        self._by_subject: dict[Subject, tuple[LiveObject, ...]] = {}
+        self._changed: set[LiveObject] = set()
+        self._to_retry: set[LiveObject] = set()
+        self._retries = 0
+        self._round = self._round_read = 0
+        self.error = ""
+        """Why the last refresh could not read every object. A verdict may then be out of date."""
+
+    def __iter__(self) -> Iterator[LiveObject]:
+        return iter(self._objects.values())
+
+    @property
+    def has_read(self) -> bool:
+        """Whether a refresh has tried every object since the last call of `track` or `read_all`."""
+        return self._round_read == self._round
+
+    def track(self, expected: Mapping[ObjectRef, Leeway]) -> None:
+        """Follow these objects from now on, and read each of them."""
+        before = self._objects
+        self._objects = {
+            ref: before.get(ref) or LiveObject(ref, leeway, self._judge)
+            for ref, leeway in expected.items()
+        }
+        for ref, each in self._objects.items():
+            each.leeway = expected[ref]
+        self._changed, self._to_retry = set(), set()
+        self._subscribe()
+        self.read_all()
+
+    def read_all(self) -> None:
+        self._round += 1
+        self._changed.update(self)
+        self._wake()
+
+    def close(self) -> None:
+        self._objects, self._changed, self._to_retry = {}, set(), set()
+        self._subscribe()
+
+    @property
+    def has_work(self) -> bool:
+        return bool(self._changed or self._to_retry) or not self.has_read
+
+    async def refresh(self) -> float | None:
+        """Read what has changed. Returns the seconds after which some object needs another read."""
+        this_round, due = self._round, self._changed | self._to_retry
+        self._changed, self._to_retry = set(), set()
+        errors: dict[LiveObject, str] = {}
+        try:
+            await self._discover([each for each in due if each.kind is None], afresh=False)
+            await self._read(due, errors)
+            lost = [each for each in due if each.was_not_found and each not in errors]
+            await self._read(await self._discover(lost, afresh=True), errors)
+        except UserError as error:
+            errors = dict.fromkeys(due, str(error))
+        except Exception:
+            self._to_retry, self.error = due, "the agent met an unexpected error: see its log"
+            self._round_read = this_round
+            raise
+        self.error, self._round_read = min(errors.values(), default=""), this_round
+        self._to_retry = {
+            each for each in due if self._follows(each) and (each in errors or _is_unwatched(each))
+        }
+        self._retries = self._retries + 1 if self._to_retry else 0
+        if not self._to_retry:
+            return None
+        return backoff(self._retries - 1, first=0.5, cap=_LONGEST_RETRY_SECONDS)
+
+    def _follows(self, each: LiveObject) -> bool:
+        return self._objects.get(each.ref) is each
+
+    async def _read(self, due: Iterable[LiveObject], errors: dict[LiveObject, str]) -> None:
+        pending = filter(self._follows, due)
+
+        async def reader() -> None:
+            for each in pending:
+                try:
+                    await each.read(self._target, self._judge)
+                except UserError as error:
+                    errors[each] = str(error)
+
+        async with asyncio.TaskGroup() as readers:
+            for _ in range(_READERS):
+                readers.create_task(reader())
+
+    async def _discover(self, objects: list[LiveObject], *, afresh: bool) -> list[LiveObject]:
+        """Find the objects' kinds, and watch them. Returns the objects whose kind has changed.
+
+        An object that is not found may be of an API version that the cluster no longer serves.
+        """
+        discovery = self._target.cluster.discovery
+        find = discovery.kind_in_any_version if afresh else discovery.kind
+        kinds = {name: await find(*name) for name in {each.ref[:2] for each in objects}}
+        moved = [each for each in objects if each.kind != kinds[each.ref[:2]]]
+        for each in moved:
+            each.kind = kinds[each.ref[:2]]
+        if moved:
+            self._subscribe()
+        return moved
+
+    def _subscribe(self) -> None:
+        self._by_subject = {}
+        for each in self:
+            for subject in each.subjects():
+                self._by_subject[subject] = (*self._by_subject.get(subject, ()), each)
+        self._watches.subscribe(self._on_change, self._by_subject, self._target.kube)
+
+    def _on_change(self, subject: Subject, metadata: Json | None) -> None:
+        for each in self._by_subject.get(subject, ()):
+            if subject.kind != each.kind:
+                each.pod_changed(metadata["name"] if metadata else None)
+            self._changed.add(each)
+        self._wake()
+
+
+def _is_unwatched(each: LiveObject) -> bool:
+    """Whether the verdict can change with no event: a right is granted, or a kind appears."""
+    forbidden = each.verdict is not None and each.verdict.state is State.FORBIDDEN
+    return forbidden or each.kind is None or each.changes_with_time
