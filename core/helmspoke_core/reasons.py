@@ -124,7 +124,8 @@ _BEFORE_THE_AGENT_ACTS = {
     ),
     Reason.DEPENDENCY_NOT_READY: ReasonInfo(
         Category.WAITING,
-        "A dependency is missing, or is not Ready for its current spec and inputs",
+        "A dependency is missing, is not Ready for its current spec and inputs, or doesn't meet "
+        "the entry's `healthy` or `readyExpr`",
         "Wait, or fix the dependency that `status.waitingFor` names",
         normal_event=True,
         outputs_stay_current=True,

@@ -548,8 +548,8 @@ spec:
                             readyExpr:
                               type: string
                               maxLength: 4096
-                              description: CEL over `dep` and `self`, the two whole objects, that must
-                                be true in addition to Ready.
+                              description: CEL over `dep`, the dependency, and `self`, that must be true
+                                in addition to Ready.
                           required:
                           - name
                           description: A release, or a whole set, that must be Ready first.

@@ -65,7 +65,10 @@ RELEASE = {
         {"kind": "Secret", "valuesKey": "x", "targetPath": "x[0]"}
         | {"optional": True, "literal": True, **REF}
     ],
-    "dependsOn": [{"namespace": "x"} | REF],
+    "dependsOn": [{"namespace": "x", "readyExpr": "true"} | REF],
+    "healthCheckExprs": [
+        {"apiVersion": "x/v1", "kind": "X", "current": "x", "inProgress": "x", "failed": "x"}
+    ],
     "driftDetection": {"mode": "warn", "ignore": [{"paths": ["", "/x"], "target": TARGET}]},
     "postRenderers": [
         {
@@ -114,8 +117,6 @@ REFUSED_OF_A_RELEASE = [
     ({"storageNamespace": "x"}, "targetNamespace"),
     ({"persistentClient": True}, "remove it"),
     ({"postRenderStrategy": "nohooks"}, "target"),
-    ({"healthCheckExprs": [{"apiVersion": "v1", "kind": "X", "current": "true"}]}, "hook Job"),
-    ({"dependsOn": [{"readyExpr": "true"} | REF]}, "produces"),
     ({"chart": {"spec": CHART, "metadata": {"labels": {"x": "x"}}}}, "commonMetadata"),
     ({"chart": {"spec": CHART | {"reconcileStrategy": "Revision"}}}, "always upgrades"),
     ({"chart": {"spec": CHART | {"verify": COSIGN | {"provider": "notation"}}}}, "cosign key"),

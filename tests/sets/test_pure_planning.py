@@ -22,8 +22,8 @@ CANARY = {"name": "canary", "clusterSelector": {"matchLabels": {"name": "east"}}
 class Rollout:
     """A set on two clusters. The test applies its decisions, and each is checked for purity."""
 
-    def __init__(self):
-        self.hub, self.memory = FilledHub("east", "west"), {}
+    def __init__(self, hub=None):
+        self.hub, self.memory = hub or FilledHub("east", "west"), {}
         self.db = self.hub.put(HELM_RELEASE, "db", {"cluster": "east", "chart": CHART})
         self.hub.report(self.db)
         template = {"spec": {"chart": CHART, "dependsOn": [{"name": "db"}]}}
@@ -57,7 +57,7 @@ class Rollout:
     def child(self, cluster):
         return self.hub.view.release(Key("apps", f"web-{cluster}"))
 
-    def report(self, cluster, newest=None, **findings):
+    def report(self, cluster, *conditions, newest=None, **findings):
         """The agent runs commit 1 of the chart's source."""
         revision = secret.load(self.hub.view, "apps", self.child(cluster).spec.set_revision)
         (pin,) = revision.contents.pins.values()
@@ -65,7 +65,7 @@ class Rollout:
         source = SourceStatus(
             **names, selector=pin.selector, revision="1", newest=newest, pinned=True
         )
-        self.hub.report(self.child(cluster), sources=(source,), **findings)
+        self.hub.report(self.child(cluster), *conditions, sources=(source,), **findings)
 
     def finish(self):
         for _ in range(6):

@@ -178,6 +178,13 @@ class Produced(Model):
         return self.as_ or self.name
 
 
+SHARED_SPEC_FIELDS = (
+    *("cluster", "chart", "chartRef", "releaseName", "targetNamespace"),
+    *("suspend", "paused"),
+)
+"""What a `readyExpr` sees of the spec of another namespace's release or set. None holds values."""
+
+
 class Dependency(_Reference):
     """A release, or a whole set, that must be Ready first."""
 
@@ -188,7 +195,7 @@ class Dependency(_Reference):
     healthy: bool = False
     """It must also be `Healthy`. For a set: every one of its releases must be."""
     ready_expr: Expression = ""
-    """CEL over `dep` and `self`, the two whole objects, that must be true in addition to Ready."""
+    """CEL over `dep`, the dependency, and `self`, that must be true in addition to Ready."""
 
 
 class Pin(_Reference):

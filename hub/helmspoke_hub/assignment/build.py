@@ -17,6 +17,7 @@ from helmspoke_core.faults import Fault, Reason
 from helmspoke_core.kube.data import encode
 from helmspoke_hub import access
 from helmspoke_hub.assignment.fit import AgentFit
+from helmspoke_hub.assignment.gate_fields import check_syntax, without_gate_fields
 from helmspoke_hub.assignment.inputs import InputReader, no_such_source
 from helmspoke_hub.assignment.revision_inputs import reader_for
 from helmspoke_hub.state.data_cache import DataObject, DataRef
@@ -86,6 +87,7 @@ class _Builder:
             self._reader = reader_for(self._view, self._release, confined=self._confined)
             sources = self._sources()
             credentials = self._credentials(sources)
+            check_syntax(self._view, self._release)
             desired, pins = self._desired(sources)
         except Fault as error:
             fault = error.with_traceback(None)
@@ -122,11 +124,12 @@ class _Builder:
     def _desired(self, sources: dict[SourceKey, SourceSpec]) -> tuple[bytes, Mapping[str, str]]:
         """The desired part as JSON, and the dependency pins, which are sent beside it."""
         entries = enumerate(self._spec.values_from)
+        spec = without_gate_fields(self._spec.as_set())
         desired: Json = {
-            "spec": {k: v for k, v in self._spec.as_set().items() if k not in _CONTROL_FIELDS},
+            "spec": {k: v for k, v in spec.items() if k not in _CONTROL_FIELDS},
             "sources": [
-                {"kind": source.kind, **source.key._asdict(), "spec": spec.as_set()}
-                for source, spec in sources.items()
+                {"kind": source.kind, **source.key._asdict(), "spec": its_spec.as_set()}
+                for source, its_spec in sources.items()
             ],
             "inputs": {str(i): self._reader.input(e).as_set() for i, e in entries if e.on_hub},
         }

@@ -41,6 +41,8 @@ class Blocker:
     ref: Ref
     why: str
     """Completes the sentence "Waiting for REF, which ..."."""
+    undecided: bool = False
+    """The hub will know in a moment whether it blocks, so status need not say so."""
 
 
 _ANCESTRY = Derived[Key, Ancestry[Ref]]("ancestry")
@@ -126,7 +128,11 @@ def _why_not_ready(view: HubView, ref: Ref) -> str | None:
     if found.meta.deleting:
         return "is being deleted"
     ready = is_ready(view, release) if release else parent and _is_all_ready(view, parent)
-    return None if ready else f"is not Ready: see `{_why_command(ref.key)}`"
+    return None if ready else not_ready(ref).why
+
+
+def not_ready(ref: Ref) -> Blocker:
+    return Blocker(ref, f"is not Ready: see `{why_command(ref.key)}`")
 
 
 def _is_all_ready(view: HubView, parent: ReleaseSet) -> bool:
@@ -147,7 +153,7 @@ def is_behind(view: HubView, ref: Ref) -> bool:
     return view.sets.is_behind(parent.key, parent.meta.generation, ref.key)
 
 
-def _why_command(key: Key) -> str:
+def why_command(key: Key) -> str:
     return f"helmspoke why -n {key.namespace} {key.name}"
 
 

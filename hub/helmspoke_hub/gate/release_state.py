@@ -48,6 +48,11 @@ class ReleaseState:
         return self.findings.awaiting_admission
 
     @property
+    def has_change(self) -> bool:
+        """Whether there is something that must pass the gate."""
+        return not self.delivered or bool(self.awaiting_admission)
+
+    @property
     def ready(self) -> bool:
         """Whether it is Ready for its current spec and inputs, and its outputs are on the hub."""
         return (

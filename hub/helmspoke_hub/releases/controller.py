@@ -49,6 +49,7 @@ class HelmReleaseController(FinalizingController[ReleaseSpec]):
         decision = self._decide(release.key, lambda view: plan_release(view, release, time.time()))
         if decision.polls:
             state.polls.request(decision.polls)
+        state.expressions.request(decision.questions)
         agent = state.agents[release.spec.cluster]
         session = agent.session
         assigning = decision.order is not None and session is not None

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from helmspoke_core.api.kinds import Key, Ref
 from helmspoke_core.api.status import READY, Condition, find
 from helmspoke_core.assignment import Assign
-from helmspoke_core.faults import Reason
+from helmspoke_core.faults import Fault, Reason
 from helmspoke_hub.gate.dependencies import Blocker, cycle_fault
 from helmspoke_hub.gate.release_state import ReleaseState
 from helmspoke_hub.state.agents import Presence
@@ -25,12 +25,14 @@ class Situation:
     """The poll request that the agent has not answered yet, or 0."""
     stored_ready: Condition | None = None
     """The Ready condition in status, if it may still be true."""
+    gate_fault: Fault | None = None
+    """Why a `readyExpr` can't decide about the change that is waiting."""
 
 
 def order_for(situation: Situation) -> Assign | None:
     """The whole assignment if it may be sent. Otherwise only its controls, which never wait."""
     state, wanted = situation.state, situation.state.assignment
-    gate_open = not (wanted.fault or situation.cycle or situation.blocker)
+    gate_open = not (wanted.fault or situation.gate_fault or situation.cycle or situation.blocker)
     if gate_open or state.delivered:
         admitted = state.awaiting_admission if gate_open else {}
         return Assign(
@@ -49,7 +51,7 @@ def order_for(situation: Situation) -> Assign | None:
 
 
 def readiness(situation: Situation) -> Condition | None:
-    """The Ready condition. None means that the agent has not reported yet, so status is kept."""
+    """The Ready condition. None means that a report or a result is due, so status is kept."""
     state = situation.state
     if fault := _hub_fault(situation):
         return fault
@@ -59,6 +61,9 @@ def readiness(situation: Situation) -> Condition | None:
         return None
     if blocker := situation.blocker:
         message = f"Waiting for {blocker.ref}, which {blocker.why}"
+        if blocker.undecided:
+            stored = situation.stored_ready
+            return None if stored and not stored.holds else Condition.progressing(message)
         return Condition.of(READY, False, Reason.DEPENDENCY_NOT_READY, message)
     if fault_of_inputs := state.assignment.fault:
         return Condition.not_ready(fault_of_inputs)
@@ -94,7 +99,7 @@ def _hub_fault(situation: Situation) -> Condition | None:
     """A fault that must be fixed on the hub, whatever the agent and the dependencies do."""
     if situation.cycle:
         return Condition.not_ready(cycle_fault(situation.cycle))
-    fault = situation.state.assignment.fault
+    fault = situation.state.assignment.fault or situation.gate_fault
     if fault and fault.reason != Reason.DEPENDENCY_NOT_READY:
         return Condition.not_ready(fault)
     return None

@@ -12,9 +12,11 @@ from helmspoke_hub.gate import dependencies
 from helmspoke_hub.gate.poll_barrier import poll_barrier, unanswered_poll
 from helmspoke_hub.gate.release_health import health_of
 from helmspoke_hub.gate.release_state import ReleaseState, release_state_of, was_ready
+from helmspoke_hub.gate.requirements import requirements_of
 from helmspoke_hub.releases import status
 from helmspoke_hub.releases.decide import Situation, order_for, readiness
 from helmspoke_hub.state.agents import Presence
+from helmspoke_hub.state.expressions import Question
 from helmspoke_hub.state.objects import Release
 from helmspoke_hub.state.poll_requests import PollRound
 from helmspoke_hub.state.view import HubView
@@ -34,6 +36,8 @@ class ReleaseDecision:
     """Whether the agent has reported on the current assignment."""
     absent: tuple[Ref, ...]
     """The optional inputs that are missing, if the order is an upgrade."""
+    questions: tuple[Question, ...] = ()
+    """The expressions to evaluate."""
 
 
 def plan_release(view: HubView, release: Release, now: float) -> ReleaseDecision:
@@ -45,12 +49,13 @@ def plan_release(view: HubView, release: Release, now: float) -> ReleaseDecision
     key, state = release.key, release_state_of(view, release)
     ancestry = dependencies.ancestry_of(view, release)
     blocker, polls = None, None
-    if not state.delivered or state.awaiting_admission:
+    if state.has_change:
         blocker = dependencies.first_blocker(view, ancestry.ancestors)
+    required = requirements_of(view, release)
     if blocker is None:
         own = Ref(HELM_RELEASE.name, key)
         barrier = poll_barrier(view, own, state.awaiting_admission, ancestry.ancestors)
-        blocker, polls = barrier.blocker, barrier.polls
+        blocker, polls = barrier.blocker or required.blocker, barrier.polls
     situation = Situation(
         key,
         release.spec.cluster,
@@ -59,6 +64,7 @@ def plan_release(view: HubView, release: Release, now: float) -> ReleaseDecision
         blocker,
         unanswered_poll(view, key, state),
         _stored_ready_if_valid(view, release, state),
+        required.fault,
     )
     order = order_for(situation)
     upgrading = order and order.desired and state.agent_stamp and not state.delivered
@@ -69,6 +75,7 @@ def plan_release(view: HubView, release: Release, now: float) -> ReleaseDecision
         _status(view, release, situation, now),
         state.report_is_current,
         state.assignment.absent if upgrading else (),
+        required.questions,
     )
 
 

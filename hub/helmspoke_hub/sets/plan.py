@@ -200,4 +200,5 @@ def _facts(
         polled=min(answers, default=math.inf),
         needs=needs,
         behind=behind,
+        health_gap=next(filter(None, (each.child.health_gap for each in assessed)), None),
     )

@@ -14,6 +14,7 @@ from helmspoke_core.kube.client import Kube
 from helmspoke_hub.settings import HubSettings
 from helmspoke_hub.state.agents import Agents
 from helmspoke_hub.state.data_cache import DataCache
+from helmspoke_hub.state.expressions import Expressions
 from helmspoke_hub.state.objects import SPEC_MODELS, ObjectStore
 from helmspoke_hub.state.poll_requests import PollRequests
 from helmspoke_hub.state.set_facts import SetFactsStore
@@ -33,6 +34,7 @@ class HubState:
         self.objects = ObjectStore(self.tracker)
         self.data = DataCache(kube, self.tracker, settings.watch_namespaces)
         self.sets = SetFactsStore(self.tracker)
+        self.expressions = Expressions(self.tracker)
         self.polls = PollRequests(self.tracker)
         self.agents: Agents = Agents(
             self.tracker,
@@ -50,6 +52,7 @@ class HubState:
             digest_key=self._read_digest_key,
             sets=self.sets.view,
             polls=self.polls.view,
+            answer=self.expressions.last_answer,
         )
         self._digest_key = digest_key
         self._caches: dict[str, Cache[Any]] = {
@@ -68,6 +71,7 @@ class HubState:
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self.data.run())
+            tasks.create_task(self.expressions.run())
             for cache in self._caches.values():
                 tasks.create_task(cache.run())
 

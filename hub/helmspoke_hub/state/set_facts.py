@@ -30,12 +30,15 @@ class SetFacts:
     """The children, and everything that they depend on."""
     behind: frozenset[Key] = frozenset()
     """The children that the rollout has not reached yet."""
+    health_gap: str | None = None
+    """Why the first child that is not Healthy isn't. It means something only if `ready` is true."""
 
 
 _NO_FACTS = SetFacts()
 
 _GENERATION = Input[Key]("set generation")
 _READY = Input[Key]("set ready")
+_HEALTH_GAP = Input[Key]("set health gap")
 _PENDING = Input[Key]("set pending")
 _DEPENDENCIES = Input[Key]("set dependencies")
 _POLLERS = Input[Key]("set pollers")
@@ -62,6 +65,9 @@ class SetFactsView:
             self._tracker.read(_REPUBLISHED, key)
             return False
         return ready
+
+    def health_gap(self, key: Key) -> str | None:
+        return self._read(_HEALTH_GAP, key).health_gap
 
     def dependencies(self, key: Key) -> tuple[Ref, ...]:
         return self._read(_DEPENDENCIES, key).dependencies
@@ -114,6 +120,7 @@ class SetFactsStore:
             (_REPUBLISHED, was_outdated),
             (_GENERATION, old.generation != new.generation),
             (_READY, old.ready != new.ready),
+            (_HEALTH_GAP, old.health_gap != new.health_gap),
             (_PENDING, old.pending != new.pending),
             (_DEPENDENCIES, old.dependencies != new.dependencies),
             (_POLLERS, old.pollers != new.pollers),

@@ -25,6 +25,7 @@ from helmspoke_hub import access
 from helmspoke_hub.settings import HubSettings
 from helmspoke_hub.state.agents import AgentView
 from helmspoke_hub.state.data_cache import DataObject, DataRef
+from helmspoke_hub.state.expressions import Answer, ExpressionKey
 from helmspoke_hub.state.objects import (
     ANY_OF_KIND,
     CHILDREN,
@@ -62,6 +63,7 @@ class HubView:
         digest_key: Callable[[], bytes],
         sets: SetFactsView,
         polls: PollRequestsView,
+        answer: Callable[[ExpressionKey], Answer | None],
     ) -> None:
         self.settings: Final = settings
         self.cached: Final = tracker.cached
@@ -72,6 +74,8 @@ class HubView:
         self.digest_key: Final = digest_key
         self.sets: Final = sets
         self.polls: Final = polls
+        self.answer: Final = answer
+        """Reads the last result of an expression: see `Expressions.last_answer`."""
         self._tracker: Final = tracker
         self._objects: Final = objects
 

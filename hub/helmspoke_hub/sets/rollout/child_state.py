@@ -11,7 +11,9 @@ from helmspoke_core.reasons import reason_info
 from helmspoke_core.report import Report
 from helmspoke_hub.gate import dependencies
 from helmspoke_hub.gate.dependencies import Blocker
+from helmspoke_hub.gate.health import why_not_healthy
 from helmspoke_hub.gate.release_state import ReleaseState, release_state_of, was_ready
+from helmspoke_hub.gate.requirements import requirements_of
 from helmspoke_hub.sets.rollout.waves import Health
 from helmspoke_hub.state.agents import Presence
 from helmspoke_hub.state.objects import Release, child_key, parent_of
@@ -53,6 +55,8 @@ class ChildState:
     """The versions that the agent has for the dependencies of this desired part's chart."""
     failing: Failing | None = None
     """Its failed attempts at what it should run now."""
+    health_gap: str | None = None
+    """Why it is not Healthy for the releases and sets that depend on this set."""
 
     @property
     def readable(self) -> bool:
@@ -106,6 +110,7 @@ def _observe(view: HubView, set_key: Key, cluster: str) -> ChildState:
     failure = _failure(view, release, state)
     handled = report and report.findings.observed.last_handled_reconcile_at
     ready = state.ready if report else was_ready(view, release, state.assignment)
+    ready = ready and not requirements_of(view, release).blocker
     held = failure is not None and failure.reason == Reason.HELD_AFTER_RESTORE
     started = report.stamp.desired == state.assignment.stamp.desired if report else None
     if state.presence is Presence.UNKNOWN:
@@ -136,6 +141,7 @@ def _observe(view: HubView, set_key: Key, cluster: str) -> ChildState:
             for name, version in (source.dependencies or {}).items()
         },
         counts_as_ready=dependencies.is_ready(view, release),
+        health_gap=why_not_healthy(view, release),
     )
 
 
@@ -153,7 +159,7 @@ def _failure(view: HubView, release: Release, state: ReleaseState) -> Condition 
         return ready
     if cycle := dependencies.ancestry_of(view, release).cycle:
         return Condition.not_ready(dependencies.cycle_fault(cycle))
-    if fault := fault or state.output_fault:
+    if fault := fault or requirements_of(view, release).fault or state.output_fault:
         ready = Condition.not_ready(fault)
     elif not state.report_is_current:
         return None
@@ -187,4 +193,7 @@ def _trace(view: HubView, set_key: Key, key: Key) -> ChildDependencies:
     ancestors = dependencies.ancestry_of(view, release).ancestors if release else ()
     others = (ref for ref in ancestors if view.set_of(ref) != set_key)
     behind = next((ref for ref in others if dependencies.is_behind(view, ref)), None)
-    return ChildDependencies(ancestors, dependencies.first_blocker(view, ancestors), behind)
+    blocker = dependencies.first_blocker(view, ancestors)
+    if release and not (blocker or isinstance(release.parsed, str)):
+        blocker = requirements_of(view, release).blocker
+    return ChildDependencies(ancestors, blocker, behind)
