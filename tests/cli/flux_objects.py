@@ -3,6 +3,12 @@
 from helmspoke_cli.migrate.plan import Severity
 
 GIT, OCI = "GitRepository", "OCIRepository"
+HEALTH_CHECK = {
+    "apiVersion": "x.example/v1",
+    "kind": "X",
+    "current": "status.up",
+    "failed": "false",
+}
 
 _ADDRESSES = {
     "HelmRepository": {"url": "https://charts.example"},
@@ -53,7 +59,7 @@ UNHONOURED = [
     _in_release("chartRef", _LEFT_OUT, chart=None, chartRef={"kind": "ExternalArtifact"}),
     _in_release("storageNamespace", _DIFFERS, storageNamespace="ops"),
     _in_release("postRenderStrategy", _DIFFERS, postRenderStrategy="nohooks"),
-    _in_release("healthCheckExprs", _DIFFERS, healthCheckExprs=[{"current": "true"}]),
+    _in_release("healthCheckExprs", _DIFFERS, healthCheckExprs=[HEALTH_CHECK]),
     _in_release("dependsOn[0].readyExpr", _DIFFERS, dependsOn=[{"name": "a", "readyExpr": "b"}]),
     _in_release("install.skipCRDs", _DIFFERS, install={"skipCRDs": True}),
     _in_release("rollback.recreate", _DIFFERS, rollback={"recreate": True}),

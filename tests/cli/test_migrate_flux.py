@@ -15,7 +15,7 @@ from helmspoke_cli.migrate.plan import Severity
 from helmspoke_cli.yaml_text import dump, dump_all
 from helmspoke_core.api.kinds import Key
 from helmspoke_helm.values import parse_values
-from tests.cli.flux_objects import GIT, UNHONOURED, chart, release, source
+from tests.cli.flux_objects import GIT, HEALTH_CHECK, UNHONOURED, chart, release, source
 
 SHOP = Path(__file__).parent / "samples" / "shop.yaml"
 
@@ -207,11 +207,42 @@ def test_commands_for_fluxs_cluster_name_the_context_that_was_given(cli, tmp_pat
 
 
 def test_a_release_that_is_left_out_is_not_said_to_be_written(cli, tmp_path):
-    web = release(timeout="${TIMEOUT}", healthCheckExprs=[{"current": "true"}])
+    web = release(timeout="${TIMEOUT}", postRenderStrategy="nohooks")
     text = report(cli, tmp_path, source(), web, code=3)
     assert "Written" not in text
     assert "${TIMEOUT}" in text
-    assert "healthCheckExprs" in text
+    assert "postRenderStrategy" in text
+
+
+def test_expressions_are_carried_over_as_written():
+    fields = {
+        "healthCheckExprs": [HEALTH_CHECK],
+        "dependsOn": [{"name": "db", "readyExpr": "dep.spec.values.v == self.spec.values.v"}],
+    }
+    plan = migrate(release("db", values={"v": 1}), release(values={"v": 1}, **fields))
+    assert {name: written(plan)["spec"][name] for name in fields} == fields
+    assert plan.complete
+    assert "must now be Ready as well" in plan.notes[-1].text
+    assert "annotations" not in written(plan, "db")["metadata"]
+
+
+@pytest.mark.parametrize(
+    ("namespace", "values", "expression", "severity"),
+    [
+        ("data", {}, "dep.metadata.labels.v == self.spec.values.v", Severity.DIFFERS),
+        ("data", {}, "dep.spec.chart.spec.version == '1'", Severity.DIFFERS),
+        ("data", {"v": 1}, "dep.spec.values.v == 1", Severity.SUSPENDED),
+        ("data", {}, "dep.metadata.annotations.v == '1'", Severity.SUSPENDED),
+        ("apps", {"v": 1, "gone": None}, "dep.spec.?values.v.hasValue()", Severity.SUSPENDED),
+    ],
+)
+def test_an_expression_that_would_miss_its_field_suspends(namespace, values, expression, severity):
+    entry = {"name": "db", "namespace": namespace, "readyExpr": expression}
+    objects = [release("db", namespace, values=values), release(dependsOn=[entry])]
+    plan = migrate(*objects, source(), source(namespace=namespace))
+    assert notes(plan) == {"spec.dependsOn[0].readyExpr": severity}
+    shared = {"helmspoke.io/share-with": "apps"} if namespace == "data" else None
+    assert written(plan, "db")["metadata"].get("annotations") == shared
 
 
 def test_a_helmchart_and_beta_fields_become_their_equivalents():

@@ -7,6 +7,7 @@ from shlex import join
 from typing import cast
 
 from helmspoke_cli.migrate import plan
+from helmspoke_cli.migrate.flux_expressions import carry_expressions
 from helmspoke_cli.migrate.flux_fields import section
 from helmspoke_cli.migrate.flux_input import RELEASES, FluxObjects
 from helmspoke_cli.migrate.flux_release import ConvertedRelease, FluxOptions, convert_release
@@ -59,6 +60,7 @@ def plan_flux(found: FluxObjects, options: FluxOptions) -> MigrationPlan:
         _join_source(release, sources.get(release.source))
         _locate_inputs(release, options, manual_work)
         _note_account(release, sources.get(release.source))
+        carry_expressions(release, releases)
     _join_dependencies(releases)
 
     objects = [
