@@ -9,7 +9,7 @@ from helmspoke_agent.controller.reporter import Reporter
 from helmspoke_agent.controller.saved_assignment import SavedAssignment
 from helmspoke_agent.controller.source_follower import SourceFollower
 from helmspoke_agent.inputs.resolve import Inputs
-from helmspoke_agent.lifecycle.context import CancelLevel, Superseded
+from helmspoke_agent.lifecycle.context import CancelLevel, Superseded, wait_options
 from helmspoke_core.faults import UserError
 
 
@@ -34,7 +34,7 @@ class Cancellation:
         self._reporter = reporter
         self._woken = asyncio.Event()
         self._scope: asyncio.Timeout | None = None
-        self._signalled = False
+        self._signalled: CancelLevel | None = None
 
     def compare_with(self, assignment: SavedAssignment, inputs: Inputs) -> None:
         """Name what the reconciliation works from, once it has resolved its inputs."""
@@ -74,6 +74,8 @@ class Cancellation:
             raise Superseded
 
     async def wait(self, above: CancelLevel | None) -> CancelLevel:
+        if self._signalled and (above is None or self._signalled > above):
+            return self._signalled  # An earlier step of the action was told, and could not stop.
         while True:
             await self._woken.wait()
             self._woken.clear()
@@ -82,7 +84,7 @@ class Cancellation:
                     await self._current.flush()
                     level = await self._level()
                     if level and (above is None or level > above):
-                        self._signalled = True
+                        self._signalled = level
                         return level
             except asyncio.CancelledError:
                 self._woken.set()  # The check was not finished, so the next call must repeat it.
@@ -103,13 +105,7 @@ class Cancellation:
             return CancelLevel.UNLESS_STARTED
         if new.controls.force_at not in (None, old.controls.force_at):
             return CancelLevel.AT_ANY_WAIT
-        if _wait_options(new) != _wait_options(old):
+        if wait_options(new.desired.spec) != wait_options(old.desired.spec):
             return CancelLevel.WHEN_WAITING
         differ = await self._follower.inputs_differ(new, self._inputs)
         return CancelLevel.WHEN_WAITING if differ else None
-
-
-def _wait_options(assignment: SavedAssignment) -> tuple[object, ...]:
-    """The fields of the spec that say how a running action waits."""
-    spec = assignment.desired.spec
-    return spec.timeout, spec.install, spec.upgrade, spec.wait_strategy, spec.test

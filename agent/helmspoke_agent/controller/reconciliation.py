@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import logging
 import random
 from collections.abc import Iterator
 from functools import partial
@@ -17,6 +18,7 @@ from helmspoke_agent.controller.source_follower import SourceFollower
 from helmspoke_agent.health.release import ReleaseHealth
 from helmspoke_agent.inputs.resolve import Inputs
 from helmspoke_agent.lifecycle.actions.uninstall import disown, uninstall_release
+from helmspoke_agent.lifecycle.actions.wait import give_up
 from helmspoke_agent.lifecycle.context import ActionContext, ReleaseContext, Superseded
 from helmspoke_agent.lifecycle.decide import Ownership
 from helmspoke_agent.lifecycle.loop import LifecycleResult, run_lifecycle
@@ -28,6 +30,8 @@ from helmspoke_core.accounts import AgentAccount, NoAccount, parse_account
 from helmspoke_core.api.base import seconds
 from helmspoke_core.assignment import Removal
 from helmspoke_core.faults import Fault, UserError
+
+log = logging.getLogger(__name__)
 
 _ADMISSION_RECHECK_SECONDS = 10
 _SLOW_INPUTS_SECONDS = 3
@@ -212,9 +216,15 @@ class Reconciliation:
         await uninstall_release(context, removal)
 
     async def _disown(self, *, handover: bool) -> None:
+        assignment = self._assignment
+        if not isinstance(assignment.account, NoAccount):
+            target = self._cluster.target(assignment.key, assignment.helm_key, assignment.account)
+            try:
+                await give_up(target)
+            except UserError as error:  # No error may block this way of ending a deletion.
+                log.warning("a revision may be left pending: %s", error)
         # If the agent has owned the release, the owner record is the agent's own data. It may
         # exist for longer than the release's account does.
-        assignment = self._assignment
         account = AgentAccount() if assignment.has_owned else assignment.account
         if not isinstance(account, NoAccount):
             target = self._cluster.target(assignment.key, assignment.helm_key, account)

@@ -8,37 +8,41 @@ from helmspoke_core.api.kinds import Key
 from helmspoke_core.api.release import ReleaseSpec
 from helmspoke_core.assignment import Removal
 
+ApplyOptions = actions.Install | actions.Upgrade | actions.Rollback
+
 
 def command(verb: str, release: Key) -> list[str]:
     """The start of every command. `--debug` makes Helm log its progress, which the agent reads."""
     return [verb, release.name, f"--namespace={release.namespace}", "--debug"]
 
 
-def install(spec: ReleaseSpec) -> list[str]:
+def install(spec: ReleaseSpec, *, agent_waits: bool = False) -> list[str]:
     options = spec.install
     return [
         "--replace",
         "--skip-crds",
-        *_apply(spec, options, options.server_side_apply),
+        *_apply(spec, options, options.server_side_apply, agent_waits),
         *_render(options, options.server_side_apply),
     ]
 
 
-def upgrade(spec: ReleaseSpec, was_server_side: bool) -> list[str]:
+def upgrade(spec: ReleaseSpec, was_server_side: bool, *, agent_waits: bool = False) -> list[str]:
     server_side = _server_side(spec.upgrade.server_side_apply, was_server_side)
     return [
         "--reset-values",  # Otherwise, with empty values, Helm would reuse the previous values.
-        *_apply(spec, spec.upgrade, server_side),
+        *_apply(spec, spec.upgrade, server_side, agent_waits),
         *_render(spec.upgrade, server_side),
         *_update(spec, spec.upgrade, server_side),
     ]
 
 
-def rollback(spec: ReleaseSpec, revision: int, was_server_side: bool) -> list[str]:
+def rollback(
+    spec: ReleaseSpec, revision: int, was_server_side: bool, *, agent_waits: bool = False
+) -> list[str]:
     server_side = _server_side(spec.rollback.server_side_apply, was_server_side)
     return [
         str(revision),
-        *_apply(spec, spec.rollback, server_side),
+        *_apply(spec, spec.rollback, server_side, agent_waits),
         *_update(spec, spec.rollback, server_side),
     ]
 
@@ -59,16 +63,15 @@ def test(spec: ReleaseSpec) -> list[str]:
 
 
 def _apply(
-    spec: ReleaseSpec,
-    options: actions.Install | actions.Upgrade | actions.Rollback,
-    server_side: bool,
+    spec: ReleaseSpec, options: ApplyOptions, server_side: bool, agent_waits: bool
 ) -> list[str]:
+    no_wait = options.disable_wait or agent_waits
     return [
         f"--timeout={options.timeout or spec.timeout}",
         f"--server-side={str(server_side).lower()}",
-        _wait(options.disable_wait, spec.wait_strategy.name == "legacy"),
+        _wait(no_wait, spec.wait_strategy.name == "legacy"),
         *_switches(
-            wait_for_jobs=not (options.disable_wait or options.disable_wait_for_jobs),
+            wait_for_jobs=not (no_wait or options.disable_wait_for_jobs),
             no_hooks=options.disable_hooks,
             force_conflicts=server_side,
         ),

@@ -10,6 +10,7 @@ from helmspoke_agent.health.release import ReleaseHealth
 from helmspoke_agent.inputs.resolve import Inputs
 from helmspoke_agent.ownership.seals import Sealer
 from helmspoke_agent.redaction.secrets import Secrets
+from helmspoke_core.api.base import Json
 from helmspoke_core.api.release import ReleaseSpec
 from helmspoke_core.assignment import Controls
 from helmspoke_core.report import Findings
@@ -27,6 +28,15 @@ class CancelLevel(IntEnum):
     """A wait for objects is cut short, but a hook finishes. The release has newer inputs."""
     AT_ANY_WAIT = auto()
     """The wait for a hook is cut short too. The release was forced, or is to be uninstalled."""
+
+
+def wait_options(spec: ReleaseSpec) -> Json:
+    """The fields of the spec that say how a running action waits.
+
+    Defaults are left out, so that a new version of the agent gives the same result.
+    """
+    fields = {"timeout", "install", "upgrade", "wait_strategy", "test", "health_check_exprs"}
+    return spec.model_dump(mode="json", by_alias=True, include=fields, exclude_defaults=True)
 
 
 class Superseded(Exception):

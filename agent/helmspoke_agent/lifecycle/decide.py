@@ -61,6 +61,8 @@ class ObservedState:
     ownership: Ownership = Ownership.OURS
     latest: LatestRevision | None = None
     """None if there is no history, or if it ends in an uninstall."""
+    awaited: bool = False
+    """The newest revision is applied, and the agent's wait for its objects has not ended."""
     misplaced: bool = False
     """The history is on another driver, or in another namespace."""
     ever_deployed: bool = False
@@ -86,6 +88,7 @@ class Action(Enum):
     UNLOCK = auto()
     INSTALL = auto()
     UPGRADE = auto()
+    WAIT = auto()
     TEST = auto()
     UNINSTALL = auto()
 
@@ -123,8 +126,8 @@ Decision = Action | RollbackTo | NoAction | RetryAt
 def decide(wanted: WantedState, observed: ObservedState) -> Decision:
     """The one thing to do next. The caller does it, observes again, and asks again."""
     action = _prerequisite(wanted, observed) or _converge(wanted, observed)
-    if not wanted.suspended or isinstance(action, NoAction):
-        return action
+    if not wanted.suspended or isinstance(action, NoAction) or action is Action.WAIT:
+        return action  # A suspension lets a running action finish, and a wait is part of one.
     # A suspended release changes nothing, but is still Ready if nothing needs to change.
     settled = _converge(wanted, observed) is NoAction.IN_SYNC or action is Action.CLAIM_REVISION
     is_ours = observed.ownership is Ownership.OURS
@@ -140,6 +143,8 @@ def _prerequisite(wanted: WantedState, observed: ObservedState) -> Decision | No
         return NoAction.CONFLICT
     if ownership is Ownership.NOBODY and latest and not wanted.spec.adopt:
         return NoAction.ADOPTION_REQUIRED
+    if observed.awaited and ownership is Ownership.OURS:
+        return Action.MOVE_HISTORY if observed.misplaced else Action.WAIT
     if latest and latest.status in LOCKED_STATUSES:
         # Reconciliations of a release never overlap. So if the agent made this lock, the Helm
         # process that had it has died.

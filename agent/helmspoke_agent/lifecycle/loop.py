@@ -7,7 +7,7 @@ from typing import assert_never
 from helmspoke_agent.cluster import outputs
 from helmspoke_agent.cluster.watches import RecordVersions
 from helmspoke_agent.lifecycle import status
-from helmspoke_agent.lifecycle.actions import adopt, remediate
+from helmspoke_agent.lifecycle.actions import adopt, remediate, wait
 from helmspoke_agent.lifecycle.actions.deploy import deploy
 from helmspoke_agent.lifecycle.actions.test import run_tests
 from helmspoke_agent.lifecycle.context import ActionContext
@@ -61,7 +61,12 @@ async def run_lifecycle(context: ActionContext) -> LifecycleResult:
             observed = status.observed(context, observation, decision)
             context.note_findings(Findings(conditions=conditions, observed=observed))
             await learn_older_secrets(context, observation.history, context.inputs.values.tree)
-        after_action = await _act(context, observation, decision)
+        outcome = await _act(context, observation, decision)
+        after_action = None
+        del observation  # A wait may be long, and must not keep Helm's records in memory.
+        if isinstance(outcome, wait.Waiting):
+            outcome = await wait.finish(context, outcome)
+        after_action = outcome
     raise Fault(
         Reason.STATE_ERROR,
         f"Helm release {context.target.release} keeps changing: stop whatever else manages it",
@@ -83,8 +88,8 @@ def _wanted(context: ActionContext, observation: Observation) -> WantedState:
 
 async def _act(
     context: ActionContext, observation: Observation, action: Action | RollbackTo
-) -> Observation | None:
-    """Run an action. Returns the new observation, if the action has already read all of it."""
+) -> wait.Waiting | Observation | None:
+    """Run an action, up to its wait. Returns the new observation, if the action has read it."""
     owner = observation.owner
     if action is Action.TAKE_RECORD or owner is None:
         return await adopt.take_owner_record(context, observation)
@@ -99,12 +104,14 @@ async def _act(
             return await deploy(context, owner, observation, "install")
         case Action.UPGRADE:
             return await deploy(context, owner, observation, "upgrade")
+        case Action.WAIT:
+            return await wait.resume(context, owner)
         case Action.TEST:
             await run_tests(context, owner, observation)
         case Action.UNINSTALL:
             await remediate.uninstall(context, owner, observation)
         case RollbackTo(revision):
-            await remediate.roll_back(context, owner, observation, revision)
+            return await remediate.roll_back(context, owner, observation, revision)
         case _:
             assert_never(action)
     return None

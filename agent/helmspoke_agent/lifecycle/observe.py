@@ -18,7 +18,7 @@ from helmspoke_agent.lifecycle.find_history import find_history
 from helmspoke_agent.lifecycle.verify import verify_record
 from helmspoke_agent.ownership import inventory
 from helmspoke_agent.ownership.record import Attempts, OwnerRecord, read_owner
-from helmspoke_agent.ownership.revision_labels import fingerprint_of
+from helmspoke_agent.ownership.revision_labels import awaited, fingerprint_of
 from helmspoke_agent.ownership.seals import MAX_SEALED_REVISIONS
 from helmspoke_core.api.base import Json
 from helmspoke_helm.manifests import ObjectRef
@@ -67,6 +67,8 @@ async def observation_from(
     """The observation of these records. An action that already has them need not read again."""
     target, inputs = context.target, context.inputs
     await learn_secrets(context.secrets, history, inputs.values.tree, inputs.secrets)
+    if wait := awaited(history, owner):
+        history = wait.during(history)  # Helm's record may say `deployed`, but that is too early.
     installed = list(takewhile(lambda record: not _was_uninstalled(record), history))
     latest, rendered = None, None
     if installed:
@@ -80,6 +82,7 @@ async def observation_from(
     state = ObservedState(
         ownership=ownership_of(owner, target),
         latest=latest,
+        awaited=wait is not None,
         misplaced=place != target.history_place,
         ever_deployed=was_recorded or any(map(_was_deployed, installed)),
         adopted=bool(owner and owner.adopted) or _takes_ownership(context),
@@ -173,9 +176,7 @@ def _attempts(context: ActionContext, owner: OwnerRecord) -> Attempts:
     digest = owner.digest(
         f"{context.generation} {context.controls.reset_at} ".encode() + context.inputs.identity
     )
-    if owner.attempts.inputs_digest == digest:
-        return owner.attempts
-    return Attempts(inputs_digest=digest, action=owner.attempts.action)
+    return owner.attempts.of_inputs(digest)
 
 
 def _has_test_result(owner: OwnerRecord, latest: LatestRevision | None) -> bool:

@@ -80,7 +80,7 @@ async def fault_for(context: ReleaseContext, reason: Reason, what: str, error: H
         return Fault(known.reason, f"{what}: {known.message}")
     cause = await context.secrets.quote(error.text) if error.from_helm else error.text
     log.warning("%s: %s", what, cause)
-    if error.from_helm and _hides_details(context):
+    if error.from_helm and hides_details(context):
         return Fault(reason, f"{what}: Helm's message is in the agent's log")
     return Fault(reason, f"{what}: {cause}")
 
@@ -88,7 +88,7 @@ async def fault_for(context: ReleaseContext, reason: Reason, what: str, error: H
 async def what_was_not_ready(context: ReleaseContext, fault: Fault) -> str:
     """A sentence that names the objects which a failed wait was for, or "". It never raises."""
     helm_text = fault.message.partition(" failed: ")[2]
-    if _hides_details(context) or not _ABOUT_WAITING.search(helm_text):
+    if hides_details(context) or not _ABOUT_WAITING.search(helm_text):
         return ""
     only_if_failed = fault.reason is not Reason.TEST_FAILED
     unready = await readiness.describe_unready(context.target, only_if_failed=only_if_failed)
@@ -104,7 +104,7 @@ async def record_what_was_not_ready(
     return owner
 
 
-def _hides_details(context: ReleaseContext) -> bool:
+def hides_details(context: ReleaseContext) -> bool:
     return context.target.cluster.settings.helm_errors == "reason-only"
 
 
@@ -131,7 +131,7 @@ async def _run(
 
 async def _report_waits(context: ReleaseContext, progress: CommandProgress, doing: str) -> None:
     """While Helm waits, report which objects it waits for, less and less often."""
-    if _hides_details(context):
+    if hides_details(context):
         return
     pause = 1.0
     while True:

@@ -12,6 +12,7 @@ from typing import Literal, Self
 from pydantic import Field
 
 from helmspoke_agent.cluster.target import Target
+from helmspoke_agent.ownership.pending_wait import PendingWait
 from helmspoke_core.api.base import Json, OpenModel
 from helmspoke_core.api.kinds import SECRET, Key
 from helmspoke_core.api.names import owner_record_name
@@ -70,6 +71,12 @@ class Attempts(OpenModel):
     def counted(self) -> int:
         """The failures that count against `remediation.retries`."""
         return self.install_failures if self.action == "install" else self.upgrade_failures
+
+    def of_inputs(self, inputs_digest: str) -> Self:
+        """These attempts if they are of those inputs. Otherwise the counters start again."""
+        if self.inputs_digest == inputs_digest:
+            return self
+        return type(self)(inputs_digest=inputs_digest, action=self.action)
 
     def cleared(self) -> Self:
         """These attempts with no failures, as they are after a success."""
@@ -152,6 +159,8 @@ class OwnerRecord(OpenModel):
     seals: tuple[str, ...] = ()
     """The seals of the revisions whose content the agent trusts. See `seals.Sealer`."""
     claim: RevisionClaim | None = None
+    wait: PendingWait | None = None
+    """An older agent ignores this. It takes the pending revision for a lock, and breaks it."""
     attempts: Attempts = Field(default_factory=Attempts)
     test: ActionResult | None = None
     forced_at: str | None = None

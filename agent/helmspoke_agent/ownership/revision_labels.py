@@ -4,8 +4,9 @@ A fingerprint is the keyed digest of a revision's chart, values and post-renderi
 `helm upgrade` by hand inherits the labels, so one label names the revision that they are for.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
+from helmspoke_agent.ownership.pending_wait import PendingWait
 from helmspoke_agent.ownership.record import OwnerRecord
 from helmspoke_helm.storage.record import Entry, Record
 
@@ -49,6 +50,13 @@ def fingerprint_of(record: Record, owner: OwnerRecord | None) -> str | None:
     if owner.claim and owner.claim.covers(record):
         return owner.claim.fingerprint
     return None
+
+
+def awaited(history: Sequence[Record], owner: OwnerRecord | None) -> PendingWait | None:
+    """The stored wait, if the newest revision is the one that the agent made for it."""
+    if not (history and owner and owner.wait and owner.wait.is_for(history[0])):
+        return None
+    return None if fingerprint_of(history[0], owner) is None else owner.wait
 
 
 def _made_label(owner: OwnerRecord, revision: int) -> str:

@@ -1,12 +1,14 @@
 """The `secret` and `configmap` drivers: one Kubernetes object for each revision."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Sequence
 
 from helmspoke_core.api.base import Json
 from helmspoke_core.api.kinds import SECRET, Key, Kind
 from helmspoke_core.kube.client import Kube, KubeError
 from helmspoke_core.kube.data import data_fields, read_data
+from helmspoke_helm.offload import off_loop_if_large
 from helmspoke_helm.storage.record import RECORD_TYPE, Entry, Record, StoredRecord
 
 _HELMS_LABELS = ("name", "owner", "status", "version", "createdAt", "modifiedAt")
@@ -41,12 +43,14 @@ class ObjectStorage:
     async def put(self, namespace: str, record: Record) -> None:
         labels = {
             **record.labels,
+            "modifiedAt": str(int(time.time())),
             "name": record.key.name,
             "owner": "helm",
             "status": record.status,
             "version": str(record.revision),
         }
-        fields = data_fields(self._kind, {"release": record.encode().encode()})
+        packed = await off_loop_if_large(record.size, record.encode)
+        fields = data_fields(self._kind, {"release": packed.encode()})
         if self._kind == SECRET:
             fields["type"] = RECORD_TYPE
         body = self._kind.body(Key(namespace, record.storage_name), {"labels": labels}, **fields)

@@ -163,7 +163,15 @@ class Record:
         return cls(body, labels, len(text))
 
     def encode(self) -> str:
-        return base64.b64encode(pack_json(json.dumps(self.body).encode())).decode()
+        """The stored form. It is as compact as Helm's, because it must fit where that did."""
+        text = json.dumps(self.body, separators=(",", ":"), ensure_ascii=False)
+        return base64.b64encode(pack_json(text.encode(errors="backslashreplace"))).decode()
+
+    def with_status(self, status: str, description: str | None = None) -> Self:
+        info = {**self.body["info"], "status": status}
+        if description is not None:
+            info["description"] = description
+        return replace(self, body={**self.body, "info": info}, indexed_status=status)
 
     def as_failed(self, description: str) -> Self:
         info = {**self.body["info"], "status": "failed", "description": description}

@@ -12,6 +12,7 @@ from psycopg.rows import TupleRow
 
 from helmspoke_core.api.kinds import Key
 from helmspoke_core.faults import Fault, Reason, UserError
+from helmspoke_helm.offload import off_loop_if_large
 from helmspoke_helm.storage.record import RECORD_TYPE, Entry, Record, StoredRecord
 
 _TIMEOUT = 15
@@ -80,7 +81,8 @@ class SqlStorage:
 
     async def put(self, namespace: str, record: Record) -> None:
         row = (record.storage_name, namespace)
-        fields = (RECORD_TYPE, record.encode(), record.key.name, record.revision, record.status)
+        packed = await off_loop_if_large(record.size, record.encode)
+        fields = (RECORD_TYPE, packed, record.key.name, record.revision, record.status)
         async with self._transaction() as db:
             for statement in _DELETE:
                 await db.execute(statement, row)

@@ -126,6 +126,7 @@ async def claim_revision(
         adopted=owner.adopted or (fingerprint_of(latest, owner) is None and not owner.deployed),
         claim=RevisionClaim.on(latest, owner.digest(context.inputs.identity)),
         deployed=latest.revision,
+        wait=None,
         inventory=await inventory.after_revision(target, owner, latest),
         seals=sealer.seals(owner, observation.history.with_records([latest]), [latest]),
     )
@@ -191,4 +192,4 @@ async def unlock(target: Target, owner: OwnerRecord, observation: Observation) -
     owner = await write_owner(target, owner, owner.copy_with(inventory=objects))
     failed = latest.as_failed(f"Helm failed: it was interrupted while {latest.status}")
     await target.storage(observation.place).put(observation.place.namespace, failed)
-    await write_owner(target, owner, owner.copy_with(uninstalling=False))
+    await write_owner(target, owner, owner.copy_with(uninstalling=False, wait=None))

@@ -1,10 +1,25 @@
-"""Works out what the owner record must say after a Helm command."""
+"""Works out what the owner record must say after an action, and cleans up after an install."""
 
-from helmspoke_agent.lifecycle.context import ReleaseContext
+from typing import Literal
+
+from helmspoke_agent.cluster import outputs
+from helmspoke_agent.lifecycle.context import ActionContext, ReleaseContext
 from helmspoke_agent.ownership import inventory
-from helmspoke_agent.ownership.record import OwnerRecord, RevisionClaim
-from helmspoke_agent.ownership.revision_labels import fingerprint_of
+from helmspoke_agent.ownership.record import ActionName, ActionResult, OwnerRecord, RevisionClaim
+from helmspoke_agent.ownership.revision_labels import awaited, fingerprint_of
+from helmspoke_core.api.release import ReleaseSpec
+from helmspoke_core.assignment import Controls
+from helmspoke_core.faults import Fault, Reason
+from helmspoke_helm.manifests import ObjectRef
 from helmspoke_helm.storage.history import History
+
+FAILED = {
+    "install": Reason.INSTALL_FAILED,
+    "upgrade": Reason.UPGRADE_FAILED,
+    "rollback": Reason.ROLLBACK_FAILED,
+    "uninstall": Reason.UNINSTALL_FAILED,
+}
+_REMEDIATED = {"rollback": Reason.ROLLBACK_SUCCEEDED, "uninstall": Reason.UNINSTALL_SUCCEEDED}
 
 
 async def owner_after_helm(
@@ -19,9 +34,10 @@ async def owner_after_helm(
     if rendered_latest:
         updated = updated.copy_with(seals=context.sealer.seals(owner, history, history[:1]))
     if latest and fingerprint_of(latest, owner) is not None:
+        is_done = latest.status == "deployed" and not awaited(history, owner)
         updated = updated.copy_with(
             inventory=await inventory.after_revision(context.target, owner, latest),
-            deployed=latest.revision if latest.status == "deployed" else owner.deployed,
+            deployed=latest.revision if is_done else owner.deployed,
         )
     if not (latest and latest.status == "uninstalling"):
         updated = updated.copy_with(uninstalling=False)
@@ -32,3 +48,47 @@ async def owner_after_helm(
             claim=RevisionClaim.on(history[0], claim.fingerprint) if was_made else None
         )
     return updated
+
+
+def with_result(
+    spec: ReleaseSpec,
+    owner: OwnerRecord,
+    verb: ActionName | Literal["rollback", "uninstall"],
+    what: str,
+    made: int,
+    fault: Fault | None,
+    controls: Controls,
+) -> OwnerRecord:
+    """`owner` with the result of an action, which began under `controls`."""
+    if verb == "rollback" or verb == "uninstall":
+        result = ActionResult(ok=True, reason=_REMEDIATED[verb], message=f"{what} succeeded")
+        if fault:
+            result = ActionResult(ok=False, reason=FAILED[verb], message=fault.message)
+        return owner.copy_with(
+            attempts=owner.attempts.with_remediation(result, controls.requested_at)
+        )
+    attempts = owner.attempts.copy_with(action=verb, revision=made, failure=None, remediation=None)
+    if fault:
+        result = ActionResult(ok=False, reason=fault.reason, message=fault.message, revision=made)
+        attempts = attempts.with_failure(result, controls.requested_at)
+    elif not spec.test.enable:
+        attempts = attempts.cleared()
+    return owner.copy_with(attempts=attempts, forced_at=controls.force_at, test=None)
+
+
+async def clean_up_after_install(
+    context: ActionContext, owner: OwnerRecord, history: History
+) -> None:
+    """Trim the history, and delete the objects that only earlier, failed installs had.
+
+    `helm upgrade` does both by itself, but `helm install` does neither.
+    """
+    target, spec, latest = context.target, context.spec, history[0]
+    for record in history.revisions()[spec.max_history :] if spec.max_history else ():
+        await target.storage().delete(target.release.namespace, record)
+    if latest.status == "deployed" and not owner.adopted:
+        produced = (
+            ObjectRef("v1", p.kind, *outputs.key_of(p, target.release)) for p in spec.produces
+        )
+        wanted = [*await inventory.objects_of(latest), *produced]
+        await inventory.delete(target, await inventory.left_behind(target, owner, wanted))
