@@ -24,6 +24,9 @@ spec:
   resources: {requests: {storage: 1Gi}}
 """
 
+HELM_WAITS = {"waitStrategy": {"name": "legacy"}}
+"""Part of a spec with which a Helm process, and not the agent, waits for the objects."""
+
 REMEDIATE_AT_ONCE = {"remediation": {"retries": 0, "remediateLastFailure": True}}
 
 

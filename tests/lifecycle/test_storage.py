@@ -8,6 +8,7 @@ import pytest
 
 from tests.harness import chart_files
 from tests.lifecycle.support import (
+    HELM_WAITS,
     REMEDIATE_AT_ONCE,
     helm_history,
     is_stuck,
@@ -24,7 +25,7 @@ def on_driver(release, driver):
 @pytest.mark.parametrize("driver", ["secret", "configmap", "sql"])
 def test_a_lock_left_by_a_killed_agent_is_broken_with_no_uninstall(fleet, database, driver):
     env = database | {"HELM_DRIVER": driver}
-    spec = {"install": REMEDIATE_AT_ONCE, "upgrade": REMEDIATE_AT_ONCE}
+    spec = {"install": REMEDIATE_AT_ONCE, "upgrade": REMEDIATE_AT_ONCE, **HELM_WAITS}
     with fleet.restarted("agent-east", env=env):
         new = fleet.release("new", values={"workload": "hang"}, **spec)
         old = fleet.release("old", **spec).ready().patch(values={"workload": "hang"})

@@ -1,4 +1,4 @@
-"""Helm processes that wait: their status, their cancellation, and their limits."""
+"""Actions that wait: their status, their cancellation, and their limits."""
 
 import os
 import signal
@@ -8,6 +8,7 @@ import urllib3
 
 from tests.harness import eventually
 from tests.lifecycle.support import (
+    HELM_WAITS,
     REMEDIATE_AT_ONCE,
     is_stuck,
     let_pods_succeed,
@@ -65,7 +66,7 @@ def test_a_suspension_lets_the_running_action_finish_and_blocks_the_next(fleet):
 def test_ten_stuck_releases_do_not_block_an_eleventh(fleet):
     stuck = [fleet.release(f"stuck-{number}", values=HANG) for number in range(10)]
     for release in stuck:
-        release.until(release.revisions)
+        release.until(lambda r=release: r.statuses() == ["pending-install"])
 
     fleet.release("eleventh").ready()
 
@@ -73,11 +74,11 @@ def test_ten_stuck_releases_do_not_block_an_eleventh(fleet):
 
 
 def test_processes_are_bounded_and_get_a_grace_period_after_sigterm(fleet):
-    processes = fleet.sandbox.processes
+    processes, spec = fleet.sandbox.processes, {"values": HANG, **HELM_WAITS}
     with fleet.restarted("agent-east", "--concurrency=1", "--max-waiting=1", "--grace-period=10m"):
-        waiting = is_stuck(fleet.release("waiting", values=HANG))
-        busy = is_stuck(fleet.release("busy", values=HANG))
-        queued = fleet.release("queued", values=HANG).wait("Progressing", "Running Helm install")
+        waiting = is_stuck(fleet.release("waiting", **spec))
+        busy = is_stuck(fleet.release("busy", **spec))
+        queued = fleet.release("queued", **spec).wait("Progressing", "Running Helm install")
 
         os.kill(processes.pid("agent-east"), signal.SIGTERM)
         probe = f"{processes.get('agent-east').url}/readyz"
