@@ -16,6 +16,8 @@ allowSecretExport: false
 concurrency: 0
 # How long running Helm actions have to finish when the Pod is stopped.
 gracePeriodSeconds: 100
+# RollingUpdate or Recreate. Empty: RollingUpdate, unless two Pods would share the cache or a claim.
+updateStrategy: ""
 
 helm:
   # secret, configmap or sql.

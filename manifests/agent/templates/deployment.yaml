@@ -1,6 +1,11 @@
 {{- if and (eq .Values.helm.storageDriver "sql") (not .Values.helm.sqlSecret.name) }}
 {{- fail "helm.storageDriver is sql: set helm.sqlSecret.name to a Secret with the connection string" }}
 {{- end }}
+{{- /* Two Pods can't share a cache, and may not be able to mount the same claim. */}}
+{{- $exclusive := omit (.Values.cacheVolume | default dict) "emptyDir" "ephemeral" }}
+{{- range .Values.extraVolumes }}
+{{- $exclusive = or $exclusive .persistentVolumeClaim }}
+{{- end }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -9,7 +14,13 @@ metadata:
 spec:
   replicas: 1
   strategy:
-    type: Recreate  # the old agent finishes its Helm actions before the new one starts
+    {{- if eq (.Values.updateStrategy | default (ternary "RollingUpdate" "Recreate" (empty $exclusive))) "Recreate" }}
+    type: Recreate
+    {{- else }}
+    # The old agent works until the new one is ready. The Lease lets only one of them act.
+    type: RollingUpdate
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+    {{- end }}
   selector:
     matchLabels: {{- include "agent.selector" . | nindent 6 }}
   template:
