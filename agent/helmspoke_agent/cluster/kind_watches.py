@@ -6,6 +6,7 @@ release learns more than its account may read.
 """
 
 import asyncio
+import itertools
 import logging
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
@@ -144,7 +145,7 @@ class KindWatches:
         return wide | {scope for scope in self._by_scope if scope.kind in narrow}
 
     async def _watch(self, scope: _Scope) -> None:
-        while True:
+        for polls in itertools.count():
             refusal = await self._follow(self._kube, scope)
             if refusal == 403 and scope.kind.namespaced and not scope.namespace:
                 log.info("watching %s by namespace: the agent may not list all", scope.kind.plural)
@@ -155,6 +156,9 @@ class KindWatches:
             if refusal == 403:
                 for account in self._accounts(scope):
                     await self._follow(account, scope)
+            if not polls:
+                where = scope.namespace or "the cluster"
+                log.info("polling %s in %s: a watch got HTTP %d", scope.kind.plural, where, refusal)
             self._missed(scope)
             await asyncio.sleep(POLL_SECONDS)
 
