@@ -20,11 +20,13 @@ class Capability(StrEnum):
     """Keeps a chart's dependencies at the versions that a set has chosen."""
     HEALTH = "health"
     """Judges a release's objects, reports `Healthy`, and takes `healthCheckExprs`."""
+    INSPECT = "inspect"
+    """Answers the request `inspect` with a release's live objects, Pods and Events."""
     PING = "ping"
     """Answers the request `ping` with the body that it was sent."""
 
 
-Method = Literal[Capability.PING]
+Method = Literal[Capability.INSPECT, Capability.PING]
 """A capability that is also the name of a request, which an agent that has it answers."""
 
 

@@ -78,6 +78,10 @@ class Reason(StrEnum):
     TEMPLATE_ERROR = auto()
     WAVE_BLOCKED = auto()
 
+    # Inspections
+    INSPECTION_SUCCEEDED = auto()
+    INSPECTION_REFUSED = auto()
+
     # Clusters
     AGENT_CONNECTED = auto()
     NOT_ENROLLED = auto()

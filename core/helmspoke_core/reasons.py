@@ -401,6 +401,17 @@ _SETS = {
     ),
 }
 
+_INSPECTIONS = {
+    Reason.INSPECTION_SUCCEEDED: ReasonInfo(
+        Category.HEALTHY, "The agent has answered, and `status.result` has what it found"
+    ),
+    Reason.INSPECTION_REFUSED: ReasonInfo(
+        Category.FAILING,
+        "The agent runs with `--helm-errors=reason-only`, or does not have the release",
+        "Look at the objects in the target cluster, or wait until the release is installed",
+    ),
+}
+
 _CLUSTERS = {
     Reason.AGENT_CONNECTED: ReasonInfo(Category.HEALTHY, "The agent is connected to the hub"),
     Reason.NOT_ENROLLED: ReasonInfo(
@@ -457,6 +468,12 @@ GROUPS = (
     ),
     ReasonGroup("Drift", _DRIFT, "These are reasons of the `Drifted` condition."),
     ReasonGroup("Sets", _SETS, "A set can also show the reason of one of its failed releases."),
+    ReasonGroup(
+        "Inspections",
+        _INSPECTIONS,
+        "These are reasons of a `ReleaseInspection`'s `Ready` condition. It can also have one of "
+        "a release's reasons, such as `ClusterOffline` or `AgentTooOld`.",
+    ),
     ReasonGroup(
         "Clusters",
         _CLUSTERS,

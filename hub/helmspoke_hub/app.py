@@ -19,6 +19,7 @@ from helmspoke_core.metrics import exposing
 from helmspoke_core.service import background, serve
 from helmspoke_hub import metrics
 from helmspoke_hub.clusters.controller import TargetClusterController
+from helmspoke_hub.inspections.controller import inspection_controller
 from helmspoke_hub.pki.authority import HubAuthority, load_authority
 from helmspoke_hub.pki.digest_key import follow_digest_key, load_digest_key
 from helmspoke_hub.releases.controller import HelmReleaseController
@@ -87,6 +88,7 @@ async def _work(settings: HubSettings, kube: Kube) -> None:
         start(writer.send_events())
         for controller in controllers:
             start(controller.queue.run())
+        start(inspection_controller(state).run())
         async with _listening(settings, state, authority):
             start(authority.follow(rotated=state.agents.close_all))
             log.info("serving sessions on %s", settings.listen)

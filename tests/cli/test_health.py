@@ -13,6 +13,8 @@ from helmspoke_core.fleet.graph import build_graph
 from helmspoke_core.fleet.objects import HubObject
 from helmspoke_core.fleet.reader import blocker_chain, degraded_in
 from tests.cli.hub_objects import NOW, Cached, member, release, release_set, text
+from tests.harness import eventually
+from tests.harness.waiting import TIMEOUT
 
 GOOD, BAD = {"health": "WorkloadsReady"}, {"health": "Degraded"}
 DISABLED = {"health": {"disabled": True}}
@@ -114,6 +116,16 @@ CRASHED = [{"cluster": "west", "reason": "Degraded", "revision": "new"}]
         ([waiting("api"), release("api"), release("db", **BAD)], "web db"),
         ([waiting({"name": "db", "readyExpr": "false"}), release("db", **BAD)], "web"),
         ([waiting({"name": "db", "healthy": True}), release("db", health="AccessDenied")], "web"),
+        (
+            [
+                waiting(
+                    {"name": "db-east", "readyExpr": "false"}, awaited="HelmRelease apps/db-east"
+                ),
+                member("db", "east", **GOOD),
+                release_set("db", "Soaking"),
+            ],
+            "web",
+        ),
         ([waiting(NEEDS_SET, awaited="HelmReleaseSet apps/db"), *DB_SET], "web db db-north"),
         (
             [
@@ -194,6 +206,14 @@ def test_a_wait_for_health_needs_both_conditions_for_the_current_spec(goal, now,
     assert judge(goal, release(), now) == outcome
 
 
+def test_the_health_of_an_earlier_generation_is_shown_but_ends_no_wait():
+    web = release(**GOOD, **EDITED, seen=2)
+    web.status["conditions"][-1]["observedGeneration"] = 1
+
+    assert web.health.holds
+    assert judge(HEALTHY, web, web) is None
+
+
 def test_a_wait_for_a_sets_health_follows_its_children():
     parent = release_set(clusters=2, healthy=1, suspended=1)
     suspended = member("web", "east", spec={"suspend": True}, **GOOD)
@@ -209,3 +229,33 @@ def test_a_wait_for_a_sets_health_follows_its_children():
     ]:
         waiter.take(news)
         assert waiter.outcome() is outcome
+
+
+def test_a_crash_shows_in_every_command_and_so_does_the_recovery(hub_cli, fleet, sets):
+    patience, running = f"--timeout={TIMEOUT}s", {"values": {"workload": "ready"}}
+    sets.join("east")
+    sets.create("db", running)
+    fleet.release("quiet", **DISABLED)
+    assert "health.disabled" in hub_cli("wait", "quiet", "--for=healthy", code=1).err
+    assert "has no health" in hub_cli("wait", "cluster/east", "--for=healthy", code=1).err
+    assert "is Ready and healthy" in hub_cli("wait", "db", "--for=healthy", patience).out
+
+    fleet.east.set_outcome("db-east", "fail")
+    fleet.existing("db-east").wait_condition("Healthy", "False")
+    fleet.release("web", dependsOn=[NEEDS_SET]).wait("DependencyNotReady")
+
+    eventually(lambda: "east       db-east" in hub_cli("why", "db").out)
+    explained = hub_cli("why", "web").out
+    assert f"HelmRelease {fleet.namespace}/db-east on east: Ready, but Degraded" in explained
+    assert "CrashLoopBackOff" in explained
+    assert "Deployment/db-east   Failed" in hub_cli("why", "db", "--live").out
+    assert "0/1" in hub_cli("get", "sets").rows[1]
+    hub_cli("wait", "db-east", patience)
+    assert (
+        "CrashLoopBackOff" in hub_cli("wait", "db", "--for=healthy", "--timeout=200ms", code=4).err
+    )
+    hub_cli("wait", "db-east", "--for=healthy", "--fail-fast", patience, code=3)
+
+    fleet.east.set_outcome("db-east", "ready")
+
+    hub_cli("wait", "db", "db-east", "web", "--for=healthy", patience)

@@ -6,7 +6,7 @@ from typing import get_args
 
 import pytest
 
-from helmspoke_agent.connection.requests import HANDLERS, Responder, ping
+from helmspoke_agent.connection.requests import Responder, handlers, ping
 from helmspoke_core import wire
 from helmspoke_core.api.kinds import Key
 from helmspoke_core.capabilities import Capability, Method
@@ -265,7 +265,7 @@ async def test_the_text_of_an_error_reaches_neither_the_hub_nor_the_log(channel,
 )
 async def test_the_agent_refuses_once_what_it_cannot_take(clock, parts, failure):
     outbox, failures = Outbox(), []
-    agent = Responder(HANDLERS, outbox)
+    agent = Responder(handlers(ping), outbox)
 
     for part in parts:
         agent.receive(pb.SessionResponse(request=pb.Request(**{"method": "ping"} | part)))
@@ -276,4 +276,4 @@ async def test_the_agent_refuses_once_what_it_cannot_take(clock, parts, failure)
 
 
 def test_every_method_has_a_handler():
-    assert set(HANDLERS) == set(get_args(Method))
+    assert set(handlers(ping)) == set(get_args(Method))

@@ -27,7 +27,10 @@ async def ping(body: bytes) -> bytes:
     return body
 
 
-HANDLERS: Mapping[str, Handler] = {Capability.PING: ping}
+def handlers(inspect: Handler) -> Mapping[str, Handler]:
+    """The handler of each method. Those that need the agent's releases are passed in."""
+    return {Capability.INSPECT: inspect, Capability.PING: ping}
+
 
 _running: set[asyncio.Task[None]] = set()
 """A cancelled handler may clean up for longer than its session lasts. This keeps its task alive."""

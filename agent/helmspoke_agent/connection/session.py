@@ -15,7 +15,7 @@ from typing import Any, NoReturn
 import grpc
 
 from helmspoke_agent.connection.identity import AgentIdentity
-from helmspoke_agent.connection.requests import HANDLERS, Responder
+from helmspoke_agent.connection.requests import Responder, handlers
 from helmspoke_agent.controller.controller import ReleaseController
 from helmspoke_agent.redaction.secrets import Redacted
 from helmspoke_core import wire
@@ -92,7 +92,7 @@ class HubConnection:
             log.info("connected to the hub (version %s)", welcome.version)
             self._silence = welcome.silence_ms / 1000 or wire.SILENCE_SECONDS
             outbox: Unsent = Outbox(self._silence)
-            responder = Responder(HANDLERS, outbox)
+            responder = Responder(handlers(self._releases.inspect), outbox)
             self._releases.send_reports_to(lambda answer: outbox.put(answer.key, answer))
             renewing = asyncio.create_task(self._renew(channel, welcome.ca_bundle))
             tasks = [

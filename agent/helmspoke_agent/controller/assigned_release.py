@@ -53,6 +53,10 @@ class AssignedRelease:
         self._records_read = self._records_changed = RecordVersions()
 
     @property
+    def secrets(self) -> Secrets:
+        return self._secrets
+
+    @property
     def is_failing(self) -> bool:
         """Whether the last reconciliation of this assignment ended with a fault."""
         return self._failures > 0

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from helmspoke_agent.cluster.kind_watches import KindWatches
 from helmspoke_agent.cluster.target import Cluster
 from helmspoke_agent.cluster.watches import ObjectWatches, RecordVersions
+from helmspoke_agent.controller import inspect_request
 from helmspoke_agent.controller.assigned_release import AssignedRelease
 from helmspoke_agent.controller.assignment_store import AssignmentStore
 from helmspoke_agent.controller.own_secrets import SecretWriters
@@ -16,10 +17,12 @@ from helmspoke_agent.controller.saved_assignment import SavedAssignment
 from helmspoke_agent.controller.services import Services
 from helmspoke_agent.health.release import HealthEngine
 from helmspoke_agent.inputs.poller import Poller
+from helmspoke_agent.redaction.secrets import Secrets
 from helmspoke_agent.sources.store import Sources
 from helmspoke_core.api.kinds import Key
 from helmspoke_core.api.status import Condition
 from helmspoke_core.assignment import Order, Stamp
+from helmspoke_core.inspection import InspectRequest
 from helmspoke_core.kube.client import Kube
 from helmspoke_core.queue import WorkQueue
 
@@ -93,6 +96,17 @@ class ReleaseController:
         release = self._releases.get(order.key) or self._add(order.key, None)
         release.accept(order)
         self._wake(order.key)
+
+    async def inspect(self, body: bytes) -> bytes:
+        """Answer the request `inspect`."""
+        request = InspectRequest.model_validate_json(body)
+        release = self._releases.get(request.key)
+        assignment = release.assignment.latest if release else None
+        secrets = release.secrets if release else Secrets()
+        response = await inspect_request.respond(
+            request, self.services.cluster, assignment, secrets
+        )
+        return response.model_dump_json().encode()
 
     async def drain(self, seconds: float) -> None:
         """Start nothing new, and give the running Helm commands some time to finish."""

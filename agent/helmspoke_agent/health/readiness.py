@@ -33,10 +33,15 @@ async def unfinished_hooks(target: Target, record: Record) -> dict[ObjectRef, Ve
 
     Helm's record says when a hook began. Only the live object says whether it has ended.
     """
+    found = await _unready(target, await begun_hooks(record), hook=True)
+    return {ref._replace(kind=f"hook {ref.kind}"): verdict for ref, verdict in found.items()}
+
+
+async def begun_hooks(record: Record) -> list[ObjectRef]:
+    """The hook Jobs and Pods that, according to Helm's record, are running or have failed."""
     begun = "\n---\n".join(h.get("manifest", "") for h in record.hooks if _has_begun(h, record))
     refs = await read_objects(begun, record.key.namespace)
-    found = await _unready(target, [ref for ref in refs if ref.kind in ("Job", "Pod")], hook=True)
-    return {ref._replace(kind=f"hook {ref.kind}"): verdict for ref, verdict in found.items()}
+    return [ref for ref in refs if ref.kind in ("Job", "Pod")]
 
 
 def _has_begun(hook: Json, record: Record) -> bool:

@@ -6,12 +6,14 @@ default.
 
 import asyncio
 import traceback
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Literal, NewType
+from functools import partial
+from typing import Any, Literal, NewType, TypeVar
 
 from helmspoke_agent.redaction.redactor import WITHHELD, Redactor, SearchBudget
 from helmspoke_core.api.base import Model
+from helmspoke_core.api.inspection import InspectedEvent, InspectedObject, InspectedPod
 from helmspoke_core.api.status import (
     Condition,
     Failing,
@@ -26,6 +28,7 @@ from helmspoke_core.report import Findings, Report
 Redacted = NewType("Redacted", Report)
 """A report that `Secrets.redact_report` has returned. The session sends only this type."""
 
+M = TypeVar("M", bound=Model)
 Origin = Literal["credentials", "values", "older values"]
 
 # Fields that are not redacted. They contain only parts of the spec, metadata of a source or chart,
@@ -34,6 +37,9 @@ _PUBLIC: Mapping[type[Model], Sequence[str]] = {
     Findings: ["outputs"],
     Condition: ["type", "status", "reason", "last_transition_time"],
     Failing: ["since", "reason"],
+    InspectedEvent: ["type", "last_seen"],
+    InspectedObject: ["health"],
+    InspectedPod: ["created"],
     Observed: [
         *("skipped", "storage_driver", "next_retry", "last_attempted_release_action"),
         *("last_attempted_revision", "last_attempted_revision_digest"),
@@ -50,6 +56,7 @@ _PUBLIC: Mapping[type[Model], Sequence[str]] = {
 }
 _LONGEST_QUOTE = 8000
 _MAX_CACHED = 256
+_LARGE_BUDGET = 16 * 2**20
 
 
 class Secrets:
@@ -116,22 +123,35 @@ class Secrets:
         if not self._redactor:
             return Redacted(report)
         budget = SearchBudget()
+        findings = with_text_changed(report.findings, partial(self.redact, budget=budget))
+        return Redacted(replace(report, findings=findings))
 
-        def redacted(value: Any) -> Any:
-            match value:
-                case str():
-                    return self.redact(value, budget)
-                case tuple():
-                    return tuple(map(redacted, value))
-                case dict():
-                    return dict(map(redacted, value.items()))
-                case Model():
-                    public = _PUBLIC.get(type(value), ())
-                    fields = {name: redacted(v) for name, v in value if name not in public}
-                    return value.copy_with(**fields)
-            return value
+    async def redact_large(self, model: M) -> M:
+        """Redact a model that has more text than a report. This runs in a thread."""
+        if not self._redactor:
+            return model
+        budget = SearchBudget(_LARGE_BUDGET)
+        redact = partial(self._redactor, trivial=False, public_phrases=self._public, budget=budget)
+        return await asyncio.to_thread(with_text_changed, model, redact)
 
-        return Redacted(replace(report, findings=redacted(report.findings)))
+
+def with_text_changed(model: M, change: Callable[[str], str]) -> M:
+    """A copy of a model in which `change` is applied to every string that is not public."""
+
+    def changed(value: Any) -> Any:
+        match value:
+            case str():
+                return change(value)
+            case tuple():
+                return tuple(map(changed, value))
+            case dict():
+                return dict(map(changed, value.items()))
+            case Model():
+                return with_text_changed(value, change)
+        return value
+
+    public = _PUBLIC.get(type(model), ())
+    return model.copy_with(**{name: changed(v) for name, v in model if name not in public})
 
 
 def without_text(error: Exception) -> str:

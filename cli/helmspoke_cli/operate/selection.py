@@ -34,6 +34,7 @@ _KINDS: dict[str, Kinds] = {
     **{
         word: (each.kind,)
         for each in DEFINITIONS
+        if not each.transient
         for base in (each.kind.name.lower(), each.kind.plural)
         for word in (base, f"{base}.{each.kind.group}", each.short_name)
     },

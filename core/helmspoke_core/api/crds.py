@@ -9,6 +9,7 @@ from pydantic_core import core_schema
 from helmspoke_core.api import kinds
 from helmspoke_core.api.base import Json, Model, Rule
 from helmspoke_core.api.cluster import ClusterSpec, ClusterStatus
+from helmspoke_core.api.inspection import InspectionSpec, InspectionStatus
 from helmspoke_core.api.kinds import Key, Kind
 from helmspoke_core.api.release import ReleaseSpec, ReleaseTemplateSpec
 from helmspoke_core.api.release_set import SetSpec, SetStatus
@@ -60,6 +61,8 @@ class Definition:
     spec: type[Model]
     status: type[Model] | None
     columns: tuple[Json, ...]
+    transient: bool = False
+    """It is a question to the hub. It has rights of its own, so `get helmspoke` leaves it out."""
 
 
 DEFINITIONS = (
@@ -118,6 +121,14 @@ DEFINITIONS = (
         None,
         (column("Endpoint", ".spec.endpoint"), column("Bucket", ".spec.bucketName"), _AGE),
     ),
+    Definition(
+        kinds.RELEASE_INSPECTION,
+        "hsinspect",
+        InspectionSpec,
+        InspectionStatus,
+        (column("Release", ".spec.release"), *_READY),
+        transient=True,
+    ),
 )
 
 
@@ -156,7 +167,7 @@ def crd(definition: Definition) -> Json:
                 "plural": kind.plural,
                 "singular": kind.name.lower(),
                 "shortNames": [definition.short_name],
-                "categories": ["helmspoke"],
+                **({} if definition.transient else {"categories": ["helmspoke"]}),
             },
             "versions": [version],
         },

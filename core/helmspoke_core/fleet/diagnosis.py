@@ -15,7 +15,7 @@ from helmspoke_core.api.kinds import (
     Ref,
 )
 from helmspoke_core.faults import Reason
-from helmspoke_core.fleet.health import needs_health_of
+from helmspoke_core.fleet.health import asks_more_than_ready, needs_health_of
 from helmspoke_core.fleet.objects import HubObject, command_argument
 from helmspoke_core.reasons import reason_info
 
@@ -86,8 +86,16 @@ def blocker(
     )
     # These can block although they are Ready: a set that still lacks an offline cluster, and a
     # child that is on an earlier set revision.
-    in_sets = (e for e in suspected if e.ref == awaited and (e.parent or suspects_children(e)))
+    in_sets = (
+        e
+        for e in suspected
+        if e.ref == awaited and (_may_be_behind(subject, e) or suspects_children(e))
+    )
     return next(unready, None) or next(in_sets, None)
+
+
+def _may_be_behind(dependent: HubObject, dependency: HubObject) -> bool:
+    return dependency.parent is not None and not asks_more_than_ready(dependent, dependency)
 
 
 def blocks_by_health(subject: HubObject, other: HubObject) -> bool:

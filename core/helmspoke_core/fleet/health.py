@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
+from helmspoke_core.api.base import Json
 from helmspoke_core.api.kinds import HELM_RELEASE, HELM_RELEASE_SET, Ref
+from helmspoke_core.api.status import HEALTHY
 from helmspoke_core.faults import Reason
 from helmspoke_core.fleet.objects import HubObject
 
@@ -13,12 +15,12 @@ def is_healthy(subject: HubObject, children: Iterable[HubObject] = ()) -> bool:
     A set's counts can't tell a suspended child from an active one, so its `children` are checked.
     """
     every = (subject, *_active(subject, children))
-    return subject.ready.holds and all(each.health and each.health.holds for each in every)
+    return subject.ready.holds and all(map(_has_current_health, every))
 
 
 def why_unreported(subject: HubObject, children: Iterable[HubObject] = ()) -> str | None:
     """Why `is_healthy` will never be true, with the remedy. None if it may become true."""
-    if subject.release_spec.get("health", {}).get("disabled"):
+    if subject.health_disabled:
         return f"{subject.ref} has health.disabled: remove that field"
     if not subject.ready.holds:
         return None
@@ -26,7 +28,7 @@ def why_unreported(subject: HubObject, children: Iterable[HubObject] = ()) -> st
         return f"the hub reports no health for {subject.ref}: upgrade the hub and its CRDs"
     for release in (subject, *_active(subject, children)):
         if release.kind == HELM_RELEASE and release.ready.holds and release.health is None:
-            if release.spec.get("health", {}).get("disabled"):
+            if release.health_disabled:
                 continue  # This child has yet to get the set's template, which enables health.
             return (
                 f"the agent of {release.cluster} reports no health for {release.ref}: "
@@ -46,15 +48,32 @@ def needs_health_of(dependent: HubObject, dependency: Ref) -> bool:
 
     If it doesn't name that dependency itself, a release between the two may ask for its health.
     """
+    entries = _entries_for(dependent, dependency)
+    return not entries or any(entry.get("healthy") for entry in entries)
+
+
+def asks_more_than_ready(dependent: HubObject, dependency: HubObject) -> bool:
+    """Whether `dependent` may wait for a Ready dependency because of `healthy` or `readyExpr`."""
+    return any(
+        entry.get("readyExpr") or (entry.get("healthy") and not _has_current_health(dependency))
+        for entry in _entries_for(dependent, dependency.ref)
+    )
+
+
+def _entries_for(dependent: HubObject, dependency: Ref) -> list[Json]:
     namespace = dependent.meta.key.namespace
-    entries = [
+    return [
         entry
         for entry in dependent.release_spec.get("dependsOn", ())
         if entry.get("kind", HELM_RELEASE.name) == dependency.kind
         and _may_mean(entry.get("namespace") or namespace, dependency.key.namespace)
         and _may_mean(entry["name"], dependency.key.name)
     ]
-    return not entries or any(entry.get("healthy") for entry in entries)
+
+
+def _has_current_health(subject: HubObject) -> bool:
+    health = subject.health if subject.kind == HELM_RELEASE_SET else subject.condition(HEALTHY)
+    return health is not None and health.holds
 
 
 def _may_mean(written: str, name: str) -> bool:

@@ -27,6 +27,7 @@ from helmspoke_core.api.status import (
     Failing,
     counts_as_ready,
     current_condition,
+    stored_condition,
 )
 from helmspoke_core.faults import Reason
 from helmspoke_core.reasons import ClientReason, reason_info
@@ -194,15 +195,17 @@ class HubObject:
 
     @cached_property
     def health(self) -> Condition | None:
-        """The Healthy condition for the current generation, or None if there is none.
+        """The health of what is running, or None if status doesn't say or is out of date.
 
-        A set has no such condition in its status, so this one is made from its counts.
+        While an edit has yet to reach the cluster, it describes an earlier generation. A set has
+        no Healthy condition in its status, so this one is made from its counts.
         """
-        if self.kind != HELM_RELEASE_SET:
-            return self.condition(HEALTHY)
         status = self.status
-        disabled = self.release_spec.get("health", {}).get("disabled")
-        if disabled or "healthy" not in status or self.condition(READY) is None:
+        if self.condition(READY) is None or self.health_disabled:
+            return None
+        if self.kind != HELM_RELEASE_SET:
+            return stored_condition(status, HEALTHY)
+        if "healthy" not in status:
             return None
         healthy, total = status["healthy"], status.get("clusters", 0)
         if degraded := status.get("degraded"):
@@ -212,6 +215,10 @@ class HubObject:
         if healthy >= max(total - status.get("offline", 0) - status.get("suspended", 0), 1):
             return Condition.of(HEALTHY, True, Reason.WORKLOADS_READY, message)
         return Condition.of(HEALTHY, None, Reason.PROGRESSING, message)
+
+    @property
+    def health_disabled(self) -> bool:
+        return bool(self.release_spec.get("health", {}).get("disabled"))
 
     @property
     def degraded(self) -> bool:

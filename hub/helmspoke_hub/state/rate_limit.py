@@ -12,6 +12,11 @@ class TokenBucket:
         self._left = burst
         self._counted_at = time.monotonic()
 
+    @property
+    def is_full(self) -> bool:
+        self._refill()
+        return self._left >= self._burst
+
     def take(self) -> bool:
         """Spend one token, and return whether there was one."""
         self._refill()

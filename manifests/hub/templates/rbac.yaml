@@ -14,6 +14,13 @@ rules:
   - apiGroups: [helmspoke.io]
     resources: [helmreleases]
     verbs: [create, update, delete]
+  # `helmspoke why --live`: the hub answers an inspection, and deletes it if the command has not.
+  - apiGroups: [helmspoke.io]
+    resources: [releaseinspections]
+    verbs: [get, list, watch, delete]
+  - apiGroups: [helmspoke.io]
+    resources: [releaseinspections/status]
+    verbs: [patch]
   - apiGroups: [sources.helmspoke.io]
     resources: [buckets, gitrepositories, helmrepositories, ocirepositories]
     verbs: [get, list, watch]
@@ -49,6 +56,17 @@ roleRef:
   kind: ClusterRole
   name: {{ include "hub.clusterName" . }}
 {{ include "hub.subjects" . }}
+---
+# The right to `helmspoke why --live`. Grant it in a namespace with a RoleBinding.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ include "hub.clusterName" . }}:inspector
+  labels: {{- include "hub.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [helmspoke.io]
+    resources: [releaseinspections]
+    verbs: [create, get, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role

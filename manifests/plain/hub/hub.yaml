@@ -85,6 +85,21 @@ rules:
   - update
   - delete
 - apiGroups:
+  - helmspoke.io
+  resources:
+  - releaseinspections
+  verbs:
+  - get
+  - list
+  - watch
+  - delete
+- apiGroups:
+  - helmspoke.io
+  resources:
+  - releaseinspections/status
+  verbs:
+  - patch
+- apiGroups:
   - sources.helmspoke.io
   resources:
   - buckets
@@ -134,6 +149,25 @@ rules:
   - ocirepositories.sources.helmspoke.io
   verbs:
   - get
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: helmspoke-hub:helmspoke-system:inspector
+  labels:
+    app.kubernetes.io/name: helmspoke-hub
+    app.kubernetes.io/instance: helmspoke-hub
+    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/part-of: helmspoke
+rules:
+- apiGroups:
+  - helmspoke.io
+  resources:
+  - releaseinspections
+  verbs:
+  - create
+  - get
+  - delete
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

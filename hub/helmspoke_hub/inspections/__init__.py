@@ -1,0 +1,1 @@
+"""Answers each ReleaseInspection, by asking the agent of its release."""
