@@ -361,21 +361,22 @@ _SETS = {
     ),
     Reason.SOAKING: ReasonInfo(
         Category.WAITING,
-        "A wave is Ready, and the next wave waits until this one's `soak` has passed",
+        "A wave is Ready. The next wave waits until this one's `soak` has passed, and its objects "
+        "are current",
         advice=_WAIT,
         rollout_under_way=True,
     ),
     Reason.ROLLOUT_FAILED: ReasonInfo(
         Category.FAILING,
-        "More clusters failed than `maxFailures` allows, and the rollout has stopped",
+        "More clusters failed or degraded than `maxFailures` allows, and the rollout has stopped",
         "Fix or revert the change. To continue without a cluster, suspend its release",
         advice="Fix or revert the change: kubectl edit {resource}. To continue without a cluster, "
         "suspend its release",
     ),
     Reason.WAVE_BLOCKED: ReasonInfo(
         Category.WAITING,
-        "A wave selects no cluster, or none that is connected",
-        "Connect a cluster of that wave, or change the waves",
+        "A wave selects no cluster, or none that is connected, or its health can't be judged",
+        "Connect a cluster of that wave, grant the right that is named, or change the waves",
     ),
     Reason.PAUSED: ReasonInfo(
         Category.FAILING,

@@ -12,7 +12,7 @@ from prometheus_client import Metric
 
 from helmspoke_core import pki
 from helmspoke_core.api.kinds import HELM_RELEASE, HELM_RELEASE_SET, TARGET_CLUSTER, Key
-from helmspoke_core.api.status import DRIFTED, INPUTS_STALE, STALLED, current_condition
+from helmspoke_core.api.status import DRIFTED, HEALTHY, INPUTS_STALE, STALLED, current_condition
 from helmspoke_core.faults import Reason
 from helmspoke_core.installation.enrolment import enrolment_of
 from helmspoke_core.kube.cache import Resource
@@ -39,6 +39,8 @@ class ReleaseSummary:
     reason: str
     suspended: bool = False
     warnings: tuple[str, ...] = ()
+    healthy: str | None = None
+    """The status of its `Healthy` condition, for whichever generation runs. None if it has none."""
 
 
 def read(
@@ -94,6 +96,19 @@ def of_releases(releases: Sequence[ReleaseSummary]) -> Iterator[Metric]:
         ("release_namespace", "release", "cluster"),
         {(*r.key, r.cluster): 1 for r in named},
     )
+    yield gauges(
+        "helmspoke_releases_health",
+        "HelmReleases that have a Healthy condition, by its status.",
+        ("cluster", "healthy"),
+        Counter((r.cluster, r.healthy) for r in releases if r.healthy),
+    )
+    degraded = sorted((r.key, r.cluster) for r in releases if r.healthy == "False")
+    yield gauges(
+        "helmspoke_release_degraded",
+        f"1 for each of up to {MOST_NAMED} HelmReleases that have Healthy=False.",
+        ("release_namespace", "release", "cluster"),
+        {(*key, cluster): 1 for key, cluster in degraded[:MOST_NAMED]},
+    )
 
 
 def _of_clusters(view: HubView, clusters: Sequence[Cluster]) -> Iterator[Metric]:
@@ -128,13 +143,14 @@ def _summary(view: HubView, release: Release) -> ReleaseSummary:
     spec = None if isinstance(release.parsed, str) else release.parsed
     cluster = spec and view.cluster(spec.cluster)
     specs = (spec, cluster and cluster.parsed)
-    true = {c["type"] for c in release.status.get("conditions", ()) if c["status"] == "True"}
+    statuses = {c["type"]: c["status"] for c in release.status.get("conditions", ())}
     return ReleaseSummary(
         release.key,
         cluster.key.name if cluster else "",
         *_readiness(release),
         suspended=any(getattr(each, "suspend", False) for each in specs),
-        warnings=tuple(warning for warning in _WARNINGS if warning in true),
+        warnings=tuple(warning for warning in _WARNINGS if statuses.get(warning) == "True"),
+        healthy=statuses.get(HEALTHY),
     )
 
 

@@ -1265,7 +1265,7 @@ spec:
                           type: string
                           maxLength: 64
                           pattern: ^(([0-9]+(?:\.[0-9]+)?)(ms|s|m|h))+$
-                          description: How long it must stay Ready before the next wave opens.
+                          description: How long it must stay Ready and healthy before the next wave opens.
                       required:
                       - name
                       - clusterSelector
@@ -1311,7 +1311,8 @@ spec:
                 description: Clusters whose release is Ready, on any set revision.
               failed:
                 type: integer
-                description: Clusters whose release has failed, or can't be created.
+                description: Clusters whose release has failed or can't be created, or whose health fails
+                  the rollout.
               healthy:
                 type: integer
                 description: Clusters whose release has `Healthy=True`.
@@ -1413,7 +1414,8 @@ spec:
                       description: Clusters whose release is Ready, on any set revision.
                     failed:
                       type: integer
-                      description: Clusters whose release has failed, or can't be created.
+                      description: Clusters whose release has failed or can't be created, or whose health
+                        fails the rollout.
                     healthy:
                       type: integer
                       description: Clusters whose release has `Healthy=True`.
@@ -1475,13 +1477,14 @@ spec:
                   required:
                   - cluster
                   - reason
-                  description: Why one cluster is not Ready.
+                  description: Why one cluster is not Ready, or is degraded on a set revision that is
+                    not proven yet.
                 description: 'The clusters that have failed: the first 10, in the order of the waves.'
               failedOnRevision:
                 type: array
                 items:
                   type: string
-                description: 'The clusters that failed in this rollout and have not been Ready on it since:
+                description: 'The clusters that failed in this rollout and have not recovered on it since:
                   up to 50.'
               failingBefore:
                 type: array
@@ -1489,6 +1492,15 @@ spec:
                   type: string
                 description: Clusters that were failing before a label change reopened the rollout. They
                   don't stop it.
+              degradedBefore:
+                type: array
+                items:
+                  type: string
+                description: 'Clusters that have been degraded since before this rollout: up to 50. They
+                  don''t stop it.'
+              relabelled:
+                type: boolean
+                description: The rollout in progress is that of a label change, on the last good set revision.
               silent:
                 type: array
                 items:

@@ -4,14 +4,15 @@ from dataclasses import replace
 
 import pytest
 
-from helmspoke_hub.sets.rollout.waves import (
+from helmspoke_hub.sets.rollout.model import (
     Health,
     MemberState,
     RolloutPhase,
     RolloutPolicy,
     RolloutProgress,
-    plan_rollout,
+    WorkloadState,
 )
+from helmspoke_hub.sets.rollout.waves import plan_rollout
 
 FAILED, BUSY, READY, ABSENT = Health
 TWO_WAVES = RolloutPolicy(soaks=(60, 0))
@@ -218,3 +219,52 @@ STALE = on("new", stale=True)
 def test_no_deletion_or_relabel_gets_round_a_wave(canaries, rest, progress, phase, moves):
     made = plan_rollout(TWO_WAVES, fleet(canaries, rest), progress, now=0, halted=False)
     assert (made.phase, made.moves) == (phase, moves)
+
+
+WELL = on("new", workloads=WorkloadState.CURRENT)
+DEGRADED = on("new", workloads=WorkloadState.DEGRADED)
+RESTARTING = on("new", workloads=WorkloadState.RESTARTING)
+CHANGING = on("new", workloads=WorkloadState.CHANGING)
+
+
+@pytest.mark.parametrize(
+    ("canaries", "max_failures", "phase", "waves_done"),
+    [
+        pytest.param([WELL, DEGRADED], 0, RolloutPhase.FAILED, 0, id="one is degraded"),
+        pytest.param([WELL, DEGRADED], 1, RolloutPhase.ROLLING, 1, id="which is allowed"),
+        pytest.param([WELL, RESTARTING], 1, RolloutPhase.ROLLING, 1, id="so is restarting"),
+        pytest.param([DEGRADED], 1, RolloutPhase.FAILED, 0, id="but one must be well"),
+        pytest.param([WELL, CHANGING], 1, RolloutPhase.SOAKING, 0, id="no verdict yet"),
+        pytest.param(
+            [WELL, CHANGING | {"inactive": True}], 0, RolloutPhase.ROLLING, 1, id="offline"
+        ),
+    ],
+)
+def test_health_at_the_end_of_a_soak(canaries, max_failures, phase, waves_done):
+    policy = replace(TWO_WAVES, max_failures=max_failures)
+    soaked = replace(UPGRADE, soaking_since=0)
+    made = plan_rollout(policy, fleet(canaries, [OLD]), soaked, now=60, halted=False)
+    assert (made.phase, made.progress.waves_done) == (phase, waves_done)
+
+
+@pytest.mark.parametrize(
+    ("canary", "phase"),
+    [
+        (RESTARTING, RolloutPhase.DONE),
+        (CHANGING, RolloutPhase.DONE),
+        (DEGRADED, RolloutPhase.FAILED),
+        (on("new", reported=False, workloads=WorkloadState.UNKNOWN), RolloutPhase.ROLLING),
+    ],
+)
+def test_what_a_finished_canary_does_to_a_last_wave_without_a_soak(canary, phase):
+    last_wave = replace(UPGRADE, waves_done=1)
+    made = plan_rollout(TWO_WAVES, fleet([canary], [WELL]), last_wave, now=0, halted=False)
+    assert made.phase is phase
+
+
+def test_a_fix_goes_to_the_degraded_first():
+    members = fleet([NEW, NEW, DEGRADED])
+    made = plan_rollout(
+        RolloutPolicy(max_unavailable=1), members, UPGRADE.restarted_for("fix"), 0, halted=False
+    )
+    assert made.moves == {"a2": "fix"}

@@ -6,16 +6,18 @@ from dataclasses import replace
 
 import pytest
 
-from helmspoke_hub.sets.rollout.waves import (
+from helmspoke_hub.sets.rollout.model import (
     Health,
     MemberState,
     RolloutPhase,
     RolloutPolicy,
     RolloutProgress,
-    plan_rollout,
+    WorkloadState,
 )
+from helmspoke_hub.sets.rollout.waves import plan_rollout
 
 FAILED, BUSY, READY, ABSENT = Health
+UNJUDGED, UNKNOWN, CURRENT, CHANGING, RESTARTING, DEGRADED = WorkloadState
 MISHAPS = ("delete_child", "move_to_another_wave", "relabel", "deselect", "empty_cache", "suspend")
 
 
@@ -30,6 +32,10 @@ class History:
             max_failures=rng.choice([0, 0, 1]),
         )
         self.members, self.orphans, self.deleting, self.joined = {}, {}, set(), 0
+        self.old_agents = set()
+        self.ailing = {}  # For some clusters, the state that their workloads tend to for now.
+        self.crashing = {}  # The same for some revisions, on every cluster. They do become Ready.
+        self.excused = set()
         for wave in [*range(len(self.policy.soaks))] * rng.randint(1, 4):
             self.join(wave)
         self.progress, self.paused, self.now = RolloutProgress(), False, 0
@@ -42,14 +48,17 @@ class History:
     def join(self, wave):
         name, self.joined = f"c{self.joined}", self.joined + 1
         self.members[name] = MemberState(name, wave)
+        self.old_agents |= {name} if self.random.random() < 0.15 else set()
 
     def release(self, revision):
         self.progress = self.progress.restarted_for(revision)
         self.proven = 0  # The waves that have been Ready on it for as long as they must.
         self.ready_since = None
         self.disgraced, self.forgiven = set(), set()
+        self.untried = revision != self.last_good
 
     def change(self, name, **changes):
+        changes |= {"workloads": UNJUDGED} if name in self.old_agents else {}
         self.members[name] = replace(self.members[name], **changes)
 
     def work(self, name):
@@ -62,7 +71,10 @@ class History:
             self.members[name] = MemberState(name, member.wave)
         elif member.health is BUSY:
             fails = member.revision in self.bad or name in self.fails_on.get(member.revision, ())
-            self.change(name, health=FAILED if fails else READY)
+            self.change(name, health=FAILED if fails else READY, workloads=CHANGING)
+        elif member.health is not ABSENT:
+            state = self.crashing.get(member.revision) or self.ailing.get(name, CURRENT)
+            self.change(name, workloads=state)
 
     def happen(self):
         rng, roll = self.random, self.random.random()
@@ -71,6 +83,8 @@ class History:
             revision, luck = f"r{self.now}", rng.random()
             self.bad |= {revision} if luck < 0.4 else set()
             self.fails_on[revision] = {self.wave(0)[0].cluster} if luck > 0.7 else ()
+            crashes = 0.4 < luck < 0.6
+            self.crashing[revision] = crashes and rng.choice([CHANGING, RESTARTING, DEGRADED])
             self.release(revision)
         elif roll < 0.03 and self.last_good not in (None, self.progress.revision):
             self.release(self.last_good)
@@ -82,7 +96,8 @@ class History:
             self.paused = rng.random() < 0.3
         elif roll < 0.19:  # A new hub has the progress, and has heard from nobody.
             for other in list(self.members.values()):
-                self.change(other.cluster, reported=other.inactive or other.health is ABSENT)
+                reported = other.inactive or other.health is ABSENT
+                self.change(other.cluster, reported=reported, workloads=UNKNOWN)
         elif roll < 0.20 and member.health is READY:
             self.change(member.cluster, health=rng.choice([BUSY, FAILED]))
         elif roll > 0.92:
@@ -90,8 +105,16 @@ class History:
             victim = rng.choice(failing) if failing and rng.random() < 0.6 else member
             if victim.health is not ABSENT and victim.cluster not in self.deleting:
                 getattr(self, rng.choice(MISHAPS))(victim)
+        self.ail_or_heal(member.cluster)
         for name in rng.sample(list(self.members), len(self.members) // 2 or 1):
             self.work(name)
+
+    def ail_or_heal(self, name):
+        rng, roll = self.random, self.random.random()
+        if roll < 0.05:
+            self.ailing[name] = rng.choice([UNKNOWN, CHANGING, RESTARTING, DEGRADED])
+        elif roll < 0.10 and self.ailing:
+            del self.ailing[rng.choice(list(self.ailing))]
 
     def delete_child(self, member):
         self.deleting.add(member.cluster)
@@ -111,7 +134,7 @@ class History:
 
     def empty_cache(self, member):
         """Its agent restarts, and says nothing until it has its chart again."""
-        self.change(member.cluster, health=BUSY, reported=member.inactive)
+        self.change(member.cluster, health=BUSY, reported=member.inactive, workloads=UNKNOWN)
 
     def suspend(self, member):
         self.change(member.cluster, inactive=True, suspended=True)
@@ -138,15 +161,52 @@ class History:
                 self.forgiven = {m.cluster for m in self.members.values() if m.health is FAILED}
             self.proven, self.ready_since = first, None
             self.seen["reopened"] += 1
+        if not self.untried:
+            self.untried = True
+            self.excuse(self.everyone)
+
+    @property
+    def everyone(self):
+        return [*self.members.values(), *self.orphans.values()]
+
+    def excuse(self, members):
+        unwell = (m for m in members if m.workloads in (RESTARTING, DEGRADED))
+        self.excused |= {m.cluster for m in unwell if m.revision == self.last_good} - self.disgraced
+
+    def note_excuses(self):
+        if not self.done:
+            self.excuse(m for m in self.everyone if not self.runs_it(m))
+            self.excused -= {m.cluster for m in self.everyone if m.workloads in (CURRENT, UNJUDGED)}
+
+    def witnesses(self, members):
+        """The members whose workloads say something about the change."""
+        present = (m for m in members if self.runs_it(m) and not m.inactive and self.untried)
+        return [m for m in present if m.cluster not in self.excused | self.forgiven]
+
+    def in_doubt(self, members):
+        unsure = (m for m in self.witnesses(members) if m.workloads not in (CURRENT, UNJUDGED))
+        return [member for member in unsure if member.cluster not in self.disgraced]
+
+    def note_poor_health(self):
+        poor = (DEGRADED, RESTARTING) if self.policy.soaks[self.proven] else (DEGRADED,)
+        for member in self.in_doubt(self.everyone):
+            reached = member.wave <= self.proven or self.progress.revision != self.last_good
+            if member.workloads in poor and reached:
+                self.disgraced.add(member.cluster)
+                self.seen[member.workloads] += 1
+                self.seen["degraded in an earlier wave"] += member.wave < self.proven
 
     def note_failures(self):
         reverting = self.progress.revision == self.last_good
-        for member in (*self.members.values(), *self.orphans.values()):
+        for member in self.everyone:
             name, runs_it = member.cluster, self.runs_it(member)
             if not runs_it:
                 self.forgiven.discard(name)
             if member.suspended or (runs_it and member.health is READY and member.reported):
-                self.disgraced.discard(name)
+                well = member.workloads in (CURRENT, UNJUDGED) or name in self.excused
+                if member.suspended or well or not self.untried:
+                    self.seen["recovered"] += name in self.disgraced and not member.suspended
+                    self.disgraced.discard(name)
                 self.forgiven.discard(name)
             elif runs_it and member.health is FAILED and not member.inactive:
                 counts = name not in self.forgiven and (member.wave <= self.proven or not reverting)
@@ -159,24 +219,44 @@ class History:
 
     def prove(self):
         while not self.done:
+            self.note_poor_health()
             present = [m for m in self.wave(self.proven) if not m.inactive]
             settled = all(self.runs_it(m) and m.reported and m.health is not BUSY for m in present)
-            sound = any(m.health is READY or m.cluster in self.forgiven for m in present)
+            ready = {m.cluster for m in present if m.health is READY} - self.disgraced
+            sound = any(m.cluster in ready | self.forgiven for m in present)
             if not (settled and sound) or self.has_failed():
                 self.ready_since = None
                 return
-            self.ready_since = self.ready_since or self.now
             shielded = any(
                 m.wave > self.proven and not self.runs_it(m) for m in self.members.values()
             )
-            if shielded and self.now - self.ready_since < self.policy.soaks[self.proven]:
+            if shielded and (soak := self.policy.soaks[self.proven]):
+                self.ready_since = self.ready_since or self.now
+                if self.now - self.ready_since < soak:
+                    return
+                if self.in_doubt(present):
+                    self.seen["not current at the end of a soak"] += 1
+                    return
+                self.check_soaked(present)
+            if not all(member.reported for member in self.in_doubt(self.everyone)):
                 return
+            degraded = {m.cluster for m in present if m.workloads is DEGRADED}
+            self.seen["passed with an excuse"] += bool(degraded & self.excused)
+            self.seen["reverted though degraded"] += bool(degraded) and not self.untried
             self.proven, self.ready_since = self.proven + 1, None
         self.last_good, self.disgraced, self.forgiven = self.progress.revision, set(), set()
+        self.excused, self.untried = set(), False
+
+    def check_soaked(self, present):
+        """Only a cluster that can't tell lets a revision that crashes everywhere through a soak."""
+        if self.crashing.get(self.progress.revision) and self.untried:
+            blind = self.old_agents | self.excused | self.forgiven
+            assert any(member.cluster in blind for member in present)
 
     def step(self):
         self.now += 1
         self.note_relabels()
+        self.note_excuses()
         self.note_failures()
         self.prove()
         # The hub shows a suspended child as at work, whatever it last said.
@@ -192,6 +272,8 @@ class History:
         self.seen[made.phase] += 1
         assert made.progress.last_good == self.last_good and self.last_good not in self.bad
         assert made.progress.waves_done == self.proven
+        assert made.progress.degraded_before == self.excused
+        assert made.progress.failed == self.disgraced
         shown = {m.cluster for m in members if self.runs_it(m) and m.health is FAILED}
         self.seen["stopped by a failure that is no longer shown"] += self.has_failed() and not shown
 
@@ -205,7 +287,7 @@ class History:
             limit = self.policy.at_once(len(self.wave(index)))
             assert sum(not member.inactive for member in changing) <= limit
         for name, revision in made.moves.items():
-            self.change(name, revision=revision, health=BUSY, stale=False)
+            self.change(name, revision=revision, health=BUSY, stale=False, workloads=UNKNOWN)
         assert not self.last_good or all(member.revision for member in self.members.values())
 
     def check_move(self, name, revision):
@@ -244,8 +326,8 @@ def lived(seed):
 
 
 def settle(history):
-    history.paused = False
-    for _ in range(40 + 2 * len(history.members)):
+    history.paused, history.ailing = False, {}
+    for _ in range(50 + 2 * len(history.members)):
         for name in history.members:
             history.change(name, inactive=False, suspended=False)
             history.work(name)
@@ -280,3 +362,31 @@ def test_every_history_keeps_the_rules_and_a_good_revision_ends_it(seeds):
     events = ("joined while failing", "rolled back", "reopened", "tried again")
     assert all(seen[event] for event in (*RolloutPhase, *events))
     assert seen["stopped by a failure that is no longer shown"]
+
+
+def test_histories_of_poor_health_keep_the_rules_and_a_revert_is_never_stopped_by_it():
+    seen = Counter()
+    for seed in range(60):
+        history = History(seed)
+        rng = history.random
+        settle(history)
+        for revision in ("r1", "r2", "r3"):
+            history.crashing[revision] = rng.choice([None, None, CHANGING, RESTARTING, DEGRADED])
+            history.release(revision)
+            for _ in range(40):
+                history.step()
+                for name in history.members:
+                    history.work(name)
+                for name in rng.choices(list(history.members), k=3):
+                    history.ail_or_heal(name)
+        good = history.last_good
+        history.crashing[good] = DEGRADED
+        history.release(good)
+        assert settle(history) == {(good, READY, False)} and history.done, seed
+        seen += history.seen
+
+    of_health = (
+        *(DEGRADED, RESTARTING, "degraded in an earlier wave", "recovered"),
+        *("not current at the end of a soak", "passed with an excuse", "reverted though degraded"),
+    )
+    assert [event for event in of_health if not seen[event]] == []

@@ -17,13 +17,8 @@ from helmspoke_hub.sets.next_revision import defer
 from helmspoke_hub.sets.next_revision.decide import NewestRevision
 from helmspoke_hub.sets.progress import proven_revision
 from helmspoke_hub.sets.rollout.child_state import ChildDependencies, ChildState
-from helmspoke_hub.sets.rollout.waves import (
-    Health,
-    MemberState,
-    RolloutPolicy,
-    RolloutProgress,
-    plan_rollout,
-)
+from helmspoke_hub.sets.rollout.model import Health, MemberState, RolloutPolicy, RolloutProgress
+from helmspoke_hub.sets.rollout.waves import plan_rollout
 from helmspoke_hub.sets.template.selection import Member
 
 KEY = Key("apps", "web")

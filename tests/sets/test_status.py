@@ -12,13 +12,8 @@ from helmspoke_hub.sets.members import AssessedMember
 from helmspoke_hub.sets.memory import MemberMemory, failure
 from helmspoke_hub.sets.next_revision.decide import NewestRevision
 from helmspoke_hub.sets.rollout.child_state import ChildDependencies, ChildState
-from helmspoke_hub.sets.rollout.waves import (
-    Health,
-    MemberState,
-    RolloutPolicy,
-    RolloutProgress,
-    plan_rollout,
-)
+from helmspoke_hub.sets.rollout.model import Health, MemberState, RolloutPolicy, RolloutProgress
+from helmspoke_hub.sets.rollout.waves import plan_rollout
 from helmspoke_hub.sets.template.selection import Member
 
 KEY = Key("apps", "web")

@@ -83,9 +83,12 @@ def troubled(fleet):
             "spec": {"clusterSelector": {"matchLabels": {"no": "such"}}, "template": template},
         }
     )
+    crashed = fleet.release("crashed", values={"workload": "ready"})
     drifted = fleet.release("drifted", driftDetection={"mode": "warn"}).ready()
     fleet.east.patch("ConfigMap", "drifted", {"data": {"values": "changed by hand"}})
     drifted.reconcile().until(lambda: drifted.condition("Drifted").get("status") == "True")
+    crashed.ready().target.set_outcome("crashed", "fail")
+    crashed.until(lambda: crashed.condition("Healthy").get("status") == "False")
     fleet.existing("broken").wait("InstallFailed")
     fleet.existing("astray").wait("ClusterNotFound")
     return fleet
@@ -113,6 +116,12 @@ def check_the_metrics(fleet):
     assert hub.value("helmspoke_releases", cluster="", reason="ClusterNotFound") >= 1
     assert hub.value("helmspoke_releases_suspended", cluster="east") >= 1
     assert hub.value("helmspoke_release_conditions", cluster="east", condition="Drifted") >= 1
+    degraded = hub.samples("helmspoke_release_degraded", release_namespace=fleet.namespace)
+    assert [(each.labels["release"], each.labels["cluster"]) for each in degraded] == [
+        ("crashed", "east")
+    ]
+    for status in ("True", "False"):
+        assert hub.value("helmspoke_releases_health", cluster="east", healthy=status) >= 1
     assert hub.value("helmspoke_release_sets") >= 1
     assert hub.value("helmspoke_cluster_connected", cluster="east") == 1
     assert hub.value("helmspoke_kubernetes_requests_total", method="PATCH", code="200") >= 4
@@ -151,6 +160,7 @@ def check_the_alerts(prometheus, fleet):
         return [alert["annotations"]["description"] for alert in prometheus.alerts()]
 
     eventually(lambda: f"Run `helmspoke why broken -n {fleet.namespace}`." in advice())
+    eventually(lambda: f"Run `helmspoke why crashed -n {fleet.namespace} --live`." in advice())
     eventually(lambda: "HelmspokeReleasesDrifted" in prometheus.active())
     untrue = re.compile("Down|NotServing|Disconnected")
     eventually(lambda: not any(map(untrue.search, prometheus.active())))
@@ -224,7 +234,9 @@ def test_the_page_lists_every_alert(tools):
 def test_series_do_not_grow_with_releases_and_the_failures_are_the_ones_named():
     def scraped(count):
         waiting = [
-            ReleaseSummary(Key("apps", f"a-{n}"), "east", "False", "DependencyNotReady")
+            ReleaseSummary(
+                Key("apps", f"a-{n}"), "east", "False", "DependencyNotReady", healthy="False"
+            )
             for n in range(count)
         ]
         failed = ReleaseSummary(Key("apps", "z"), "east", "False", "InstallFailed")
@@ -235,6 +247,8 @@ def test_series_do_not_grow_with_releases_and_the_failures_are_the_ones_named():
 
     assert [len(f.samples) for f in few.families] == [len(f.samples) for f in many.families]
     assert many.value("helmspoke_releases") == 5002
+    assert many.value("helmspoke_releases_health") == 5000
+    assert many.value("helmspoke_release_degraded") == MOST_NAMED
     assert many.value("helmspoke_release_unready") == MOST_NAMED
     assert many.value("helmspoke_release_unready", release="z") == 1
     assert many.value("helmspoke_release_unready", release="y") is None

@@ -97,7 +97,7 @@ class Wave(Model):
     cluster_selector: ClusterSelector
     """Its clusters, except those that an earlier wave selects."""
     soak: Duration = "0s"
-    """How long it must stay Ready before the next wave opens."""
+    """How long it must stay Ready and healthy before the next wave opens."""
 
 
 class Rollout(Model):
@@ -149,7 +149,7 @@ class Counts(OpenModel):
     ready: int = 0
     """Clusters whose release is Ready, on any set revision."""
     failed: int = 0
-    """Clusters whose release has failed, or can't be created."""
+    """Clusters whose release has failed or can't be created, or whose health fails the rollout."""
     healthy: int = 0
     """Clusters whose release has `Healthy=True`."""
     degraded: int = 0
@@ -170,7 +170,7 @@ class WaveStatus(Counts):
 
 
 class Failure(OpenModel):
-    """Why one cluster is not Ready."""
+    """Why one cluster is not Ready, or is degraded on a set revision that is not proven yet."""
 
     cluster: str
     """The cluster."""
@@ -221,9 +221,13 @@ class SetStatus(Counts):
     failures: tuple[Failure, ...] | None = None
     """The clusters that have failed: the first 10, in the order of the waves."""
     failed_on_revision: tuple[str, ...] | None = None
-    """The clusters that failed in this rollout and have not been Ready on it since: up to 50."""
+    """The clusters that failed in this rollout and have not recovered on it since: up to 50."""
     failing_before: tuple[str, ...] | None = None
     """Clusters that were failing before a label change reopened the rollout. They don't stop it."""
+    degraded_before: tuple[str, ...] | None = None
+    """Clusters that have been degraded since before this rollout: up to 50. They don't stop it."""
+    relabelled: bool | None = None
+    """The rollout in progress is that of a label change, on the last good set revision."""
     silent: tuple[str, ...] | None = None
     """The clusters that went offline while they were deploying the set revision: the first 20."""
     orphaned: int = 0

@@ -34,6 +34,7 @@ T = TypeVar("T")
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.05, 3
 _PAUSE_PER_SECOND_OF_WORK = 10
 _SECONDS_BETWEEN_COUNTS = 1
+_BEFORE_CHILDREN = ("revision", "wave", "relabelled", "degradedBefore")
 
 
 @dataclass
@@ -104,8 +105,9 @@ class HelmReleaseSetController(FinalizingController[SetSpec]):
             await store.save(state, key, decision.unsaved)
             return _SHORTEST_PAUSE
         # Write new progress before the children. Otherwise a new hub would move a child back from
-        # a revision that status doesn't name, and would not know that a relabel reopened a wave.
-        advanced = any(decision.status.get(f) != parent.status.get(f) for f in ("revision", "wave"))
+        # a revision that status doesn't name, and would not know that a relabel reopened a wave
+        # or that a cluster was degraded before it moved.
+        advanced = any(decision.status.get(f) != parent.status.get(f) for f in _BEFORE_CHILDREN)
         if advanced:
             await self._writer.set_status(parent, decision.status)
         if await apply.update_children(state, record.memory, decision.updates):

@@ -15,7 +15,7 @@ from helmspoke_hub.sets.rollout.child_state import (
     ChildState,
     dependencies_of_child,
 )
-from helmspoke_hub.sets.rollout.waves import Health, MemberState, RolloutProgress
+from helmspoke_hub.sets.rollout.model import Health, MemberState, RolloutProgress
 from helmspoke_hub.sets.template.child_spec import ChildWrite, Draft, draft_of, is_stale, write_for
 from helmspoke_hub.sets.template.render import Rendered, blueprint_of
 from helmspoke_hub.sets.template.selection import Member, rendered_for
@@ -26,8 +26,8 @@ from helmspoke_hub.writes.conditions import timestamp_of
 
 _NO_REVISION = "unknown"
 EARLIER_FAILURE = (
-    "It failed on this revision, and has not been Ready on it since. To go on without that "
-    "cluster, suspend its release"
+    "It failed on this revision, and has not been Ready and healthy on it since. To go on without "
+    "that cluster, suspend its release"
 )
 
 
@@ -54,12 +54,16 @@ class AssessedMember:
     memory: MemberMemory = NO_MEMORY
     """What to remember for the next reconciliation."""
 
-    def with_earlier_failure(self, progress: RolloutProgress) -> Self:
-        """Add a failure that the rollout remembers, if the child no longer shows it."""
-        if self.failure or self.member.name not in progress.failed:
+    def with_failure_in(self, progress: RolloutProgress) -> Self:
+        """Add a failure that the rollout counts, and that the child's Ready doesn't show."""
+        name, report = self.member.name, self.child.health_report
+        if self.failure or name not in progress.failed:
             return self
-        earlier = failure(self.member.name, Reason.ROLLOUT_FAILED, EARLIER_FAILURE)
-        return replace(self, failure=earlier)
+        if report.workloads.is_unwell and self.state.has(progress.revision):
+            found = failure(name, Reason.DEGRADED, report.trouble, self.child.revision)
+        else:
+            found = failure(name, Reason.ROLLOUT_FAILED, EARLIER_FAILURE)
+        return replace(self, failure=found)
 
 
 class MemberAssessor:
@@ -138,6 +142,7 @@ class MemberAssessor:
             waiting=bool(needs.behind) or child.deleting,
             can_fall_back=not (release or rejection) and bool(self._draft(name, self._last_good)),
             unresolved=self._unresolved.intersection(to_pin),
+            workloads=child.health_report.workloads,
         )
         in_rollout = child.revision == parent.status.get("revision")
         busy = in_rollout and health is Health.BUSY and not inactive
@@ -155,6 +160,7 @@ class MemberAssessor:
             inactive=not child.online,
             suspended=child.release is not None and getattr(child.release.parsed, "suspend", False),
             reported=child.reported,
+            workloads=child.health_report.workloads,
         )
 
     def move(self, assessed: AssessedMember, revision_id: str) -> ChildWrite | None:

@@ -12,7 +12,7 @@ from helmspoke_core.api.base import Json
 from helmspoke_core.api.release_set import Failure, SetStatus
 from helmspoke_core.faults import Reason
 from helmspoke_hub.sets.rollout.child_state import ChildState
-from helmspoke_hub.sets.rollout.waves import Health
+from helmspoke_hub.sets.rollout.model import Health
 from helmspoke_hub.sets.template.child_spec import ChildWrite
 
 _LONGEST_MESSAGE = 400
@@ -151,7 +151,8 @@ NO_MEMORY = MemberMemory()
 
 def memory_from(status: SetStatus) -> dict[str, MemberMemory]:
     """What a new hub can recover from a set's status."""
-    memory = {f.cluster: MemberMemory(failure=f) for f in status.failures or () if f.revision}
+    of_actions = (f for f in status.failures or () if f.revision and f.reason != Reason.DEGRADED)
+    memory = {f.cluster: MemberMemory(failure=f) for f in of_actions}
     for cluster in status.silent or ():
         memory[cluster] = memory.get(cluster, NO_MEMORY)._replace(started=True)
     return memory

@@ -18,12 +18,8 @@ from helmspoke_hub.sets.next_revision.defer import may_finish
 from helmspoke_hub.sets.progress import proven_revision, stored_progress
 from helmspoke_hub.sets.restore_hold import SetRestoreHold
 from helmspoke_hub.sets.rollout.child_state import child_state_of
-from helmspoke_hub.sets.rollout.waves import (
-    RolloutDecision,
-    RolloutPhase,
-    RolloutPolicy,
-    plan_rollout,
-)
+from helmspoke_hub.sets.rollout.model import RolloutDecision, RolloutPhase, RolloutPolicy
+from helmspoke_hub.sets.rollout.waves import plan_rollout
 from helmspoke_hub.sets.template.child_spec import ChildWrite, write_for
 from helmspoke_hub.sets.template.selection import members_of
 from helmspoke_hub.state.objects import Release, ReleaseSet
@@ -110,7 +106,7 @@ def plan_set(view: HubView, parent: ReleaseSet, memory: SetMemory, now: float) -
         halted=parent.spec.paused or newest.pending is not None or hold.stops_rollout,
         orphans=[assessor.orphan_state(c, child_state_of(view, parent.key, c)) for c in orphans],
     )
-    assessed = [each.with_earlier_failure(rollout.progress) for each in assessed]
+    assessed = [each.with_failure_in(rollout.progress) for each in assessed]
 
     # Turn that into what to remember and write.
     memory = {each.member.name: each.memory for each in assessed} | {

@@ -9,7 +9,7 @@ from itertools import takewhile
 from helmspoke_core.api.release_set import LAST_WAVE, SetSpec, SetStatus
 from helmspoke_hub.set_revisions.model import SetRevision
 from helmspoke_hub.sets.rollout.child_state import ChildState
-from helmspoke_hub.sets.rollout.waves import Health, RolloutProgress
+from helmspoke_hub.sets.rollout.model import Health, RolloutProgress
 from helmspoke_hub.sets.template.selection import Member
 
 
@@ -28,7 +28,11 @@ def stored_progress(
 
     If `target` changes what the clusters run, its rollout starts at the first wave.
     """
-    fresh = RolloutProgress(target.id if target else None, last_good.id if last_good else None)
+    fresh = RolloutProgress(
+        target.id if target else None,
+        last_good.id if last_good else None,
+        degraded_before=frozenset(status.degraded_before or ()),
+    )
     if target is None or not (
         target.id == status.revision or (current and target.contents.continues(current.contents))
     ):
@@ -43,6 +47,7 @@ def stored_progress(
         soaking_since=datetime.fromisoformat(since).timestamp() if since else None,
         failed=frozenset(status.failed_on_revision or ()),
         failing_before=frozenset(status.failing_before or ()),
+        relabelled=bool(status.relabelled),
     )
 
 

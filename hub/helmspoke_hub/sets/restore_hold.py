@@ -13,7 +13,7 @@ from helmspoke_core.api import names
 from helmspoke_core.digests import digest
 from helmspoke_hub.sets.members import AssessedMember
 from helmspoke_hub.sets.rollout.child_state import ChildState
-from helmspoke_hub.sets.rollout.waves import MemberState, RolloutPhase
+from helmspoke_hub.sets.rollout.model import MemberState, RolloutPhase
 from helmspoke_hub.state.objects import ReleaseSet
 
 

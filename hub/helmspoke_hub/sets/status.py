@@ -14,12 +14,14 @@ from helmspoke_core.api.release_set import (
     SetStatus,
     WaveStatus,
 )
-from helmspoke_core.api.status import INPUTS_STALE, READY, Condition
+from helmspoke_core.api.status import INPUTS_STALE, READY, Condition, stored_condition
 from helmspoke_core.faults import Reason
+from helmspoke_core.reasons import reason_info
 from helmspoke_hub.sets.members import EARLIER_FAILURE, AssessedMember
+from helmspoke_hub.sets.memory import failure
 from helmspoke_hub.sets.next_revision.decide import NewestRevision, paused_fault
 from helmspoke_hub.sets.progress import wave_names
-from helmspoke_hub.sets.rollout.waves import Health, RolloutDecision, RolloutPhase, RolloutProgress
+from helmspoke_hub.sets.rollout.model import Health, RolloutDecision, RolloutPhase, RolloutProgress
 from helmspoke_hub.state.objects import ReleaseSet
 from helmspoke_hub.writes.conditions import as_stored, timestamp_of, with_progress
 
@@ -73,6 +75,8 @@ def compose(inputs: StatusInputs, held_at: str | None, now: float) -> Json:
         failures=tuple(failures[:_FAILURES_LISTED]) or None,
         failed_on_revision=tuple(sorted(progress.failed)[:_FAILURES_REMEMBERED]) or None,
         failing_before=tuple(sorted(progress.failing_before)[:_FAILURES_REMEMBERED]) or None,
+        degraded_before=_degraded_before(inputs) or None,
+        relabelled=progress.relabelled or None,
         silent=tuple(each.member.name for each in inputs.silent[:_OTHERS_LISTED]) or None,
         orphaned=len(inputs.orphans),
         orphans=tuple(inputs.orphans[:_OTHERS_LISTED]) or None,
@@ -103,13 +107,25 @@ def _conditions(parent: ReleaseSet, conditions: Sequence[Condition], now: float)
     return {"observedGeneration": generation, "conditions": stored}
 
 
+def _degraded_before(inputs: StatusInputs) -> tuple[str, ...]:
+    """If there are too many, those are kept that can no longer be seen on their old revision."""
+    if not (clusters := inputs.progress.degraded_before):
+        return ()
+    moved = {e.member.name for e in inputs.assessed if inputs.is_updated(e)}
+    first = sorted(clusters, key=lambda c: (c not in moved, c not in inputs.rollout.moves, c))
+    return tuple(sorted(first[:_FAILURES_REMEMBERED]))
+
+
 def _counts(inputs: StatusInputs, assessed: Sequence[AssessedMember]) -> Counts:
     online = [each for each in assessed if each.child.online]
+    health = [healthy.status for each in assessed if (healthy := each.child.health_report.healthy)]
     return Counts(
         clusters=len(assessed),
         updated=sum(map(inputs.is_updated, assessed)),
         ready=sum(map(_is_ready, assessed)),
         failed=sum(each.failure is not None for each in assessed),
+        healthy=health.count("True"),
+        degraded=health.count("False"),
         offline=len(assessed) - len(online),
         suspended=sum(each.state.inactive for each in online),
     )
@@ -163,12 +179,34 @@ def _readiness(inputs: StatusInputs) -> tuple[Condition, Ref | None]:
             message = f"{each.member.name} is waiting for {ref}, which {why}"
             return Condition.of(READY, False, Reason.DEPENDENCY_NOT_READY, message), ref
     if inputs.rollout.phase is RolloutPhase.SOAKING:
-        assert inputs.rollout.wake_at
-        end = timestamp_of(math.ceil(inputs.rollout.wake_at))
-        message = f"Wave {inputs.wave} is Ready, and soaks until {end}"
-        return Condition.of(READY, None, Reason.SOAKING, message), None
+        return Condition.of(READY, None, Reason.SOAKING, _soak_message(inputs)), None
     where = f"Wave {inputs.wave} is changing" if inputs.wave else "Some clusters are at work"
     return Condition.progressing(where), None
+
+
+def _soak_message(inputs: StatusInputs) -> str:
+    if end := inputs.rollout.wake_at:
+        return f"Wave {inputs.wave} is Ready, and soaks until {timestamp_of(math.ceil(end))}"
+    opening = f"Wave {inputs.wave} has soaked, and passes when all its objects are current."
+    stored = stored_condition(inputs.parent.status, READY)
+    if stored and stored.message.startswith(opening):
+        return stored.message  # Otherwise clusters that take turns would cause a write each time.
+    return f"{opening} At the end of the soak, those on {inputs.rollout.not_current[0]} were not"
+
+
+def _unjudgeable(inputs: StatusInputs) -> Condition | None:
+    """The Ready condition, if a soak waits for a verdict that won't come by itself."""
+    awaited = set(inputs.rollout.not_current)
+    for each in inputs.assessed:
+        healthy = each.child.health_report.healthy if each.member.name in awaited else None
+        if healthy and healthy.status == "Unknown" and not reason_info(healthy.reason).waiting:
+            cause = _describe(failure(each.member.name, healthy.reason, healthy.message))
+            return _false(
+                Reason.WAVE_BLOCKED,
+                f"Wave {inputs.wave} has soaked, but its health is unknown: remove the cause, or "
+                f"set health.disabled in the template. {cause}",
+            )
+    return None
 
 
 def _why_stopped(inputs: StatusInputs) -> Condition | None:
@@ -204,6 +242,8 @@ def _why_stopped(inputs: StatusInputs) -> Condition | None:
         )
     if phase is RolloutPhase.BLOCKED:
         return _blocked(inputs)
+    if unjudgeable := _unjudgeable(inputs):
+        return unjudgeable
     if spec.paused and any(not (inputs.is_updated(e) or e.state.inactive) for e in inputs.assessed):
         return Condition.not_ready(paused_fault())
     return None
@@ -257,13 +297,13 @@ def _waits_for(inputs: StatusInputs, each: AssessedMember) -> tuple[Ref, str] | 
     return None
 
 
-def _of_failure(failure: Failure) -> Condition:
+def _of_failure(cause: Failure) -> Condition:
     """Ready=False with the member's own reason, which may be one that only a newer agent knows."""
-    return _false(Reason.ROLLOUT_FAILED, _describe(failure)).copy_with(reason=failure.reason)
+    return _false(Reason.ROLLOUT_FAILED, _describe(cause)).copy_with(reason=cause.reason)
 
 
-def _describe(failure: Failure) -> str:
-    return f"{failure.cluster}: {failure.reason}: {failure.message}"
+def _describe(cause: Failure) -> str:
+    return f"{cause.cluster}: {cause.reason}: {cause.message}"
 
 
 def _false(reason: Reason, message: str) -> Condition:

@@ -50,6 +50,14 @@ groups:
           summary: HelmRelease {{ $labels.release_namespace }}/{{ $labels.release }} is not Ready.
           description: Run `helmspoke why {{ $labels.release }} -n {{ $labels.release_namespace }}`.
 
+      - alert: HelmspokeReleaseDegraded
+        expr: max by (namespace, release_namespace, release, cluster) (helmspoke_release_degraded)
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: HelmRelease {{ $labels.release_namespace }}/{{ $labels.release }} is degraded.
+          description: Run `helmspoke why {{ $labels.release }} -n {{ $labels.release_namespace }} --live`.
+
       - alert: HelmspokeReleaseSetFailing
         expr: |
           max by (namespace, reason) (

@@ -27,7 +27,9 @@ def may_finish(
     ready = find(status.conditions, READY)
     progressing = ready is not None and reason_info(ready.reason).rollout_under_way
     proven = status.soaking_since or any(wave.state == "Done" for wave in status.waves)
-    failing = any(child.failure and child.revision == status.revision for child in children)
+    failing = status.failed_on_revision or any(
+        child.failure and child.revision == status.revision for child in children
+    )
     requested = (
         status.observed_generation != meta.generation
         or status.last_handled_reconcile_at != meta.annotations.get(REQUESTED_AT)

@@ -14,7 +14,8 @@ from helmspoke_hub.gate.dependencies import Blocker
 from helmspoke_hub.gate.health import why_not_healthy
 from helmspoke_hub.gate.release_state import ReleaseState, release_state_of, was_ready
 from helmspoke_hub.gate.requirements import requirements_of
-from helmspoke_hub.sets.rollout.waves import Health
+from helmspoke_hub.sets.rollout.health_report import UNJUDGED, HealthReport, health_report_of
+from helmspoke_hub.sets.rollout.model import Health
 from helmspoke_hub.state.agents import Presence
 from helmspoke_hub.state.objects import Release, child_key, parent_of
 from helmspoke_hub.state.tracker import Derived
@@ -57,6 +58,7 @@ class ChildState:
     """Its failed attempts at what it should run now."""
     health_gap: str | None = None
     """Why it is not Healthy for the releases and sets that depend on this set."""
+    health_report: HealthReport = UNJUDGED
 
     @property
     def readable(self) -> bool:
@@ -127,6 +129,7 @@ def _observe(view: HubView, set_key: Key, cluster: str) -> ChildState:
         health=Health.FAILED if failure else Health.READY if ready else Health.BUSY,
         failure=failure,
         failing=_failing(state),
+        health_report=health_report_of(view, release, state),
         desired=state.assignment.stamp.desired,
         held=held,
         request_pending=_can_take_requests(state, failure)

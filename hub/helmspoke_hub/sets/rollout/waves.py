@@ -4,113 +4,17 @@ In this module, "revision" always means a set revision.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from enum import Enum, auto
+from dataclasses import replace
 
-
-class Health(Enum):
-    """How a child is doing on the revision that it has. The least healthy are moved first."""
-
-    FAILED = auto()
-    BUSY = auto()
-    READY = auto()
-    ABSENT = auto()
-
-
-@dataclass(frozen=True, slots=True)
-class MemberState:
-    """What the rules of a rollout need to know about one member."""
-
-    cluster: str
-    wave: int
-    revision: str | None = None
-    health: Health = Health.ABSENT
-    inactive: bool = False
-    """It is offline or suspended. It can't prove a revision, and no wave waits for it."""
-    suspended: bool = False
-    """It is suspended, so its failure doesn't count either."""
-    stale: bool = False
-    """Its labels or vars have changed what its revision renders. That change waits for its wave."""
-    reported: bool = True
-    """False while its health comes only from stored status, as after the hub's restart."""
-    presumed_ready: bool = False
-    """It was Ready, and has had nothing new to apply since. Only a report may be missing."""
-    silent: bool = False
-    """It went offline while it was applying its revision, which may be the cause."""
-    unwritable: bool = False
-    """The newest revision can't be written for it. That doesn't affect other members."""
-    waiting: bool = False
-    """It may not take the newest revision yet."""
-    can_fall_back: bool = True
-    """The last good revision can be written for it."""
-    unresolved: frozenset[str] = frozenset()
-    """Its sources that the newest revision has no pin for. One cluster resolves each."""
-
-    def has(self, revision: str | None) -> bool:
-        """Whether its child is exactly what that revision renders for it now."""
-        return self.revision == revision and not self.stale
-
-
-@dataclass(frozen=True, slots=True)
-class RolloutPolicy:
-    """The settings of `spec.rollout`."""
-
-    soaks: tuple[float, ...] = (0,)
-    """The seconds of soak for each wave. The last wave has the members that no other selects."""
-    max_unavailable: int | str = "100%"
-    max_failures: int = 0
-
-    def at_once(self, size: int) -> int:
-        """How many members of a wave of this size may change at the same time."""
-        if isinstance(self.max_unavailable, int):
-            return self.max_unavailable
-        return max(size * int(self.max_unavailable.rstrip("%")) // 100, 1)
-
-
-@dataclass(frozen=True, slots=True)
-class RolloutProgress:
-    """How far a rollout has come. It is stored in status, so that a new hub can continue it."""
-
-    revision: str | None = None
-    last_good: str | None = None
-    waves_done: int = 0
-    soaking_since: float | None = None
-    failed: frozenset[str] = frozenset()
-    """The clusters that failed on the revision, and have not been Ready on it since."""
-    failing_before: frozenset[str] = frozenset()
-    """The clusters that were already failing when a relabel reopened a finished rollout."""
-
-    def restarted_for(self, revision: str | None) -> "RolloutProgress":
-        """The progress of a new rollout, which replaces this one and starts at the first wave."""
-        return RolloutProgress(revision, self.last_good)
-
-    def waits_for_silent(self, member: MemberState) -> bool:
-        """Whether a silent member still counts as changing, so that its wave waits for it."""
-        return member.silent and member.revision == self.revision != self.last_good
-
-
-class RolloutPhase(Enum):
-    """The state of a wave, or of the whole rollout."""
-
-    ROLLING = auto()
-    SOAKING = auto()
-    BLOCKED = auto()
-    """The wave has no cluster that could prove the revision."""
-    FAILED = auto()
-    DONE = auto()
-
-
-@dataclass(frozen=True, slots=True)
-class RolloutDecision:
-    """The members to move now, and the progress to store."""
-
-    moves: dict[str, str]
-    """The revision to write for each of these clusters."""
-    progress: RolloutProgress
-    phase: RolloutPhase
-    """The phase of the wave in progress, or `DONE` when all waves are done."""
-    wake_at: float | None = None
-    """When the current soak ends."""
+from helmspoke_hub.sets.rollout import workloads
+from helmspoke_hub.sets.rollout.model import (
+    Health,
+    MemberState,
+    RolloutDecision,
+    RolloutPhase,
+    RolloutPolicy,
+    RolloutProgress,
+)
 
 
 def plan_rollout(
@@ -127,12 +31,15 @@ def plan_rollout(
     While `halted`, no child changes, but a member that has no child gets the last good revision.
     `orphans` are no longer selected, and still have a child. Only their failures count.
     """
-    progress = _with_failures(policy, _reopened(policy, members, progress), [*members, *orphans])
+    everyone, progress = [*members, *orphans], _reopened(policy, members, progress)
+    if progress.waves_done < len(policy.soaks):
+        progress = _with_failures(workloads.with_degraded_before(everyone, progress), everyone)
     waves: list[list[MemberState]] = [[] for _ in policy.soaks]
     for member in members:
         waited_for = progress.waits_for_silent(member)
         waves[member.wave].append(replace(member, inactive=False) if waited_for else member)
-    progress, phase, wake_at = _advance(policy, waves, progress, now)
+    decision = _advance(policy, waves, everyone, progress, now)
+    progress, phase = decision.progress, decision.phase
     moves = {}
     if progress.last_good:
         moves = {
@@ -143,7 +50,7 @@ def plan_rollout(
     if progress.revision and not halted:
         for member in _members_to_move(policy, waves, progress, phase, set(moves)):
             moves[member.cluster] = progress.revision
-    return RolloutDecision(moves, progress, phase, wake_at)
+    return replace(decision, moves=moves)
 
 
 def _reopened(
@@ -164,20 +71,15 @@ def _reopened(
     return replace(progress, waves_done=first, soaking_since=None)
 
 
-def _with_failures(
-    policy: RolloutPolicy, progress: RolloutProgress, members: Sequence[MemberState]
-) -> RolloutProgress:
-    """Record failures. One lasts until the member is Ready, even if its child or labels change."""
-    if progress.waves_done == len(policy.soaks):
-        return progress
+def _with_failures(progress: RolloutProgress, members: Sequence[MemberState]) -> RolloutProgress:
+    """Record failures. One lasts until the member recovers, even if its child or labels change."""
     failed, failing_before = set(), set()
     for member in members:
         name, on_revision = member.cluster, member.has(progress.revision)
-        recovered = on_revision and member.health is Health.READY and member.reported
-        if member.suspended or recovered:
+        ready = on_revision and member.health is Health.READY and member.reported
+        if member.suspended or (ready and not workloads.stays_failed(member, progress)):
             continue
-        # After a revert, a later wave may be failing on the good revision for reasons of its own.
-        reached = member.wave <= progress.waves_done or progress.revision != progress.last_good
+        reached = progress.has_reached(member)
         fails = on_revision and member.health is Health.FAILED and reached and not member.inactive
         if name in progress.failing_before and on_revision:
             failing_before.add(name)
@@ -195,22 +97,32 @@ def _gets_last_good(member: MemberState, progress: RolloutProgress) -> bool:
 
 
 def _advance(
-    policy: RolloutPolicy, waves: list[list[MemberState]], progress: RolloutProgress, now: float
-) -> tuple[RolloutProgress, RolloutPhase, float | None]:
-    """Pass each wave that is Ready and has soaked. Also returns when the current soak ends."""
+    policy: RolloutPolicy,
+    waves: list[list[MemberState]],
+    everyone: Sequence[MemberState],
+    progress: RolloutProgress,
+    now: float,
+) -> RolloutDecision:
+    """Pass each wave that is Ready and has soaked. The decision has no moves yet."""
     while progress.waves_done < len(waves):
+        progress = workloads.with_unwell_as_failed(policy, everyone, progress)
         phase = _wave_phase(policy, waves, progress)
         if phase is not RolloutPhase.DONE:
             if not _still_soaks(policy, waves, progress):
                 progress = replace(progress, soaking_since=None)
-            return progress, phase, None
-        since = now if progress.soaking_since is None else progress.soaking_since
-        end = since + policy.soaks[progress.waves_done]
-        if policy.soaks[progress.waves_done] and now < end and _soak_matters(waves, progress):
-            return replace(progress, soaking_since=since), RolloutPhase.SOAKING, end
+            return RolloutDecision({}, progress, phase)
+        if (soak := policy.soaks[progress.waves_done]) and _soak_matters(waves, progress):
+            since = now if progress.soaking_since is None else progress.soaking_since
+            progress = replace(progress, soaking_since=since)
+            if now < since + soak:
+                return RolloutDecision({}, progress, RolloutPhase.SOAKING, since + soak)
+            if clusters := workloads.not_current(waves[progress.waves_done], progress):
+                return RolloutDecision({}, progress, RolloutPhase.SOAKING, not_current=clusters)
+        if workloads.any_unheard(everyone, progress):
+            return RolloutDecision({}, progress, RolloutPhase.ROLLING)
         progress = replace(progress, waves_done=progress.waves_done + 1, soaking_since=None)
     finished = RolloutProgress(progress.revision, progress.revision, progress.waves_done)
-    return finished, RolloutPhase.DONE, None
+    return RolloutDecision({}, finished, RolloutPhase.DONE)
 
 
 def _wave_phase(
@@ -230,7 +142,11 @@ def _wave_phase(
         return RolloutPhase.BLOCKED
     if target is None or any(not m.has(target) or _in_flight(m) for m in active):
         return RolloutPhase.ROLLING
-    acceptable = (m.health is Health.READY or m.cluster in progress.failing_before for m in active)
+    acceptable = (
+        (m.health is Health.READY and m.cluster not in progress.failed)
+        or m.cluster in progress.failing_before
+        for m in active
+    )
     return RolloutPhase.DONE if any(acceptable) else RolloutPhase.FAILED
 
 
@@ -279,7 +195,7 @@ def _members_to_move(
     for wave in opened:
         updated = [member for member in wave if member.has(target) and not member.inactive]
         slots = policy.at_once(len(wave)) - sum(map(_in_flight, updated))
-        for member in sorted(wave, key=lambda member: member.health.value):
+        for member in sorted(wave, key=_least_healthy_first):
             if not _may_move(member, target) or member.cluster in joining:
                 continue
             if phase is RolloutPhase.FAILED and member.cluster not in progress.failed:
@@ -297,6 +213,10 @@ def _members_to_move(
                 yield member
         if not all(member.reported for member in updated):
             return  # This wave may have failed while the hub was down.
+
+
+def _least_healthy_first(member: MemberState) -> tuple[int, bool]:
+    return member.health.value, not member.workloads.is_unwell
 
 
 def _may_move(member: MemberState, target: str | None) -> bool:
