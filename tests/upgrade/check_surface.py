@@ -11,6 +11,7 @@ import pytest
 from helmspoke_core.api.sources import SOURCE_SPECS
 from helmspoke_core.assignment import Controls
 from helmspoke_core.capabilities import NEW_FIELDS
+from helmspoke_hub.assignment.gate_fields import GATE_FIELDS
 from tests.harness import run
 
 SCRIPT = Path(__file__).with_name("surface.py")
@@ -58,8 +59,9 @@ def assignment_fields(surface):
 def test_every_field_that_the_released_agent_does_not_know_has_a_capability(promised, offered):
     new = set(assignment_fields(offered)) - set(assignment_fields(promised))
     outermost = {path for path in new if path.rpartition(".")[0] not in new}
+    never_sent = {f"spec.dependsOn.{name}" for name in GATE_FIELDS}
 
-    assert outermost == {field.path for field in NEW_FIELDS}
+    assert outermost - never_sent == {field.path for field in NEW_FIELDS}
 
 
 @pytest.mark.parametrize(

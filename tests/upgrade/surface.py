@@ -46,6 +46,8 @@ class Surface:
         self.demands.append([of, what])
 
     def schema(self, path, schema):
+        if any(rule["rule"] == "false" for rule in schema.get("x-kubernetes-validations", ())):
+            return  # It is declared only to be refused, so no stored object has it.
         self.offers += [path, f"{path} is {schema.get('type')}"]
         self.offers += [f"{path} may be {choice}" for choice in schema.get("enum", ())]
         demands = [f"{limit}={schema[limit]}" for limit in LIMITS if limit in schema]

@@ -6,14 +6,14 @@ from helmspoke_hub.state.expressions import ExpressionKey, Outcome
 from helmspoke_hub.state.objects import Release
 from helmspoke_hub.state.view import HubView
 
-_GATE_FIELDS = ("healthy", "readyExpr")
+GATE_FIELDS = ("healthy", "readyExpr")
 
 
 def without_gate_fields(spec: Json) -> Json:
     """A spec that an agent of any version can read, and whose digest ignores those fields."""
     if "dependsOn" not in spec:
         return spec
-    entries = [{k: v for k, v in e.items() if k not in _GATE_FIELDS} for e in spec["dependsOn"]]
+    entries = [{k: v for k, v in e.items() if k not in GATE_FIELDS} for e in spec["dependsOn"]]
     return spec | {"dependsOn": entries}
 
 
