@@ -18,6 +18,10 @@ class Capability(StrEnum):
 
     DEPENDENCY_PINS = "dependency-pins"
     """Keeps a chart's dependencies at the versions that a set has chosen."""
+    FAN_IN = "fan-in"
+    """Sets the map of a `valuesFrom` entry whose kind is `HelmReleaseSet`."""
+    FIELD_OUTPUTS = "field-outputs"
+    """Exports the `fields` of any object under `produces`."""
     HEALTH = "health"
     """Judges a release's objects, reports `Healthy`, and takes `healthCheckExprs`."""
     INSPECT = "inspect"
@@ -48,6 +52,8 @@ class NewField(NamedTuple):
 
 NEW_FIELDS = (
     NewField("spec.dependencyPins", Capability.DEPENDENCY_PINS, required=False),
+    NewField("spec.produces.apiVersion", Capability.FIELD_OUTPUTS, required=True),
+    NewField("spec.produces.fields", Capability.FIELD_OUTPUTS, required=True),
     NewField("spec.health", Capability.HEALTH, required=False),
     NewField("spec.healthCheckExprs", Capability.HEALTH, required=True),
 )

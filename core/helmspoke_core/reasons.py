@@ -176,7 +176,7 @@ _INPUTS_AND_OUTPUTS = {
     ),
     Reason.OUTPUTS_PENDING: ReasonInfo(
         Category.WAITING,
-        "An object under `produces` is missing, lacks a key, or may not be exported",
+        "An object under `produces` is missing, lacks a key or a field, or may not be exported",
         "Make the chart fill the object. For a Secret, run the agent with `--allow-secret-export`",
         advice="Have the chart, or what it runs, fill those keys in the target",
         normal_event=True,

@@ -26,6 +26,7 @@ from helmspoke_hub.releases.controller import HelmReleaseController
 from helmspoke_hub.server import enrolment, sessions
 from helmspoke_hub.server.grpc_health import add_health
 from helmspoke_hub.sets.controller import HelmReleaseSetController
+from helmspoke_hub.sets.fan_in.controller import FanInController
 from helmspoke_hub.settings import HubSettings
 from helmspoke_hub.state.hub_state import HubState
 from helmspoke_hub.writes.writer import ResourceWriter
@@ -78,6 +79,7 @@ async def _work(settings: HubSettings, kube: Kube) -> None:
     controllers = (
         HelmReleaseController(state, writer),
         HelmReleaseSetController(state, writer),
+        FanInController(state, writer),
         TargetClusterController(state, writer),
     )
     async with background() as start:

@@ -316,8 +316,10 @@ spec:
                       - ConfigMap
                       - Secret
                       - HelmRelease
+                      - HelmReleaseSet
                       type: string
-                      description: What to read.
+                      description: What to read. A `HelmReleaseSet` gives a map from each cluster to its
+                        output's keys.
                     location:
                       enum:
                       - Hub
@@ -329,7 +331,8 @@ spec:
                       type: string
                       maxLength: 253
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
-                      description: 'For a `HelmRelease`: the `name` of one of its `produces`.'
+                      description: 'For a `HelmRelease` or `HelmReleaseSet`: the `name` of one of its
+                        `produces`.'
                     valuesKey:
                       type: string
                       maxLength: 253
@@ -351,12 +354,17 @@ spec:
                   required:
                   - name
                   - kind
-                  description: Values from a ConfigMap, a Secret or another release's output.
+                  description: Values from a ConfigMap, a Secret, another release's output, or the outputs
+                    of a set.
                   x-kubernetes-validations:
-                  - rule: (self.kind == 'HelmRelease') == has(self.output)
-                    message: 'output is required with kind: HelmRelease, and only there'
+                  - rule: self.kind == 'HelmReleaseSet' || (self.kind == 'HelmRelease') == has(self.output)
+                    message: 'output is required with kind: HelmRelease or HelmReleaseSet, and only there'
                   - rule: self.kind != 'HelmRelease' || !has(self.location) || self.location == 'Hub'
                     message: 'an output is always read on the hub: remove location'
+                  - rule: self.kind != 'HelmReleaseSet' || (has(self.output) && has(self.targetPath) &&
+                      !has(self.valuesKey) && (!has(self.location) || self.location == 'Hub'))
+                    message: 'kind: HelmReleaseSet sets a map of all keys, from the hub: it needs output
+                      and targetPath, and takes no valuesKey or location'
                 maxItems: 256
                 description: ConfigMaps, Secrets and outputs, merged in order over `valuesRef`.
               values:
@@ -406,12 +414,18 @@ spec:
                 items:
                   type: object
                   properties:
-                    kind:
-                      enum:
-                      - ConfigMap
-                      - Secret
+                    apiVersion:
                       type: string
-                      description: A `Secret` needs the agent's `--allow-secret-export`.
+                      minLength: 1
+                      maxLength: 317
+                      description: The object's API version. It is required with `fields`.
+                    kind:
+                      type: string
+                      maxLength: 63
+                      description: 'Any kind but `Secret` with `fields`. Otherwise `ConfigMap`, or `Secret`,
+                        which needs the
+
+                        agent''s `--allow-secret-export`.'
                     name:
                       type: string
                       maxLength: 253
@@ -421,7 +435,7 @@ spec:
                       type: string
                       maxLength: 63
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
-                      description: 'Unset: the target namespace.'
+                      description: 'Unset: the target namespace. A cluster-scoped kind ignores it.'
                     keys:
                       type: array
                       items:
@@ -436,10 +450,32 @@ spec:
                       maxLength: 253
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                       description: 'The name of the copy on the hub. Unset: `name`.'
+                    fields:
+                      type: object
+                      additionalProperties:
+                        type: string
+                        maxLength: 4096
+                      maxProperties: 64
+                      description: 'Keys of the copy, each with CEL that gives a scalar. The object''s
+                        top-level fields are the
+
+                        variables. The copy is then a ConfigMap.'
                   required:
                   - kind
                   - name
                   description: An object in the target cluster that is copied to the hub, as an output.
+                  x-kubernetes-validations:
+                  - rule: has(self.fields) || (self.kind in ['ConfigMap', 'Secret'] && (!has(self.apiVersion)
+                      || self.apiVersion == 'v1'))
+                    message: 'only a ConfigMap or Secret is copied whole: say what to export in fields'
+                  - rule: '!has(self.fields) || (size(self.fields) > 0 && has(self.apiVersion) && !has(self.keys))'
+                    message: fields needs at least one entry and an apiVersion, and excludes keys
+                  - rule: '!has(self.fields) || !(self.kind.lowerAscii() in [''secret'', ''secrets''])'
+                    message: 'fields can''t read a Secret, as the copy is a ConfigMap: export the Secret
+                      with keys'
+                  - rule: '!has(self.fields) || self.fields.all(k, size(k) <= 253 && k.matches(''^[.]?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$''))'
+                    message: 'each key of fields must be a ConfigMap''s key: letters, digits, ''-'', ''_''
+                      and ''.'''
                 maxItems: 32
                 description: Outputs, for other releases to read.
               dependsOn:

@@ -72,7 +72,9 @@ class FilledHub:
         self.state.objects.update(self.view.get(kind.name, resource.key), resource)
         return resource
 
-    def report(self, release, *others, ready=INSTALLED, workloads=None, polled=0, **observed):
+    def report(
+        self, release, *others, ready=INSTALLED, workloads=None, polled=0, outputs=(), **observed
+    ):
         """Record that the release's agent was sent its assignment, and has reported on it.
 
         `others` are conditions, and `observed` are fields of `Observed`.
@@ -87,6 +89,7 @@ class FilledHub:
             observed=Observed(**observed),
             workloads=workloads,
             looked=polled,
+            outputs=dict(outputs),
         )
         agent.received(Report(release.key, stamp, findings))
 

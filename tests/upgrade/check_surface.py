@@ -16,16 +16,36 @@ from tests.harness import run
 
 SCRIPT = Path(__file__).with_name("surface.py")
 
+_ANY_KIND_NOW = ".produces[].kind may be "
+_RULES_FOR_NEW_USES = {
+    "produces[]": (
+        "!has(self.fields) || ",
+        "has(self.fields) || (self.kind in ['ConfigMap', 'Secret']",
+    ),
+    "valuesFrom[]": (
+        "self.kind != 'HelmReleaseSet' || ",
+        "self.kind == 'HelmReleaseSet' || (self.kind == 'HelmRelease') == has(self.output)",
+    ),
+}
+
 
 def surface_of(checkout, released, **env):
     argv = (checkout.python, "-P", SCRIPT, checkout.root, released.root)
     return json.loads(run(*argv, env=os.environ | env).stdout)
 
 
+def admits_what_was_valid(of, what):
+    """Whether a demand concerns only fields and kinds that the released commit refused."""
+    if of.endswith(".produces[].kind"):
+        return what == "maxLength=63"  # It replaces the choice of two kinds.
+    return what.startswith(_RULES_FOR_NEW_USES.get(of.rpartition(".")[2], ()))
+
+
 def breaks(old, new):
     offered = set(old["offers"])
-    gone = [f"gone: {offer}" for offer in offered - set(new["offers"])]
+    gone = [f"gone: {o}" for o in offered - set(new["offers"]) if _ANY_KIND_NOW not in o]
     demands = {tuple(each) for each in new["demands"]} - {tuple(each) for each in old["demands"]}
+    demands = {each for each in demands if not admits_what_was_valid(*each)}
     return sorted(gone + [f"{of} now demands {what}" for of, what in demands if of in offered])
 
 

@@ -1,4 +1,7 @@
-"""Creates, reads and deletes a release's outputs: the objects that `spec.produces` names."""
+"""Creates, reads and deletes a release's outputs: the objects that `spec.produces` names.
+
+An entry that has `fields` is left to field_outputs.py.
+"""
 
 from collections.abc import Mapping
 
@@ -16,13 +19,18 @@ def key_of(produced: Produced, release: Key) -> Key:
     return Key(produced.namespace or release.namespace, produced.name)
 
 
+def copied_whole(spec: ReleaseSpec) -> list[Produced]:
+    """The outputs that are the data of a ConfigMap or Secret."""
+    return [produced for produced in spec.produces if not produced.fields]
+
+
 async def create_missing(target: Target, spec: ReleaseSpec) -> dict[Key, str]:
     """Create each missing ConfigMap empty, for a Job or the chart to fill. Returns their UIDs.
 
     A Secret is never created. That would break a chart that sets its type, or that looks it up.
     """
     created = {}
-    for produced in spec.produces:
+    for produced in copied_whole(spec):
         key = key_of(produced, target.release)
         if produced.kind != "ConfigMap" or await target.kube.get(CONFIG_MAP, key):
             continue
@@ -49,7 +57,11 @@ async def delete_created(target: Target, created: Mapping[Key, str]) -> None:
 
 async def read_all(target: Target, spec: ReleaseSpec) -> dict[str, dict[str, str]]:
     """The data of every output, in base64. Raises a `Fault` for the first that is not complete."""
-    found = {produced.name: await _read(target, produced) for produced in spec.produces}
+    return for_report({each.name: await _read(target, each) for each in copied_whole(spec)})
+
+
+def for_report(found: Mapping[str, Mapping[str, bytes]]) -> dict[str, dict[str, str]]:
+    """The data of the outputs in base64. Raises `Fault` if a report could not hold it."""
     if sum(len(value) for data in found.values() for value in data.values()) > MAX_OUTPUT_BYTES:
         raise Fault(
             Reason.OUTPUTS_PENDING,

@@ -2,9 +2,11 @@
 
 import logging
 from collections.abc import Callable
+from functools import partial
 
 from helmspoke_agent.cluster.watches import RecordVersions
 from helmspoke_agent.controller.current_assignment import CurrentAssignment
+from helmspoke_agent.controller.output_follower import OutputFollower
 from helmspoke_agent.controller.reconciliation import Reconciliation
 from helmspoke_agent.controller.reporter import Listener, Reporter
 from helmspoke_agent.controller.saved_assignment import SavedAssignment
@@ -48,6 +50,7 @@ class AssignedRelease:
         self.reporter: Reporter = Reporter(
             key, self.assignment, self._follower, self.health, self._secrets, listener
         )
+        self._outputs = OutputFollower(services.kind_watches, partial(services.wake, key))
         self._running: Reconciliation | None = None
         self._failures = 0
         self._records_read = self._records_changed = RecordVersions()
@@ -92,6 +95,7 @@ class AssignedRelease:
 
     async def reconcile(self) -> float | None:
         """Reconcile the release once. Returns the seconds until the next time, if one is due."""
+        self._outputs.stop()
         if (assignment := self.assignment.latest) is None:
             return None
         self._records_read = self._records_changed = RecordVersions()
@@ -134,7 +138,7 @@ class AssignedRelease:
 
     async def _run(self, reconciliation: Reconciliation) -> float | None:
         if (ending := reconciliation.assignment.ending) is None:
-            delay, self._records_read = await reconciliation.converge()
+            delay, self._records_read = await reconciliation.converge(self._outputs)
             return delay
         if await reconciliation.end(ending):
             if not await self.assignment.delete(ending):

@@ -50,6 +50,7 @@ class ReleaseController:
             ObjectWatches(kind_watches, self._wake, self._records_changed),
             HealthEngine(kind_watches),
             AssignmentStore(agent_kube, cluster.settings.namespace),
+            self._wake,
         )
 
     @property

@@ -7,10 +7,12 @@ import random
 from collections.abc import Iterator
 from functools import partial
 
+from helmspoke_agent.cluster import field_outputs
 from helmspoke_agent.cluster.target import Cluster, Target
 from helmspoke_agent.cluster.watches import RecordVersions
 from helmspoke_agent.controller.cancellation import Cancellation
 from helmspoke_agent.controller.current_assignment import CurrentAssignment
+from helmspoke_agent.controller.output_follower import OutputFollower
 from helmspoke_agent.controller.reporter import Reporter
 from helmspoke_agent.controller.resolution import public_names, target_of
 from helmspoke_agent.controller.saved_assignment import ChartDependencies, Ending, SavedAssignment
@@ -70,7 +72,7 @@ class Reconciliation:
         """The assignment that this reconciliation works from. Later orders don't change it."""
         return self._assignment
 
-    async def converge(self) -> tuple[float, RecordVersions]:
+    async def converge(self, outputs: OutputFollower) -> tuple[float, RecordVersions]:
         """Bring the Helm release in line with the assignment.
 
         Returns the seconds until the next reconciliation, and the records that this one has read.
@@ -87,11 +89,17 @@ class Reconciliation:
                         await self.follow_stored_history()
                         self._progress("Waiting for the hub to admit a newer revision")
                         return _ADMISSION_RECHECK_SECONDS, RecordVersions()
+                    await field_outputs.check(target, self._assignment.desired.spec)
                     resolving = self._follower.resolve(self._assignment, target)
                     inputs = await stack.enter_async_context(resolving)
             result = await self._run_lifecycle(target, inputs)
-        self._reporter.note_findings(self._assignment, result.findings)
-        interval = seconds(self._assignment.desired.spec.interval)
+        spec, findings = self._assignment.desired.spec, result.findings
+        if any(produced.fields for produced in spec.produces):
+            findings = await outputs.complete(
+                findings, target, spec, await self._secrets_in(inputs)
+            )
+        self._reporter.note_findings(self._assignment, findings)
+        interval = seconds(spec.interval)
         delay = max(interval, 1) * random.uniform(0.95, 1.05)
         return delay if result.again_in is None else min(delay, result.again_in), result.seen
 
@@ -136,6 +144,13 @@ class Reconciliation:
             return None
         attempt = (assignment.stamp.desired, assignment.controls.requested_at)
         return await self._health.configure(target, assignment.desired.spec, attempt)
+
+    async def _secrets_in(self, inputs: Inputs) -> Secrets:
+        """Only what was read from Secrets. The release's `Secrets` also suspect earlier values."""
+        secrets = Secrets()
+        secrets.set_public(public_names(self._assignment, inputs))
+        await secrets.learn("values", list(inputs.secrets))
+        return secrets
 
     async def _catch_up(self) -> Target:
         """Follow the sources, and go on with the source revisions that were chosen meanwhile."""

@@ -88,7 +88,7 @@ def objects_to_watch(assignment: SavedAssignment, target: Target) -> Iterator[Wa
     for entry in spec.values_from:
         if not entry.on_hub:
             yield Watched(entry.kind, entry.key(release.namespace))
-    for produced in spec.produces:
+    for produced in outputs.copied_whole(spec):
         yield Watched(produced.kind, outputs.key_of(produced, release))
     for source in assignment.desired.sources:
         needed = source_secrets(spec, assignment.key.namespace, source.key, source.parsed)

@@ -1,5 +1,6 @@
 """The long-lived objects that all releases share."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from helmspoke_agent.cluster.kind_watches import KindWatches
@@ -9,6 +10,7 @@ from helmspoke_agent.controller.assignment_store import AssignmentStore
 from helmspoke_agent.health.release import HealthEngine
 from helmspoke_agent.inputs.poller import Poller
 from helmspoke_agent.sources.store import Sources
+from helmspoke_core.api.kinds import Key
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,3 +24,5 @@ class Services:
     watches: ObjectWatches
     health: HealthEngine
     store: AssignmentStore
+    wake: Callable[[Key], None]
+    """Has a release reconciled."""

@@ -183,11 +183,14 @@ class _ValuesReader:
             self.skipped.append(where)
         elif entry.target_path:
             literal = entry.literal or entry.kind == "HelmRelease"
-            value = values.TargetPathValue(entry.target_path, content, literal, where, secret)
+            value = values.TargetPathValue(
+                entry.target_path, content, literal, where, secret, is_json=entry.is_fan_in
+            )
             self.target_paths.append(value)
-            self._budget.spend(content, where)
+            read = value.value if entry.is_fan_in else content
+            await off_loop_if_large(len(content), self._budget.spend, read, where)
             if secret:
-                self.secrets.append(content)
+                self.secrets.append(read)
         else:
             self.layers.append((where, tree := await self._parse(content, where, secret=secret)))
             if secret:

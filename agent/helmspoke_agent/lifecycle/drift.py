@@ -9,6 +9,7 @@ import logging
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from helmspoke_agent.cluster.outputs import copied_whole
 from helmspoke_agent.cluster.target import Target
 from helmspoke_agent.lifecycle.context import ActionContext
 from helmspoke_agent.lifecycle.selectors import selects
@@ -112,7 +113,7 @@ def _ignored_paths(context: ActionContext, ref: ObjectRef, manifest: Json) -> li
     rules = context.spec.drift_detection.ignore
     paths = [p for r in rules if not r.target or selects(r.target, ref, manifest) for p in r.paths]
     namespace = context.target.release.namespace
-    produced = {(p.kind, p.namespace or namespace, p.name) for p in context.spec.produces}
+    produced = {(p.kind, p.namespace or namespace, p.name) for p in copied_whole(context.spec)}
     # A Job or an operator is meant to fill an output, so its data is not drift.
     return [*paths, "/data", "/binaryData"] if ref[1:] in produced else paths
 

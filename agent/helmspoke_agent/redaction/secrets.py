@@ -103,6 +103,13 @@ class Secrets:
             return quoted
         return f"{quoted[: _LONGEST_QUOTE // 2]} [...] {quoted[-_LONGEST_QUOTE // 2 :]}"
 
+    async def occur_in(self, text: str) -> bool:
+        """Whether `redact` would change `text`. Unlike `redact`, this leaves the event loop."""
+        if not self._redactor:
+            return False
+        search = partial(self._redactor, text, trivial=False, public_phrases=self._public)
+        return await asyncio.to_thread(search) != text
+
     def redact(self, text: str, budget: SearchBudget | None = None) -> str:
         """Remove the secrets from one of the agent's own messages.
 

@@ -34,6 +34,17 @@ def dependencies_in(
     return found
 
 
+def fan_ins_in(values_from: Iterable[ValuesFrom], namespace: str) -> Dependencies:
+    """The sets whose outputs are read. Unlike dependencies, they need not be Ready."""
+    found: Dependencies = {}
+    for entry in values_from:
+        if entry.is_fan_in and entry.output:
+            outputs = found.setdefault(Ref(entry.kind, entry.key(namespace)), [])
+            if entry.output not in outputs:
+                outputs.append(entry.output)
+    return found
+
+
 class SourceUse(NamedTuple):
     """One place where a release names a source: its chart, or an entry of `valuesRef`."""
 

@@ -15,7 +15,7 @@ from helmspoke_core.api.base import (
     Rule,
     Values,
 )
-from helmspoke_core.api.health import Expression, HealthCheck, HealthOptions
+from helmspoke_core.api.health import ApiVersion, Expression, HealthCheck, HealthOptions, KindName
 from helmspoke_core.api.kinds import Key
 from helmspoke_core.api.names import shorten
 from helmspoke_core.api.sources import CosignVerification, Location, SecretRef, SourceKind, Text
@@ -126,14 +126,14 @@ class ValuesRef(_Reference):
 
 
 class ValuesFrom(_Reference):
-    """Values from a ConfigMap, a Secret or another release's output."""
+    """Values from a ConfigMap, a Secret, another release's output, or the outputs of a set."""
 
-    kind: Literal["ConfigMap", "Secret", "HelmRelease"]
-    """What to read."""
+    kind: Literal["ConfigMap", "Secret", "HelmRelease", "HelmReleaseSet"]
+    """What to read. A `HelmReleaseSet` gives a map from each cluster to its output's keys."""
     location: Location = "Target"
     """`Target`: in the target namespace. `Hub`: in this release's namespace on the hub."""
     output: Name | None = None
-    """For a `HelmRelease`: the `name` of one of its `produces`."""
+    """For a `HelmRelease` or `HelmReleaseSet`: the `name` of one of its `produces`."""
     values_key: DataKey = "values.yaml"
     """The key to read."""
     target_path: TargetPath | None = None
@@ -145,33 +145,75 @@ class ValuesFrom(_Reference):
 
     rules: ClassVar[tuple[Rule, ...]] = (
         Rule(
-            "(self.kind == 'HelmRelease') == has(self.output)",
-            "output is required with kind: HelmRelease, and only there",
+            "self.kind == 'HelmReleaseSet' || (self.kind == 'HelmRelease') == has(self.output)",
+            "output is required with kind: HelmRelease or HelmReleaseSet, and only there",
         ),
         Rule(
             "self.kind != 'HelmRelease' || !has(self.location) || self.location == 'Hub'",
             "an output is always read on the hub: remove location",
         ),
+        Rule(
+            "self.kind != 'HelmReleaseSet' || (has(self.output) && has(self.targetPath) "
+            "&& !has(self.valuesKey) && (!has(self.location) || self.location == 'Hub'))",
+            "kind: HelmReleaseSet sets a map of all keys, from the hub: it needs output and "
+            "targetPath, and takes no valuesKey or location",
+        ),
     )
 
     @property
     def on_hub(self) -> bool:
-        return self.kind == "HelmRelease" or self.location == "Hub"
+        return self.kind in ("HelmRelease", "HelmReleaseSet") or self.location == "Hub"
+
+    @property
+    def is_fan_in(self) -> bool:
+        return self.kind == "HelmReleaseSet"
 
 
 class Produced(Model):
     """An object in the target cluster that is copied to the hub, as an output."""
 
-    kind: DataKind
-    """A `Secret` needs the agent's `--allow-secret-export`."""
+    api_version: ApiVersion | None = None
+    """The object's API version. It is required with `fields`."""
+    kind: KindName
+    """Any kind but `Secret` with `fields`. Otherwise `ConfigMap`, or `Secret`, which needs the
+    agent's `--allow-secret-export`."""
     name: Name
     """Its name, which is also the output's."""
     namespace: Namespace | None = None
-    """Unset: the target namespace."""
+    """Unset: the target namespace. A cluster-scoped kind ignores it."""
     keys: Annotated[tuple[DataKey, ...], Field(max_length=256)] = ()
     """The keys that must be filled, and the only ones copied. Unset: all, and at least one."""
     as_: Name | None = Field(None, alias="as")
     """The name of the copy on the hub. Unset: `name`."""
+    fields: Annotated[dict[str, Expression], Field(max_length=64)] = Field(default_factory=dict)
+    """Keys of the copy, each with CEL that gives a scalar. The object's top-level fields are the
+    variables. The copy is then a ConfigMap."""
+
+    rules: ClassVar[tuple[Rule, ...]] = (
+        Rule(
+            "has(self.fields) || (self.kind in ['ConfigMap', 'Secret'] "
+            "&& (!has(self.apiVersion) || self.apiVersion == 'v1'))",
+            "only a ConfigMap or Secret is copied whole: say what to export in fields",
+        ),
+        Rule(
+            "!has(self.fields) || (size(self.fields) > 0 && has(self.apiVersion) "
+            "&& !has(self.keys))",
+            "fields needs at least one entry and an apiVersion, and excludes keys",
+        ),
+        Rule(
+            "!has(self.fields) || !(self.kind.lowerAscii() in ['secret', 'secrets'])",
+            "fields can't read a Secret, as the copy is a ConfigMap: export the Secret with keys",
+        ),
+        Rule(
+            "!has(self.fields) || self.fields.all(k, size(k) <= 253 "
+            "&& k.matches('^[.]?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'))",
+            "each key of fields must be a ConfigMap's key: letters, digits, '-', '_' and '.'",
+        ),
+    )
+
+    @property
+    def copy_kind(self) -> DataKind:
+        return "Secret" if self.kind == "Secret" and not self.fields else "ConfigMap"
 
     @property
     def copy_name(self) -> str:

@@ -16,7 +16,7 @@ from helmspoke_core.api.kinds import (
     Meta,
     Ref,
 )
-from helmspoke_core.api.references import Dependencies, dependencies_in, membership_of
+from helmspoke_core.api.references import Dependencies, dependencies_in, fan_ins_in, membership_of
 from helmspoke_core.api.release import Dependency, ValuesFrom
 from helmspoke_core.api.status import (
     CONNECTED,
@@ -268,11 +268,15 @@ class HubObject:
         """
         spec = self.release_spec
         # The entries are not validated: they may have variables, or fields of a newer version.
+        entries = [ValuesFrom.model_construct(**entry) for entry in spec.get("valuesFrom", ())]
         found = dependencies_in(
             (Dependency.model_construct(**entry) for entry in spec.get("dependsOn", ())),
-            (ValuesFrom.model_construct(**entry) for entry in spec.get("valuesFrom", ())),
+            entries,
             self.meta.key.namespace,
         )
+        for ref, outputs in fan_ins_in(entries, self.meta.key.namespace).items():
+            if ref not in (self.ref, self.parent):  # A set doesn't wait for its own outputs.
+                found[ref] = outputs
         return {
             ref: outputs
             for ref, outputs in found.items()

@@ -4,6 +4,7 @@ Flux passes `PATH=CONTENT` to Helm's `--set` parser, so a comma in the content s
 assignment. Here the content gets the same types as in Flux, but it can never set another path.
 """
 
+import json
 import re
 from dataclasses import dataclass, field
 from typing import Any
@@ -34,6 +35,8 @@ class TargetPathValue:
     where: str
     """The name of the input, for messages."""
     secret: bool
+    is_json: bool = False
+    """Whether the content is a JSON document that the hub wrote, which is set as a whole."""
 
     @property
     def steps(self) -> Path:
@@ -43,7 +46,9 @@ class TargetPathValue:
             raise self._fault(f"it is not a path: {error}") from None
 
     @property
-    def value(self) -> Scalar | list[Scalar]:
+    def value(self) -> Scalar | list[Scalar] | Json:
+        if self.is_json:
+            return dict(json.loads(self.content))
         try:
             text = self.content.decode()
             return text if self.literal else parse_content(text)

@@ -12,6 +12,7 @@ from helmspoke_core.api.references import source_secrets, source_uses
 from helmspoke_core.api.release import SourceKey
 from helmspoke_core.api.sources import SecretRef, SourceSpec
 from helmspoke_core.assignment import Controls, SourceSecrets, Stamp, address_of
+from helmspoke_core.capabilities import Capability
 from helmspoke_core.digests import canonical, keyed_digest
 from helmspoke_core.faults import Fault, Reason
 from helmspoke_core.kube.data import encode
@@ -124,6 +125,8 @@ class _Builder:
     def _desired(self, sources: dict[SourceKey, SourceSpec]) -> tuple[bytes, Mapping[str, str]]:
         """The desired part as JSON, and the dependency pins, which are sent beside it."""
         entries = enumerate(self._spec.values_from)
+        if any(entry.is_fan_in for entry in self._spec.values_from):
+            self._agent.require(Capability.FAN_IN, "a HelmReleaseSet in spec.valuesFrom")
         spec = without_gate_fields(self._spec.as_set())
         desired: Json = {
             "spec": {k: v for k, v in spec.items() if k not in _CONTROL_FIELDS},

@@ -2,7 +2,7 @@
 
 from helmspoke_core import capabilities
 from helmspoke_core.api.base import Json
-from helmspoke_core.capabilities import NewField
+from helmspoke_core.capabilities import Capability, NewField
 from helmspoke_core.faults import Fault, Reason
 from helmspoke_hub.state.view import HubView
 
@@ -23,6 +23,11 @@ class AgentFit:
         unknown = [field for field in used if field.capability not in known]
         self._left_out += unknown
         return capabilities.without(document, unknown)
+
+    def require(self, capability: Capability, feature: str) -> None:
+        """Refuse an agent that knows a field, but not the value that `feature` describes."""
+        if capability not in self._view.agent(self._cluster).capabilities:
+            self._left_out.append(NewField(feature, capability, required=True))
 
     @property
     def fault(self) -> Fault | None:

@@ -8,8 +8,11 @@ from helmspoke_core.api.sources import SourceSpec
 from helmspoke_core.assignment import HubInput
 from helmspoke_core.faults import Fault, Missing, Reason
 from helmspoke_hub import access
+from helmspoke_hub.assignment import output_maps
 from helmspoke_hub.assignment.output_copies import copy_ref, producer_of
+from helmspoke_hub.assignment.output_maps import AwaitsSet, OutputMap
 from helmspoke_hub.state.data_cache import DataObject, DataRef
+from helmspoke_hub.state.objects import child_key
 from helmspoke_hub.state.view import HubView
 
 
@@ -26,8 +29,14 @@ def no_such_source(key: SourceKey, reader: str) -> Fault:
 class InputReader:
     """Reads inputs for one namespace, and lists the producers and missing inputs that it met."""
 
-    def __init__(self, view: HubView, namespace: str, *, confined: bool) -> None:
-        """Pass `confined` for a tenant's namespace: see `access.is_confined`."""
+    def __init__(
+        self, view: HubView, namespace: str, *, confined: bool, own_set: Key | None = None
+    ) -> None:
+        """Pass `confined` for a tenant's namespace: see `access.is_confined`.
+
+        `own_set` is the set that reads, or whose child does.
+        """
+        self.own_set = own_set
         self.view = view
         self.confined = confined
         self.namespace = namespace
@@ -45,6 +54,8 @@ class InputReader:
 
     def input(self, entry: ValuesFrom) -> HubInput:
         key = entry.key(self.namespace)
+        if entry.is_fan_in:
+            return self._fan_in(entry, key)
         output = f"output {entry.output} of " if entry.output else ""
         where = f"{output}{entry.kind} {key} on the hub, key {entry.values_key}"
         try:
@@ -64,6 +75,45 @@ class InputReader:
             raise
         content = b64encode(found.data[entry.values_key]).decode()
         return HubInput(where=where, content=content, secret=ref.kind == SECRET)
+
+    def _fan_in(self, entry: ValuesFrom, key: Key) -> HubInput:
+        where = f"output {entry.output} of {entry.kind} {key} on the hub"
+        try:
+            found = self._output_map(entry, key)
+        except Missing:
+            if entry.optional:
+                self.absent.append(Ref(entry.kind, key))
+                return HubInput(where=where)
+            raise
+        if found.error:
+            raise Fault(Reason.VALUES_ERROR, f"The {where} can't be read, as {found.error}")
+        # A set's own children must be installed before there can be any output.
+        if not (found.clusters or entry.optional or key == self.own_set):
+            why = f"has the output {entry.output} on no cluster: to go on, mark the entry optional"
+            raise AwaitsSet(key, why)
+        if self.own_set is None:  # Every child of one set would follow every child of the other.
+            self.producers += [child_key(key, cluster) for cluster in found.clusters]
+        return HubInput(where=where, content=found.content, secret=found.secret)
+
+    def _output_map(self, entry: ValuesFrom, key: Key) -> OutputMap:
+        what = f"{entry.kind} {key}"
+        access.check_not_hub(what, key.namespace, self.view.settings.namespace)
+        access.check_watched(what, key.namespace, self.view.settings.watch_namespaces)
+        if (parent := self.view.release_set(key)) is None:
+            if key.namespace != self.namespace:
+                absent = access.absent_elsewhere(what, self.namespace)
+                raise Fault(absent.reason, absent.message)
+            raise AwaitsSet(key, "does not exist: create it, or remove the entry of valuesFrom")
+        access.check_shared(what, parent.meta, self.namespace)
+        if entry.output not in (declared := output_maps.declared_outputs(parent)):
+            raise Missing(
+                Reason.VALUES_ERROR,
+                f"{what} has no output {entry.output} (it has: {', '.join(declared) or 'none'}): "
+                "add it to its template's produces, or correct output",
+            )
+        if (found := output_maps.load(self.view, key).get(entry.output or "")) is None:
+            raise AwaitsSet(key, "has no map of its outputs yet: if this lasts, see the hub's log")
+        return found
 
     def _object(self, entry: ValuesFrom) -> tuple[DataRef, DataObject]:
         ref = DataRef(DATA_KINDS[entry.kind], entry.key(self.namespace))

@@ -51,14 +51,14 @@ class OutputCopy:
         kept = self.found is not None and self.wanted is None and not awaited
         return OutputStatus(
             name=self.produced.name,
-            kind=self.produced.kind,
+            kind=self.produced.copy_kind,
             copy_name=self.produced.copy_name,
             state="Conflict" if self.conflict else "Synced" if self.synced or kept else "Pending",
         )
 
 
 def copy_ref(producer: Key, produced: Produced) -> DataRef:
-    return DataRef(DATA_KINDS[produced.kind], Key(producer.namespace, produced.copy_name))
+    return DataRef(DATA_KINDS[produced.copy_kind], Key(producer.namespace, produced.copy_name))
 
 
 def producer_of(copy: Meta) -> Key | None:
@@ -75,7 +75,8 @@ def copies_of(view: HubView, release: Release, findings: Findings | None) -> tup
         access.check_not_hub(str(ref), ref.key.namespace, view.settings.namespace)
         wanted = None
         if (data := reported.get(produced.name)) is not None:
-            wanted = decode({k: v for k, v in data.items() if k in (produced.keys or data)})
+            declared = produced.keys or produced.fields or data
+            wanted = decode({k: v for k, v in data.items() if k in declared})
         copies.append(OutputCopy(release.key, produced, view.data(ref), wanted))
     return tuple(copies)
 

@@ -6,7 +6,7 @@ sealed revision may say where a source is, and only for a source in its own name
 """
 
 from helmspoke_core.api.base import Json
-from helmspoke_core.api.kinds import Ref
+from helmspoke_core.api.kinds import Key, Ref
 from helmspoke_core.api.release import SourceKey, ValuesFrom
 from helmspoke_core.api.sources import SOURCE_SPECS, SourceSpec
 from helmspoke_core.assignment import HubInput, address_of
@@ -14,7 +14,7 @@ from helmspoke_core.faults import Fault, Missing, Reason
 from helmspoke_hub.assignment.inputs import InputReader
 from helmspoke_hub.set_revisions import secret
 from helmspoke_hub.set_revisions.model import LIVE_SOURCE_FIELDS, SetRevision, input_name
-from helmspoke_hub.state.objects import Release
+from helmspoke_hub.state.objects import Release, parent_of
 from helmspoke_hub.state.view import HubView
 
 _CREDENTIAL_FIELDS = ("secretRef", "certSecretRef", "proxySecretRef")
@@ -23,8 +23,9 @@ _CREDENTIAL_FIELDS = ("secretRef", "certSecretRef", "proxySecretRef")
 def reader_for(view: HubView, release: Release, *, confined: bool) -> InputReader:
     """The reader for a release. It uses the release's set revision, if the spec names one."""
     namespace, name = release.key.namespace, release.spec.set_revision
+    own_set = parent_of(release)
     if name is None:
-        return InputReader(view, namespace, confined=confined)
+        return InputReader(view, namespace, confined=confined, own_set=own_set)
     if (revision := secret.load(view, namespace, name)) is None:
         raise Fault(
             Reason.STATE_ERROR,
@@ -32,7 +33,7 @@ def reader_for(view: HubView, release: Release, *, confined: bool) -> InputReade
             "its set, is missing or can't be read: restore it, or let the set roll out again. "
             "If the set is gone, remove setRevision",
         )
-    return _RevisionReader(view, namespace, revision, confined=confined)
+    return _RevisionReader(view, namespace, revision, confined=confined, own_set=own_set)
 
 
 def _content_fields(spec: Json) -> Json:
@@ -41,9 +42,15 @@ def _content_fields(spec: Json) -> Json:
 
 class _RevisionReader(InputReader):
     def __init__(
-        self, view: HubView, namespace: str, revision: SetRevision, *, confined: bool
+        self,
+        view: HubView,
+        namespace: str,
+        revision: SetRevision,
+        *,
+        confined: bool,
+        own_set: Key | None,
     ) -> None:
-        super().__init__(view, namespace, confined=confined)
+        super().__init__(view, namespace, confined=confined, own_set=own_set)
         self._revision = revision
 
     def source(self, key: SourceKey) -> SourceSpec | None:
@@ -91,7 +98,10 @@ class _RevisionReader(InputReader):
         If the object has been deleted, its copy in a sealed revision can still be used.
         """
         try:
-            InputReader(self.view, self.namespace, confined=self.confined).input(entry)
+            live = InputReader(
+                self.view, self.namespace, confined=self.confined, own_set=self.own_set
+            )
+            live.input(entry)
         except Fault as fault:
             may_use_copy = isinstance(fault, Missing) and self._revision.sealed
             if fault.reason == Reason.ACCESS_DENIED and not may_use_copy:

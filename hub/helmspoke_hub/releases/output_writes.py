@@ -20,7 +20,7 @@ async def write_copies(state: HubState, copies: Iterable[OutputCopy]) -> None:
             if error.status not in (400, 403, 413, 422):
                 raise
             # Hide the message for a Secret: a webhook may quote the data that it refused.
-            cause = f"HTTP {error.status}" if copy.produced.kind == "Secret" else error
+            cause = f"HTTP {error.status}" if copy.produced.copy_kind == "Secret" else error
             raise Fault(
                 Reason.OUTPUT_CONFLICT,
                 f"Output {copy.produced.name} can't be copied to {copy.ref} on the hub: {cause}. "

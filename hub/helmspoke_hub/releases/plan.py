@@ -8,7 +8,8 @@ from helmspoke_core.api.status import AGENT_OUTDATED, Condition, current_conditi
 from helmspoke_core.assignment import Assign, Forget
 from helmspoke_core.faults import Reason
 from helmspoke_hub.assignment.output_copies import OutputCopy
-from helmspoke_hub.gate import dependencies
+from helmspoke_hub.assignment.output_maps import AwaitsSet
+from helmspoke_hub.gate import dependencies, fan_in
 from helmspoke_hub.gate.poll_barrier import poll_barrier, unanswered_poll
 from helmspoke_hub.gate.release_health import health_of
 from helmspoke_hub.gate.release_state import ReleaseState, release_state_of, was_ready
@@ -48,19 +49,22 @@ def plan_release(view: HubView, release: Release, now: float) -> ReleaseDecision
     view.subscribe_to_status(release)
     key, state = release.key, release_state_of(view, release)
     ancestry = dependencies.ancestry_of(view, release)
+    own, cycle = Ref(HELM_RELEASE.name, key), ancestry.cycle
     blocker, polls = None, None
     if state.has_change:
         blocker = dependencies.first_blocker(view, ancestry.ancestors)
     required = requirements_of(view, release)
     if blocker is None:
-        own = Ref(HELM_RELEASE.name, key)
         barrier = poll_barrier(view, own, state.awaiting_admission, ancestry.ancestors)
         blocker, polls = barrier.blocker or required.blocker, barrier.polls
+    if isinstance(awaited := state.assignment.fault, AwaitsSet):
+        blocker = blocker or dependencies.Blocker(awaited.ref, awaited.why)
+        cycle = cycle or fan_in.cycle_through(view, own, awaited.ref)
     situation = Situation(
         key,
         release.spec.cluster,
         state,
-        ancestry.cycle,
+        cycle,
         blocker,
         unanswered_poll(view, key, state),
         _stored_ready_if_valid(view, release, state),

@@ -14,7 +14,7 @@ from typing import Literal, Self
 from pydantic import Field
 
 from helmspoke_core.api.base import Json, Model
-from helmspoke_core.api.kinds import Key
+from helmspoke_core.api.kinds import HELM_RELEASE_SET, Key
 from helmspoke_core.api.release import SourceKey, ValuesFrom
 from helmspoke_core.api.release_set import Override, Template
 from helmspoke_core.assignment import HubInput
@@ -89,6 +89,12 @@ class RevisionContents(Model):
             if old.revision and name in self.pins and self.pins[name].selector == old.selector
         }
         return self.copy_with(pins=self.pins | earlier)
+
+    def with_fan_ins_of(self, older: Self) -> Self:
+        """A copy that takes from `older` each map of a set's outputs that both have."""
+        shared = self.inputs.keys() & older.inputs.keys()
+        fan_ins = (name for name in shared if name.startswith(f"{HELM_RELEASE_SET.name} "))
+        return self.copy_with(inputs=self.inputs | {name: older.inputs[name] for name in fan_ins})
 
 
 class _Document(Model):

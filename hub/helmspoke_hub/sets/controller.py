@@ -22,6 +22,7 @@ from helmspoke_hub.reconcile.live_checks import confirm_deletion, is_deleted_in_
 from helmspoke_hub.set_revisions import store
 from helmspoke_hub.sets import apply, status
 from helmspoke_hub.sets.deletion import is_orphaning, plan_set_deletion
+from helmspoke_hub.sets.fan_in.store import delete_maps
 from helmspoke_hub.sets.memory import MemberMemory, memory_from
 from helmspoke_hub.sets.plan import plan_set
 from helmspoke_hub.state.hub_state import HubState
@@ -150,6 +151,7 @@ class HelmReleaseSetController(FinalizingController[SetSpec]):
                 await self._write_ready(parent, decision.ready, decision.dependent)
                 return RECHECK_SECONDS
             await store.prune(state.kube, key, keep=())
+        await delete_maps(state.kube, key)
         await self._writer.set_finalizer(parent, False)
         return None
 

@@ -6,6 +6,7 @@ from helmspoke_core.api.kinds import HELM_RELEASE, HELM_RELEASE_SET, Meta, Ref
 from helmspoke_core.api.status import READY, Condition, stored_condition
 from helmspoke_core.faults import Reason
 from helmspoke_hub.gate.dependencies import ancestry_of, is_among
+from helmspoke_hub.gate.fan_in import upstream_of
 from helmspoke_hub.state.objects import Release, ReleaseSet
 from helmspoke_hub.state.set_facts import SetFacts
 from helmspoke_hub.state.view import HubView
@@ -55,6 +56,7 @@ def plan_set_deletion(view: HubView, parent: ReleaseSet) -> SetDeletionDecision:
     sets = sorted(ref for ref in needs if ref.kind == HELM_RELEASE_SET.name)
     dependents = view.dependents(Ref(HELM_RELEASE_SET.name, parent.key))
     refs = (Ref(HELM_RELEASE.name, key) for key in dependents)
-    dependent = next((ref for ref in refs if not is_among(view, ref, needs)), None)
+    upstream = needs.union(upstream_of(view, Ref(HELM_RELEASE_SET.name, parent.key)).ancestors)
+    dependent = next((ref for ref in refs if not is_among(view, ref, upstream)), None)
     facts = SetFacts(dependencies=tuple(sets), needs=frozenset(needs))
     return SetDeletionDecision(children, dependent, facts)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, islice
 
 from helmspoke_core.api.base import Json, seconds
@@ -82,9 +83,16 @@ def plan_set(view: HubView, parent: ReleaseSet, memory: SetMemory, now: float) -
     ids = dict.fromkeys([old.revision, old.last_good_revision, *child_revisions])
     known = {name: found for name in ids if (found := secret.load(view, namespace, name))}
     current, last_good = known.get(old.revision), known.get(old.last_good_revision)
-    defer = may_finish(parent.meta, old, children.values(), longest_busy(memory, now))
+    defer = partial(may_finish, parent.meta, old, children.values(), longest_busy(memory, now))
     newest = newest_revision(
-        view, parent, children, members, current, list(known.values()), defer_pins=defer
+        view,
+        parent,
+        children,
+        members,
+        current,
+        list(known.values()),
+        defer_pins=defer(),
+        defer_fan_ins=defer(unproven=True),
     )
     target = newest.revision
     if last_good is None and (proven := known.get(proven_revision(members, children))):

@@ -46,21 +46,33 @@ _POLLED = Input[Key]("set polled")
 _NEEDS = Input[tuple[Key, Ref]]("set needs an object")
 _BEHIND = Input[tuple[Key, Key]]("set has not reached a child")
 _REPUBLISHED = Input[Key]("outdated set facts were published again")
+_COLLECTED = Input[Key]("the output maps of a set have caught up")
 
 
 class SetFactsView:
     """Reads the facts of any set. Each method subscribes only to the fact that it returns."""
 
     def __init__(
-        self, tracker: ReadTracker, facts: Mapping[Key, SetFacts], outdated: Container[Key]
+        self,
+        tracker: ReadTracker,
+        facts: Mapping[Key, SetFacts],
+        outdated: Container[Key],
+        collecting: Container[Key],
     ) -> None:
+        self._collecting = collecting
         self._tracker = tracker
         self._facts = facts
         self._outdated = outdated
 
     def is_ready(self, key: Key) -> bool:
-        """A set whose facts are outdated is not Ready until it has been reconciled again."""
+        """A set whose facts are outdated is not Ready until it has been reconciled again.
+
+        Nor is one whose output maps are behind: a dependent would be deployed with the old ones.
+        """
         ready = self._read(_READY, key).ready
+        if ready and key in self._collecting:
+            self._tracker.read(_COLLECTED, key)
+            return False
         if ready and key in self._outdated:
             self._tracker.read(_REPUBLISHED, key)
             return False
@@ -97,13 +109,22 @@ class SetFactsView:
 
 
 class SetFactsStore:
-    """Stores the facts of each set. Only the set controller writes them."""
+    """Stores the facts of each set. Only the controllers of sets write them."""
 
     def __init__(self, tracker: Tracker) -> None:
         self._tracker = tracker
         self._facts: dict[Key, SetFacts] = {}
         self._outdated: set[Key] = set()
-        self.view = SetFactsView(tracker, self._facts, self._outdated)
+        self._collecting: set[Key] = set()
+        self.view = SetFactsView(tracker, self._facts, self._outdated, self._collecting)
+
+    def mark_collecting(self, key: Key) -> None:
+        """Record that the set's stored output maps may be behind. This wakes no reader."""
+        self._collecting.add(key)
+
+    def mark_collected(self, key: Key) -> None:
+        self._collecting.discard(key)
+        self._tracker.changed(_COLLECTED, key)
 
     def mark_outdated(self, key: Key) -> None:
         """Record that something the set read has changed. This wakes no reader."""

@@ -160,6 +160,11 @@ class HubView:
 
         return [release.key for release in releases if counts(release)]
 
+    def referrers(self, ref: Ref) -> list[Release]:
+        """The releases that depend on `ref` or read values from it, whatever their rights."""
+        self._tracker.read(DEPENDENTS, ref)
+        return list(filter(None, map(self.release, self._objects.dependents.get(ref, ()))))
+
     def is_read_by_name(self, kind: str, meta: Meta) -> bool:
         """Whether a release names this ConfigMap or Secret on the hub, and may read it."""
         self._tracker.read(DEPENDENTS, ref := Ref(kind, meta.key))

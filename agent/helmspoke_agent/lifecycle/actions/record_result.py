@@ -88,7 +88,8 @@ async def clean_up_after_install(
         await target.storage().delete(target.release.namespace, record)
     if latest.status == "deployed" and not owner.adopted:
         produced = (
-            ObjectRef("v1", p.kind, *outputs.key_of(p, target.release)) for p in spec.produces
+            ObjectRef("v1", p.kind, *outputs.key_of(p, target.release))
+            for p in outputs.copied_whole(spec)
         )
         wanted = [*await inventory.objects_of(latest), *produced]
         await inventory.delete(target, await inventory.left_behind(target, owner, wanted))

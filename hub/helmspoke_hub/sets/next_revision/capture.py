@@ -62,7 +62,7 @@ class Capture:
 
 def capture(
     view: HubView,
-    namespace: str,
+    set_key: Key,
     blueprint: Blueprint,
     members: Sequence[RenderedMember],
     earlier: Sequence[RevisionContents],
@@ -71,8 +71,9 @@ def capture(
 
     `members` are in the order of the rollout. `earlier` has the newest set revision first.
     """
+    namespace = set_key.namespace
     last = earlier[0] if earlier else RevisionContents(blueprint=blueprint)
-    specs = dict(_sources(view, namespace, members, last, earlier))
+    specs = dict(_sources(view, set_key, members, last, earlier))
     pins, newer, pollers, error = {}, {}, [], None
     for name, sharers in _shared(members, lambda r: r.pin_targets, [c.pins for c in earlier]):
         target = sharers[0].rendered.pin_targets[name]
@@ -94,7 +95,7 @@ def capture(
     contents = RevisionContents(
         blueprint=blueprint,
         sources={str(key): _spec_to_store(key, spec, namespace) for key, spec in specs.items()},
-        inputs=dict(_inputs(view, namespace, members, last, earlier)),
+        inputs=dict(_inputs(view, set_key, members, last, earlier)),
         pins=pins,
     )
     return Capture(contents, newer, tuple(dict.fromkeys(pollers)), error)
@@ -118,16 +119,16 @@ def _shared(
 
 def _sources(
     view: HubView,
-    namespace: str,
+    set_key: Key,
     members: Sequence[RenderedMember],
     last: RevisionContents,
     earlier: Sequence[RevisionContents],
 ) -> Iterator[tuple[SourceKey, Json | None]]:
     for key, sharers in _shared(members, lambda r: r.sources, [c.sources for c in earlier]):
         try:
-            spec = _reader(view, namespace, sharers).source(key)
+            spec = _reader(view, set_key, sharers).source(key)
             if spec is None and not sharers[0].rendered.sources[key]:
-                raise no_such_source(key, namespace)
+                raise no_such_source(key, set_key.namespace)
             yield key, spec.as_set() if spec else None
         except Fault:
             # If only some members need it and they never had it, only those members fail.
@@ -146,13 +147,13 @@ def _spec_to_store(key: SourceKey, spec: Json | None, namespace: str) -> Json | 
 
 def _inputs(
     view: HubView,
-    namespace: str,
+    set_key: Key,
     members: Sequence[RenderedMember],
     last: RevisionContents,
     earlier: Sequence[RevisionContents],
 ) -> Iterator[tuple[str, CapturedInput]]:
     for name, sharers in _shared(members, lambda r: r.inputs, [c.inputs for c in earlier]):
-        reader = _reader(view, namespace, sharers)
+        reader = _reader(view, set_key, sharers)
         try:
             found = reader.input(sharers[0].rendered.inputs[name])
             yield name, CapturedInput(input=found, producers=(*reader.producers,))
@@ -161,8 +162,9 @@ def _inputs(
                 raise
 
 
-def _reader(view: HubView, namespace: str, members: Sequence[RenderedMember]) -> InputReader:
-    return InputReader(view, namespace, confined=any(member.confined for member in members))
+def _reader(view: HubView, set_key: Key, members: Sequence[RenderedMember]) -> InputReader:
+    confined = any(member.confined for member in members)
+    return InputReader(view, set_key.namespace, confined=confined, own_set=set_key)
 
 
 def with_chart_dependencies(

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from helmspoke_core.api.kinds import HELM_RELEASE_SET, Key, Ref
 from helmspoke_core.faults import Fault, Reason
 from helmspoke_hub import access
-from helmspoke_hub.gate import dependencies
+from helmspoke_hub.assignment.output_maps import AwaitsSet
+from helmspoke_hub.gate import dependencies, fan_in
 from helmspoke_hub.gate.dependencies import Blocker
 from helmspoke_hub.gate.poll_barrier import poll_barrier
 from helmspoke_hub.set_revisions import secret
@@ -40,7 +41,7 @@ class NewestRevision:
     stale: str | None = None
     """Why a source may have a newer revision that nobody has seen."""
     deferred: bool = False
-    """Newer pins wait for the rollout to finish."""
+    """Newer pins, or newer outputs of a set, wait for the rollout to finish."""
     polls: PollRound | None = None
     """The poll requests to make before a newer source revision is pinned."""
 
@@ -54,6 +55,7 @@ def newest_revision(
     earlier: Sequence[SetRevision],
     *,
     defer_pins: bool,
+    defer_fan_ins: bool,
 ) -> NewestRevision:
     """Return a new set revision if something has changed and may be rolled out, or else `current`.
 
@@ -82,15 +84,10 @@ def newest_revision(
         return replace(result, pending=dependencies.cycle_fault(ancestry.cycle))
     blocker = dependencies.first_blocker(view, ancestry.ancestors)
     try:
-        found = capture(
-            view, parent.key.namespace, blueprint, renderable, [r.contents for r in earlier]
-        )
+        found = capture(view, parent.key, blueprint, renderable, [r.contents for r in earlier])
         result = replace(result, pollers=found.pollers, stale=found.error)
-        if defer_pins and current and found.newer:
-            with_old_pins = found.contents.with_pins_of(current.contents)
-            if with_old_pins.continues(current.contents):
-                found = replace(found, contents=with_old_pins, newer={})
-                result = replace(result, deferred=True)
+        if current and (older := _deferring(found, current, defer_pins, defer_fan_ins)):
+            found, result = older, replace(result, deferred=True)
         found = replace(
             found, contents=with_chart_dependencies(found.contents, renderable, earlier)
         )
@@ -107,10 +104,32 @@ def newest_revision(
         revision = SetRevision.of(found.contents, parent.key, view.digest_key())
         secret.pack(revision)  # This raises if the revision is too large to store.
     except Fault as fault:
-        if blocker and fault.reason == Reason.DEPENDENCY_NOT_READY:
-            return _waiting(result, blocker)
-        return replace(result, pending=fault.with_traceback(None))
+        return _stopped_by(view, own, result, fault, blocker)
     return replace(result, revision=revision)
+
+
+def _deferring(found: Capture, current: SetRevision, pins: bool, fan_ins: bool) -> Capture | None:
+    """`found` with the current pins or fan-ins, if those are all that would start a rollout."""
+    older = found.contents
+    if pins and found.newer:
+        older = older.with_pins_of(current.contents)
+    if fan_ins:
+        older = older.with_fan_ins_of(current.contents)
+    if older == found.contents or not older.continues(current.contents):
+        return None
+    return replace(found, contents=older, newer={})
+
+
+def _stopped_by(
+    view: HubView, own: Ref, result: NewestRevision, fault: Fault, blocker: Blocker | None
+) -> NewestRevision:
+    if isinstance(fault, AwaitsSet) and fault.ref != own:
+        if cycle := fan_in.cycle_through(view, own, fault.ref):
+            return replace(result, pending=dependencies.cycle_fault(cycle))
+        blocker = blocker or Blocker(fault.ref, fault.why)
+    if blocker and fault.reason == Reason.DEPENDENCY_NOT_READY:
+        return _waiting(result, blocker)
+    return replace(result, pending=fault.with_traceback(None))
 
 
 def paused_fault() -> Fault:

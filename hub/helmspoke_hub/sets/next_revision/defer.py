@@ -18,15 +18,22 @@ STUCK_SECONDS = 300
 
 
 def may_finish(
-    meta: Meta, status: SetStatus, children: Iterable[ChildState], longest_busy: float
+    meta: Meta,
+    status: SetStatus,
+    children: Iterable[ChildState],
+    longest_busy: float,
+    *,
+    unproven: bool = False,
 ) -> bool:
     """Whether the rollout is healthy, some wave has been Ready, and nobody has asked for a change.
 
     `longest_busy` is the longest time that any cluster has been changing, in seconds.
+    With `unproven`, no wave need have been Ready. That is for the outputs of a set, which the
+    rollout itself may be changing.
     """
     ready = find(status.conditions, READY)
     progressing = ready is not None and reason_info(ready.reason).rollout_under_way
-    proven = status.soaking_since or any(wave.state == "Done" for wave in status.waves)
+    proven = unproven or status.soaking_since or any(wave.state == "Done" for wave in status.waves)
     failing = status.failed_on_revision or any(
         child.failure and child.revision == status.revision for child in children
     )
