@@ -2,7 +2,7 @@
 
 import pytest
 
-from helmspoke_core.api.kinds import GIT_REPOSITORY, HELM_RELEASE, HELM_RELEASE_SET
+from helmspoke_core.api.kinds import GIT_REPOSITORY, HELM_RELEASE, HELM_RELEASE_SET, Key
 from helmspoke_core.api.names import RELEASE_LABEL, SHARE_WITH
 from helmspoke_core.api.status import HEALTHY, READY, Condition, SourceStatus, stored_condition
 from helmspoke_core.cel import connection
@@ -205,6 +205,19 @@ async def test_a_result_for_older_inputs_never_opens_the_gate(hub):
     assert (await outcome(hub, web))[0] == WAITS
 
 
+@pytest.mark.parametrize("relabelled", ["db", "web"])
+async def test_a_relabel_outdates_a_true_result_at_once(hub, relabelled):
+    await hub.deployed(hub.release("db"))
+    web = dependent(hub, readyExpr="dep.metadata.labels == self.metadata.labels")
+    assert opens(await hub.settle(web))
+
+    spec = hub.view.release(Key("apps", relabelled)).spec.as_set()
+    hub.release(relabelled, metadata={"labels": {"v": "2"}}, **spec)
+
+    assert not opens(hub.plan(web))
+    assert (await outcome(hub, web))[0] == WAITS
+
+
 async def test_a_changing_dependency_makes_no_write_and_a_quiet_one_no_evaluation(hub):
     db, web = await hub.deployed(hub.release("db")), dependent(hub, readyExpr=AT_2)
     await hub.deployed(db, last_attempted_revision="3")
@@ -234,7 +247,8 @@ async def test_bad_syntax_shows_at_once_although_no_change_waits(hub):
 
 async def test_a_new_hub_leaves_a_deployed_dependent_as_it_is(hub):
     db = await hub.deployed(hub.release("db"), CRASHING)
-    web = await hub.deployed(dependent(hub, healthy=True, readyExpr="1"))
+    entries = [{"name": "db", "healthy": True}, {"name": "db", "readyExpr": "1"}]
+    web = await hub.deployed(hub.release("web", "west", dependsOn=entries))
 
     async with GatedHub("east", "west").evaluating() as new:
         del new.state.agents._agents["west"]
