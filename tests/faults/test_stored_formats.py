@@ -14,6 +14,7 @@ import pytest
 from helmspoke_agent.connection.identity import AgentIdentity
 from helmspoke_agent.controller.assignment_store import AssignmentStore
 from helmspoke_agent.inputs.source_refs import used_sources
+from helmspoke_agent.ownership.pending_wait import PendingWait
 from helmspoke_agent.ownership.record import OwnerRecord, read_owner
 from helmspoke_agent.ownership.revision_labels import fingerprint_of, may_hold_secrets
 from helmspoke_agent.settings import AgentSettings
@@ -100,6 +101,13 @@ async def test_an_owner_record_still_opens(fleet, kube):
     assert (owner.place.driver, owner.place.namespace) == ("secret", "apps")
     assert {ref.key.name for ref in owner.inventory} == {"db", "db-output"}
     assert [key for key, _ in owner.created_outputs] == [Key("apps", "db-output")]
+
+
+def test_a_stored_wait_still_opens():
+    wait = PendingWait.model_validate(sample("pending-wait"))
+
+    assert (wait.status, wait.revision, wait.replaces) == ("pending-upgrade", 2, ((1, "deployed"),))
+    assert wait.model_dump(mode="json") == sample("pending-wait")
 
 
 def test_an_owner_record_is_written_with_the_names_that_an_earlier_version_reads():

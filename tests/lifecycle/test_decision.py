@@ -67,6 +67,7 @@ UNOWNED = THEIRS | {"ownership": Ownership.NOBODY}
 ELSEWHERE = IN_SYNC | {"ownership": Ownership.OTHER_INSTALLATION}
 THEIR_LOCK = live(status="pending-upgrade", ours=False)
 OLD_LOCK = live(status="pending-upgrade", ours=False, age=timedelta(minutes=31))
+AWAITED = live(status="pending-upgrade") | {"awaited": True}
 BAD_INSTALL = {"latest": LatestRevision(2, "failed", matches=True)}
 BAD_UPGRADE = live(status="failed", matches=True) | {"rollback_target": 1}
 FAILED_INSTALL = BAD_INSTALL | failures("install")
@@ -103,6 +104,11 @@ TABLE = {
         f"a person's {lock} stands": (live(status=lock, ours=False), NoAction.LOCKED)
         for lock in LOCKED_STATUSES
     },
+    "a stored wait is resumed": (AWAITED, Action.WAIT),
+    "a suspension lets a wait end": (AWAITED | SUSPENDED, Action.WAIT),
+    "a wait is ended before a forced upgrade": (AWAITED | FORCED, Action.WAIT),
+    "history moves before a wait": (AWAITED | {"misplaced": True}, Action.MOVE_HISTORY),
+    "another agent's wait is a lock": (ELSEWHERE | AWAITED, NoAction.LOCKED),
     "an old lock is dead": (OLD_LOCK, Action.UNLOCK),
     "force breaks a lock": (THEIR_LOCK | FORCED, Action.UNLOCK),
     "history moves before an upgrade": (OUTDATED | {"misplaced": True}, Action.MOVE_HISTORY),

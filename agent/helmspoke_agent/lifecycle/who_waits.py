@@ -1,10 +1,11 @@
 """Finds out whether Helm must wait for a revision's objects by itself. Otherwise the agent waits.
 
-Helm waits wherever the order or the meaning of an action would change if it didn't. Each function
-here returns the cause, as a phrase for messages, or None if the agent may wait.
+Helm waits wherever the order or the meaning of an action would change if it didn't. A *cause* is a
+phrase for messages that says why. With no cause, the agent may wait.
 """
 
 import asyncio
+import logging
 
 from helmspoke_agent.cluster.target import Target
 from helmspoke_agent.helm import postrender
@@ -21,6 +22,8 @@ from helmspoke_core.kube.client import KubeError
 from helmspoke_helm.manifests import ObjectRef, read_objects
 from helmspoke_helm.offload import off_loop_if_large
 from helmspoke_helm.storage.record import Record
+
+log = logging.getLogger(__name__)
 
 _SHORT_TTL_SECONDS = 60
 """A Job that is deleted sooner after its end may be gone before the agent has read its result."""
@@ -58,9 +61,9 @@ async def cause_in_revision(
     """`record` has what the action will apply: it is a dry run, or the target of a rollback."""
     options = options_of(spec, verb)
     if not options.disable_hooks:
-        if hooks_for(record, f"post-{verb}"):
+        if _hooks_for(record, f"post-{verb}"):
             return f"the chart has a post-{verb} hook"
-        manifests = (hook.get("manifest", "") for hook in hooks_for(record, f"pre-{verb}"))
+        manifests = (hook.get("manifest", "") for hook in _hooks_for(record, f"pre-{verb}"))
         for ref in await read_objects("\n---\n".join(manifests), target.release.namespace):
             if await _is_slow_to_delete(target, ref):
                 return f"it may have to wait for the deletion of the hook {ref}"
@@ -71,7 +74,17 @@ async def cause_in_revision(
     return None
 
 
-def hooks_for(record: Record, event: str) -> list[Json]:
+def warn_of_missed_hook(record: Record, verb: Verb) -> None:
+    """Log it if Helm did not wait for a revision that turns out to have a hook for afterwards."""
+    if _hooks_for(record, f"post-{verb}"):
+        log.warning(
+            "a post-%s hook did not wait for the objects, because the chart hides it from the "
+            "agent: set waitStrategy.name to legacy",
+            verb,
+        )
+
+
+def _hooks_for(record: Record, event: str) -> list[Json]:
     return [hook for hook in record.hooks if event in hook.get("events", ())]
 
 

@@ -69,6 +69,8 @@ async def deploy(
         raise
     history = await target.history()
     if due := awaited(history, owner):
+        if not (helm.waits_because or options.disable_hooks):
+            who_waits.warn_of_missed_hook(history[0], action)
         return await wait.begin(context, owner, due, history, rendered=True)
     made = _revision_made(history, owner, revision)
     fault = await fault_for(context, FAILED[action], f"{what} failed", error) if error else None
