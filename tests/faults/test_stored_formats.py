@@ -114,7 +114,9 @@ def test_an_owner_record_is_written_with_the_names_that_an_earlier_version_reads
     document = gzip.decompress(read_data(SECRET, sample("helm-record-owner"))["record"])
     stored = json.loads(document)
 
-    written = json.loads(OwnerRecord.model_validate_json(document).model_dump_json())
+    written = json.loads(
+        OwnerRecord.model_validate_json(document).model_dump_json(exclude_unset=True)
+    )
 
     assert stored["attempts"]["basis"]
     assert {name: written[name] for name in stored} == stored

@@ -290,7 +290,8 @@ def test_no_mix_of_states_uninstalls_unasked_or_acts_on_what_is_not_ours():
         state = {k: v for part in rng.sample(states, 3) for k, v in part.items()}
         action = decided(state)
         if state.get("suspended"):
-            assert isinstance(action, NoAction), state
+            resumes = action is Action.WAIT and state["awaited"]
+            assert isinstance(action, NoAction) or resumes, state
         if state.get("ownership", Ownership.OURS) is not Ownership.OURS:
             assert isinstance(action, NoAction) or action is Action.TAKE_RECORD, state
         if action is Action.UNINSTALL:

@@ -97,7 +97,9 @@ def test_a_post_hook_runs_only_after_the_workloads_are_ready_wherever_it_comes_f
     upgraded = fleet.release("upgraded", chart=with_template(on_upgrade))
     before = fleet.chart(with_hooks(before="pre-install", check="test", later="post-upgrade"))
     only_before = fleet.release("only-before", chart=before, values=HANG)
-    no_hooks = fleet.release("no-hooks", **specs["own"], values=HANG, install={"disableHooks": True})
+    no_hooks = fleet.release(
+        "no-hooks", **specs["own"], values=HANG, install={"disableHooks": True}
+    )
     releases.append(upgraded.ready().patch(values=HANG))
 
     for release in (*releases, only_before, no_hooks):
