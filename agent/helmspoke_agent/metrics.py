@@ -42,4 +42,9 @@ def read(identity: AgentIdentity, controller: ReleaseController) -> Iterator[Met
         "Helm processes, whether busy or waiting for objects.",
         services.cluster.helm.running,
     )
-    yield from of_queues(controller.queue, services.poller.queue)
+    yield gauge(
+        "helmspoke_agent_watches",
+        "The watches that the releases share.",
+        len(services.kind_watches),
+    )
+    yield from of_queues(controller.queue, services.poller.queue, services.health.queue)

@@ -44,8 +44,8 @@ def test_no_code_spells_out_a_reason_of_its_own():
         ),
         (
             "stalls",
-            "AccessDenied AgentTooOld DependencyCycle InvalidSpec MissingRollbackTarget "
-            "RetriesExceeded",
+            "AccessDenied AgentTooOld DependencyCycle InvalidCELExpression InvalidSpec "
+            "MissingRollbackTarget RetriesExceeded",
         ),
         ("normal_event", "DependencyNotReady DependentsRemain OutputsPending"),
         ("outputs_stay_current", "DependencyNotReady Progressing"),

@@ -23,8 +23,9 @@ from helmspoke_agent.lifecycle.actions.uninstall import disown, uninstall_releas
 from helmspoke_agent.lifecycle.actions.wait import give_up
 from helmspoke_agent.lifecycle.context import ActionContext, ReleaseContext, Superseded
 from helmspoke_agent.lifecycle.decide import Ownership
+from helmspoke_agent.lifecycle.earlier_secrets import learn_secrets
 from helmspoke_agent.lifecycle.loop import LifecycleResult, run_lifecycle
-from helmspoke_agent.lifecycle.observe import learn_secrets, ownership_of
+from helmspoke_agent.lifecycle.observe import ownership_of
 from helmspoke_agent.ownership.record import read_owner
 from helmspoke_agent.ownership.seals import Sealer
 from helmspoke_agent.redaction.secrets import Secrets
@@ -32,6 +33,7 @@ from helmspoke_core.accounts import AgentAccount, NoAccount, parse_account
 from helmspoke_core.api.base import seconds
 from helmspoke_core.assignment import Removal
 from helmspoke_core.faults import Fault, UserError
+from helmspoke_helm.storage.history import History
 
 log = logging.getLogger(__name__)
 
@@ -127,7 +129,7 @@ class Reconciliation:
         target = target_of(self._assignment, self._cluster)
         with contextlib.suppress(UserError):  # `Ready` says why, and the next try follows soon.
             owner = await read_owner(target)
-            history = []
+            history = History()
             if owner and ownership_of(owner, target) is Ownership.OURS:
                 history = await target.history(owner.place)
             if not self._secrets.has_learnt("values"):

@@ -187,13 +187,17 @@ def _service(spec: Json, status: Json) -> Verdict:
 def _crd(spec: Json, status: Json) -> Verdict:
     for condition in fields.conditions(status):
         match condition:
-            case {"type": "Established", "status": "False", "reason": "Installing"}:
+            case {"type": "Established", "status": "False"} if _is_installing(condition):
                 continue
             case {"type": "NamesAccepted" | "Established", "status": "False"}:
                 return failed(fields.cause(condition))
             case {"type": "Established", "status": "True"}:
                 return CURRENT
     return in_progress("not established")
+
+
+def _is_installing(established: Json) -> bool:
+    return established.get("reason") == "Installing"
 
 
 _RULES: dict[tuple[str, str], Callable[[Json, Json], Verdict]] = {
