@@ -14,6 +14,7 @@ from helmspoke_agent.connection.identity import AgentIdentity
 from helmspoke_agent.connection.session import HubConnection, keep_trying
 from helmspoke_agent.controller.controller import ReleaseController
 from helmspoke_agent.controller.own_secrets import OwnSecretRestorer
+from helmspoke_agent.helm.cgroup import Cgroup
 from helmspoke_agent.helm.program import Helm
 from helmspoke_agent.settings import AgentSettings
 from helmspoke_agent.sources.store import Sources
@@ -38,6 +39,7 @@ async def run(settings: AgentSettings) -> None:
     if settings.concurrency < 1 or settings.max_waiting < 1:
         raise UserError("--concurrency and --max-waiting must be at least 1")
     settings.helm_limits.check()
+    cgroup = Cgroup.at(settings.memory_cgroup) if settings.memory_cgroup else Cgroup.of_process()
     with contextlib.ExitStack() as stack:
         folder = settings.cache_dir or stack.enter_context(tempfile.TemporaryDirectory())
         cache = Path(folder).resolve()
@@ -50,6 +52,7 @@ async def run(settings: AgentSettings) -> None:
                 busy=settings.concurrency,
                 waiting=settings.max_waiting,
                 limits=settings.helm_limits,
+                cgroup=cgroup,
             )
         except OSError as error:
             raise UserError(

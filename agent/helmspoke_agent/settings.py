@@ -43,6 +43,8 @@ class AgentSettings(ServiceSettings):
     """The Helm processes that may be busy at once."""
     max_waiting: int = 32
     """The Helm processes that may wait, or render for long, beside the busy ones."""
+    memory_cgroup: Path | None = None
+    """The folder of the cgroup that must have room for Helm to start. Unset: the agent's own."""
     grace_period: timedelta = timedelta(seconds=25)
     """How long running actions may go on after SIGTERM."""
     stale_lock_after: timedelta = timedelta(minutes=30)

@@ -63,6 +63,7 @@ class Reason(StrEnum):
     NO_DRIFT_DETECTED = auto()
     DRIFT_CORRECTED = auto()
     DRIFT_CORRECTION_FAILED = auto()
+    CRDS_DIFFER = "CRDsDiffer"
 
     # Health
     WORKLOADS_READY = auto()

@@ -341,6 +341,14 @@ _DRIFT = {
     ),
 }
 
+_CRDS = {
+    Reason.CRDS_DIFFER: ReasonInfo(
+        Category.FAILING,
+        "The CRDs that the message names are missing, or differ from those in the chart's `crds/`",
+        "Set `upgrade.crds: CreateReplace`, and then run `helmspoke reconcile --force`",
+    ),
+}
+
 _HEALTH = {
     Reason.WORKLOADS_READY: ReasonInfo(
         Category.HEALTHY,
@@ -468,6 +476,7 @@ GROUPS = (
         "`Progressing`, `ClusterOffline` or `AccessDenied`.",
     ),
     ReasonGroup("Drift", _DRIFT, "These are reasons of the `Drifted` condition."),
+    ReasonGroup("CRDs", _CRDS, "This is the reason of the `CRDsOutdated` condition."),
     ReasonGroup("Sets", _SETS, "A set can also show the reason of one of its failed releases."),
     ReasonGroup(
         "Inspections",

@@ -3,11 +3,22 @@
 import asyncio
 import contextlib
 import re
+from dataclasses import dataclass, field
+from weakref import WeakValueDictionary
 
 from helmspoke_core.api.kinds import Kind, api_path
 from helmspoke_core.kube.client import Kube, KubeError
 
 _API_VERSION = re.compile(r"([a-z0-9][-.a-z0-9]*/)?[a-z][-a-z0-9]*")
+
+
+@dataclass
+class _Reads:
+    """The requests for one API's kinds. They are made one at a time, and numbered from 1."""
+
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+    begun: int = 0
+    answered: int = 0
 
 
 class Discovery:
@@ -16,6 +27,7 @@ class Discovery:
     def __init__(self, kube: Kube) -> None:
         self._kube = kube
         self._kinds: dict[tuple[str, str], Kind] = {}
+        self._reads = WeakValueDictionary[str, _Reads]()
         self._version = ""
 
     async def version(self) -> str:
@@ -31,17 +43,7 @@ class Discovery:
         if not _API_VERSION.fullmatch(api_version):
             return None
         if (api_version, name) not in self._kinds:
-            try:
-                served = await self._kube.request("GET", api_path(api_version))
-            except KubeError as error:
-                if error.status == 404:
-                    return None
-                raise
-            self._kinds |= {
-                (api_version, r["kind"]): Kind(api_version, r["kind"], r["name"], r["namespaced"])
-                for r in served["resources"]
-                if "/" not in r["name"]
-            }
+            await self._read(api_version)
         return self._kinds.get((api_version, name))
 
     async def kind_in_any_version(self, api_version: str, name: str) -> Kind | None:
@@ -61,3 +63,24 @@ class Discovery:
             if kind := await self.kind(version, name):
                 return kind
         return None
+
+    async def _read(self, api_version: str) -> None:
+        """Read one API's kinds. Callers that arrive together share a request."""
+        reads = self._reads.setdefault(api_version, _Reads())
+        begun_before = reads.begun
+        async with reads.lock:
+            if reads.answered > begun_before:  # An earlier answer may lack a kind that is new.
+                return
+            reads.begun += 1
+            try:
+                served = await self._kube.request("GET", api_path(api_version))
+            except KubeError as error:
+                if error.status != 404:
+                    raise
+                served = {"resources": ()}
+            reads.answered = reads.begun
+            self._kinds |= {
+                (api_version, r["kind"]): Kind(api_version, r["kind"], r["name"], r["namespaced"])
+                for r in served["resources"]
+                if "/" not in r["name"]
+            }

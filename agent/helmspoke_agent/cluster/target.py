@@ -1,13 +1,12 @@
 """Access to the target cluster. A release reaches it only through its own account."""
 
-import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from helmspoke_agent.cluster.discovery import Discovery
 from helmspoke_agent.helm import arguments
 from helmspoke_agent.helm.program import Command, Helm
-from helmspoke_agent.helm.shares import Shares
+from helmspoke_agent.helm.shares import Shares, Turns
 from helmspoke_agent.settings import AgentSettings
 from helmspoke_core.accounts import Account, ServiceAccount
 from helmspoke_core.api.base import Json, seconds
@@ -19,8 +18,8 @@ from helmspoke_helm.storage.drivers import Drivers
 from helmspoke_helm.storage.history import History, HistoryReader
 from helmspoke_helm.storage.record import Place, Record, Storage
 
-_REQUESTS_AT_ONCE = 6
-"""The limit for one ServiceAccount, or for one release that uses the agent's own account.
+REQUESTS_AT_ONCE = 6
+"""The limit for one ServiceAccount, and for one release.
 
 It is half of the client's limit, so that one tenant can't block the requests of the others.
 """
@@ -39,14 +38,14 @@ class Cluster:
     """The name of the hub installation that the agent is enrolled with."""
     cel: Evaluator = field(default_factory=Evaluator)
     """Evaluates the expressions of all releases."""
-    _shares: Shares = field(default_factory=lambda: Shares(_REQUESTS_AT_ONCE))
+    _shares: Shares = field(default_factory=lambda: Shares(REQUESTS_AT_ONCE))
 
     def target(self, hub_key: Key, release: Key, account: Account) -> "Target":
         """The cluster as one release uses it, with the rights of `account`."""
-        if isinstance(account, ServiceAccount):
-            kube = self._kube.as_user(account.user).rationed(self._shares.of(account))
-        else:
-            kube = self._kube.rationed(asyncio.Semaphore(_REQUESTS_AT_ONCE))
+        kube = (
+            self._kube.as_user(account.user) if isinstance(account, ServiceAccount) else self._kube
+        )
+        kube = kube.rationed(Turns(REQUESTS_AT_ONCE, self._shares.of(account)))
         return Target(self, hub_key, release, account, kube)
 
 

@@ -14,7 +14,7 @@ from helmspoke_agent.controller.services import Services
 from helmspoke_agent.controller.source_follower import SourceFollower
 from helmspoke_agent.health.release import ReleaseHealth
 from helmspoke_agent.lifecycle.actions.uninstall import ObjectsRemain
-from helmspoke_agent.lifecycle.context import Superseded
+from helmspoke_agent.lifecycle.context import KnownCrds, Superseded
 from helmspoke_agent.redaction.secrets import Secrets, without_text
 from helmspoke_core import logs
 from helmspoke_core.api.kinds import Key
@@ -42,6 +42,7 @@ class AssignedRelease:
         self._cluster = services.cluster
         self._on_removed = on_removed
         self._secrets = Secrets()
+        self._known_crds = KnownCrds()
         self.assignment = CurrentAssignment(key, services.store, stored)
         self._follower = SourceFollower(key, services, self.assignment, self._secrets)
         self.health = ReleaseHealth(
@@ -107,6 +108,7 @@ class AssignedRelease:
             self.health,
             self.reporter,
             self._secrets,
+            self._known_crds,
         )
         try:
             with logs.tagged(release=self._key), logs.redacted(self._secrets.redact):

@@ -21,7 +21,7 @@ from helmspoke_agent.health.release import ReleaseHealth
 from helmspoke_agent.inputs.resolve import Inputs
 from helmspoke_agent.lifecycle.actions.uninstall import disown, uninstall_release
 from helmspoke_agent.lifecycle.actions.wait import give_up
-from helmspoke_agent.lifecycle.context import ActionContext, ReleaseContext, Superseded
+from helmspoke_agent.lifecycle.context import ActionContext, KnownCrds, ReleaseContext, Superseded
 from helmspoke_agent.lifecycle.decide import Ownership
 from helmspoke_agent.lifecycle.earlier_secrets import learn_secrets
 from helmspoke_agent.lifecycle.loop import LifecycleResult, run_lifecycle
@@ -58,6 +58,7 @@ class Reconciliation:
         health: ReleaseHealth,
         reporter: Reporter,
         secrets: Secrets,
+        known_crds: KnownCrds,
     ) -> None:
         self._assignment = assignment
         self._cluster = cluster
@@ -66,6 +67,7 @@ class Reconciliation:
         self._health = health
         self._reporter = reporter
         self._secrets = secrets
+        self._known_crds = known_crds
         self._sealer = Sealer(assignment.seal_key)
         self.cancellation = Cancellation(assignment, current, follower, reporter)
 
@@ -208,6 +210,7 @@ class Reconciliation:
             controls=assignment.controls,
             generation=assignment.stamp.generation,
             inputs=inputs,
+            known_crds=self._known_crds,
             health=self._health,
             note_findings=partial(self._reporter.note_findings, assignment),
             save_ownership=partial(self._current.save_ownership, self._sealer.key),

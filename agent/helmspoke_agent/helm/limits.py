@@ -23,6 +23,11 @@ class HelmLimits:
     max_record_size: int = DEFAULT_MAX_SIZE
     """Bytes in Helm's record of one revision, once it is decompressed."""
 
+    @property
+    def usual_memory(self) -> int:
+        """The bytes that each process may always use, and that must be free for it to start."""
+        return self.max_helm_memory // 3
+
     def check(self) -> None:
         if min(self.max_render_time, self.max_apply_time) < timedelta(seconds=1):
             raise UserError("--max-render-time and --max-apply-time must be at least 1s")

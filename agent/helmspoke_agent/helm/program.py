@@ -1,18 +1,21 @@
 """Runs Helm processes: sets their environment, and limits how many run at once."""
 
 import asyncio
+import contextlib
 import json
 import os
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from prometheus_client import Histogram
 
 from helmspoke_agent.helm import postrender
+from helmspoke_agent.helm.cgroup import Cgroup
 from helmspoke_agent.helm.errors import is_out_of_memory
 from helmspoke_agent.helm.limits import HelmLimits
+from helmspoke_agent.helm.memory_gate import MemoryGate, Ticket
 from helmspoke_agent.helm.progress import CommandProgress, Stage
 from helmspoke_agent.helm.shares import SlotPool
 from helmspoke_agent.helm.watchdog import OverLimit, Watchdog
@@ -36,6 +39,9 @@ With the sql driver, every command would otherwise connect to the database.
 _ACCOUNT_FOLDER = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 _RENDERING_COMMANDS = ("install", "upgrade", "template")
 _LIMITS = HelmLimits()
+_UNLIMITED = Cgroup()
+_UNREPORTED_SECONDS = 1
+"""A wait for memory that is shorter than this is not worth a report."""
 _DURATION = Histogram(
     "helmspoke_agent_helm_duration_seconds",
     "How long Helm commands took, with their waits.",
@@ -56,6 +62,8 @@ class Command:
     stdin: bytes = field(default=b"", repr=False)
     env: Mapping[str, str] = field(default_factory=dict)
     wants_output: bool = False
+    on_delay: Callable[[str], None] = field(default=lambda _: None, repr=False)
+    """Takes the reason why the command can't start, and then "" when it can."""
 
 
 class Helm:
@@ -63,6 +71,7 @@ class Helm:
 
     There are two pools of slots: `busy` for commands that use the CPU, and `waiting` for commands
     that wait for objects. So releases that wait for a long time do not block other releases.
+    A command also needs room in `cgroup`.
     """
 
     def __init__(
@@ -74,6 +83,7 @@ class Helm:
         busy: int,
         waiting: int,
         limits: HelmLimits = _LIMITS,
+        cgroup: Cgroup = _UNLIMITED,
     ) -> None:
         self.home = home
         self.draining = False
@@ -81,7 +91,8 @@ class Helm:
         self.running = 0
         self._busy = SlotPool(busy)
         self._waiting = SlotPool(waiting)
-        self._watchdog = Watchdog(limits)
+        self._watchdog = Watchdog(limits, cgroup)
+        self._memory = MemoryGate(cgroup, limits.usual_memory)
         self._max_output = limits.max_record_size
         self._env = {
             **{f"HELM_{use}_HOME": str(home / use.lower()) for use in ("CACHE", "CONFIG", "DATA")},
@@ -93,7 +104,7 @@ class Helm:
             "KUBECONFIG": _kubeconfig(kubeconfig, home),
             # Otherwise, with the `GOGC` of `TUNING`, Helm would keep garbage until it is killed for
             # using too much memory.
-            "GOMEMLIMIT": str(limits.max_helm_memory // 3),
+            "GOMEMLIMIT": str(limits.usual_memory),
             **TUNING,
         }
 
@@ -127,7 +138,24 @@ class Helm:
         """
         progress = progress or CommandProgress()
         slot = await self._busy.take(command.account)
+        with self._memory.ticket(command.account, progress) as ticket:
+            if not ticket.admitted.is_set():
+                await slot.aclose()  # Another account's command may fit, and needs a slot to ask.
+                await self._until_admitted(command, ticket)
+                slot = await self._busy.take(command.account)
+            return await self._run_in_slot(command, progress, slot)
 
+    async def _until_admitted(self, command: Command, ticket: Ticket) -> None:
+        try:
+            await asyncio.wait_for(ticket.admitted.wait(), _UNREPORTED_SECONDS)
+        except TimeoutError:
+            command.on_delay(self._memory.shortage)
+            await ticket.admitted.wait()
+            command.on_delay("")
+
+    async def _run_in_slot(
+        self, command: Command, progress: CommandProgress, slot: contextlib.AsyncExitStack
+    ) -> process.Finished:
         async def move_to_waiting_slot() -> None:
             nonlocal slot
             await progress.long_running.wait()

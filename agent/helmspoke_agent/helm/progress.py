@@ -34,6 +34,8 @@ class CommandProgress:
 
     def __init__(self) -> None:
         self.stage = Stage.QUEUED
+        self.memory = 0
+        """The bytes that its processes last had, without the files that they map."""
         self.waits = 0
         """How many waits have begun. A caller can use it to tell one wait from the next."""
         self.waiting = asyncio.Event()

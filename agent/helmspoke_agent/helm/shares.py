@@ -20,6 +20,30 @@ class Shares:
         return contextlib.nullcontext()
 
 
+class Turns:
+    """One release's access to a share that it has in common with other releases.
+
+    At most `size` of its requests queue for that share. So however many it makes at once, the next
+    request of another release is never behind more than those.
+    """
+
+    def __init__(self, size: int, share: contextlib.AbstractAsyncContextManager[object]) -> None:
+        self._own = asyncio.Semaphore(size)
+        self._share = share
+
+    async def __aenter__(self) -> None:
+        await self._own.acquire()
+        try:
+            await self._share.__aenter__()
+        except BaseException:
+            self._own.release()
+            raise
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._share.__aexit__(None, None, None)
+        self._own.release()
+
+
 class SlotPool:
     """A fixed number of slots.
 

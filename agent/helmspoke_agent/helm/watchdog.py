@@ -6,7 +6,9 @@ from collections.abc import Callable, Iterator
 
 import psutil
 
+from helmspoke_agent.helm.cgroup import Cgroup
 from helmspoke_agent.helm.limits import HelmLimits
+from helmspoke_agent.helm.memory_gate import kept_free
 from helmspoke_agent.helm.progress import CommandProgress, Stage
 from helmspoke_agent.sources.limits import MIB
 from helmspoke_core.faults import UserError
@@ -32,7 +34,8 @@ class Watchdog:
     budget. So four charts that allocate without end use little more memory than one such chart.
     """
 
-    def __init__(self, limits: HelmLimits) -> None:
+    def __init__(self, limits: HelmLimits, cgroup: Cgroup) -> None:
+        self._cgroup = cgroup
         self._limits = limits
         self._sizes: dict[CommandProgress, int] = {}
 
@@ -61,7 +64,8 @@ class Watchdog:
                     rendering = progress.stage is Stage.RENDERING
                     children = helm.children(recursive=True) if has_children and rendering else []
                     self._measure(progress, [helm, *children])
-                    excess = self._too_large(progress) or self._too_slow(progress, timeout)
+                    excess = self._fills_cgroup(progress) or self._too_large(progress)
+                    excess = excess or self._too_slow(progress, timeout)
                     # Helm does not stop for a SIGTERM while it renders, so a cancelled command is
                     # killed.
                     if excess or (rendering and caller and caller.cancelling()):
@@ -88,22 +92,34 @@ class Watchdog:
                 task.cancel()
 
     def _measure(self, progress: CommandProgress, processes: list[psutil.Process]) -> None:
-        memory, cpu = 0, 0.0
+        memory, mapped, cpu = 0, 0, 0.0
         for process in processes:
             with contextlib.suppress(psutil.Error):
-                memory += process.memory_info().rss
+                used = process.memory_info()
+                memory, mapped = memory + used.rss, mapped + used.shared
                 cpu += sum(process.cpu_times()[:2])
-        self._sizes[progress] = memory
+        self._sizes[progress], progress.memory = memory, memory - mapped
         if progress.stage is Stage.RENDERING and cpu > _SLOW_CPU_SECONDS:
             progress.long_running.set()
 
     def _too_large(self, progress: CommandProgress) -> OverLimit | None:
-        own = self._limits.max_helm_memory // 3
+        own = self._limits.usual_memory
         beyond = sum(max(size - own, 0) for size in self._sizes.values())
         if beyond <= 2 * own or self._sizes[progress] < max(self._sizes.values()):
             return None
         del self._sizes[progress]  # Otherwise the next largest process would be killed too.
         return self.out_of_memory
+
+    def _fills_cgroup(self, progress: CommandProgress) -> OverLimit | None:
+        """Stop a render that has outgrown the room it was given, before the kernel kills all."""
+        if progress.stage is not Stage.RENDERING or progress.memory <= self._limits.usual_memory:
+            return None
+        if (memory := self._cgroup.memory()) is None or memory.free >= kept_free(memory):
+            return None
+        return OverLimit(
+            f"Helm was stopped, as the agent's memory limit of {memory.limit // MIB} MiB was "
+            "nearly reached: look for a template that allocates without end, or raise that limit"
+        )
 
     def _too_slow(self, progress: CommandProgress, timeout: float) -> OverLimit | None:
         if progress.stage is Stage.RENDERING:

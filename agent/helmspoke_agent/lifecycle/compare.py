@@ -6,6 +6,7 @@ Helm itself loads the wanted chart, in a dry run, so that both sides of the comp
 from helmspoke_agent.helm import postrender
 from helmspoke_agent.lifecycle.context import ActionContext
 from helmspoke_agent.lifecycle.render import render
+from helmspoke_agent.lifecycle.run_helm import delay_reporter
 from helmspoke_agent.ownership.inventory import objects_of
 from helmspoke_core.api.base import Json
 from helmspoke_helm.manifests import ObjectRef, metadata_map
@@ -37,7 +38,10 @@ async def rendered_if_same(context: ActionContext, record: Record) -> Record | N
 
 
 async def _render(context: ActionContext) -> Record | None:
-    result = await render(context.target, context.spec, context.inputs, context.cancellation)
+    on_delay = delay_reporter(context, "Comparing the Helm release with the spec")
+    result = await render(
+        context.target, context.spec, context.inputs, context.cancellation, on_delay
+    )
     return result if isinstance(result, Record) else None
 
 

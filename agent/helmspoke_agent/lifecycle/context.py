@@ -1,9 +1,9 @@
 """What the lifecycle is given for one reconciliation, and how that reconciliation is cancelled."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum, auto
-from typing import Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from helmspoke_agent.cluster.target import Target
 from helmspoke_agent.health.release import ReleaseHealth
@@ -12,6 +12,7 @@ from helmspoke_agent.ownership.seals import Sealer
 from helmspoke_agent.redaction.secrets import Secrets
 from helmspoke_core.api.base import Json
 from helmspoke_core.api.release import ReleaseSpec
+from helmspoke_core.api.status import Condition
 from helmspoke_core.assignment import Controls
 from helmspoke_core.report import Findings
 
@@ -53,6 +54,24 @@ class CancelSignal(Protocol):
         """Return once the reconciliation is out of date, at a higher level than `above`."""
 
 
+class CrdComparison(NamedTuple):
+    """How one of the cluster's CRDs compares with the chart's."""
+
+    version: tuple[str, int] | Literal["missing", "forbidden"]
+    """The UID and generation of the CRD that was compared, or why there was none."""
+    problem: str = ""
+
+
+@dataclass(slots=True)
+class KnownCrds:
+    """What the last comparison of a chart's CRDs found. It outlasts a reconciliation."""
+
+    basis: object = field(default=None, repr=False)
+    """All that the comparison depended on, other than the cluster's CRDs."""
+    comparisons: dict[str, CrdComparison] = field(default_factory=dict)
+    condition: Condition | None = None
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ReleaseContext:
     """What is needed to run Helm on a release. It is enough for an uninstall, which has no spec."""
@@ -75,6 +94,7 @@ class ActionContext(ReleaseContext):
     controls: Controls
     generation: int
     inputs: Inputs
+    known_crds: KnownCrds
     health: ReleaseHealth
     note_findings: Callable[[Findings], None]
     """Takes what is known as an action begins. It is sent with the next progress report."""

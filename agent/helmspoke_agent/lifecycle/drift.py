@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from helmspoke_agent.cluster.outputs import copied_whole
-from helmspoke_agent.cluster.target import Target
+from helmspoke_agent.cluster.target import REQUESTS_AT_ONCE, Target
 from helmspoke_agent.lifecycle.context import ActionContext
 from helmspoke_agent.lifecycle.selectors import selects
 from helmspoke_agent.ownership.inventory import is_being_deleted, objects_of
@@ -38,8 +38,14 @@ async def check_drift(context: ActionContext, record: Record) -> Condition | Non
         return None
     repair = mode == "enabled"
     objects = await objects_of(record)
-    checks = (_check(context, ref, body, repair=repair) for ref, body in objects.items())
-    results = dict(zip(objects, await asyncio.gather(*checks), strict=True))
+    # An object's two requests stay together, so only a few live objects are in memory at once.
+    turns = asyncio.Semaphore(REQUESTS_AT_ONCE)
+
+    async def check(ref: ObjectRef) -> tuple[str | None, str | None]:
+        async with turns:
+            return await _check(context, ref, objects[ref], repair=repair)
+
+    results = dict(zip(objects, await asyncio.gather(*map(check, objects)), strict=True))
     drifted = [f"{ref} ({found})" for ref, (found, _) in results.items() if found]
     errors = [f"{ref}: {error}" for ref, (_, error) in results.items() if error]
     quote = context.secrets.quote
@@ -51,9 +57,9 @@ async def check_drift(context: ActionContext, record: Record) -> Condition | Non
         return Condition.of(DRIFTED, True, Reason.DRIFT_CORRECTION_FAILED, message)
     if not drifted:
         return Condition.of(
-            DRIFTED, False, Reason.NO_DRIFT_DETECTED, "Live objects match the chart"
+            DRIFTED, False, Reason.NO_DRIFT_DETECTED, "Live objects match the deployed manifest"
         )
-    named = await quote(_list_some(drifted))
+    named = await quote(list_some(drifted))
     if repair:
         return Condition.of(DRIFTED, False, Reason.DRIFT_CORRECTED, f"Repaired {named}")
     message = f"Drifted: {named}. Undo that, or set driftDetection.mode: enabled"
@@ -70,8 +76,8 @@ async def _check(
     context: ActionContext, ref: ObjectRef, manifest: Json, *, repair: bool
 ) -> tuple[str | None, str | None]:
     """The paths at which an object has drifted, with no values, and the error if there was one."""
-    ignored = _ignored_paths(context, ref, manifest)
-    if "" in ignored or _is_exempt(manifest):
+    ignored = ignored_paths(context, ref, manifest)
+    if "" in ignored:
         return None, None
     for _ in range(_MAX_TRIES):
         try:
@@ -103,13 +109,16 @@ async def _compare(
             keep_live_value(wanted, live, pointer)
         merged = await target.kube.apply(kind, wanted, manager="helm", dry_run=True)
         paths = differences(_comparable(merged), _comparable(live))
-        found = _list_some([p for p in paths if not any(_within(p, i) for i in ignored)])
+        found = list_some([p for p in paths if not any(is_within(p, i) for i in ignored)])
     if found and repair:
         await target.kube.apply(kind, wanted, manager="helm")
     return found
 
 
-def _ignored_paths(context: ActionContext, ref: ObjectRef, manifest: Json) -> list[str]:
+def ignored_paths(context: ActionContext, ref: ObjectRef, manifest: Json) -> list[str]:
+    """The JSON pointers that are not compared. The empty pointer is the whole object."""
+    if _is_exempt(manifest):
+        return [""]
     rules = context.spec.drift_detection.ignore
     paths = [p for r in rules if not r.target or selects(r.target, ref, manifest) for p in r.paths]
     namespace = context.target.release.namespace
@@ -175,10 +184,10 @@ def differences(one: Any, other: Any, pointer: str = "") -> Iterator[str]:
         yield pointer
 
 
-def _within(pointer: str, ancestor: str) -> bool:
+def is_within(pointer: str, ancestor: str) -> bool:
     return f"{pointer}/".startswith(f"{ancestor}/")
 
 
-def _list_some(items: Sequence[str]) -> str:
+def list_some(items: Sequence[str]) -> str:
     more = f" and {len(items) - _MAX_NAMED} more" if len(items) > _MAX_NAMED else ""
     return ", ".join(items[:_MAX_NAMED]) + more

@@ -23,6 +23,7 @@ from helmspoke_agent.lifecycle.decide import (
 from helmspoke_agent.lifecycle.drift import check_drift
 from helmspoke_agent.lifecycle.earlier_secrets import learn_older_secrets
 from helmspoke_agent.lifecycle.observe import Observation, observe
+from helmspoke_agent.lifecycle.outdated_crds import check_crds
 from helmspoke_core.api.status import Condition
 from helmspoke_core.faults import Fault, Reason
 from helmspoke_core.report import Findings
@@ -58,6 +59,7 @@ async def run_lifecycle(context: ActionContext) -> LifecycleResult:
         if decision not in _WITHOUT_HELM:
             context.health.action_began()
             conditions = tuple(status.conditions_during(observation, decision))
+            conditions += (crds,) if (crds := context.known_crds.condition) else ()
             observed = status.observed(context, observation, decision)
             context.note_findings(Findings(conditions=conditions, observed=observed))
             await learn_older_secrets(context, observation.history, context.inputs.values.tree)
@@ -123,6 +125,10 @@ async def _finish(
     """Build the findings. A release that is in sync also has its drift and its outputs read."""
     ready, *others = status.conditions(context, observation, decision)
     produced = {}
+    # Outdated CRDs are a common cause of a failed action, so they are also checked after one.
+    has_acted = decision is NoAction.IN_SYNC or observation.state.attempts.failure
+    if has_acted and (crds := await check_crds(context)):
+        others.append(crds)
     if decision is NoAction.IN_SYNC:
         if drift := await check_drift(context, observation.history[0]):
             others.append(drift)

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from collections.abc import Callable
 from dataclasses import replace
 
 from helmspoke_agent.cluster.target import Target
@@ -19,7 +20,11 @@ _DRY_RUN = (
 
 
 async def render(
-    target: Target, spec: ReleaseSpec, inputs: Inputs, cancellation: CancelSignal | None = None
+    target: Target,
+    spec: ReleaseSpec,
+    inputs: Inputs,
+    cancellation: CancelSignal | None = None,
+    on_delay: Callable[[str], None] = lambda _: None,
 ) -> Record | HelmError:
     """The record that Helm would store if it installed these inputs, after post-rendering.
 
@@ -30,7 +35,7 @@ async def render(
         options = [str(inputs.chart.path), "--values=-", *inputs.values.flags]
         options += [*renderer.flags, *_DRY_RUN]
         command = target.command("install", options, spec.timeout, inputs.values.file)
-        output = await run_for_output(target, command, cancellation)
+        output = await run_for_output(target, replace(command, on_delay=on_delay), cancellation)
         if isinstance(output, HelmError):
             return replace(output, text=renderer.explain(output.text))
     return Record(await asyncio.to_thread(json.loads, output), {})

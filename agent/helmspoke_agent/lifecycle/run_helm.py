@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import logging
 import re
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from dataclasses import dataclass, replace
 
 from helmspoke_agent.cluster.target import Target
@@ -36,6 +36,11 @@ class HelmError:
     """False: the agent stopped Helm, and the text is the agent's own."""
 
 
+def delay_reporter(context: ReleaseContext, doing: str) -> Callable[[str], None]:
+    """A command's `on_delay`, which says in the release's status why it can't start yet."""
+    return lambda why: context.report_progress(f"{doing}: {why}" if why else doing)
+
+
 async def run_action(context: ReleaseContext, command: Command, doing: str) -> HelmError | None:
     """Run a command that changes the release, and report `doing` as its progress.
 
@@ -44,6 +49,7 @@ async def run_action(context: ReleaseContext, command: Command, doing: str) -> H
     progress = CommandProgress()
     context.report_progress(doing)
     log.info("%s", doing)
+    command = replace(command, on_delay=delay_reporter(context, doing))
     reporting = _report_waits(context, progress, doing)
     try:
         done = await _run(context.target, command, context.cancellation, progress, reporting)

@@ -16,6 +16,7 @@ from helmspoke_agent.cluster.target import Target
 from helmspoke_agent.lifecycle.compare import comparable, comparable_objects
 from helmspoke_agent.lifecycle.context import ReleaseContext
 from helmspoke_agent.lifecycle.drift import is_as_applied
+from helmspoke_agent.lifecycle.run_helm import delay_reporter
 from helmspoke_agent.ownership.inventory import live_metadata
 from helmspoke_agent.ownership.record import OwnerRecord
 from helmspoke_core.api.base import Json
@@ -84,7 +85,7 @@ async def make_safe_for_helm(context: ReleaseContext, owner: OwnerRecord, histor
     for record in used:
         if not sealer.trusts(record, owner):
             await _rewrite(target, record, sealer.trusts_hooks(record, owner))
-    await _check_helm_reads(target, used)
+    await _check_helm_reads(context, used)
 
 
 async def _rewrite(target: Target, record: Record, with_all_hooks: bool) -> None:
@@ -105,13 +106,14 @@ async def _rewrite(target: Target, record: Record, with_all_hooks: bool) -> None
         await target.storage().put(target.release.namespace, safe)
 
 
-async def _check_helm_reads(target: Target, records: Sequence[Record]) -> None:
+async def _check_helm_reads(context: ReleaseContext, records: Sequence[Record]) -> None:
     """Raise if Helm would use another record, which is unchecked, in place of one of `records`.
 
     It does so if it can't decode a record, or if an unread one claims to be newer than it is.
     """
-    options = ["--output=json", "--max=1000000"]
+    target, options = context.target, ["--output=json", "--max=1000000"]
     command = replace(target.command("history", options, "1m"), wants_output=True)
+    command = replace(command, on_delay=delay_reporter(context, "Checking the history"))
     done = await target.cluster.helm.run(command)
     if done.code:
         raise Fault(

@@ -10,7 +10,13 @@ from helmspoke_core.report import Findings
 from helmspoke_hub.state.objects import Release
 from helmspoke_hub.writes.conditions import as_stored, with_progress
 
-_AGENTS_CONDITIONS = (api.RELEASED, api.TEST_SUCCESS, api.REMEDIATED, api.DRIFTED)
+_AGENTS_CONDITIONS = (
+    api.RELEASED,
+    api.TEST_SUCCESS,
+    api.REMEDIATED,
+    api.DRIFTED,
+    api.CRDS_OUTDATED,
+)
 _AGENTS_FIELDS = {field.alias or name for name, field in Observed.model_fields.items()}
 
 

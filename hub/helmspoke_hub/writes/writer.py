@@ -27,6 +27,7 @@ _ANNOUNCED = {
     api.CONNECTED: "False",
     api.HEALTHY: "False",
     api.DRIFTED: "True",
+    api.CRDS_OUTDATED: "True",
     api.INPUTS_STALE: "True",
     api.AGENT_OUTDATED: "True",
 }

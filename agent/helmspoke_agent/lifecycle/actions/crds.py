@@ -22,9 +22,7 @@ async def apply_crds(context: ActionContext, policy: CRDPolicy) -> HelmError | N
     """Apply the CRDs as `policy` says, and wait until they are established. None: success."""
     if policy == "Skip" or not _has_crds(context.inputs.chart.path):
         return None
-    rendered = await render_without_templates(
-        context, ["--include-crds", "--skip-schema-validation"]
-    )
+    rendered = await render_crds(context)
     if isinstance(rendered, HelmError):
         return rendered
     found = await read_objects(rendered, "")
@@ -37,6 +35,11 @@ async def apply_crds(context: ActionContext, policy: CRDPolicy) -> HelmError | N
         except TimeoutError:
             return HelmError(f"{ref} was not established within {_ESTABLISH_SECONDS} s")
     return None
+
+
+async def render_crds(context: ActionContext) -> str | HelmError:
+    """The content of the `crds/` folders of the chart and of its enabled subcharts."""
+    return await render_without_templates(context, ["--include-crds", "--skip-schema-validation"])
 
 
 def _has_crds(chart: Path) -> bool:

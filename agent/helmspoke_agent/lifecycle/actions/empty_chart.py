@@ -7,11 +7,12 @@ import asyncio
 import shutil
 import tempfile
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from helmspoke_agent.helm.program import NO_STORAGE, Command
 from helmspoke_agent.lifecycle.context import ActionContext
-from helmspoke_agent.lifecycle.run_helm import HelmError, run_for_output
+from helmspoke_agent.lifecycle.run_helm import HelmError, delay_reporter, run_for_output
 from helmspoke_core.api.base import seconds
 
 
@@ -28,6 +29,7 @@ async def render_without_templates(
         argv += ["--values=-", *values.flags]
         timeout = seconds(context.spec.timeout)
         command = Command(argv, target.account, timeout, values.file, NO_STORAGE)
+        command = replace(command, on_delay=delay_reporter(context, "Reading the chart"))
         output = await run_for_output(target, command, context.cancellation)
     return output if isinstance(output, HelmError) else output.decode(errors="replace")
 

@@ -9,6 +9,7 @@ from helmspoke_core.api.base import Json
 from helmspoke_core.api.kinds import HELM_RELEASE
 from helmspoke_core.api.status import (
     AGENT_OUTDATED,
+    CRDS_OUTDATED,
     DRIFTED,
     INPUTS_STALE,
     MOST_ORIGIN_KEYS,
@@ -114,7 +115,12 @@ def _facts(item: HubObject) -> Iterator[Line]:
             for output in status.get("outputs", ())
         ),
     )
-    warnings = {"Stale input": INPUTS_STALE, "Drift": DRIFTED, "Old agent": AGENT_OUTDATED}
+    warnings = {
+        "Stale input": INPUTS_STALE,
+        "Drift": DRIFTED,
+        "CRDs": CRDS_OUTDATED,
+        "Old agent": AGENT_OUTDATED,
+    }
     for label, type_ in warnings.items():
         if (condition := item.condition(type_)) and condition.holds:
             yield from _field(label, *condition.message.splitlines())

@@ -1,0 +1,154 @@
+"""Finds the CRDs in a chart's `crds/` that the cluster lacks, or has in another form.
+
+The API server compares them, in a dry run, so its defaults are no difference. The result is kept
+until the chart's inputs or a CRD's spec change.
+"""
+
+import asyncio
+import logging
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from helmspoke_agent.lifecycle.actions.crds import render_crds
+from helmspoke_agent.lifecycle.context import ActionContext, CrdComparison
+from helmspoke_agent.lifecycle.drift import (
+    differences,
+    ignored_paths,
+    is_within,
+    keep_live_value,
+    list_some,
+)
+from helmspoke_agent.lifecycle.run_helm import HelmError
+from helmspoke_core.api.base import Json
+from helmspoke_core.api.kinds import CRD, Key
+from helmspoke_core.api.status import CRDS_OUTDATED, Condition
+from helmspoke_core.faults import Fault, Reason
+from helmspoke_core.kube.client import KubeError
+from helmspoke_helm.manifests import ObjectRef, metadata_map, read_objects
+
+log = logging.getLogger(__name__)
+
+_INJECTED = "/spec/conversion/webhook/clientConfig/caBundle"
+"""A chart has only a placeholder here, which a controller replaces."""
+_NAME = re.compile(r"[-a-z0-9]+(\.[-a-z0-9]+)+")
+_SUFFIXES = (".yaml", ".yml", ".json")
+
+
+async def check_crds(context: ActionContext) -> Condition | None:
+    """The `CRDsOutdated` condition. None: the CRDs are current, or the account can't tell."""
+    known = context.known_crds
+    basis = (context.inputs.identity, context.target.account, context.spec.drift_detection.ignore)
+    try:
+        if known.basis != basis or await _any_changed(context, known.comparisons):
+            known.comparisons, known.basis = await _compare_chart(context), basis
+    except KubeError as error:
+        # This is only a warning, so it fails no release. The last result stands.
+        log.warning("the chart's CRDs can't be compared: %s", error)
+        return known.condition
+    outdated = [f"{name} ({c.problem})" for name, c in known.comparisons.items() if c.problem]
+    known.condition = await _condition(context, sorted(outdated)) if outdated else None
+    return known.condition
+
+
+async def _condition(context: ActionContext, outdated: list[str]) -> Condition:
+    chart, key = context.inputs.chart, context.target.hub_key
+    remedy = f"run `helmspoke reconcile {key.name} -n {key.namespace} --force`"
+    if context.spec.upgrade.crds != "CreateReplace":
+        remedy = f"set upgrade.crds: CreateReplace, and then {remedy}"
+    message = (
+        f"The cluster's CRDs are behind those of chart {chart.name}@{chart.version}, or were "
+        f"changed by someone else: {await context.secrets.quote(list_some(outdated))}. "
+        f"To apply the chart's, {remedy}"
+    )
+    return Condition.of(CRDS_OUTDATED, True, Reason.CRDS_DIFFER, message)
+
+
+async def _any_changed(context: ActionContext, comparisons: dict[str, CrdComparison]) -> bool:
+    for name, compared in comparisons.items():
+        try:
+            meta = await context.target.kube.get_meta(CRD, Key("", name))
+            version = (meta.uid, meta.generation) if meta else "missing"
+        except KubeError as error:
+            if error.status != 403:
+                raise
+            version = "forbidden"
+        if version != compared.version:
+            return True
+    return False
+
+
+async def _compare_chart(context: ActionContext) -> dict[str, CrdComparison]:
+    """Helm is run only if a subchart's CRD differs. It alone knows whether that one is enabled."""
+    chart = context.inputs.chart.path
+    own = await _compare_files(context, _crd_files(chart))
+    nested = await _compare_files(context, _subchart_files(chart))
+    if not any(compared.problem for compared in nested.values()):
+        return nested | own
+    rendered = await render_crds(context)
+    return own if isinstance(rendered, HelmError) else await _compare_all(context, rendered)
+
+
+def _crd_files(chart: Path) -> Iterator[Path]:
+    for file in (chart / "crds").rglob("*"):
+        if file.suffix.lower() in _SUFFIXES and file.is_file():
+            yield file
+
+
+def _subchart_files(chart: Path) -> Iterator[Path]:
+    for subchart in (chart / "charts").glob("*"):
+        yield from _crd_files(subchart)
+        yield from _subchart_files(subchart)
+
+
+async def _compare_files(context: ActionContext, files: Iterable[Path]) -> dict[str, CrdComparison]:
+    """One file at a time, because a chart can have many megabytes of CRDs."""
+    found: dict[str, CrdComparison] = {}
+    for file in await asyncio.to_thread(lambda: sorted(files)):
+        text = await asyncio.to_thread(file.read_text, "utf-8", "replace")
+        found |= await _compare_all(context, text)
+    return found
+
+
+async def _compare_all(context: ActionContext, manifests: str) -> dict[str, CrdComparison]:
+    try:
+        objects = await read_objects(manifests, "")
+    except Fault:  # An action that needs such a file reports it.
+        return {}
+    found = {}
+    for ref, body in objects.items():
+        is_crd = ref[:2] == (CRD.api_version, CRD.name) and _NAME.fullmatch(ref.name)
+        if is_crd and "" not in (ignored := ignored_paths(context, ref, body)):
+            found[ref.name] = await _compare(context, ref, body, [*ignored, _INJECTED])
+    return found
+
+
+async def _compare(
+    context: ActionContext, ref: ObjectRef, body: Json, ignored: list[str]
+) -> CrdComparison:
+    kube = context.target.kube
+    try:
+        live = await kube.get(CRD, Key("", ref.name))
+    except KubeError as error:
+        if error.status != 403:
+            raise
+        return CrdComparison("forbidden")
+    if live is None:
+        return CrdComparison("missing", "missing")
+    version = (live["metadata"]["uid"], live["metadata"]["generation"])
+    # The annotations count for the dry run: a CRD in one of Kubernetes' own groups needs one.
+    metadata = {"annotations": metadata_map(body, "annotations")}
+    wanted = CRD.body(Key("", ref.name), metadata, spec=body.get("spec"))
+    for pointer in ignored:
+        keep_live_value(wanted, live, pointer)
+    try:
+        merged = await kube.apply(CRD, wanted, manager="helm", dry_run=True)
+    except KubeError as error:
+        if error.status == 422:
+            return CrdComparison(version, "differs, and the cluster would refuse the chart's")
+        if error.status in (400, 403) or (error.status == 500 and "typed patch" in str(error)):
+            return CrdComparison(version)
+        raise
+    paths = differences(merged["spec"], live["spec"], "/spec")
+    differs = any(not any(is_within(path, each) for each in ignored) for path in paths)
+    return CrdComparison(version, "differs" if differs else "")
