@@ -34,7 +34,7 @@ class AgentSettings(ServiceSettings):
     helm_storage_driver: str = ""
     """Where Helm keeps history: secret, configmap or sql. Unset: HELM_DRIVER, else secret."""
     helm_errors: Literal["full", "reason-only"] = "full"
-    """With reason-only, Helm's own text stays in the agent's log and out of status."""
+    """With reason-only, Helm's own text stays in the agent's log, and `why --live` is refused."""
     allow_secret_export: bool = False
     """Let releases produce Secrets, which are then copied to the hub."""
     refuse_remote_schemas: bool = False

@@ -118,7 +118,8 @@ spec:
                     type: integer
                     maximum: 2147483647
                     minimum: 0
-                    description: 'The newest Helm revision. Unset: nothing is installed.'
+                    description: 'The newest Helm revision. Unset: nothing is installed, or an uninstall
+                      has begun.'
                   objects:
                     type: array
                     items:

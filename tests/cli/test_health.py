@@ -240,7 +240,7 @@ def test_a_crash_shows_in_every_command_and_so_does_the_recovery(hub_cli, fleet,
     assert "has no health" in hub_cli("wait", "cluster/east", "--for=healthy", code=1).err
     assert "is Ready and healthy" in hub_cli("wait", "db", "--for=healthy", patience).out
 
-    fleet.east.set_outcome("db-east", "fail")
+    fleet.east.set_outcome("db", "fail")
     fleet.existing("db-east").wait_condition("Healthy", "False")
     fleet.release("web", dependsOn=[NEEDS_SET]).wait("DependencyNotReady")
 
@@ -248,7 +248,7 @@ def test_a_crash_shows_in_every_command_and_so_does_the_recovery(hub_cli, fleet,
     explained = hub_cli("why", "web").out
     assert f"HelmRelease {fleet.namespace}/db-east on east: Ready, but Degraded" in explained
     assert "CrashLoopBackOff" in explained
-    assert "Deployment/db-east   Failed" in hub_cli("why", "db", "--live").out
+    assert "Deployment/db   Failed" in hub_cli("why", "db", "--live").out
     assert "0/1" in hub_cli("get", "sets").rows[1]
     hub_cli("wait", "db-east", patience)
     assert (
@@ -256,6 +256,6 @@ def test_a_crash_shows_in_every_command_and_so_does_the_recovery(hub_cli, fleet,
     )
     hub_cli("wait", "db-east", "--for=healthy", "--fail-fast", patience, code=3)
 
-    fleet.east.set_outcome("db-east", "ready")
+    fleet.east.set_outcome("db", "ready")
 
     hub_cli("wait", "db", "db-east", "web", "--for=healthy", patience)

@@ -98,6 +98,12 @@ def test_it_shows_what_the_release_owns_and_no_secret_or_escape(hub_cli, fleet):
     assert "login with " in shown
     assert PASSWORD not in shown + fleet.logs("agent-east") + fleet.logs("hub")
 
+    east.patch("ConfigMap", "web", {"metadata": {"finalizers": ["example.com/hold"]}})
+    web.delete()
+    eventually(lambda: health(live(hub_cli, "web")) == {"ConfigMap/web": "Terminating"})
+    assert "held by example.com/hold" in hub_cli("why", "web", "--live").out
+    east.patch("ConfigMap", "web", {"metadata": {"finalizers": None}})
+
 
 def bind(fleet, account, kind, role):
     subject = {"kind": "ServiceAccount", "name": account, "namespace": fleet.namespace}

@@ -60,7 +60,7 @@ async def _inspect(
         return InspectResponse(result=InspectionResult())
     history = await target.history(owner.place)
     judge = Judge(assignment.desired.spec.health_check_exprs, cluster.cel, request.key.namespace)
-    found = await inspect(target, judge, history)
+    found = await inspect(target, judge, history, owner.inventory)
     redactors = [secrets]
     if not secrets.has_learnt("values"):
         # After a restart, the inputs may be unreadable while Events still quote them. Then every

@@ -1,7 +1,7 @@
 """One look at a release's live objects, their Pods and their Events, for `helmspoke why --live`.
 
-Everything is read afresh, with the release's account. An object is shown only if it is in Helm's
-record and says itself that it belongs to the release. No object's spec or data is shown.
+Everything is read afresh, with the release's account. An object is shown only if it is in the
+release's records and says itself that it belongs to the release. No object's spec or data is shown.
 """
 
 import asyncio
@@ -40,11 +40,19 @@ class Sightings:
     notes: set[str] = field(default_factory=set)
 
 
-async def inspect(target: Target, judge: Judge, history: Sequence[Record]) -> Sightings:
-    """Look at the objects of a release with this history. Raises `UserError`."""
+async def inspect(
+    target: Target, judge: Judge, history: Sequence[Record], inventory: Sequence[ObjectRef]
+) -> Sightings:
+    """Look at the objects of a release. Raises `UserError`.
+
+    Once an uninstall has begun, those are whatever remains of the `inventory`.
+    """
     inspector = _Inspector(target, judge)
     if revisions := live_revisions(history):
-        await inspector.read(await expected_objects(revisions), await begun_hooks(revisions[0]))
+        objects = await expected_objects(revisions)
+    else:
+        objects = dict.fromkeys(inventory, Leeway.MAY_BE_GONE)
+    await inspector.read(objects, await begun_hooks(history[0]) if history else ())
     return inspector.found
 
 

@@ -89,7 +89,7 @@ class InspectionResult(OpenModel):
     """What the agent found, with the rights of the release's account. All its text is redacted."""
 
     revision: Count | None = None
-    """The newest Helm revision. Unset: nothing is installed."""
+    """The newest Helm revision. Unset: nothing is installed, or an uninstall has begun."""
     objects: Annotated[tuple[InspectedObject, ...], Field(max_length=MOST_OBJECTS)] = ()
     """Up to 100 objects. Those that are not current come first."""
     pods: Annotated[tuple[InspectedPod, ...], Field(max_length=MOST_PODS)] = ()

@@ -68,6 +68,7 @@ class QuestionController:
         self._lifetime = lifetime_seconds
         self._watched = namespaces or ("",)
         self._namespaces: dict[str, _Namespace] = {}
+        self._warned = False
         self._queue = WorkQueue(kind.name, self._work)
 
     async def run(self) -> None:
@@ -90,10 +91,13 @@ class QuestionController:
         async for page in self._kube.pages(self._kind, namespace, metadata_only=True):
             for body in page["items"]:
                 self._changed(body, False)
+        self._warned = False
         return str(page["metadata"]["resourceVersion"])
 
     def _watch_failed(self, error: KubeError, earlier_failures: int) -> None:
-        if error.status in (403, 404) and not earlier_failures:
+        """Warn once of a refusal. The hub's other watches already log an outage."""
+        if error.status in (403, 404) and not self._warned:
+            self._warned = True
             log.warning(
                 "no %s is answered until the hub's CRDs and RBAC are upgraded: %s",
                 self._kind.name,

@@ -19,7 +19,7 @@ _COLOURS = {"Current": "green", "Failed": "red", "NotFound": "red"}
 
 def lines(release: HubObject, result: InspectionResult, now: datetime) -> Iterator[Line]:
     """The tables, each only if it has a row. Namespaces are shown if there are several."""
-    state = f"revision {result.revision}" if result.revision else "nothing is installed"
+    state = f"revision {result.revision}" if result.revision else "no Helm revision is installed"
     yield ""
     yield [Span(f"Live on {release.cluster}", "bold"), f": {release.ref}, {state}"]
     everywhere = len({each.namespace for each in result.objects} - {""}) > 1
