@@ -64,6 +64,37 @@ def test_an_object_that_another_release_has_taken_is_not_reported(fleet):
     assert "Deployment" not in degraded(web, "ConfigMap web").condition("Healthy")["message"]
 
 
+JOB = """\
+apiVersion: batch/v1
+kind: Job
+metadata: {name: "{{ .Release.Name }}"}
+spec:
+  backoffLimit: 0
+  ttlSecondsAfterFinished: 3600
+  template:
+    metadata:
+      labels: {release: "{{ .Release.Name }}"}
+      annotations: {sandbox.helmspoke.io/outcome: hang}
+    spec: {restartPolicy: Never, containers: [{name: main, image: example}]}
+"""
+
+
+def test_a_job_may_expire_but_its_failure_stays_until_a_reconcile(fleet):
+    spec = {"chart": fleet.chart(chart_files({"job.yaml": JOB}))}
+    spec["install"] = {"disableWaitForJobs": True}
+    done, broken = (healthy(fleet.release(name, **spec)) for name in ("done", "broken"))
+    eventually(lambda: fleet.east.set_outcome("done", "ready"))
+    eventually(lambda: fleet.east.set_outcome("broken", "fail"))
+    degraded(broken, "Job broken (BackoffLimitExceeded")
+
+    for name in ("broken", "done"):
+        fleet.east.delete("Job", name, propagationPolicy="Background")
+
+    assert done.reconcile().condition("Healthy")["status"] == "True"
+    assert broken.condition("Healthy")["status"] == "False"
+    healthy(broken.reconcile())
+
+
 def test_a_flapping_pod_makes_few_writes_on_the_hub(fleet):
     web = healthy(fleet.release("web", values=READY))
     fleet.east.set_outcome("web", "fail")

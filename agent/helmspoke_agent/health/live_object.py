@@ -89,6 +89,11 @@ class LiveObject:
             if self.pods and self.kind != POD:
                 yield Subject.pods_of(self.ref.kind, self.ref.key)
 
+    def forget_expired_job(self) -> None:
+        """A Job that has failed and is gone no longer counts, once it has been read again."""
+        if Leeway.MAY_BE_GONE in self.leeway:
+            self._own = None
+
     def pod_changed(self, name: str | None) -> None:
         """Note that a Pod must be read again, or all of them."""
         names = self._changed_pods

@@ -95,7 +95,7 @@ class ReleaseHealth:
     async def configure(self, target: Target, spec: ReleaseSpec, attempt: object) -> Fault | None:
         """Take the account and the spec. Returns what is wrong with its expressions, if anything.
 
-        With another `attempt`, every object is read again, and restarts are counted from zero.
+        With another `attempt`, every object is read again, and what has passed is forgotten.
         """
         self._grace, self._disabled = base.seconds(spec.health.grace), spec.health.disabled
         self._hides_details = target.cluster.settings.helm_errors == "reason-only"
@@ -113,6 +113,8 @@ class ReleaseHealth:
             self._new_tracker = partial(Tracker, target, judge, self._engine.watches, wake)
         elif attempt != self._attempt and self._tracker:
             self._count_restarts_from_now()
+            for each in self._tracker:
+                each.forget_expired_job()
             self._tracker.read_all()
         self._attempt = attempt
         return None
