@@ -44,3 +44,5 @@ def test_a_canary_that_crashes_during_the_wait_has_its_pod_named(fleet, sets):
 
     (pod,) = fleet.east.list("Pod", "release=web")
     web.child("east").wait("Progressing", pod["metadata"]["name"], "CrashLoopBackOff")
+    why = fleet.helmspoke("why", "set/web", "-n", fleet.namespace, check=False)
+    assert pod["metadata"]["name"] in why.stdout, why.stdout
