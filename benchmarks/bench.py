@@ -44,6 +44,11 @@ class Bench:
     ready: dict[Key, int] = field(default_factory=dict)
     """The generation for which each release is Ready."""
     release_writes: int = 0
+    _conditions: dict[Key, list[Json]] = field(default_factory=dict)
+
+    def condition(self, key: Key, type_: str) -> Json:
+        """A condition of a release as it was last seen on the hub, or an empty one."""
+        return next((c for c in self._conditions.get(key, ()) if c["type"] == type_), {})
 
     async def namespace(self, name: str, interval: str = "1m") -> str:
         """Create a namespace on every cluster, and a source for the charts on the hub."""
@@ -87,14 +92,17 @@ class Bench:
     def log(self, service: str) -> list[str]:
         return self.sandbox.processes.log(service).read_text().splitlines()
 
+    async def metrics(self, cluster: str) -> str:
+        """The metrics of a cluster's API server."""
+        layout = self.sandbox.layout
+        argv = [str(layout.bin / "kubectl"), f"--kubeconfig={layout.kubeconfig(cluster)}"]
+        return (await run([*argv, "get", "--raw=/metrics"], timeout=60)).stdout.decode()
+
     async def requests(self, *clusters: str) -> Counter[str]:
         """How many requests the API servers have had from anyone, by `VERB resource on cluster`."""
-        layout = self.sandbox.layout
         counts: Counter[str] = Counter()
         for cluster in clusters:
-            argv = [str(layout.bin / "kubectl"), f"--kubeconfig={layout.kubeconfig(cluster)}"]
-            metrics = await run([*argv, "get", "--raw=/metrics"], timeout=60)
-            for *path, verb, count in _REQUESTS.findall(metrics.stdout.decode()):
+            for *path, verb, count in _REQUESTS.findall(await self.metrics(cluster)):
                 counts[f"{verb} {'/'.join(filter(None, path))} on {cluster}"] += int(float(count))
         if not counts:
             raise RuntimeError("the API server's metrics list no request: has their form changed?")
@@ -128,6 +136,7 @@ class Bench:
             self.release_writes += 1
             if deleted:
                 self.ready.pop(Key.of(body), None)
+                self._conditions.pop(Key.of(body), None)
             else:
                 self._note(body)
 
@@ -135,6 +144,7 @@ class Bench:
 
     def _note(self, body: Json) -> None:
         self.ready[Key.of(body)] = ready_generation(body)
+        self._conditions[Key.of(body)] = body.get("status", {}).get("conditions", [])
 
 
 @contextlib.asynccontextmanager
@@ -175,10 +185,10 @@ def ready_generation(body: Json) -> int:
     return next((int(c["observedGeneration"]) for c in ready), 0)
 
 
-async def until(condition: Callable[[], object]) -> None:
+async def until(condition: Callable[[], object], pause: float = 0.05) -> None:
     async with asyncio.timeout(_TIMEOUT_SECONDS):
         while not condition():
-            await asyncio.sleep(0.05)
+            await asyncio.sleep(pause)
 
 
 def cpu_seconds(process: psutil.Process) -> float:

@@ -8,12 +8,15 @@ kind: Deployment
 metadata:
   name: {{ .Release.Name }}
 spec:
-  replicas: 0
+  replicas: {{ if .Values.outcome }}1{{ else }}0{{ end }}
   selector:
     matchLabels: {app: {{ .Release.Name }}}
   template:
     metadata:
       labels: {app: {{ .Release.Name }}}
+      {{- with .Values.outcome }}
+      annotations: {sandbox.helmspoke.io/outcome: {{ . }}}
+      {{- end }}
     spec:
       serviceAccountName: {{ .Release.Name }}
       containers:

@@ -22,6 +22,7 @@ from helmspoke_agent.lifecycle.context import ActionContext, Superseded
 from helmspoke_agent.lifecycle.observe import Observation, observation_from
 from helmspoke_agent.lifecycle.run_helm import (
     HelmError,
+    delay_reporter,
     fault_for,
     record_what_was_not_ready,
     run_action,
@@ -182,6 +183,7 @@ class _HelmRun:
         context = self._context
         with postrender.renderer(context.spec, context.target.cluster.helm.home) as renderer:
             command = self._command(*renderer.flags, "--dry-run=server", "--output=json")
+            command = replace(command, on_delay=delay_reporter(context, "Rendering the chart"))
             output = await run_for_output(context.target, command, context.cancellation)
         context.cancellation.raise_if_superseded()
         if isinstance(output, HelmError):
