@@ -48,7 +48,7 @@ def explanation(
         yield from _field("Since", f"{since}, {formatting.age(since, now)} ago")
     if cause.attempts and cause.ready.reason == Reason.PROGRESSING:
         yield from _field("Now", *cause.ready.message.splitlines())
-    if cause is not subject:
+    if cause is not subject and cause.degraded:
         yield from _health(cause, shown)
     yield from _field("Next retry", _next_retry(cause, now))
     yield from _field("Remedy", remedy(cause) or "")
