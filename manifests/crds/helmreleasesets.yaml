@@ -1355,10 +1355,12 @@ spec:
                   the rollout.
               healthy:
                 type: integer
-                description: Clusters whose release has `Healthy=True`.
+                description: 'Clusters whose release has `Healthy=True`. Unset: the hub is too old to
+                  count them.'
               degraded:
                 type: integer
-                description: Clusters whose release has `Healthy=False`.
+                description: Clusters whose release has `Healthy=False`. It is set whenever `healthy`
+                  is.
               offline:
                 type: integer
                 description: Clusters that are not connected. They catch up later.
@@ -1458,10 +1460,12 @@ spec:
                         fails the rollout.
                     healthy:
                       type: integer
-                      description: Clusters whose release has `Healthy=True`.
+                      description: 'Clusters whose release has `Healthy=True`. Unset: the hub is too old
+                        to count them.'
                     degraded:
                       type: integer
-                      description: Clusters whose release has `Healthy=False`.
+                      description: Clusters whose release has `Healthy=False`. It is set whenever `healthy`
+                        is.
                     offline:
                       type: integer
                       description: Clusters that are not connected. They catch up later.

@@ -150,10 +150,10 @@ class Counts(OpenModel):
     """Clusters whose release is Ready, on any set revision."""
     failed: int = 0
     """Clusters whose release has failed or can't be created, or whose health fails the rollout."""
-    healthy: int = 0
-    """Clusters whose release has `Healthy=True`."""
-    degraded: int = 0
-    """Clusters whose release has `Healthy=False`."""
+    healthy: int | None = None
+    """Clusters whose release has `Healthy=True`. Unset: the hub is too old to count them."""
+    degraded: int | None = None
+    """Clusters whose release has `Healthy=False`. It is set whenever `healthy` is."""
     offline: int = 0
     """Clusters that are not connected. They catch up later."""
     suspended: int = 0
