@@ -5,6 +5,8 @@ import json
 import subprocess
 from datetime import UTC, datetime
 
+import psutil
+
 from helmspoke_core.api.base import timestamp
 from tests.harness import ECHO, chart_files, eventually, hook
 
@@ -59,6 +61,16 @@ def helm_history(release, env):
 
 def is_stuck(release, on="Deployment"):
     return release.wait("Progressing", f"waiting for {on}")
+
+
+def releases_with_helm(fleet):
+    """The names of this test's releases for which east's agent has a Helm process."""
+    found = set()
+    for child in psutil.Process(fleet.sandbox.processes.pid("agent-east")).children():
+        with contextlib.suppress(psutil.Error):
+            if f"--namespace={fleet.namespace}" in (argv := child.cmdline()):
+                found.add(argv[2])
+    return found
 
 
 def let_pods_succeed(release):

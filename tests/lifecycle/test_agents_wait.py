@@ -3,7 +3,9 @@
 import base64
 import gzip
 import json
+import os
 import re
+import signal
 from pathlib import Path
 
 import pytest
@@ -20,9 +22,9 @@ from tests.lifecycle.support import (
     helm_running,
     is_stuck,
     let_pods_succeed,
+    releases_with_helm,
     write_chart,
 )
-from tests.trust.support import helm_processes
 
 HANG = {"workload": "hang"}
 NO_RETRY = {"remediation": {"retries": 0}}
@@ -76,7 +78,7 @@ def test_the_history_is_that_of_helms_own_wait_at_every_step(fleet, tmp_path):
     ) as helm:
         both_have("pending-install")
         is_stuck(ours)
-        assert helm_processes(fleet) == []
+        assert not releases_with_helm(fleet)
         let_both_succeed(helm)
     both_have("deployed")
 
@@ -97,7 +99,7 @@ def test_the_history_is_that_of_helms_own_wait_at_every_step(fleet, tmp_path):
     with helm_running(fleet.east, "rollback", "by-helm", "3", *waiting) as helm:
         both_have("superseded", "failed", "deployed", "failed", "pending-rollback")
         ours.wait("Progressing", "Running Helm rollback", "waiting for Deployment by-agent")
-        assert helm_processes(fleet) == []
+        assert not releases_with_helm(fleet)
         let_both_succeed(helm)
     both_have("superseded", "failed", "superseded", "failed", "deployed")
     ours.wait("RollbackSucceeded")
@@ -135,6 +137,10 @@ def test_a_wait_outlives_an_agent_that_is_killed_at_any_step(fleet, database, tm
         for release in (new, *good, *bad):
             release.until((tmp_path / release.name).exists)
         is_stuck(overdue)
+        os.kill(fleet.sandbox.processes.pid("agent-east"), signal.SIGUSR1)
+        listed = tmp_path / "in-memory"
+        in_memory = eventually(lambda: listed.exists() and listed.read_text().split())
+        assert new.name in in_memory and overdue.name not in in_memory
 
         fleet.sandbox.stop("agent-east", kill=True)
         assert [helm_history(release, env) for release in good] == [
@@ -184,7 +190,8 @@ def test_a_resumed_wait_obeys_what_changed_while_the_agent_was_down(fleet):
 
     assert fixed.ready().statuses() == ["failed", "deployed"]
     assert "failures" not in fixed.status
-    assert let_pods_succeed(is_stuck(suspended)).ready().statuses() == ["deployed"]
+    assert suspended.statuses() == ["pending-install"]
+    assert let_pods_succeed(suspended).ready().statuses() == ["deployed"]
     assert deleted.gone().revisions() == []
     assert let_pods_succeed(back).wait("RollbackSucceeded").statuses()[1:] == ["failed", "deployed"]
     # If the agent has resumed the wait before it hears of the deletion, the wait goes on.

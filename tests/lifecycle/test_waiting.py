@@ -12,6 +12,7 @@ from tests.lifecycle.support import (
     REMEDIATE_AT_ONCE,
     is_stuck,
     let_pods_succeed,
+    releases_with_helm,
     with_hooks,
 )
 
@@ -66,11 +67,12 @@ def test_a_suspension_lets_the_running_action_finish_and_blocks_the_next(fleet):
 def test_ten_stuck_releases_do_not_block_an_eleventh(fleet):
     stuck = [fleet.release(f"stuck-{number}", values=HANG) for number in range(10)]
     for release in stuck:
-        release.until(lambda r=release: r.statuses() == ["pending-install"])
+        is_stuck(release)
 
     fleet.release("eleventh").ready()
 
     assert all(release.statuses() == ["pending-install"] for release in stuck)
+    assert not releases_with_helm(fleet)
 
 
 def test_processes_are_bounded_and_get_a_grace_period_after_sigterm(fleet):

@@ -11,12 +11,12 @@ from tests.lifecycle.support import (
     crd,
     is_stuck,
     let_pods_succeed,
+    releases_with_helm,
     set_finalizers,
     uid,
     with_hooks,
     write_chart,
 )
-from tests.trust.support import helm_processes
 
 HANG = {"workload": "hang"}
 ANNOTATION = "helm.sh/hook: post-install"
@@ -32,11 +32,6 @@ spec:
       restartPolicy: Never
       containers: [{name: main, image: example}]
 """
-
-
-def releases_with_helm(fleet):
-    commands = (process.cmdline() for process in helm_processes(fleet))
-    return {argv[2] for argv in commands if f"--namespace={fleet.namespace}" in argv}
 
 
 @pytest.mark.parametrize(
