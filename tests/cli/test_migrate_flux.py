@@ -233,6 +233,12 @@ def test_expressions_are_carried_over_as_written():
         ("data", {}, "dep.spec.chart.spec.version == '1'", Severity.DIFFERS),
         ("data", {"v": 1}, "dep.spec.values.v == 1", Severity.SUSPENDED),
         ("data", {}, "dep.metadata.annotations.v == '1'", Severity.SUSPENDED),
+        ("data", {}, "dep.status.conditions.all(c, c.status == 'True')", Severity.DIFFERS),
+        ("data", {}, "dep.status.lastAttemptedConfigDigest != ''", Severity.SUSPENDED),
+        ("apps", {}, "dep.status.lastAttemptedConfigDigest != ''", Severity.DIFFERS),
+        ("apps", {}, "dep.status.observedGeneration == dep.metadata.generation", Severity.DIFFERS),
+        ("apps", {}, "dep.status.lastAppliedRevision == '1.0.0'", Severity.SUSPENDED),
+        ("apps", {}, "self.status.observedGeneration > 0", Severity.SUSPENDED),
         ("apps", {"v": 1, "gone": None}, "dep.spec.?values.v.hasValue()", Severity.SUSPENDED),
     ],
 )
@@ -243,6 +249,8 @@ def test_an_expression_that_would_miss_its_field_suspends(namespace, values, exp
     assert notes(plan) == {"spec.dependsOn[0].readyExpr": severity}
     shared = {"helmspoke.io/share-with": "apps"} if namespace == "data" else None
     assert written(plan, "db")["metadata"].get("annotations") == shared
+    if shared and severity is Severity.DIFFERS:
+        assert "data/db is shared with the namespace apps" in plan.notes[-1].text
 
 
 def test_a_helmchart_and_beta_fields_become_their_equivalents():

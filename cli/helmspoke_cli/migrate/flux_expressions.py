@@ -7,7 +7,14 @@ from helmspoke_cli.migrate.flux_release import ConvertedRelease
 from helmspoke_cli.migrate.plan import Severity
 from helmspoke_core.api.kinds import Key
 from helmspoke_core.api.names import SHARE_WITH
-from helmspoke_core.api.release import SHARED_SPEC_FIELDS
+from helmspoke_core.api.ready_expr import (
+    GATES_STATUS_FIELDS,
+    SHARED_SPEC_FIELDS,
+    SHARED_STATUS_FIELDS,
+)
+from helmspoke_core.api.status import ReleaseStatus
+
+_STATUS_FIELDS = {field.alias or name for name, field in ReleaseStatus.model_fields.items()}
 
 
 def carry_expressions(release: ConvertedRelease, releases: Mapping[Key, ConvertedRelease]) -> None:
@@ -27,6 +34,7 @@ def carry_expressions(release: ConvertedRelease, releases: Mapping[Key, Converte
         if key.namespace != release.key.namespace:
             if dependency:
                 _share(dependency, release.key.namespace)
+                text += f". For that, {key} is shared with the namespace {release.key.namespace}"
             else:
                 text += f", and list {release.key.namespace} in the {SHARE_WITH} of {key}"
         if obstacle := _obstacle(expression, release, key, dependency):
@@ -39,11 +47,18 @@ def _obstacle(
     expression: str, release: ConvertedRelease, key: Key, dependency: ConvertedRelease | None
 ) -> str | None:
     """Why the expression would miss a field that it has under Flux, and so wait for ever."""
+    for name, withheld in (("dep", ()), ("self", GATES_STATUS_FIELDS)):
+        if missing := _fields(expression, name, "status") - _STATUS_FIELDS.difference(withheld):
+            return f"it reads {name}.status.{min(missing)}, which it would not have here"
     if key.namespace != release.key.namespace:
-        hidden = sorted(_fields(expression, "dep", "spec").difference(SHARED_SPEC_FIELDS))
-        if hidden or "annotations" in _fields(expression, "dep", "metadata"):
-            field = f"spec.{hidden[0]}" if hidden else "metadata.annotations"
-            return f"it reads dep.{field}, which is hidden from other namespaces"
+        hidden = {
+            "spec": _fields(expression, "dep", "spec").difference(SHARED_SPEC_FIELDS),
+            "status": _fields(expression, "dep", "status").difference(SHARED_STATUS_FIELDS),
+            "metadata": _fields(expression, "dep", "metadata") & {"annotations"},
+        }
+        for part, names in hidden.items():
+            if names:
+                return f"it reads dep.{part}.{min(names)}, which is hidden from other namespaces"
     for name, read in (("self", release), ("dep", dependency)):
         if read and "valuesYAML" in read.spec and "values" in _fields(expression, name, "spec"):
             return f"it reads {name}.spec.values, which has a null and so becomes valuesYAML"

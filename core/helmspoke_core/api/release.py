@@ -220,13 +220,6 @@ class Produced(Model):
         return self.as_ or self.name
 
 
-SHARED_SPEC_FIELDS = (
-    *("cluster", "chart", "chartRef", "releaseName", "targetNamespace"),
-    *("suspend", "paused"),
-)
-"""What a `readyExpr` sees of the spec of another namespace's release or set. None holds values."""
-
-
 class Dependency(_Reference):
     """A release, or a whole set, that must be Ready first."""
 

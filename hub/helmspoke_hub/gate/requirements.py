@@ -11,8 +11,9 @@ from helmspoke_core.api.status import counts_as_ready, current_condition
 from helmspoke_core.faults import Fault, Reason
 from helmspoke_hub import access
 from helmspoke_hub.assignment.gate_fields import invalid_expression
-from helmspoke_hub.gate import dependencies, health, variables
+from helmspoke_hub.gate import dependencies, variables
 from helmspoke_hub.gate.dependencies import Blocker, why_command
+from helmspoke_hub.gate.healthy_dependency import why_not_all_healthy, why_not_healthy
 from helmspoke_hub.gate.release_state import release_state_of
 from helmspoke_hub.state.agents import Presence
 from helmspoke_hub.state.expressions import ExpressionKey, Outcome, Question
@@ -105,8 +106,8 @@ def _health_gap(view: HubView, ref: Ref) -> str | None:
     dependency = view.get(*ref)
     assert dependency
     if ref.kind == "HelmRelease":
-        return health.why_not_healthy(view, dependency)
-    return health.why_not_all_healthy(view, dependency)
+        return why_not_healthy(view, dependency)
+    return why_not_all_healthy(view, dependency)
 
 
 def _check_readable(

@@ -6,21 +6,17 @@ from typing import Any
 from helmspoke_core.api import status as api
 from helmspoke_core.api.base import Json
 from helmspoke_core.api.kinds import Ref
-from helmspoke_core.api.release import SHARED_SPEC_FIELDS
-from helmspoke_core.api.release_set import Counts
+from helmspoke_core.api.ready_expr import (
+    GATES_STATUS_FIELDS,
+    SHARED_SPEC_FIELDS,
+    SHARED_STATUS_FIELDS,
+)
 from helmspoke_hub.gate.release_state import release_state_of, was_ready
 from helmspoke_hub.state.expressions import ExpressionKey, Question
 from helmspoke_hub.state.objects import Release, ReleaseSet
 from helmspoke_hub.state.view import HubView
 
-# Sharing an object doesn't share its values. These fields neither hold nor quote one.
-_SHARED_STATUS = (
-    *("observedGeneration", "history", "lastAttemptedRevision", "revision", "lastGoodRevision"),
-    *Counts.model_fields,
-)
-
 # The gate's decision writes these. Reading them, an expression could flip itself for ever.
-_GATES_FIELDS = ("observedGeneration", "waitingFor", "readyDigest")
 _GATES_CONDITIONS = (api.READY, api.RECONCILING, api.STALLED)
 
 _REPORTED_CONDITIONS = (api.RELEASED, api.TEST_SUCCESS, api.REMEDIATED, api.HEALTHY, api.DRIFTED)
@@ -83,7 +79,7 @@ def _body(resource: Release | ReleaseSet, status: Mapping[str, Any]) -> Json:
 
 def _without_the_gates_part(status: Mapping[str, Any]) -> Json:
     conditions = [c for c in status.get("conditions", ()) if c["type"] not in _GATES_CONDITIONS]
-    return _without(status, _GATES_FIELDS) | {"conditions": conditions}
+    return _without(status, GATES_STATUS_FIELDS) | {"conditions": conditions}
 
 
 def _shared_part(body: Json) -> Json:
@@ -92,7 +88,7 @@ def _shared_part(body: Json) -> Json:
     return body | {
         "metadata": _without(body["metadata"], ("annotations",)),
         "spec": _only(body["spec"], SHARED_SPEC_FIELDS),
-        "status": _only(status, _SHARED_STATUS) | {"conditions": conditions},
+        "status": _only(status, SHARED_STATUS_FIELDS) | {"conditions": conditions},
     }
 
 

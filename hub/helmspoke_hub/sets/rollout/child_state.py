@@ -11,7 +11,7 @@ from helmspoke_core.reasons import reason_info
 from helmspoke_core.report import Report
 from helmspoke_hub.gate import dependencies
 from helmspoke_hub.gate.dependencies import Blocker
-from helmspoke_hub.gate.health import why_not_healthy
+from helmspoke_hub.gate.healthy_dependency import why_not_healthy
 from helmspoke_hub.gate.release_state import ReleaseState, release_state_of, was_ready
 from helmspoke_hub.gate.requirements import requirements_of
 from helmspoke_hub.sets.rollout.health_report import UNJUDGED, HealthReport, health_report_of
