@@ -1544,7 +1544,8 @@ spec:
                   don''t stop it.'
               relabelled:
                 type: boolean
-                description: The rollout in progress is that of a label change, on the last good set revision.
+                description: A label change has altered the last good set revision's releases, and is
+                  not proven yet.
               silent:
                 type: array
                 items:

@@ -10,8 +10,9 @@ from helmspoke_core.faults import Reason
 from helmspoke_core.report import Workloads
 from helmspoke_hub.releases.plan import plan_release
 from helmspoke_hub.sets.memory import memory_from
+from helmspoke_hub.sets.next_revision.defer import STUCK_SECONDS
 from tests.harness.hub_state import CRASHING, NOW, WELL
-from tests.sets.test_pure_planning import CANARY, Rollout
+from tests.sets.test_pure_planning import CANARY, FAILED, Rollout
 
 SOAK = 600
 CURRENT, CHANGING = Workloads(current=True), Workloads(current=False)
@@ -22,13 +23,15 @@ DENIED = Condition.of(HEALTHY, None, Reason.ACCESS_DENIED, "The account may not 
 class Soaked(Rollout):
     """A finished rollout on the canary east and on west. From now on, the canary soaks."""
 
-    def __init__(self):
+    def __init__(self, *, installed=True):
         super().__init__()
         self.now = NOW
-        self.finish()
+        if installed:
+            self.finish()
         self.spec["rollout"] = {"waves": [CANARY | {"soak": f"{SOAK}s"}]}
-        self.judge("east")
-        self.judge("west")
+        self.step()
+        for cluster in ("east", "west") if installed else ():
+            self.judge(cluster)
 
     def plan(self, now=None):
         return super().plan(now or self.now)
@@ -189,7 +192,8 @@ def test_one_bad_revision_does_not_excuse_the_next_and_health_does_not_stop_a_re
     assert soaking.judge("east", CRASHING, CHANGING) == DONE
 
 
-def test_a_relabel_obeys_health_although_its_revision_is_the_last_good_one(web):
+@pytest.fixture
+def relabelled(web):
     web.spec["overrides"] = [{"clusterSelector": {"matchLabels": {"a": "b"}}, "values": {"v": 1}}]
     web.edit()
     web.judge("east")
@@ -199,8 +203,11 @@ def test_a_relabel_obeys_health_although_its_revision_is_the_last_good_one(web):
     east = web.hub.view.cluster("east")
     web.hub.put(east.kind, "east", east.spec.as_set(), labels={"name": "east", "a": "b"})
     web.step()
+    return web
 
-    assert web.judge("east", CRASHING, CHANGING) == STOPPED
+
+def test_a_relabel_obeys_health_although_its_revision_is_the_last_good_one(relabelled):
+    assert relabelled.judge("east", CRASHING, CHANGING) == STOPPED
 
 
 @pytest.mark.parametrize("old_agent", [True, False], ids=["an old agent", "health.disabled"])
@@ -221,3 +228,50 @@ def test_a_bad_expression_is_a_failure_of_its_wave(web):
     web.report("east", ready=Condition.of(READY, False, Reason.INVALID_CEL_EXPRESSION, "syntax"))
 
     assert web.step() == STOPPED and "east: InvalidCELExpression" in web.ready.message
+
+
+def test_a_canary_that_a_relabel_broke_has_no_excuse_for_the_next_revision_or_a_revert(relabelled):
+    assert relabelled.judge("east", CRASHING, CHANGING) == STOPPED
+
+    relabelled.edit(values={"w": 1})
+    assert relabelled.judge("east", CRASHING, CHANGING) == STOPPED
+
+    del relabelled.spec["template"]["spec"]["values"]
+    relabelled.edit()
+    assert relabelled.judge("east", CRASHING, CHANGING) == STOPPED
+    assert relabelled.judge("east") == DONE and "relabelled" not in relabelled.status
+
+
+def test_a_first_revision_that_health_has_stopped_does_not_become_the_last_good_one():
+    web = Soaked(installed=False)
+    web.judge("east")
+    assert web.judge("east") == SOAKING  # The first report has pinned the source.
+    assert web.step(SOAK) == PROMOTED
+    web.judge("east", CRASHING, CHANGING)
+    assert web.judge("west", CRASHING, CHANGING) == ("RolloutFailed", "rest")
+
+    web.edit(values={"v": 2})
+
+    assert web.judge("east", CRASHING, CHANGING) == STOPPED
+    assert "lastGoodRevision" not in web.status
+
+
+def test_a_commit_does_not_wait_for_ever_for_a_soak_that_is_overdue(soaking):
+    stuck = soaking.status["revision"]
+    soaking.judge("east", WELL, CHANGING)
+    soaking.report("east", WELL, workloads=CHANGING, newest="2")
+
+    soaking.step(SOAK + STUCK_SECONDS - 2)
+    assert soaking.ready.reason == "Soaking" and soaking.status["revision"] == stuck
+
+    soaking.step(3)
+    soaking.hub.report(soaking.db, polled=soaking.hub.view.polls.last_request(soaking.db.key))
+    soaking.step()
+    assert soaking.status["revision"] != stuck
+
+
+def test_a_failure_that_lasts_for_lack_of_a_verdict_says_why(soaking):
+    soaking.judge("east", ready=FAILED)
+
+    assert soaking.judge("east", DENIED, CHANGING) == STOPPED
+    assert f"east: AccessDenied: {DENIED.message}" in soaking.ready.message

@@ -268,3 +268,15 @@ def test_a_fix_goes_to_the_degraded_first():
         RolloutPolicy(max_unavailable=1), members, UPGRADE.restarted_for("fix"), 0, halted=False
     )
     assert made.moves == {"a2": "fix"}
+
+
+def test_a_relabel_that_adds_an_input_is_not_stopped_by_a_cluster_that_was_already_degraded():
+    finished_with_new_id = RolloutProgress("new", "old", waves_done=2)
+    members = [
+        MemberState("east", 0, "new", Health.READY, stale=True, workloads=WorkloadState.CURRENT),
+        MemberState("west", 1, "new", Health.READY, workloads=WorkloadState.DEGRADED),
+    ]
+
+    made = plan_rollout(RolloutPolicy((60, 0)), members, finished_with_new_id, 0, halted=False)
+
+    assert (made.moves, made.progress.degraded_before) == ({"east": "new"}, {"west"})

@@ -35,7 +35,7 @@ class History:
         self.old_agents = set()
         self.ailing = {}  # For some clusters, the state that their workloads tend to for now.
         self.crashing = {}  # The same for some revisions, on every cluster. They do become Ready.
-        self.excused = set()
+        self.excused, self.relabelled = set(), False
         for wave in [*range(len(self.policy.soaks))] * rng.randint(1, 4):
             self.join(wave)
         self.progress, self.paused, self.now = RolloutProgress(), False, 0
@@ -55,7 +55,7 @@ class History:
         self.proven = 0  # The waves that have been Ready on it for as long as they must.
         self.ready_since = None
         self.disgraced, self.forgiven = set(), set()
-        self.untried = revision != self.last_good
+        self.untried = revision != self.last_good or self.relabelled
 
     def change(self, name, **changes):
         changes |= {"workloads": UNJUDGED} if name in self.old_agents else {}
@@ -162,7 +162,7 @@ class History:
             self.proven, self.ready_since = first, None
             self.seen["reopened"] += 1
         if not self.untried:
-            self.untried = True
+            self.untried = self.relabelled = True
             self.excuse(self.everyone)
 
     @property
@@ -175,7 +175,8 @@ class History:
 
     def note_excuses(self):
         if not self.done:
-            self.excuse(m for m in self.everyone if not self.runs_it(m))
+            behind = (m for m in self.everyone if not self.runs_it(m))
+            self.excuse(m for m in behind if m.stale or not self.relabelled)
             self.excused -= {m.cluster for m in self.everyone if m.workloads in (CURRENT, UNJUDGED)}
 
     def witnesses(self, members):
@@ -245,7 +246,7 @@ class History:
             self.seen["reverted though degraded"] += bool(degraded) and not self.untried
             self.proven, self.ready_since = self.proven + 1, None
         self.last_good, self.disgraced, self.forgiven = self.progress.revision, set(), set()
-        self.excused, self.untried = set(), False
+        self.excused, self.untried, self.relabelled = set(), False, False
 
     def check_soaked(self, present):
         """Only a cluster that can't tell lets a revision that crashes everywhere through a soak."""

@@ -227,7 +227,7 @@ class SetStatus(Counts):
     degraded_before: tuple[str, ...] | None = None
     """Clusters that have been degraded since before this rollout: up to 50. They don't stop it."""
     relabelled: bool | None = None
-    """The rollout in progress is that of a label change, on the last good set revision."""
+    """A label change has altered the last good set revision's releases, and is not proven yet."""
     silent: tuple[str, ...] | None = None
     """The clusters that went offline while they were deploying the set revision: the first 20."""
     orphaned: int = 0

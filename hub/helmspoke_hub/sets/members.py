@@ -61,6 +61,8 @@ class AssessedMember:
             return self
         if report.workloads.is_unwell and self.state.has(progress.revision):
             found = failure(name, Reason.DEGRADED, report.trouble, self.child.revision)
+        elif (obstacle := report.obstacle) and self.state.has(progress.revision):
+            found = failure(name, obstacle.reason, obstacle.message)
         else:
             found = failure(name, Reason.ROLLOUT_FAILED, EARLIER_FAILURE)
         return replace(self, failure=found)

@@ -16,7 +16,7 @@ from helmspoke_hub.sets.members import AssessedMember, MemberAssessor
 from helmspoke_hub.sets.memory import NO_MEMORY, RetryKey, SetMemory, longest_busy
 from helmspoke_hub.sets.next_revision.decide import NewestRevision, newest_revision
 from helmspoke_hub.sets.next_revision.defer import may_finish
-from helmspoke_hub.sets.progress import proven_revision, stored_progress
+from helmspoke_hub.sets.progress import proven_revision, soak_overdue, stored_progress
 from helmspoke_hub.sets.restore_hold import SetRestoreHold
 from helmspoke_hub.sets.rollout.child_state import child_state_of
 from helmspoke_hub.sets.rollout.model import RolloutDecision, RolloutPhase, RolloutPolicy
@@ -83,7 +83,8 @@ def plan_set(view: HubView, parent: ReleaseSet, memory: SetMemory, now: float) -
     ids = dict.fromkeys([old.revision, old.last_good_revision, *child_revisions])
     known = {name: found for name in ids if (found := secret.load(view, namespace, name))}
     current, last_good = known.get(old.revision), known.get(old.last_good_revision)
-    defer = partial(may_finish, parent.meta, old, children.values(), longest_busy(memory, now))
+    busy = max(longest_busy(memory, now), soak_overdue(parent.spec, old, now))
+    defer = partial(may_finish, parent.meta, old, children.values(), busy)
     newest = newest_revision(
         view,
         parent,

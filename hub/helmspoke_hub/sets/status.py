@@ -16,7 +16,6 @@ from helmspoke_core.api.release_set import (
 )
 from helmspoke_core.api.status import INPUTS_STALE, READY, Condition, stored_condition
 from helmspoke_core.faults import Reason
-from helmspoke_core.reasons import reason_info
 from helmspoke_hub.sets.members import EARLIER_FAILURE, AssessedMember
 from helmspoke_hub.sets.memory import failure
 from helmspoke_hub.sets.next_revision.decide import NewestRevision, paused_fault
@@ -198,8 +197,7 @@ def _unjudgeable(inputs: StatusInputs) -> Condition | None:
     """The Ready condition, if a soak waits for a verdict that won't come by itself."""
     awaited = set(inputs.rollout.not_current)
     for each in inputs.assessed:
-        healthy = each.child.health_report.healthy if each.member.name in awaited else None
-        if healthy and healthy.status == "Unknown" and not reason_info(healthy.reason).waiting:
+        if each.member.name in awaited and (healthy := each.child.health_report.obstacle):
             cause = _describe(failure(each.member.name, healthy.reason, healthy.message))
             return _false(
                 Reason.WAVE_BLOCKED,

@@ -27,7 +27,8 @@ def may_finish(
 ) -> bool:
     """Whether the rollout is healthy, some wave has been Ready, and nobody has asked for a change.
 
-    `longest_busy` is the longest time that any cluster has been changing, in seconds.
+    `longest_busy` is the longest time that any cluster has been changing, or has kept a soak from
+    ending, in seconds.
     With `unproven`, no wave need have been Ready. That is for the outputs of a set, which the
     rollout itself may be changing.
     """

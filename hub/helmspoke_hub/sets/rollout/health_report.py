@@ -5,6 +5,7 @@ from typing import NamedTuple
 from helmspoke_core.api.status import Condition
 from helmspoke_core.capabilities import Capability
 from helmspoke_core.faults import Reason
+from helmspoke_core.reasons import reason_info
 from helmspoke_hub.gate.release_health import health_of
 from helmspoke_hub.gate.release_state import ReleaseState, was_ready
 from helmspoke_hub.sets.rollout.model import WorkloadState
@@ -21,6 +22,13 @@ class HealthReport(NamedTuple):
     """The state of what the child should run now."""
     trouble: str = ""
     """What is wrong, if the workloads are unwell. It names the Pods."""
+
+    @property
+    def obstacle(self) -> Condition | None:
+        """The condition, if it says why there is no verdict and that none will come by itself."""
+        if self.healthy is None or self.healthy.status != "Unknown":
+            return None
+        return None if reason_info(self.healthy.reason).waiting else self.healthy
 
 
 UNJUDGED = HealthReport(None, WorkloadState.UNJUDGED)

@@ -105,11 +105,16 @@ class RolloutProgress:
     degraded_before: frozenset[str] = frozenset()
     """The clusters that were unwell on the last good revision, and have not been well since."""
     relabelled: bool = False
-    """The revision is the last good one, but a relabel has changed what it renders."""
+    """A relabel has changed what the last good revision renders, and has not passed its waves."""
 
     def restarted_for(self, revision: str | None) -> "RolloutProgress":
         """The progress of a new rollout, which replaces this one and starts at the first wave."""
-        return RolloutProgress(revision, self.last_good, degraded_before=self.degraded_before)
+        return RolloutProgress(
+            revision,
+            self.last_good,
+            degraded_before=self.degraded_before,
+            relabelled=self.relabelled,
+        )
 
     def has_reached(self, member: MemberState) -> bool:
         """After a revert, a later wave may be failing on the good revision for its own reasons."""

@@ -31,9 +31,11 @@ def plan_rollout(
     While `halted`, no child changes, but a member that has no child gets the last good revision.
     `orphans` are no longer selected, and still have a child. Only their failures count.
     """
+    was_finished = progress.waves_done == len(policy.soaks)
     everyone, progress = [*members, *orphans], _reopened(policy, members, progress)
     if progress.waves_done < len(policy.soaks):
-        progress = _with_failures(workloads.with_degraded_before(everyone, progress), everyone)
+        progress = workloads.with_degraded_before(everyone, progress, was_finished=was_finished)
+        progress = _with_failures(progress, everyone)
     waves: list[list[MemberState]] = [[] for _ in policy.soaks]
     for member in members:
         waited_for = progress.waits_for_silent(member)

@@ -15,25 +15,32 @@ from helmspoke_hub.sets.rollout.model import (
 
 
 def with_degraded_before(
-    members: Sequence[MemberState], progress: RolloutProgress
+    members: Sequence[MemberState], progress: RolloutProgress, *, was_finished: bool
 ) -> RolloutProgress:
     """Excuse the members that are unwell before they take the change, until they are well.
 
     Only trouble on the last good revision is an excuse. Otherwise a canary that one bad revision
-    has broken would let the next bad one through.
+    has broken would let the next bad one through. An unproven relabel is such a change too.
+    `was_finished` says that a relabel has just reopened the rollout. If that needs another input,
+    the revision has a new ID, although every member still runs what was proven.
     """
-    relabel_begins = not _is_unproven(progress) and any(
-        member.stale and not (member.unwritable or member.inactive or member.waiting)
-        for member in members
+    relabel_begins = was_finished or (
+        not _is_unproven(progress)
+        and any(m.stale and not (m.unwritable or m.inactive or m.waiting) for m in members)
     )
+
+    def runs_what_is_proven(member: MemberState) -> bool:
+        if relabel_begins:
+            return member.revision in (progress.last_good, progress.revision)
+        untouched = member.stale or not (progress.relabelled or member.has(progress.revision))
+        return member.revision == progress.last_good and untouched
 
     def is_excused(member: MemberState) -> bool:
         if member.cluster in progress.degraded_before:
             return not member.workloads.is_well
         return (
             member.workloads.is_unwell
-            and member.revision == progress.last_good
-            and (relabel_begins or not member.has(progress.revision))
+            and runs_what_is_proven(member)
             and member.cluster not in progress.failed
         )
 
