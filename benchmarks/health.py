@@ -86,7 +86,11 @@ async def _crash(bench: Bench, key: Key) -> float:
 
 
 async def _with_others(bench: Bench, count: int) -> Json:
-    """The agent's memory before and after it has seen Deployments and their Pods appear."""
+    """The agent's memory before and after it has seen Deployments and their Pods appear.
+
+    The Deployments are paused, and the Pods are created directly. That spares the controllers the
+    work for ReplicaSets, which would take minutes.
+    """
     east, keys = bench.targets["east"], await _keys(bench, "other", count)
     await asyncio.sleep(_SETTLE_SECONDS)
     before = bench.process(AGENT).memory_info().rss
@@ -96,17 +100,14 @@ async def _with_others(bench: Bench, count: int) -> Json:
             labels = {"app": key.name}
             pod = {"containers": [{"name": "main", "image": "example"}]}
             template = {"metadata": {"labels": labels}, "spec": pod}
-            spec = {"selector": {"matchLabels": labels}, "template": template}
+            spec = {"selector": {"matchLabels": labels}, "template": template, "paused": True}
             await east.create(DEPLOYMENT, DEPLOYMENT.body(key, spec=spec))
+            await east.create(POD, POD.body(key, {"labels": labels}, spec=pod))
 
     remaining = iter(keys)
     await asyncio.gather(*(create(remaining) for _ in range(8)))
-    for namespace in dict.fromkeys(key.namespace for key in keys):
-        while not all(
-            each["status"].get("availableReplicas")
-            for each in await east.list(DEPLOYMENT, namespace)
-        ):
-            await asyncio.sleep(2)
+    while await east.list(POD, fields="status.phase=Pending", metadata_only=True):
+        await asyncio.sleep(3)
     await asyncio.sleep(_SETTLE_SECONDS)
     after = bench.process(AGENT).memory_info().rss
     return {
