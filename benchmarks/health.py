@@ -3,6 +3,7 @@
 import asyncio
 import re
 import statistics
+import sys
 import time
 from collections.abc import Awaitable, Iterable
 
@@ -25,12 +26,11 @@ _WATCHES = re.compile(r'^apiserver_longrunning_requests\{.*verb="WATCH".* (\d+)$
 async def measure(few: int, others: int, waiting: int, many: int, rest_seconds: float) -> Json:
     """Each step leaves its Pods running, so the later ones work in a crowded cluster."""
     result: Json = {}
-    durations: Json = {}
 
     async def step(name: str, measuring: Awaitable[object]) -> None:
         started = time.monotonic()
         result[name] = await measuring
-        durations[name] = round(time.monotonic() - started)
+        print(f"measured in {time.monotonic() - started:.0f} s: {name}", file=sys.stderr)
 
     async with open_bench(["east"]) as bench:
         first = await _keys(bench, "few", few)
@@ -42,7 +42,7 @@ async def measure(few: int, others: int, waiting: int, many: int, rest_seconds: 
         await step(f"{waiting} releases that wait", _hanging(bench, waiting))
         await step(f"at rest with {many}", _at_rest(bench, first, many, rest_seconds))
         await step(f"watches with {many} releases", _agents_watches(bench))
-    return result | {"seconds that each step took": durations}
+    return result
 
 
 async def _keys(bench: Bench, prefix: str, count: int) -> list[Key]:
