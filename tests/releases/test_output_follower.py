@@ -58,3 +58,12 @@ async def test_only_a_changed_field_wakes_the_release(fleet, target, monkeypatch
 
         await woken.wait()
         follower.stop()
+
+        # A field that changes all the time must not have its release reconciled back to back.
+        woken.clear()
+        monkeypatch.setattr(output_follower, "PAUSE_SECONDS", 3600)
+        await follower.complete(Findings(conditions=(INSTALLED,)), target, spec, Secrets())
+        fleet.east.config_map("a", {"host": "three"})
+        with pytest.raises(TimeoutError):
+            await asyncio.wait_for(woken.wait(), 1)
+        follower.stop()

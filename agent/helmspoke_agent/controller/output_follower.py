@@ -98,10 +98,10 @@ class OutputFollower:
     ) -> None:
         with contextlib.suppress(Exception):  # The reconciliation meets it again, and reports it.
             while True:
+                await asyncio.sleep(PAUSE_SECONDS)
                 with contextlib.suppress(TimeoutError):
                     async with asyncio.timeout(None if last.watched else RECHECK_SECONDS):
                         await self._changed.wait()
                 if await self._read(target, wanted, secrets) != last:
                     break
-                await asyncio.sleep(PAUSE_SECONDS)
         self._wake()
