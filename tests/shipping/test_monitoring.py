@@ -103,6 +103,7 @@ def test_metrics_alerts_dashboard_and_logs_tell_of_a_troubled_fleet(prometheus, 
         # A rate needs two scrapes. `or vector(0)` would hide a query that finds nothing.
         bare = query if "== 0" in query else query.removesuffix(" or vector(0)")
         eventually(lambda bare=bare: prometheus.query(bare), explain=lambda bare=bare: bare)
+    check_that_a_short_recovery_ends_no_alert(prometheus, troubled)
 
 
 def check_the_metrics(fleet):
@@ -165,6 +166,22 @@ def check_the_alerts(prometheus, fleet):
     untrue = re.compile("Down|NotServing|Disconnected")
     eventually(lambda: not any(map(untrue.search, prometheus.active())))
     eventually(lambda: {rule["health"] for rule in prometheus.rules()} == {"ok"})
+
+
+def check_that_a_short_recovery_ends_no_alert(prometheus, fleet):
+    def evaluated():
+        rule = next(r for r in prometheus.rules() if r["name"] == "HelmspokeReleaseDegraded")
+        return rule["lastEvaluation"]
+
+    fleet.east.set_outcome("crashed", "ready")
+    series = f'helmspoke_release_degraded{{release_namespace="{fleet.namespace}"}}'
+    eventually(lambda: not prometheus.query(series))
+    for _ in range(2):  # The first may have begun before the series ended.
+        before = evaluated()
+        eventually(lambda before=before: evaluated() != before)
+
+    alerts = (a for a in prometheus.alerts() if a["labels"].get("release") == "crashed")
+    assert fleet.namespace in {alert["labels"]["release_namespace"] for alert in alerts}
 
 
 def check_the_logs(fleet):

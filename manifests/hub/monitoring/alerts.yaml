@@ -51,8 +51,12 @@ groups:
           description: Run `helmspoke why {{ $labels.release }} -n {{ $labels.release_namespace }}`.
 
       - alert: HelmspokeReleaseDegraded
-        expr: max by (namespace, release_namespace, release, cluster) (helmspoke_release_degraded)
-        for: 5m
+        # A container that crashes soon after each start looks healthy for a moment in between.
+        expr: |
+          max by (namespace, release_namespace, release, cluster) (
+            max_over_time(helmspoke_release_degraded[2m])
+          )
+        for: 7m
         labels: {severity: warning}
         annotations:
           summary: HelmRelease {{ $labels.release_namespace }}/{{ $labels.release }} is degraded.
