@@ -43,6 +43,8 @@ spec:
         ('{{ (lookup "v1" "ConfigMap" "a" "b").data.more }}', True),
         ("{{ .Values.more | b64dec }}", True),
         (r'"helm.sh/\x68ook": "\u0070ost-install"', True),
+        ('helm.sh/hook: {{ kebabcase "postInstall" }}', True),
+        (ANNOTATION.encode("utf-16-le").decode(), True),
         ("helm.sh/hook: test", False),
         ("kind: ValidatingWebhookConfiguration # pre-install", False),
         ("hook: postgres, prefix: nslookup", False),

@@ -34,6 +34,8 @@ _PATTERNS = {
     rb"hook(?<!webhook)": Mentions.HOOK,
     rb"pre(?![a-z])": Mentions.EVENT,
     rb"post(?![a-z])": Mentions.EVENT,
+    rb"pre(?:install|upgrade|rollback)": Mentions.EVENT,  # `kebabcase` makes an event of these.
+    rb"post(?:install|upgrade|rollback)": Mentions.EVENT,
     rb"ttlsecondsafterfinished": Mentions.JOB_TTL,
     rb"lookup(?<![a-z]lookup)(?![a-z])": Mentions.HIDDEN_TEXT,
     rb"b(?:64|32)dec": Mentions.HIDDEN_TEXT,
@@ -44,7 +46,8 @@ _PATTERNS = {
 
 
 def scan_text(text: bytes) -> Mentions:
-    found, lowered = Mentions.NOTHING, text.lower()
+    found = Mentions.NOTHING
+    lowered = text.replace(b"\0", b"").lower()  # YAML may be in UTF-16.
     for pattern, meaning in _PATTERNS.items():
         if meaning not in found and re.search(pattern, lowered):
             found |= meaning
