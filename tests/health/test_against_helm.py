@@ -62,8 +62,8 @@ async def our_statuses(east, manifest):
         tracker = Tracker(target, Judge((), cluster.cel, ""), KindWatches(kube), lambda: None)
         tracker.track(await expected_objects([record]))
         await tracker.refresh()
-    assert not tracker.error
-    found = (awaited(tracker, "", jobs=jobs) for jobs in (False, True))
+    assert not any(each.error for each in tracker)
+    found = (awaited(tracker, jobs=jobs) for jobs in (False, True))
     return [{(ref.kind, ref.name): str(v.state) for ref, v in each.items()} for each in found]
 
 

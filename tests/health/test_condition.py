@@ -64,6 +64,18 @@ def test_an_object_that_another_release_has_taken_is_not_reported(fleet):
     assert "Deployment" not in degraded(web, "ConfigMap web").condition("Healthy")["message"]
 
 
+def test_a_crashing_pod_that_is_taken_out_of_its_workload_no_longer_counts(fleet):
+    web = healthy(fleet.release("web", values=READY))
+    [pod] = fleet.east.list("Pod", "release=web")
+    fleet.east.set_outcome("web", "fail")
+    degraded(web, "CrashLoopBackOff")
+
+    set_aside = {"labels": None, "ownerReferences": None}
+    fleet.east.patch("Pod", pod["metadata"]["name"], {"metadata": set_aside})
+
+    healthy(web)
+
+
 JOB = """\
 apiVersion: batch/v1
 kind: Job

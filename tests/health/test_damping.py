@@ -37,6 +37,13 @@ def objects(*verdicts):
         ([Verdict(State.TERMINATING)], 100, Level.IN_PROGRESS, "Thing a", 220),
         ([FORBIDDEN, SLOW], 100, Level.FORBIDDEN, "Thing a", 220),
         ([FORBIDDEN, failed("no")], 100, Level.DEGRADED, "Thing b (no)", math.inf),
+        (
+            [CURRENT, Verdict(State.UNREADABLE, "503")],
+            999,
+            Level.UNREADABLE,
+            "Thing b (503)",
+            math.inf,
+        ),
     ],
 )
 def test_a_failure_counts_at_once_and_progress_after_the_grace(verdicts, now, level, named, due):

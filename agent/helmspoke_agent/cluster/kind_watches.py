@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import NamedTuple, NoReturn, Self, TypeVar
 
+from helmspoke_agent.redaction.secrets import without_text
 from helmspoke_core.api.base import Json
 from helmspoke_core.api.kinds import DATA_KINDS, POD, Key, Kind
 from helmspoke_core.api.names import OWNER_RECORD_PREFIX
@@ -25,7 +26,8 @@ T = TypeVar("T")
 POLL_SECONDS = 10
 """How often listeners are told to read again what can't be watched."""
 _SWEEP_SECONDS = 60
-_CANNOT_WATCH = (403, 404, 405)
+_CANNOT_WATCH = (403, 404, 405, 406)
+_FAILURES_BEFORE_POLLING = 5
 
 
 class Subject(NamedTuple):
@@ -125,15 +127,18 @@ class KindWatches:
             listener(subject, metadata)
 
     async def run(self) -> NoReturn:
+        now = asyncio.get_running_loop().time
+        sweep_at = now() + _SWEEP_SECONDS
         async with asyncio.TaskGroup() as tasks:
             while True:
                 for scope in self._wanted() - self._watches.keys():
                     self._watches[scope] = tasks.create_task(self._watch(scope))
                 self._scopes_changed.clear()
                 try:
-                    async with asyncio.timeout(_SWEEP_SECONDS):
+                    async with asyncio.timeout_at(sweep_at):
                         await self._scopes_changed.wait()
                 except TimeoutError:
+                    sweep_at = now() + _SWEEP_SECONDS
                     for scope in self._watches.keys() - self._wanted():
                         self._watches.pop(scope).cancel()
 
@@ -146,19 +151,23 @@ class KindWatches:
 
     async def _watch(self, scope: _Scope) -> None:
         for polls in itertools.count():
-            refusal = await self._follow(self._kube, scope)
-            if refusal == 403 and scope.kind.namespaced and not scope.namespace:
+            error = await self._follow(self._kube, scope)
+            forbidden = isinstance(error, KubeError) and error.status == 403
+            if forbidden and scope.kind.namespaced and not scope.namespace:
                 log.info("watching %s by namespace: the agent may not list all", scope.kind.plural)
                 self._only_by_namespace.add(scope.kind)
                 del self._watches[scope]
                 self._scopes_changed.set()
                 return
-            if refusal == 403:
+            if forbidden:
                 for account in self._accounts(scope):
                     await self._follow(account, scope)
             if not polls:
                 where = scope.namespace or "the cluster"
-                log.info("polling %s in %s: a watch got HTTP %d", scope.kind.plural, where, refusal)
+                got = (
+                    f"HTTP {error.status}" if isinstance(error, KubeError) else without_text(error)
+                )
+                log.info("polling %s in %s: a watch got %s", scope.kind.plural, where, got)
             self._missed(scope)
             await asyncio.sleep(POLL_SECONDS)
 
@@ -167,8 +176,12 @@ class KindWatches:
         clients = (self._subscriptions[each].account for each in self._by_scope.get(scope, ()))
         return list({kube.user: kube for kube in clients if kube and kube.user}.values())
 
-    async def _follow(self, kube: Kube, scope: _Scope) -> int:
-        """Watch until the API server says that this can't be done. Returns its HTTP status."""
+    async def _follow(self, kube: Kube, scope: _Scope) -> Exception:
+        """Watch until it turns out that this can't be done. Returns the error that shows it.
+
+        A chart can name any kind, and the server of an extension can answer anything. Neither may
+        stop the agent.
+        """
 
         async def relist() -> str:
             version = await version_now(kube, *scope)
@@ -176,7 +189,11 @@ class KindWatches:
             return version
 
         def on_error(error: KubeError, failures: int) -> None:
-            if error.status in _CANNOT_WATCH:
+            # A kind outside the core API can fail alone, for example by its conversion webhook.
+            fails_alone = error.status >= 500 and "/" in scope.kind.api_version
+            if error.status in _CANNOT_WATCH or (
+                fails_alone and failures >= _FAILURES_BEFORE_POLLING
+            ):
                 raise error
             if error.status != 410 and not failures:
                 log.warning("listing %s again: %s", scope.kind.plural, error)
@@ -186,8 +203,8 @@ class KindWatches:
             await follow(
                 kube, *scope, relist=relist, changed=changed, metadata_only=True, on_error=on_error
             )
-        except KubeError as error:
-            return error.status
+        except Exception as error:
+            return error
 
     def _changed(self, kind: Kind, body: Json, deleted: bool) -> None:
         for subject in subjects_of(kind, body["metadata"]):

@@ -28,6 +28,7 @@ class Level(Enum):
     """Some are not current, and have not been so for longer than the grace period."""
     DEGRADED = auto()
     FORBIDDEN = auto()
+    UNREADABLE = auto()
 
 
 class Assessment(NamedTuple):
@@ -50,12 +51,14 @@ class Judged(Protocol):
 
 def assess(objects: Iterable[Judged], grace: float, now: float) -> tuple[Assessment, float]:
     """How the objects are at this moment, and when the next grace period ends."""
-    not_current, forbidden, grace_ends = {}, {}, math.inf
+    not_current, forbidden, unreadable, grace_ends = {}, {}, {}, math.inf
     for each in objects:
         if (verdict := each.verdict) is None or verdict.is_current:
             continue
         if verdict.state is State.FORBIDDEN:
             forbidden[each.ref] = verdict
+        elif verdict.state is State.UNREADABLE:
+            unreadable[each.ref] = verdict
         else:
             not_current[each.ref] = verdict
             since = now if each.not_current_since is None else each.not_current_since
@@ -64,6 +67,8 @@ def assess(objects: Iterable[Judged], grace: float, now: float) -> tuple[Assessm
         return Assessment(Level.DEGRADED, describe(not_current)), math.inf
     if forbidden:
         return Assessment(Level.FORBIDDEN, describe(forbidden)), grace_ends
+    if unreadable:
+        return Assessment(Level.UNREADABLE, describe(unreadable)), grace_ends
     level = Level.IN_PROGRESS if not_current else Level.CURRENT
     return Assessment(level, describe(not_current)), grace_ends
 

@@ -22,6 +22,8 @@ _WORKLOADS = {
 }
 _PODS_IN_A_PAGE = 100
 _MOST_PODS_READ_SINGLY = 20
+STALE_SECONDS = 30
+"""For how long a verdict stands while each new read fails."""
 
 _GONE = Verdict(State.NOT_FOUND, "it does not exist")
 
@@ -51,7 +53,7 @@ class LiveObject:
 
     __slots__ = (
         *("_changed_pods", "_own", "_pods_known", "changes_with_time", "kind", "leeway"),
-        *("not_current_since", "owned", "pods", "ref"),
+        *("_failing_since", "error", "not_current_since", "owned", "pods", "ref"),
     )
 
     def __init__(self, ref: ObjectRef, leeway: Leeway, judge: Judge) -> None:
@@ -63,6 +65,9 @@ class LiveObject:
         """False if the object's annotations give it to another release, or to none."""
         self.not_current_since: float | None = None
         self.changes_with_time = False
+        self.error = ""
+        """Why the last read failed, if it did. The verdict may then be out of date."""
+        self._failing_since: float | None = None
         follows_pods = has_pods(ref) and not judge.check_for(ref.api_version, ref.kind)
         self.pods = WorkloadPods() if follows_pods else None
         self._own: Verdict | None = None
@@ -103,17 +108,32 @@ class LiveObject:
             self._changed_pods = (*names, name)
 
     async def read(self, target: Target, judge: Judge) -> None:
-        """Bring the verdict up to date. If this raises `UserError`, the verdict stays as it was."""
+        """Bring the verdict up to date. If this raises, call `read_failed`."""
         changed_pods, self._changed_pods = self._changed_pods, ()
         try:
             await self._read(target, judge, changed_pods)
         except BaseException:
             self._changed_pods = None
             raise
+        self.error, self._failing_since = "", None
         if (verdict := self.verdict) and verdict.is_current:
             self.not_current_since = None
         elif self.not_current_since is None:
             self.not_current_since = asyncio.get_running_loop().time()
+
+    def read_failed(self, error: str) -> None:
+        """The verdict outlasts a short outage. After a long one, nothing is known any more."""
+        now = asyncio.get_running_loop().time()
+        if self._failing_since is None:
+            self._failing_since = now
+        self.error = error
+        if not self._own or self._is_unreadable or now - self._failing_since >= STALE_SECONDS:
+            self._without_body(Verdict(State.UNREADABLE, error))
+            self.not_current_since = None
+
+    @property
+    def _is_unreadable(self) -> bool:
+        return self._own is not None and self._own.state is State.UNREADABLE
 
     async def _read(self, target: Target, judge: Judge, pods: tuple[str, ...] | None) -> None:
         try:
@@ -171,7 +191,7 @@ class LiveObject:
                 pods.keep_only(present)
             else:
                 group = Subject.pods_of(self.ref.kind, self.ref.key)
-                for name in changed:
+                for name in _to_read(changed, pods):
                     found = await target.kube.get(POD, Key(self.ref.namespace, name))
                     if found and group in subjects_of(POD, found["metadata"]):
                         pods.note(found, now)
@@ -183,3 +203,15 @@ class LiveObject:
                 raise
             pods.keep_only(set())
             self._pods_known, self._changed_pods = False, None
+
+
+def _to_read(changed: tuple[str, ...], pods: WorkloadPods) -> Iterator[str]:
+    """The Pods that have changed, and then each that the verdict would name.
+
+    A Pod that is taken out of its workload, for example to debug it, causes no event for it.
+    """
+    yield from changed
+    read = set(changed)
+    while (name := pods.worst) and name not in read:
+        read.add(name)
+        yield name

@@ -115,11 +115,16 @@ class WorkloadPods:
         for restarts in self._restarts.values():
             restarts.update({name: _Restarts(seen.total) for name, seen in restarts.items()})
 
+    @property
+    def worst(self) -> str | None:
+        """The Pod that a verdict names, if any is not ready."""
+        troubles = self._troubles
+        return min(troubles, key=lambda name: (not troubles[name].broken, name), default=None)
+
     def added_to(self, verdict: Verdict, kind: str) -> Verdict:
         """The verdict on the workload, once its Pods are taken into account."""
-        if not self._troubles:
+        if (name := self.worst) is None:
             return verdict
-        name = min(self._troubles, key=lambda each: (not self._troubles[each].broken, each))
         worst, state = self._troubles[name], verdict.state
         if verdict.is_current and not (worst.broken or verdict.running):
             return verdict

@@ -15,7 +15,7 @@ from helmspoke_agent.health.expected import expected_objects, live_revisions
 from helmspoke_agent.health.expressions import Judge
 from helmspoke_agent.health.tracker import Tracker
 from helmspoke_agent.health.verdict import describe
-from helmspoke_agent.redaction.secrets import Secrets, without_text
+from helmspoke_agent.redaction.secrets import Secrets
 from helmspoke_core import logs
 from helmspoke_core.api import base
 from helmspoke_core.api.kinds import Key
@@ -33,6 +33,8 @@ _REFRESH_BURST = 20
 """So many refreshes may follow each other at once. After that, one runs each `_REFRESH_SECONDS`."""
 _FIRST_READ_SECONDS = 2
 """How long a report is held back, so that `Ready` and `Healthy` reach the hub in one write."""
+_LONGEST_FIRST_READ_SECONDS = 60
+"""How long a wait may outlast its time, so that each object is read once."""
 
 _ACTING = Condition.of(HEALTHY, None, Reason.PROGRESSING, "An action is changing the objects")
 _READING = Condition.of(HEALTHY, None, Reason.PROGRESSING, "The objects have not been read yet")
@@ -45,6 +47,7 @@ _FORMS: dict[Level, tuple[bool | None, Reason, str]] = {
         Reason.ACCESS_DENIED,
         "The release's account may not read {}. Grant it that right in the target cluster",
     ),
+    Level.UNREADABLE: (None, Reason.RECONCILE_ERROR, "The agent can't read {}"),
 }
 
 
@@ -76,6 +79,7 @@ class ReleaseHealth:
         self._disabled = self._hides_details = False
         self._damper = Damper()
         self._condition: Condition | None = None
+        self._worded: Assessment | None = None  # What `_condition` was last made from.
         self._workloads = Workloads()
         self._refreshed = asyncio.Event()
         self._next_refresh = -math.inf
@@ -148,9 +152,7 @@ class ReleaseHealth:
             if not self._settled:
                 self._count_restarts_from_now()
                 self._condition = _READING
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(_FIRST_READ_SECONDS):
-                    await self._until_read(tracker)
+            await self._until_read(tracker, _FIRST_READ_SECONDS)
             self._settled = True
             if await self._assess(tracker) < math.inf:
                 self._engine.queue.add(self)
@@ -166,8 +168,8 @@ class ReleaseHealth:
     ) -> str | None:
         """Wait for a revision's objects as Helm would. Returns the error, not redacted, or None.
 
-        Without `record`, this waits for the objects of the last call. Each object is read once,
-        even if `seconds` is 0. `waiting` is told what is not current, less and less often.
+        Without `record`, this waits for the objects of the last call. It takes the time for a first
+        read even if `seconds` is 0. `waiting` is told what is not current, less and less often.
         """
         if self._settled:
             self.action_began()
@@ -178,8 +180,8 @@ class ReleaseHealth:
         now = asyncio.get_running_loop().time
         deadline, pause, told = now() + seconds, 1.0, ""
         tell_at = now() + pause
-        await self._until_read(tracker)
-        while not_current := waits.awaited(tracker, tracker.error, jobs=jobs):
+        await self._until_read(tracker, _LONGEST_FIRST_READ_SECONDS)
+        while not_current := waits.awaited(tracker, jobs=jobs):
             if waits.is_over(not_current) or now() >= deadline:
                 return waits.failure(not_current)
             if now() >= tell_at:
@@ -204,11 +206,7 @@ class ReleaseHealth:
         if (tracker := self._tracker) is None:
             return None
         with logs.tagged(release=self._key), logs.redacted(self._secrets.redact):
-            try:
-                retry_in = await tracker.refresh()
-            except Exception as error:
-                log.error("unexpected %s", without_text(error))
-                retry_in = 10
+            retry_in = await tracker.refresh()
             self._refreshed.set()
             self._refreshed.clear()
             before = (self._condition, self._workloads)
@@ -227,15 +225,18 @@ class ReleaseHealth:
             self._tracker.track(expected)
         return self._tracker
 
-    async def _until_read(self, tracker: Tracker) -> None:
-        while not tracker.has_read:
-            await self._refreshed.wait()
+    async def _until_read(self, tracker: Tracker, seconds: float) -> None:
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                while not tracker.has_read:
+                    await self._refreshed.wait()
 
     def _forget(self, shown: Condition | None) -> None:
         if self._tracker:
             self._tracker.close()
+            self._engine.queue.add(self)  # This ends the timer of a grace period.
         self._tracker, self._damper, self._settled = None, Damper(), False
-        self._condition, self._workloads = shown, Workloads()
+        self._condition, self._worded, self._workloads = shown, None, Workloads()
 
     def _count_restarts_from_now(self) -> None:
         for each in self._tracker or ():
@@ -253,7 +254,6 @@ class ReleaseHealth:
         now, damper = asyncio.get_running_loop().time(), self._damper
         owned = [each for each in tracker if each.owned]
         actual, due = assess(owned, self._grace, now)
-        before = damper.shown
         if actual.level is Level.DEGRADED or all(each.verdict for each in owned):
             due = min(due, damper.update(actual, now))
         shown = damper.shown
@@ -262,10 +262,11 @@ class ReleaseHealth:
             restarting = restarting or self._workloads.restarting
             restarting = restarting or await self._shareable(pods.restarting)
             due = min(due, pods.restarting_until)
-        condition = await self._condition_of(shown) if shown and shown is not before else None
+        condition = await self._condition_of(shown) if shown and shown != self._worded else None
         if damper is self._damper and damper.shown is shown:
-            self._condition = condition or self._condition
-            current = actual.level is Level.CURRENT and actual == shown and not tracker.error
+            self._condition, self._worded = condition or self._condition, shown
+            current = actual.level is Level.CURRENT and actual == shown
+            current = current and not any(each.error for each in owned)
             self._workloads = Workloads(current=current, restarting=restarting)
         return due
 

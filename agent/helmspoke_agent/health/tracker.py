@@ -1,6 +1,7 @@
 """Keeps the verdicts on a release's objects up to date, by reading those that a watch names."""
 
 import asyncio
+import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from helmspoke_agent.cluster.kind_watches import KindWatches, Subject
@@ -9,14 +10,19 @@ from helmspoke_agent.health.expected import Leeway
 from helmspoke_agent.health.expressions import Judge
 from helmspoke_agent.health.live_object import LiveObject
 from helmspoke_agent.health.verdict import State
+from helmspoke_agent.redaction.secrets import without_text
 from helmspoke_core.api.base import Json
+from helmspoke_core.api.kinds import Kind
 from helmspoke_core.backoff import backoff
 from helmspoke_core.faults import UserError
 from helmspoke_helm.manifests import ObjectRef
 
+log = logging.getLogger(__name__)
+
 _READERS = 3
 """Half of a release's requests at once, so that its actions go on while its objects are read."""
 _LONGEST_RETRY_SECONDS = 30
+_UNEXPECTED = "the agent met an unexpected error: see its log"
 
 
 class Tracker:
@@ -35,8 +41,6 @@ class Tracker:
         self._to_retry: set[LiveObject] = set()
         self._retries = 0
         self._round = self._round_read = 0
-        self.error = ""
-        """Why the last refresh could not read every object. A verdict may then be out of date."""
 
     def __iter__(self) -> Iterator[LiveObject]:
         return iter(self._objects.values())
@@ -61,6 +65,8 @@ class Tracker:
 
     def read_all(self) -> None:
         self._round += 1
+        for each in self:
+            each.pod_changed(None)
         self._changed.update(self)
         self._wake()
 
@@ -76,22 +82,13 @@ class Tracker:
         """Read what has changed. Returns the seconds after which some object needs another read."""
         this_round, due = self._round, self._changed | self._to_retry
         self._changed, self._to_retry = set(), set()
-        errors: dict[LiveObject, str] = {}
-        try:
-            await self._discover([each for each in due if each.kind is None], afresh=False)
-            await self._read(due, errors)
-            lost = [each for each in due if each.was_not_found and each not in errors]
-            await self._read(await self._discover(lost, afresh=True), errors)
-        except UserError as error:
-            errors = dict.fromkeys(due, str(error))
-        except Exception:
-            self._to_retry, self.error = due, "the agent met an unexpected error: see its log"
-            self._round_read = this_round
-            raise
-        self.error, self._round_read = min(errors.values(), default=""), this_round
-        self._to_retry = {
-            each for each in due if self._follows(each) and (each in errors or _is_unwatched(each))
-        }
+        _, failed = await self._discover([each for each in due if not each.kind], afresh=False)
+        await self._read(due - failed)
+        lost = [each for each in due if each.was_not_found and not each.error]
+        moved, _ = await self._discover(lost, afresh=True)
+        await self._read(moved)
+        self._round_read = this_round
+        self._to_retry = {each for each in due if self._follows(each) and _needs_retry(each)}
         self._retries = self._retries + 1 if self._to_retry else 0
         if not self._to_retry:
             return None
@@ -100,34 +97,46 @@ class Tracker:
     def _follows(self, each: LiveObject) -> bool:
         return self._objects.get(each.ref) is each
 
-    async def _read(self, due: Iterable[LiveObject], errors: dict[LiveObject, str]) -> None:
+    async def _read(self, due: Iterable[LiveObject]) -> None:
         pending = filter(self._follows, due)
 
         async def reader() -> None:
             for each in pending:
                 try:
                     await each.read(self._target, self._judge)
-                except UserError as error:
-                    errors[each] = str(error)
+                except Exception as error:  # One object must not hide the others.
+                    _note_failure(each, error)
 
         async with asyncio.TaskGroup() as readers:
             for _ in range(_READERS):
                 readers.create_task(reader())
 
-    async def _discover(self, objects: list[LiveObject], *, afresh: bool) -> list[LiveObject]:
-        """Find the objects' kinds, and watch them. Returns the objects whose kind has changed.
+    async def _discover(
+        self, objects: list[LiveObject], *, afresh: bool
+    ) -> tuple[set[LiveObject], set[LiveObject]]:
+        """Find and watch the objects' kinds. Returns those that changed, and those that failed.
 
         An object that is not found may be of an API version that the cluster no longer serves.
         """
         discovery = self._target.cluster.discovery
         find = discovery.kind_in_any_version if afresh else discovery.kind
-        kinds = {name: await find(*name) for name in {each.ref[:2] for each in objects}}
-        moved = [each for each in objects if each.kind != kinds[each.ref[:2]]]
-        for each in moved:
-            each.kind = kinds[each.ref[:2]]
+        kinds: dict[tuple[str, str], Kind | Exception | None] = {}
+        for name in {each.ref[:2] for each in objects}:
+            try:
+                kinds[name] = await find(*name)
+            except Exception as error:  # One API can be down while the others work.
+                kinds[name] = error
+        moved, failed = set(), set()
+        for each in objects:
+            if isinstance(kind := kinds[each.ref[:2]], Exception):
+                _note_failure(each, kind)
+                failed.add(each)
+            elif kind != each.kind:
+                each.kind = kind
+                moved.add(each)
         if moved:
             self._subscribe()
-        return moved
+        return moved, failed
 
     def _subscribe(self) -> None:
         self._by_subject = {}
@@ -144,7 +153,14 @@ class Tracker:
         self._wake()
 
 
-def _is_unwatched(each: LiveObject) -> bool:
-    """Whether the verdict can change with no event: a right is granted, or a kind appears."""
+def _note_failure(each: LiveObject, error: Exception) -> None:
+    text = str(error) if isinstance(error, UserError) else _UNEXPECTED
+    if text is _UNEXPECTED and each.error != text:
+        log.error("unexpected %s", without_text(error))
+    each.read_failed(text)
+
+
+def _needs_retry(each: LiveObject) -> bool:
+    """Whether the verdict can change with no event, as when a right is granted."""
     forbidden = each.verdict is not None and each.verdict.state is State.FORBIDDEN
-    return forbidden or each.kind is None or each.changes_with_time
+    return bool(each.error) or forbidden or each.kind is None or each.changes_with_time

@@ -10,7 +10,7 @@ _MOST_NAMED = 5
 
 
 class State(StrEnum):
-    """How an object is. Except for `FORBIDDEN`, these are the statuses of Helm's wait."""
+    """How an object is. Except for the last two, these are the statuses of Helm's wait."""
 
     CURRENT = "Current"
     IN_PROGRESS = "InProgress"
@@ -21,6 +21,8 @@ class State(StrEnum):
     """Its status has a form that the rules can't read."""
     FORBIDDEN = "Forbidden"
     """The release's account may not read it."""
+    UNREADABLE = "Unreadable"
+    """It can't be read or judged for another cause, such as an error of the API server."""
 
 
 class Verdict(NamedTuple):

@@ -9,11 +9,13 @@ from helmspoke_helm.manifests import ObjectRef
 _MOST_LINES = 10
 
 
-def awaited(objects: Iterable[LiveObject], error: str, *, jobs: bool) -> dict[ObjectRef, Verdict]:
+def awaited(objects: Iterable[LiveObject], *, jobs: bool) -> dict[ObjectRef, Verdict]:
     """The objects that are not current. With `jobs`, a Job is current only once it is complete."""
     found = {}
     for each in objects:
-        verdict = each.verdict or Verdict(State.UNKNOWN, error)
+        verdict = each.verdict
+        if verdict is None or each.error:
+            verdict = Verdict(State.UNKNOWN, each.error or "it has not been read yet")
         if jobs and verdict.running:
             verdict = verdict._replace(state=State.IN_PROGRESS)
         if verdict.state is State.FORBIDDEN:
