@@ -15,7 +15,6 @@ from helmspoke_core.accounts import AgentAccount
 from helmspoke_core.api.kinds import Key
 from helmspoke_core.api.release import ReleaseSpec
 from helmspoke_core.kube.client import Kube, KubeError, connect
-from helmspoke_core.service import background
 from helmspoke_helm.manifests import helm_ownership
 from helmspoke_helm.storage.record import Record
 from tests.harness.gate import until
@@ -70,14 +69,18 @@ async def web(fleet, monkeypatch):
     monkeypatch.setattr(Kube, "request", answer)
     monkeypatch.setattr(kind_watches, "POLL_SECONDS", 0.1)
     monkeypatch.setattr(kind_watches, "_FAILURES_BEFORE_POLLING", 1)
-    async with connect(fleet.east.kubeconfig) as kube, background() as start:
+    async with connect(fleet.east.kubeconfig) as kube:
         made = Followed(fleet.east, kind_watches.KindWatches(kube))
         cluster = Cluster(kube, Discovery(kube), None, None, AgentSettings(), "in-process")
         target = cluster.target(made.key, made.key, AgentAccount())
         await made.health.configure(target, ReleaseSpec.model_validate({"cluster": "east"}), None)
-        start(made.engine.watches.run())
-        start(made.engine.queue.run())
+        tasks = [
+            asyncio.create_task(part.run()) for part in (made.engine.watches, made.engine.queue)
+        ]
         yield made
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks)
 
 
 async def test_an_api_that_is_down_is_named_and_hides_no_other_object(fleet, web):
@@ -125,3 +128,12 @@ async def test_a_wait_ends_although_a_read_does_not(web, monkeypatch):
         error = await web.health.wait(web.record, jobs=True, seconds=0)
 
     assert f"Role/{web.key} not ready. status: Unknown, message: it has not been read" in error
+
+
+async def test_a_job_that_has_expired_unseen_is_not_taken_for_complete(web):
+    job = {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "migrate"}}
+    job["spec"] = {"ttlSecondsAfterFinished": 100}
+    record = web.record.with_content(json.dumps(job), [])
+
+    assert "deleted before its result" in await web.health.wait(record, jobs=True, seconds=0)
+    assert await web.health.wait(record, jobs=False, seconds=0) is None

@@ -26,6 +26,7 @@ STALE_SECONDS = 30
 """For how long a verdict stands while each new read fails."""
 
 _GONE = Verdict(State.NOT_FOUND, "it does not exist")
+_RESULT_LOST = Verdict(State.CURRENT, "it was deleted before its result was read", running=True)
 
 
 def has_pods(ref: ObjectRef) -> bool:
@@ -144,12 +145,7 @@ class LiveObject:
             self._without_body(Verdict(State.FORBIDDEN))
             return
         if body is None:
-            if Leeway.MAY_BE_GONE not in self.leeway:
-                self._without_body(_GONE)
-            elif self._own and self._own.state is State.FAILED and self.ref.kind == "Job":
-                self._without_body(self._own)  # Its time to live does not undo its failure.
-            else:
-                self._without_body(CURRENT)
+            self._without_body(self._once_gone())
             return
         verdict = CURRENT if Leeway.PAUSED in self.leeway else await judge(body)
         owned = belongs_to(body, target.release)
@@ -159,6 +155,15 @@ class LiveObject:
             self._changed_pods = None
         self._own, self.owned = verdict, owned
         self.changes_with_time = rules.changes_with_time(body)
+
+    def _once_gone(self) -> Verdict:
+        """A Job's result outlives it. If none was seen, a wait for Jobs must not assume success."""
+        if Leeway.MAY_BE_GONE not in self.leeway:
+            return _GONE
+        if self.ref.kind != "Job":
+            return CURRENT
+        own = self._own
+        return own if own and (own == CURRENT or own.state is State.FAILED) else _RESULT_LOST
 
     def _without_body(self, verdict: Verdict) -> None:
         self._own, self.owned, self._changed_pods = verdict, True, None
