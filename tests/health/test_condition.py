@@ -132,7 +132,7 @@ def test_a_flapping_pod_makes_few_writes_on_the_hub(fleet):
     assert len(writes) <= 12
 
 
-def test_health_is_reported_after_a_restart_although_an_input_is_missing(fleet):
+def test_health_follows_a_restart_and_a_manual_change_although_an_input_is_missing(fleet):
     web = healthy(fleet.release("web", values=READY))
     missing = {"kind": "ConfigMap", "name": "missing"}
     web.patch(valuesFrom=[missing]).wait("ValuesError")
@@ -143,6 +143,9 @@ def test_health_is_reported_after_a_restart_although_an_input_is_missing(fleet):
     degraded(web, "CrashLoopBackOff")
     fleet.east.set_outcome("web", "ready")
     assert healthy(web).condition()["reason"] == "ValuesError"
+
+    fleet.east.helm("uninstall", "web")
+    web.until(lambda: not web.condition("Healthy"))
 
 
 def test_a_custom_resource_is_judged_by_its_conditions_and_its_secrets_stay_in_the_cluster(

@@ -82,6 +82,7 @@ class AssignedRelease:
 
     def wake(self) -> None:
         """Let a running reconciliation check whether it is out of date."""
+        self.health.history_may_differ = True
         if self._running:
             self._running.cancellation.wake()
 
@@ -92,6 +93,7 @@ class AssignedRelease:
         further reconciliation. If one is running, it checks this when it ends.
         """
         self._records_changed = self._records_changed.merged(versions)
+        self.health.history_may_differ = True
         return self._running is None and versions.exceed(self._records_read)
 
     async def reconcile(self) -> float | None:

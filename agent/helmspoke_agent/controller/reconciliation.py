@@ -129,7 +129,8 @@ class Reconciliation:
         if not self._health.needs_history:
             return
         target = target_of(self._assignment, self._cluster)
-        with contextlib.suppress(UserError):  # `Ready` says why, and the next try follows soon.
+        self._health.history_may_differ = False
+        try:
             owner = await read_owner(target)
             history = History()
             if owner and ownership_of(owner, target) is Ownership.OURS:
@@ -137,6 +138,8 @@ class Reconciliation:
             if not self._secrets.has_learnt("values"):
                 await learn_secrets(self._secrets, history, {}, [])
             await self._health.follow(history)
+        except UserError:  # `Ready` says why, and the next try follows soon.
+            self._health.history_may_differ = True
 
     async def _configure_health(self) -> Fault | None:
         """Returns the fault of an expression that is not valid."""

@@ -84,6 +84,8 @@ class ReleaseHealth:
         self._refreshed = asyncio.Event()
         self._next_refresh = -math.inf
         self._settled = False  # Whether `follow` came after the last action or `stop`.
+        self.history_may_differ = False
+        """Set this when someone else may have run Helm, and clear it before reading the history."""
 
     def __str__(self) -> str:
         return str(self._key)
@@ -126,7 +128,8 @@ class ReleaseHealth:
     @property
     def needs_history(self) -> bool:
         """Whether the objects could be followed, but `follow` has yet to say which they are."""
-        return self._new_tracker is not None and not (self._settled or self._disabled)
+        is_due = self.history_may_differ or not self._settled
+        return is_due and self._new_tracker is not None and not self._disabled
 
     def cannot_follow(self, fault: Fault) -> None:
         """Read nothing until the next `configure`, and show why."""
