@@ -14,6 +14,7 @@ from helmspoke_sandbox.sandbox import Sandbox
 from helmspoke_sandbox.services import free_address
 from helmspoke_sandbox.shipped import MANIFESTS
 from tests.harness import Client, Fleet, Release, chart_files, eventually, run
+from tests.lifecycle.support import HELM_WAITS
 from tests.shipping.containers import engine, start_pod
 from tests.shipping.scraping import get, scrape
 
@@ -120,8 +121,10 @@ def test_the_images_carry_a_release_under_its_own_account(installed, programs):
         chart,
         valuesRef=[config.ref],
         commonMetadata={"labels": {"through": "kustomize"}},
+        healthCheckExprs=[{"apiVersion": "v1", "kind": "ConfigMap", "current": "has(data.chart)"}],
     )
-    refused = create(fleet, "refused", overreaching)
+    after_web = [{"name": "web", "healthy": True, "readyExpr": "dep.spec.cluster == 'east'"}]
+    refused = create(fleet, "refused", overreaching, dependsOn=after_web)
 
     web.echoes({"colour": "red"}).ready()
     assert fleet.east.get("ConfigMap", "web")["metadata"]["labels"]["through"] == "kustomize"
@@ -133,7 +136,7 @@ def test_the_images_carry_a_release_under_its_own_account(installed, programs):
         assert scrape(address).value("helmspoke_leader") == 1
 
     # SIGTERM reaches the agent and not Helm, so an upgrade that is waiting can still finish.
-    web.patch(values={"workload": "hang"})
+    web.patch(values={"workload": "hang"}, **HELM_WAITS)
     eventually(lambda: fleet.east.list("Pod", "release=web"))
     agent.terminate()
     eventually(lambda: get(installed.metrics[1], "/readyz")[0] == 503)

@@ -21,6 +21,7 @@ from tests.harness import ECHO, Fleet, chart_files, eventually, hook, run
 from tests.harness.fleet import ECHO_REPOSITORY
 from tests.harness.private_servers import front
 from tests.harness.tenancy import confine
+from tests.health.support import healthy
 from tests.lifecycle.support import REMEDIATE_AT_ONCE
 from tests.sets.support import Sets, on_hub
 from tests.shipping.scraping import scrape
@@ -295,6 +296,20 @@ def test_the_released_agent_takes_a_set_with_pinned_dependencies_and_uninstalls(
 
     web.delete().gone()
     assert fleet.west.find("ConfigMap", "web") is None
+
+
+def test_only_a_new_agent_reports_health_and_the_released_one_is_given_no_expression(installed):
+    fleet, new, old = installed.fleet, installed.producers["east"], installed.producers["west"]
+    checks = [{"apiVersion": "v1", "current": "false"}]
+
+    healthy(new)
+    assert not old.condition("Healthy")
+    for command in (("wait", old.name, "--for=healthy"), ("why", old.name, "--live")):
+        refused = fleet.helmspoke(*command, "-n", fleet.namespace, check=False)
+        assert refused.returncode == 1
+        assert "upgrade" in (refused.stdout + refused.stderr).lower()
+    checked = fleet.release("checked", "west", healthCheckExprs=checks).wait("AgentTooOld")
+    assert checked.revisions() == []
 
 
 def test_every_released_metric_remains_with_its_labels(installed):
