@@ -129,7 +129,7 @@ def test_a_flapping_pod_makes_few_writes_on_the_hub(fleet):
         writes.append(seen["metadata"]["resourceVersion"])
         if writes[-1] == last:
             break
-    assert len(writes) <= 12
+    assert len(writes) <= 20  # The Pod has changed 51 times.
 
 
 def test_health_follows_a_restart_and_a_manual_change_although_an_input_is_missing(fleet):

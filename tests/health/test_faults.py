@@ -121,13 +121,26 @@ async def test_a_kind_that_cannot_be_listed_is_polled(fleet, web, listing):
 
 
 async def test_a_wait_ends_although_a_read_does_not(web, monkeypatch):
-    monkeypatch.setattr(release, "_LONGEST_FIRST_READ_SECONDS", 0.1)
+    monkeypatch.setattr(release, "_LONGEST_READ_SECONDS", 0.1)
     web.answers[web.role_path] = asyncio.Event().wait
 
     async with asyncio.timeout(60):
         error = await web.health.wait(web.record, jobs=True, seconds=0)
 
     assert f"Role/{web.key} not ready. status: Unknown, message: it has not been read" in error
+
+
+async def test_a_wait_reads_once_more_before_it_times_out(fleet, web, monkeypatch):
+    monkeypatch.setattr(kind_watches, "POLL_SECONDS", 3600)
+    web.answers[f"{ROLES}/roles"] = without_version
+    role = fleet.east.get("Role", "web")
+    fleet.east.delete("Role", "web")
+    assert "status: NotFound" in await web.health.wait(web.record, jobs=True, seconds=0)
+    await asyncio.sleep(0.3)  # The watches start, and each makes the release read its objects.
+
+    fleet.east.create(role | {"metadata": {"name": "web"}})
+
+    assert await web.health.wait(None, jobs=True, seconds=0.1) is None
 
 
 async def test_a_job_that_has_expired_unseen_is_not_taken_for_complete(web):

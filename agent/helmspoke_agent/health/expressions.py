@@ -10,6 +10,13 @@ from helmspoke_core.cel import ErrorKind, Evaluator, ExpressionError, Unavailabl
 from helmspoke_core.faults import Fault, Reason, UserError
 
 
+def check_for(checks: Sequence[HealthCheck], api_version: str, kind: str) -> HealthCheck | None:
+    """The entry for a kind. One that names the kind beats one for the whole group."""
+    group = fields.group_of(api_version)
+    by_kind = {check.kind: check for check in checks if check.group == group}
+    return by_kind.get(kind) or by_kind.get("")
+
+
 class Judge:
     """Judges the objects of one release: by its expressions, or else by the built-in rules."""
 
@@ -38,10 +45,7 @@ class Judge:
                     raise _invalid(f"{where}.{name}: {error.message}. Correct it") from None
 
     def check_for(self, api_version: str, kind: str) -> HealthCheck | None:
-        """The entry for a kind. One that names the kind beats one for the whole group."""
-        group = fields.group_of(api_version)
-        by_kind = {check.kind: check for check in self._checks if check.group == group}
-        return by_kind.get(kind) or by_kind.get("")
+        return check_for(self._checks, api_version, kind)
 
     async def __call__(self, body: Json) -> Verdict:
         """Raises `UserError` if expressions can't be evaluated at the moment."""

@@ -33,7 +33,7 @@ _REFRESH_BURST = 20
 """So many refreshes may follow each other at once. After that, one runs each `_REFRESH_SECONDS`."""
 _FIRST_READ_SECONDS = 2
 """How long a report is held back, so that `Ready` and `Healthy` reach the hub in one write."""
-_LONGEST_FIRST_READ_SECONDS = 60
+_LONGEST_READ_SECONDS = 60
 """How long a wait may outlast its time, so that each object is read once."""
 
 _ACTING = Condition.of(HEALTHY, None, Reason.PROGRESSING, "An action is changing the objects")
@@ -182,11 +182,15 @@ class ReleaseHealth:
         assert tracker is not None
         now = asyncio.get_running_loop().time
         deadline, pause, told = now() + seconds, 1.0, ""
-        tell_at = now() + pause
-        await self._until_read(tracker, _LONGEST_FIRST_READ_SECONDS)
+        tell_at, is_last_read = now() + pause, seconds == 0
+        await self._until_read(tracker, _LONGEST_READ_SECONDS)
         while not_current := waits.awaited(tracker, jobs=jobs):
-            if waits.is_over(not_current) or now() >= deadline:
+            if waits.is_over(not_current) or is_last_read:
                 return waits.failure(not_current)
+            if is_last_read := now() >= deadline:  # A kind may be polled, or its watch be late.
+                tracker.read_all()
+                await self._until_read(tracker, _LONGEST_READ_SECONDS)
+                continue
             if now() >= tell_at:
                 pause = min(pause * 1.5, 20)
                 tell_at = now() + pause

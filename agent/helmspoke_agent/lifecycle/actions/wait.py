@@ -17,6 +17,7 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 
 from helmspoke_agent.cluster.target import Target
+from helmspoke_agent.health.expressions import check_for
 from helmspoke_agent.lifecycle import who_waits
 from helmspoke_agent.lifecycle.actions.record_result import (
     FAILED,
@@ -257,16 +258,12 @@ async def _part_to_judge(context: ActionContext, wait: PendingWait, record: Reco
     """After Helm's own wait, only the objects that an expression is about are left to judge."""
     if not wait.only_expressions:
         return record
-    checked = {(check.group, check.kind) for check in context.spec.health_check_exprs}
+    checks = context.spec.health_check_exprs
     [documents] = await read_documents([record.manifest], record.key.namespace)
     kept = (
         document.text
         for document in documents
-        if any(
-            (ref.api_version.rpartition("/")[0], kind) in checked
-            for ref in document.objects
-            for kind in (ref.kind, "")
-        )
+        if any(check_for(checks, ref.api_version, ref.kind) for ref in document.objects)
     )
     return record.with_content("---".join(kept), [])
 
