@@ -20,6 +20,7 @@ DEPLOYMENT = Kind("apps/v1", "Deployment", "deployments")
 
 _PER_NAMESPACE = 100
 _SETTLE_SECONDS = 3
+_FREQUENT = 5
 _WATCHES = re.compile(r'^apiserver_longrunning_requests\{.*verb="WATCH".* (\d+)$', re.MULTILINE)
 
 
@@ -149,10 +150,11 @@ async def _hanging(bench: Bench, count: int) -> Json:
 async def _at_rest(bench: Bench, first: list[Key], count: int, rest_seconds: float) -> Json:
     """Add to the `first` releases until there are `count`, and measure them at rest."""
     await _deploy_healthy(bench, await _keys(bench, "many", count - len(first)))
-    # A short rest would miss the reconciliations at the default interval. So the first releases
-    # are reconciled as often, together, as all would be.
-    interval = seconds(ReleaseSpec(cluster="east").interval) * len(first) / count
-    await _deploy_healthy(bench, first, interval=f"{round(interval)}s")
+    # A short rest would miss the reconciliations at the default interval. So a few releases are
+    # reconciled as often, together, as all would be: each of them several times during the rest.
+    frequent = first[:_FREQUENT]
+    interval = seconds(ReleaseSpec(cluster="east").interval) * len(frequent) / count
+    await _deploy_healthy(bench, frequent, interval=f"{round(interval)}s")
     await asyncio.sleep(_SETTLE_SECONDS)
     figures = await bench.at_rest(AGENT, ["hub", "east"], rest_seconds)
     writes = figures.pop("writes by anyone")

@@ -517,7 +517,8 @@ spec:
                 type: string
                 maxLength: 64
                 pattern: ^(([0-9]+(?:\.[0-9]+)?)(ms|s|m|h))+$
-                description: How often the release is checked when nothing has changed.
+                description: How often the release is checked when nothing has changed. A busy agent may
+                  stretch it.
               timeout:
                 type: string
                 maxLength: 64

@@ -599,7 +599,8 @@ spec:
                         type: string
                         maxLength: 464
                         pattern: ^(([0-9]+(?:\.[0-9]+)?)(ms|s|m|h))+$|\$\{cluster\.
-                        description: How often the release is checked when nothing has changed.
+                        description: How often the release is checked when nothing has changed. A busy
+                          agent may stretch it.
                       timeout:
                         type: string
                         maxLength: 464

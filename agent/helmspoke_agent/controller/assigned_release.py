@@ -36,11 +36,16 @@ class AssignedRelease:
         stored: SavedAssignment | None,
         listener: Listener | None,
         on_removed: Callable[[Key], object],
+        count: Callable[[], int],
     ) -> None:
-        """`stored` is the assignment in the release's Secret, if it has one."""
+        """`stored` is the assignment in the release's Secret, if it has one.
+
+        `count` returns the number of releases that the agent has.
+        """
         self._key = key
         self._cluster = services.cluster
         self._on_removed = on_removed
+        self._count = count
         self._secrets = Secrets()
         self._known_crds = KnownCrds()
         self.assignment = CurrentAssignment(key, services.store, stored)
@@ -142,7 +147,7 @@ class AssignedRelease:
 
     async def _run(self, reconciliation: Reconciliation) -> float | None:
         if (ending := reconciliation.assignment.ending) is None:
-            delay, self._records_read = await reconciliation.converge(self._outputs)
+            delay, self._records_read = await reconciliation.converge(self._outputs, self._count())
             return delay
         if await reconciliation.end(ending):
             if not await self.assignment.delete(ending):

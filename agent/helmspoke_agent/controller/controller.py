@@ -121,8 +121,10 @@ class ReleaseController:
             await asyncio.sleep(0.05)
 
     def _add(self, key: Key, stored: SavedAssignment | None) -> AssignedRelease:
-        release = AssignedRelease(key, self.services, stored, self._listener, self._releases.pop)
-        self._releases[key] = release
+        releases = self._releases
+        releases[key] = release = AssignedRelease(
+            key, self.services, stored, self._listener, releases.pop, lambda: len(releases)
+        )
         return release
 
     async def _reconcile(self, key: Key) -> float | None:

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import logging
-import random
 from collections.abc import Iterator
 from functools import partial
 
@@ -12,6 +11,7 @@ from helmspoke_agent.cluster.target import Cluster, Target
 from helmspoke_agent.cluster.watches import RecordVersions
 from helmspoke_agent.controller.cancellation import Cancellation
 from helmspoke_agent.controller.current_assignment import CurrentAssignment
+from helmspoke_agent.controller.interval import seconds_until_next
 from helmspoke_agent.controller.output_follower import OutputFollower
 from helmspoke_agent.controller.reporter import Reporter
 from helmspoke_agent.controller.resolution import public_names, target_of
@@ -76,8 +76,10 @@ class Reconciliation:
         """The assignment that this reconciliation works from. Later orders don't change it."""
         return self._assignment
 
-    async def converge(self, outputs: OutputFollower) -> tuple[float, RecordVersions]:
-        """Bring the Helm release in line with the assignment.
+    async def converge(
+        self, outputs: OutputFollower, releases: int
+    ) -> tuple[float, RecordVersions]:
+        """Bring the Helm release in line with the assignment. The agent has `releases` in all.
 
         Returns the seconds until the next reconciliation, and the records that this one has read.
         """
@@ -103,9 +105,7 @@ class Reconciliation:
                 findings, target, spec, await self._secrets_in(inputs)
             )
         self._reporter.note_findings(self._assignment, findings)
-        interval = seconds(spec.interval)
-        delay = max(interval, 1) * random.uniform(0.95, 1.05)
-        return delay if result.again_in is None else min(delay, result.again_in), result.seen
+        return seconds_until_next(seconds(spec.interval), result, releases), result.seen
 
     async def end(self, ending: Ending) -> bool:
         """Uninstall the Helm release, or disown it. Raises for as long as that is not done.

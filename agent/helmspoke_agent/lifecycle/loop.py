@@ -24,6 +24,8 @@ from helmspoke_agent.lifecycle.drift import check_drift
 from helmspoke_agent.lifecycle.earlier_secrets import learn_older_secrets
 from helmspoke_agent.lifecycle.observe import Observation, observe
 from helmspoke_agent.lifecycle.outdated_crds import check_crds
+from helmspoke_core.accounts import Account, ServiceAccount
+from helmspoke_core.api.release import ReleaseSpec
 from helmspoke_core.api.status import Condition
 from helmspoke_core.faults import Fault, Reason
 from helmspoke_core.report import Findings
@@ -42,6 +44,8 @@ class LifecycleResult:
     """The seconds after which to reconcile again, if the release's interval may be too long."""
     seen: RecordVersions
     """The versions of the records that the findings are based on."""
+    is_watched: bool
+    """The release is in sync, and nothing can change its findings without an event."""
 
 
 async def run_lifecycle(context: ActionContext) -> LifecycleResult:
@@ -144,7 +148,19 @@ async def _finish(
         owner=int(observation.owner.resource_version or 0) if observation.owner else 0,
         history=observation.history.resource_version,
     )
-    return LifecycleResult(findings, _again_in(decision), seen)
+    is_at_rest = decision is NoAction.IN_SYNC and ready.holds
+    has_crds = bool(context.known_crds.comparisons)
+    is_watched = is_at_rest and watches_suffice(context.spec, context.target.account, has_crds)
+    return LifecycleResult(findings, _again_in(decision), seen, is_watched)
+
+
+def watches_suffice(spec: ReleaseSpec, account: Account, has_crds: bool) -> bool:
+    """Whether a watch reports every change to a release that is in sync.
+
+    None reports drift, a change to a chart's CRDs, or a right that a ServiceAccount has lost.
+    """
+    detects_drift = spec.drift_detection.mode != "disabled"
+    return not (detects_drift or has_crds or isinstance(account, ServiceAccount))
 
 
 def _again_in(decision: NoAction | RetryAt) -> float | None:

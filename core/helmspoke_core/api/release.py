@@ -281,7 +281,7 @@ class ReleaseTemplateSpec(Model):
     """What must be Ready before this release changes, on any cluster."""
 
     interval: Duration = "10m"
-    """How often the release is checked when nothing has changed."""
+    """How often the release is checked when nothing has changed. A busy agent may stretch it."""
     timeout: Duration = "5m"
     """The longest that each wait of an action may take."""
     suspend: bool = False
