@@ -15,7 +15,7 @@ from tests.faults import soak
 from tests.faults.lab import TARGETS, Lab
 from tests.faults.soak import checks
 from tests.faults.soak.faults import catalogue, draw
-from tests.faults.soak.growth import Growth, Usage
+from tests.faults.soak.leaks import Growth, Usage
 from tests.faults.soak.model import Model
 from tests.faults.soak.rollout import Rollout
 from tests.faults.soak.tenant import Tenant
