@@ -1,7 +1,10 @@
 """Flux's objects, as test input."""
 
+from pathlib import Path
+
 from helmspoke_cli.migrate.plan import Severity
 
+SHOP = Path(__file__).parent / "samples" / "shop.yaml"
 GIT, OCI = "GitRepository", "OCIRepository"
 HEALTH_CHECK = {
     "apiVersion": "x.example/v1",

@@ -13,7 +13,6 @@ from helmspoke_helm.storage.drivers import SQL_CONNECTION
 from helmspoke_helm.storage.record import Record
 from helmspoke_sandbox.publish import write_files
 from tests.cli import flux_objects
-from tests.cli.test_migrate_flux import SHOP
 from tests.harness import chart_files, eventually, run
 from tests.harness.waiting import TIMEOUT
 from tests.lifecycle.postgres import Postgres
@@ -78,7 +77,7 @@ def test_the_hub_accepts_whatever_is_written_for_flux(fleet):
         {(body["kind"], Key.of(body)): body for body in objects}
         for objects, _, _ in flux_objects.UNHONOURED
     ]
-    for found in [flux_input.from_files([SHOP], None), *inputs]:
+    for found in [flux_input.from_files([flux_objects.SHOP], None), *inputs]:
         for body in plan_flux(found, FluxOptions("east")).objects:
             body["metadata"]["namespace"] = fleet.namespace
             query = {"dryRun": "All", "fieldValidation": "Strict"}
