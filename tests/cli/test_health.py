@@ -231,11 +231,6 @@ def test_a_wait_for_a_sets_health_follows_its_children():
         assert waiter.outcome() is outcome
 
 
-def printed_column(fleet, resource, heading):
-    header, row = fleet.hub.kubectl("get", resource).splitlines()
-    return row[header.index(heading) :].partition(" ")[0]
-
-
 def test_a_crash_shows_in_every_command_and_so_does_the_recovery(hub_cli, fleet, sets):
     patience, running = f"--timeout={TIMEOUT}s", {"values": {"workload": "ready"}}
     sets.join("east")
@@ -255,8 +250,8 @@ def test_a_crash_shows_in_every_command_and_so_does_the_recovery(hub_cli, fleet,
     assert "CrashLoopBackOff" in explained
     assert "Deployment/db   Failed" in hub_cli("why", "db", "--live").out
     assert "0/1" in hub_cli("get", "sets").rows[1]
-    assert printed_column(fleet, "helmrelease/db-east", "HEALTHY") == "False"
-    assert printed_column(fleet, "helmreleaseset/db", "DEGRADED") == "1"
+    assert fleet.hub.printed("helmrelease/db-east")["HEALTHY"] == "False"
+    assert fleet.hub.printed("helmreleaseset/db")["DEGRADED"] == "1"
     hub_cli("wait", "db-east", patience)
     assert (
         "CrashLoopBackOff" in hub_cli("wait", "db", "--for=healthy", "--timeout=200ms", code=4).err

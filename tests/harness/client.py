@@ -2,6 +2,7 @@
 
 import base64
 import functools
+import re
 import subprocess
 
 from helmspoke_sandbox import services
@@ -51,6 +52,11 @@ class Client(Cluster):
 
     def kubectl(self, *args, **options):
         return self.run("kubectl", *args, **options).stdout
+
+    def printed(self, resource):
+        """The one row that `kubectl get` prints, as the first word under each heading."""
+        header, row = self.kubectl("get", resource).splitlines()
+        return {h[0]: row[h.start() :].partition(" ")[0] for h in re.finditer(r"\S+", header)}
 
     def helm(self, *args, **options):
         return self.run("helm", *args, **options).stdout

@@ -123,8 +123,7 @@ def test_kubectl_shows_and_waits_for_a_release(fleet):
 
     fleet.hub.kubectl("wait", "--for=condition=Ready", "hsr/web", "--timeout=60s")
 
-    header, row = (line.split() for line in fleet.hub.kubectl("get", "hsr").splitlines())
-    shown = dict(zip(header, row, strict=False))
+    shown = fleet.hub.printed("hsr")
     assert [shown[c] for c in ("CLUSTER", "VERSION", "READY")] == ["east", "1.0.0", "True"]
     eventually(lambda: "InstallSucceeded" in [event["reason"] for event in web.events()])
 
