@@ -28,9 +28,11 @@ class Capability(StrEnum):
     """Answers the request `inspect` with a release's live objects, Pods and Events."""
     PING = "ping"
     """Answers the request `ping` with the body that it was sent."""
+    PLAN = "plan"
+    """Answers the request `plan` with what an assignment or a removal would change."""
 
 
-Method = Literal[Capability.INSPECT, Capability.PING]
+Method = Literal[Capability.INSPECT, Capability.PING, Capability.PLAN]
 """A capability that is also the name of a request, which an agent that has it answers."""
 
 

@@ -82,6 +82,10 @@ class Reason(StrEnum):
     # Inspections
     INSPECTION_SUCCEEDED = auto()
     INSPECTION_REFUSED = auto()
+    # Plans
+    PLAN_SUCCEEDED = auto()
+    PLAN_REFUSED = auto()
+    NOT_PLANNED = auto()
 
     # Clusters
     AGENT_CONNECTED = auto()

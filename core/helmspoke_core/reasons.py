@@ -421,6 +421,22 @@ _INSPECTIONS = {
     ),
 }
 
+_PLANS = {
+    Reason.PLAN_SUCCEEDED: ReasonInfo(
+        Category.HEALTHY, "The plan is complete, and `status.groups` has what would happen"
+    ),
+    Reason.PLAN_REFUSED: ReasonInfo(
+        Category.FAILING,
+        "The agent runs with `--plans=off`, or the plan exceeds a limit",
+        "Run the agent with `--plans=paths` or `--plans=full`, or plan less at once",
+    ),
+    Reason.NOT_PLANNED: ReasonInfo(
+        Category.WAITING,
+        "The release depends on something that the plan can't know, such as an output of a Job",
+        "The message names it. Plan again when it is there",
+    ),
+}
+
 _CLUSTERS = {
     Reason.AGENT_CONNECTED: ReasonInfo(Category.HEALTHY, "The agent is connected to the hub"),
     Reason.NOT_ENROLLED: ReasonInfo(
@@ -483,6 +499,12 @@ GROUPS = (
         _INSPECTIONS,
         "These are reasons of a `ReleaseInspection`'s `Ready` condition. It can also have one of "
         "a release's reasons, such as `ClusterOffline` or `AgentTooOld`.",
+    ),
+    ReasonGroup(
+        "Plans",
+        _PLANS,
+        "These are reasons of a `ReleasePlan`, and of its groups whose action is `unknown` or "
+        "`fail`. A group can also have the reason that the release would have.",
     ),
     ReasonGroup(
         "Clusters",

@@ -17,7 +17,8 @@ _INTRODUCTION = """\
 # API reference
 
 Generated from the API models by `make generate`. `kubectl explain hsr.spec` shows the same text,
-and `kubectl get helmspoke` lists every kind except `ReleaseInspection`. A duration is such as `90s`
+and `kubectl get helmspoke` lists every kind except `ReleaseInspection` and `ReleasePlan`. A
+duration is such as `90s`
 or `1h30m`. Defaults are applied by hub and agent, and are not written into the object."""
 
 _SCALARS = {str: "string", int: "integer", bool: "boolean", float: "number", Any: "any"}

@@ -11,6 +11,7 @@ from helmspoke_core.api.base import Json, Model, Rule
 from helmspoke_core.api.cluster import ClusterSpec, ClusterStatus
 from helmspoke_core.api.inspection import InspectionSpec, InspectionStatus
 from helmspoke_core.api.kinds import Key, Kind
+from helmspoke_core.api.plan import PlanSpec, PlanStatus
 from helmspoke_core.api.release import ReleaseSpec, ReleaseTemplateSpec
 from helmspoke_core.api.release_set import SetSpec, SetStatus
 from helmspoke_core.api.sources import SOURCE_SPECS
@@ -127,6 +128,20 @@ DEFINITIONS = (
         InspectionSpec,
         InspectionStatus,
         (column("Release", ".spec.release"), *_READY),
+        transient=True,
+    ),
+    Definition(
+        kinds.RELEASE_PLAN,
+        "hsplan",
+        PlanSpec,
+        PlanStatus,
+        (
+            column("Changed", ".status.summary.changed", "integer"),
+            column("Unchanged", ".status.summary.unchanged", "integer"),
+            column("Failed", ".status.summary.failed", "integer"),
+            column("Unknown", ".status.summary.unknown", "integer"),
+            *_READY,
+        ),
         transient=True,
     ),
 )

@@ -114,6 +114,7 @@ TARGET_CLUSTER = Kind("helmspoke.io/v1", "TargetCluster", "targetclusters", name
 HELM_RELEASE = Kind("helmspoke.io/v1", "HelmRelease", "helmreleases")
 HELM_RELEASE_SET = Kind("helmspoke.io/v1", "HelmReleaseSet", "helmreleasesets")
 RELEASE_INSPECTION = Kind("helmspoke.io/v1", "ReleaseInspection", "releaseinspections")
+RELEASE_PLAN = Kind("helmspoke.io/v1", "ReleasePlan", "releaseplans")
 GIT_REPOSITORY = Kind("sources.helmspoke.io/v1", "GitRepository", "gitrepositories")
 OCI_REPOSITORY = Kind("sources.helmspoke.io/v1", "OCIRepository", "ocirepositories")
 HELM_REPOSITORY = Kind("sources.helmspoke.io/v1", "HelmRepository", "helmrepositories")
