@@ -1,16 +1,18 @@
 """Finds Flux's objects: in manifests, read as kubectl reads them, or in a cluster."""
 
-import json
 import os
-import sys
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from helmspoke_cli import manifest_files
+from helmspoke_cli.manifest_files import STDIN
 from helmspoke_core.api.base import Json
 from helmspoke_core.api.kinds import Key, Kind
-from helmspoke_core.faults import Fault, UserError
+from helmspoke_core.faults import UserError
 from helmspoke_core.kube.client import Kube, KubeError
-from helmspoke_helm.values import ValuesLimits, documents, parse_values
+from helmspoke_helm.values import ValuesLimits
+from helmspoke_helm.values.documents import MalformedValues
+from helmspoke_helm.values.parsing import parse_document
 
 RELEASES = "helm.toolkit.fluxcd.io"
 SOURCES = "source.toolkit.fluxcd.io"
@@ -20,7 +22,6 @@ _LIMITS = ValuesLimits(max_size=256 * 2**20, max_nodes=20_000_000)
 _BUILD = "If kustomize builds these files, pipe `kustomize build` into `-f -`"
 _SYNC_CHANGES = ("targetNamespace", "namePrefix", "nameSuffix", "patches", "components")
 """The fields with which a Kustomization of Flux's can alter a release or a source."""
-_STDIN = "standard input"
 
 FluxObjects = dict[tuple[str, Key], Json]
 """Flux's objects, by kind and key."""
@@ -34,7 +35,7 @@ def from_files(paths: Sequence[Path], namespace: str | None) -> FluxObjects:
     lists = _resources(texts)
     for name, text in texts.items():
         for place, body in objects_in(text, name):
-            if name != _STDIN:
+            if name != STDIN:
                 _check_sync(body, place)
             if not _is_flux_object(body, place):
                 continue
@@ -52,41 +53,13 @@ def from_files(paths: Sequence[Path], namespace: str | None) -> FluxObjects:
 def objects_in(text: str, name: str) -> Iterator[tuple[str, Json]]:
     """Each object, with the place where its document starts. A List gives its items."""
     try:
-        parsed = _json_stream(text) or [
-            (line, _parse(document, name, line)) for line, document in documents.split(text)
-        ]
-    except documents.MalformedValues as error:
-        raise UserError(f"{name}, line {error.line}: {error.problem}") from None
-    for line, body in parsed:
-        is_list = str(body.get("kind", "")).endswith("List") and isinstance(body.get("items"), list)
-        for item in body["items"] if is_list else [body]:
-            if item and isinstance(item, dict):
-                yield f"{name}, line {line}", item
-
-
-def _parse(document: str, name: str, line: int) -> Json:
-    try:
-        tree = parse_values(document.encode(), name, secret=True, limits=_LIMITS)
-    except Fault as fault:
-        if line > 1:  # Parse again with padding, so that the error has the file's line number.
-            _parse("\n" * (line - 1) + document, name, 1)
-        problem = fault.message.replace("values must be a map", "a manifest must be a map")
-        raise UserError(problem) from None
-    unshared: Json = json.loads(json.dumps(tree))  # An edit must not affect other YAML aliases.
-    return unshared
-
-
-def _json_stream(text: str) -> list[tuple[int, Json]]:
-    """JSON objects one after another, as `jq` prints them. YAML would read only the first."""
-    decoder, objects, rest = json.JSONDecoder(), [], text.lstrip()
-    try:
-        while rest.startswith("{"):
-            body, end = decoder.raw_decode(rest)
-            objects.append((text.count("\n", 0, len(text) - len(rest)) + 1, body))
-            rest = rest[end:].lstrip()
-    except (ValueError, RecursionError):
-        return []
-    return [] if rest else objects
+        for line, document in manifest_files.documents_in(text):
+            for _, item in manifest_files.items_of(parse_document(document, line, _LIMITS)):
+                if item and isinstance(item, dict):
+                    yield f"{name}, line {line}", item
+    except MalformedValues as error:
+        problem = manifest_files.explain(error, text)
+        raise UserError(f"{name}, line {error.line}: {problem}") from None
 
 
 def _texts(paths: Sequence[Path]) -> Iterator[tuple[str, str]]:
@@ -94,15 +67,9 @@ def _texts(paths: Sequence[Path]) -> Iterator[tuple[str, str]]:
         if not path.is_dir():
             yield _read(path)
             continue
-        files = [file for file in sorted(path.rglob("*")) if _is_manifest(file.relative_to(path))]
-        for name, text in (_read(file) for file in files if file.is_file()):
+        for name, text in map(_read, manifest_files.files_in(path, _refuse)):
             if "fluxcd.io/" in text or _is_kustomization(name):
                 yield name, text
-
-
-def _is_manifest(file: Path) -> bool:
-    hidden = any(part.startswith(".") for part in file.parts)
-    return not hidden and file.suffix.lower() in (".yaml", ".yml", ".json")
 
 
 def _is_kustomization(name: str) -> bool:
@@ -128,7 +95,7 @@ def _check_listed(name: str, lists: Mapping[Path, set[Path]]) -> None:
     """A release that is commented out of its kustomization must not be installed."""
     folder = Path(name).parent.resolve()
     listed = any(folder / Path(name).name in files for files in lists.values())
-    if name != _STDIN and folder in lists and not listed:
+    if name != STDIN and folder in lists and not listed:
         raise UserError(
             f"the kustomization beside {name} does not list it, so Flux does not apply it. {_BUILD}"
         )
@@ -146,14 +113,17 @@ def _check_sync(body: Json, place: str) -> None:
 
 
 def _read(path: Path) -> tuple[str, str]:
-    name = _STDIN if str(path) == "-" else str(path)
+    name = STDIN if str(path) == "-" else str(path)
     try:
-        data = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
-        return name, documents.decode(data)
+        return name, manifest_files.read_text(str(path), _LIMITS.max_size)
     except OSError as error:
         raise UserError(f"cannot read {name}: {error.strerror}") from None
-    except documents.MalformedValues as error:
+    except MalformedValues as error:
         raise UserError(f"{name}, line {error.line}: {error.problem}") from None
+
+
+def _refuse(error: OSError) -> None:
+    raise UserError(f"cannot read {error.filename}: {error.strerror}")
 
 
 def _is_flux_object(body: Json, place: str) -> bool:

@@ -1,4 +1,7 @@
-"""CEL as Flux offers it, on JSON values. Only the worker imports this module."""
+"""CEL as Flux offers it, on JSON values.
+
+Only the worker may evaluate what a user wrote. Our own admission rules may run in any process.
+"""
 
 import base64
 import functools

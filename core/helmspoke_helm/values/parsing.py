@@ -20,6 +20,8 @@ from helmspoke_helm.values.events import events
 from helmspoke_helm.values.trees import merge_into
 from helmspoke_helm.values.writing import write_values
 
+NOT_A_MAP = "values must be a map, such as 'key: value'"
+
 
 @dataclass(frozen=True)
 class ValuesLimits:
@@ -64,6 +66,7 @@ class ValuesBudget:
 class _OverLimit(Exception):
     def __init__(self, excess: str, flag: str) -> None:
         super().__init__(f"{excess}; reduce it, or raise the agent's {flag}")
+        self.excess = excess
 
 
 def parse_values(
@@ -96,19 +99,32 @@ def parse_values(
     raise Fault(Reason.VALUES_ERROR, message)
 
 
-def _read_yaml_or_json(text: str, limits: ValuesLimits) -> Json:
+def parse_document(document: str, first_line: int, limits: ValuesLimits) -> Json:
+    """One document of a file of manifests. kubectl reads the same dialect of YAML as Helm.
+
+    Raises `MalformedValues`, with the line in the file.
+    """
+    try:
+        return _read_yaml_or_json(document, limits, first_line)
+    except _OverLimit as error:
+        raise MalformedValues(first_line, f"this document {error.excess}; reduce it") from None
+    except RecursionError:
+        raise MalformedValues(first_line, "this document is nested too deeply") from None
+
+
+def _read_yaml_or_json(text: str, limits: ValuesLimits, first_line: int = 1) -> Json:
     """Parse as YAML, or else as JSON.
 
     Some JSON is not valid YAML, such as an emoji that is escaped as a surrogate pair.
     """
     try:
-        return _Reader(limits).read(text)
+        return _Reader(limits).read(text, first_line)
     except MalformedValues as error:
         try:
             rewritten = write_values(json.loads(text))
         except ValueError:
             raise error from None
-        return _Reader(limits).read(rewritten.decode())
+        return _Reader(limits).read(rewritten.decode(), first_line)
 
 
 @dataclass
@@ -134,12 +150,12 @@ class _Reader:
         self._anchors: dict[str, _Anchor] = {}
         self._events: Iterator[yaml.Event] = iter(())
 
-    def read(self, text: str) -> Json:
+    def read(self, text: str, first_line: int) -> Json:
         values: Json = {}
-        for first_line, document in documents.split(text):
+        for line, document in documents.split(text):
             self._charge(nodes=1)
             if document:
-                merge_into(values, self._document(document, first_line))
+                merge_into(values, self._document(document, first_line + line - 1))
         return values
 
     def _document(self, document: str, first_line: int) -> Json:
@@ -149,7 +165,7 @@ class _Reader:
         for event in self._events:
             root = self._node(event, 0)
             if not isinstance(root, dict | None):
-                raise self._malformed(event, "values must be a map, such as 'key: value'")
+                raise self._malformed(event, NOT_A_MAP)
             values = root or {}
         return values
 
@@ -208,7 +224,7 @@ class _Reader:
         entries: Json = {}
         for event in self._children():
             key = self._node(event, depth)
-            if key == "<<" and _is_merge_key(event):
+            if key == "<<" and is_merge_key(event):
                 entries.update(self._merged(next(self._events), depth))
                 continue
             try:
@@ -249,7 +265,7 @@ class _Reader:
         return MalformedValues(self._first_line + offset, problem, quote)
 
 
-def _is_merge_key(event: yaml.Event) -> bool:
+def is_merge_key(event: yaml.Event) -> bool:
     """A quoted `<<`, or an alias of one, is an ordinary key."""
     return isinstance(event, yaml.ScalarEvent) and (
         event.implicit[0] or event.tag == scalars.TAG_PREFIX + "merge"

@@ -1,0 +1,1 @@
+"""`helmspoke check`: finds the mistakes in spec files, without a cluster."""

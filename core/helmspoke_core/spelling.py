@@ -1,0 +1,20 @@
+"""Finds the name that a mistyped word was meant to be."""
+
+import difflib
+from collections.abc import Iterable
+
+_LONGEST = 317
+"""No name in Kubernetes is longer, and comparing long texts is slow."""
+
+
+def nearest(word: str, names: Iterable[str], cutoff: float = 0.66) -> str | None:
+    """The name that is most like `word`, if one is close. Case does not count."""
+    by_lower_case = {name.lower(): name for name in names if name != word}
+    close = difflib.get_close_matches(word[:_LONGEST].lower(), by_lower_case, n=1, cutoff=cutoff)
+    return by_lower_case[close[0]] if close else None
+
+
+def did_you_mean(word: str, names: Iterable[str], otherwise: str = "") -> str:
+    """A sentence that offers the nearest name, or `otherwise` if no name is close."""
+    name = nearest(word, names)
+    return f"Did you mean {name}?" if name else otherwise
