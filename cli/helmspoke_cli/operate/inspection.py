@@ -1,25 +1,16 @@
 """Asks the hub for a release's live objects, by way of a ReleaseInspection."""
 
 import asyncio
-import contextlib
-import itertools
 from collections.abc import Sequence
 
-from pydantic import ValidationError
-
-from helmspoke_core.api.base import explain
+from helmspoke_cli.operate.questions import ANSWER_SECONDS, Questions, random_name, resource_of
 from helmspoke_core.api.inspection import InspectionResult, InspectionStatus
 from helmspoke_core.api.kinds import HELM_RELEASE, RELEASE_INSPECTION, Key
 from helmspoke_core.api.status import READY, find
-from helmspoke_core.backoff import backoff
 from helmspoke_core.faults import UserError
 from helmspoke_core.fleet.objects import HubObject, command_argument
 from helmspoke_core.fleet.reader import ObjectReader
-from helmspoke_core.kube.client import Kube, KubeError
-
-_ANSWER_SECONDS = 30
-_CLEANUP_SECONDS = 3
-_RESOURCE = f"{RELEASE_INSPECTION.plural}.{RELEASE_INSPECTION.group}"
+from helmspoke_core.kube.client import Kube
 
 
 async def release_to_inspect(reader: ObjectReader, chain: Sequence[HubObject]) -> HubObject:
@@ -42,49 +33,22 @@ async def release_to_inspect(reader: ObjectReader, chain: Sequence[HubObject]) -
 async def inspect(kube: Kube, release: HubObject) -> InspectionResult:
     """What the release's agent finds. Raises `UserError` if there is no answer, or a refusal."""
     namespace, name = release.meta.key
-    body = RELEASE_INSPECTION.body(
-        Key(namespace, ""), {"generateName": "why-"}, spec={"release": name}
-    )
+    key = Key(namespace, random_name("why"))
     try:
-        key = Key.of(await kube.create(RELEASE_INSPECTION, body))
-        try:
-            async with asyncio.timeout(_ANSWER_SECONDS):
-                return await _await_answer(kube, key)
-        finally:
-            with contextlib.suppress(KubeError, TimeoutError):  # The hub deletes what is left.
-                async with asyncio.timeout(_CLEANUP_SECONDS):
-                    await kube.delete(RELEASE_INSPECTION, key)
-    except (UserError, TimeoutError) as error:
-        raise UserError(f"{release.ref} was not inspected: {_cause(error, namespace)}") from None
-
-
-async def _await_answer(kube: Kube, key: Key) -> InspectionResult:
-    """This polls, so that the user needs no right to list or watch the inspections of others."""
-    for polls in itertools.count():
-        await asyncio.sleep(backoff(polls, first=0.05, cap=0.5))
-        if (body := await kube.get(RELEASE_INSPECTION, key)) is None:
-            break
-        try:
-            status = InspectionStatus.model_validate(body.get("status") or {})
-        except ValidationError as error:
-            raise UserError(
-                f"its answer can't be read ({explain(error)}): upgrade helmspoke"
-            ) from None
-        if ready := find(status.conditions, READY):
-            if status.result is None:
-                raise UserError(f"{ready.reason}: {ready.message}")
-            return status.result
-    raise UserError(f"ReleaseInspection {key} was deleted before it was answered: try again")
-
-
-def _cause(error: Exception, namespace: str) -> str:
-    if isinstance(error, TimeoutError):
-        return (
-            f"no hub answered in {_ANSWER_SECONDS}s. See that the release's hub runs and is "
-            f"upgraded, and that namespace {namespace} has few other {_RESOURCE}"
+        async with Questions(kube, RELEASE_INSPECTION, InspectionStatus) as questions:
+            await questions.ask(key, {"release": name})
+            async with asyncio.timeout(ANSWER_SECONDS):
+                status = await questions.wait(key, lambda s: bool(find(s.conditions, READY)))
+    except TimeoutError:
+        cause = (
+            f"no hub answered in {ANSWER_SECONDS}s. See that the release's hub runs and is "
+            f"upgraded, and that namespace {namespace} has few other "
+            f"{resource_of(RELEASE_INSPECTION)}"
         )
-    if isinstance(error, KubeError) and error.status == 404:
-        return f"the hub has no CRD {_RESOURCE}: upgrade the hub and its CRDs"
-    if isinstance(error, KubeError) and error.status == 403:
-        return f"{error}. Ask for the rights to create, get and delete {_RESOURCE} in {namespace}"
-    return str(error)
+    except UserError as error:
+        cause = str(error)
+    else:
+        if status.result is not None:
+            return status.result
+        cause = next(f"{c.reason}: {c.message}" for c in status.conditions if c.type == READY)
+    raise UserError(f"{release.ref} was not inspected: {cause}")
