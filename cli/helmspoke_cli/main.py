@@ -12,6 +12,7 @@ from helmspoke_cli.demo import demo
 from helmspoke_cli.migrate import commands as migrate
 from helmspoke_cli.operate.commands import get, graph, reconcile, suspend, wait, why
 from helmspoke_cli.output import printable
+from helmspoke_cli.plan.command import plan
 from helmspoke_core.faults import UserError
 
 _SHARED_FLAGS = ("--kubeconfig", "--context", "--namespace", "-n")
@@ -25,6 +26,7 @@ app = typer.Typer(
 app.command()(get.get)
 app.command()(why.why)
 app.command()(graph.graph)
+app.command()(plan)
 app.command()(reconcile.reconcile)
 app.command()(suspend.suspend)
 app.command()(suspend.resume)
