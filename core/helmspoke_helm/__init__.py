@@ -1,4 +1,4 @@
-"""Helm's own formats: values, manifests, version ranges and release records.
+"""Helm's own formats (values, manifests, version ranges and release records), and set templates.
 
 The hub, the agent and the command line share this package. It never runs Helm.
 """

@@ -30,6 +30,7 @@ from helmspoke_core.kube.cache import parse_resource
 from helmspoke_core.kube.client import connect
 from helmspoke_core.kube.data import read_data
 from helmspoke_core.token import Token
+from helmspoke_helm.set_template.variables import ClusterVariables
 from helmspoke_helm.storage.history import HistoryReader
 from helmspoke_helm.storage.objects import ObjectStorage
 from helmspoke_hub.assignment.output_copies import producer_of
@@ -37,7 +38,6 @@ from helmspoke_hub.pki.digest_key import load_digest_key
 from helmspoke_hub.set_revisions import model as revisions
 from helmspoke_hub.sets.template.child_spec import draft_of, is_stale, write_for
 from helmspoke_hub.sets.template.render import blueprint_of, render
-from helmspoke_hub.sets.template.variables import ClusterVariables
 
 V1 = Path(__file__).parent / "formats" / "v1"
 

@@ -8,9 +8,9 @@ import yaml
 from helmspoke_core.api.kinds import Key
 from helmspoke_core.api.release_set import ClusterSelector
 from helmspoke_core.faults import Fault
+from helmspoke_helm.set_template.variables import ClusterVariables
 from helmspoke_hub.set_revisions.model import Blueprint
 from helmspoke_hub.sets.template.render import render
-from helmspoke_hub.sets.template.variables import ClusterVariables
 
 CHART = {"chartRef": {"kind": "OCIRepository", "name": "chart"}}
 LABELS = {"example.com/tier": "gold"}

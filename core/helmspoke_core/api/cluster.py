@@ -30,6 +30,11 @@ class ClusterSpec(Model):
     suspend: bool = False
     """Change nothing on this cluster. Deletions wait."""
 
+    def access_for(self, namespace: str) -> Access | None:
+        """The first entry of `access` that names a namespace, or else the first for `*`."""
+        entries = {entry.namespace: entry for entry in reversed(self.access)}
+        return entries.get(namespace) or entries.get("*")
+
 
 class AgentStatus(OpenModel):
     """The agent of one hub installation."""

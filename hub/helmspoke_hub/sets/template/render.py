@@ -1,6 +1,5 @@
 """Renders one cluster's release from a blueprint, and lists what that release reads."""
 
-import copy
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -15,14 +14,9 @@ from helmspoke_core.api.release import ReleaseSpec, SourceKey, ValuesFrom
 from helmspoke_core.api.release_set import SetSpec
 from helmspoke_core.digests import digest
 from helmspoke_core.faults import Fault, Reason
-from helmspoke_helm.values import merge
+from helmspoke_helm.set_template.child import child_spec, with_overrides
+from helmspoke_helm.set_template.variables import ClusterVariables, has_variable, substitute
 from helmspoke_hub.set_revisions.model import Blueprint, input_name
-from helmspoke_hub.sets.template.variables import (
-    ClusterVariables,
-    has_variable,
-    substitute,
-    substitute_in_yaml,
-)
 
 SPEC_CONTROLS = ("suspend", "deletionPolicy")
 """These fields reach every child at once, so no set revision includes them."""
@@ -75,15 +69,8 @@ def blueprint_of(meta: Meta, spec: SetSpec) -> Blueprint:
 
 def render(blueprint: Blueprint, set_key: Key, cluster: ClusterVariables) -> Rendered:
     """Render a cluster's release. A `Fault` that this raises concerns only that cluster."""
-    template = dict(blueprint.template.spec)
-    for override in blueprint.overrides:
-        if override.cluster_selector.matches(cluster.labels):
-            template["values"] = merge(template.get("values") or {}, override.values)
-    spec = _substituted(template, cluster)
-    spec["cluster"] = cluster.name
-    spec.setdefault("releaseName", names.shorten(set_key.name, 53))
-    for produced in spec.get("produces", ()):
-        produced.setdefault("as", names.child_name(produced["name"], cluster.name))
+    template = with_overrides(blueprint.template.spec, blueprint.overrides, cluster.labels)
+    spec = child_spec(template, set_key.name, cluster)
     try:
         parsed = ReleaseSpec.model_validate(spec)
     except ValidationError as error:
@@ -94,32 +81,6 @@ def render(blueprint: Blueprint, set_key: Key, cluster: ClusterVariables) -> Ren
         ) from None
     metadata = substitute(blueprint.template.metadata.as_json(), cluster)
     return _with_reads(metadata, spec, parsed, template, set_key.namespace)
-
-
-def _substituted(template: Json, cluster: ClusterVariables) -> Json:
-    for entries, field in (("valuesFrom", "targetPath"), ("valuesRef", "under")):
-        if has_variable([entry.get(field) for entry in template.get(entries, ())]):
-            raise Fault(
-                Reason.TEMPLATE_ERROR,
-                f"{field} holds a variable, which would decide what keys are set: write it out",
-            )
-    bare, texts = copy.deepcopy(template), []
-    for parent, field in _yaml_fields(bare):
-        texts.append(substitute_in_yaml(parent[field], cluster, field))
-        parent[field] = ""
-    spec: Json = substitute(bare, cluster)
-    for (parent, field), text in zip(_yaml_fields(spec), texts, strict=True):
-        parent[field] = text
-    return spec
-
-
-def _yaml_fields(spec: Json) -> Iterator[tuple[Json, str]]:
-    """The fields whose text is parsed as YAML later. Plain substitution could add keys there."""
-    if "valuesYAML" in spec:
-        yield spec, "valuesYAML"
-    for renderer in spec.get("postRenderers", ()):
-        for patch in renderer.get("kustomize", {}).get("patches", ()):
-            yield patch, "patch"
 
 
 def _with_reads(

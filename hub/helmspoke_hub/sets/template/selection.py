@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from helmspoke_core.api.kinds import TARGET_CLUSTER, Key
 from helmspoke_core.api.release_set import SetSpec
 from helmspoke_core.faults import Fault, Reason
+from helmspoke_helm.set_template.variables import ClusterVariables
 from helmspoke_hub import access
 from helmspoke_hub.set_revisions.model import Blueprint
 from helmspoke_hub.sets.template.render import Rendered, render
-from helmspoke_hub.sets.template.variables import ClusterVariables
 from helmspoke_hub.state.objects import Cluster, Release, ReleaseSet, child_key
 from helmspoke_hub.state.tracker import Derived
 from helmspoke_hub.state.view import HubView

@@ -14,6 +14,25 @@ _VARIABLE = re.compile(r"\$\$\{|\$\{(cluster\.[^}\n]*)(\})?")
 _PLACEHOLDER = re.compile(r"helmspoke0variable(\d+)x")
 
 
+class TemplateFault(Fault):
+    """A mistake in a template. `text` is the part of a key or a string that has the mistake."""
+
+    def __init__(self, message: str, text: str) -> None:
+        super().__init__(Reason.TEMPLATE_ERROR, message)
+        self.text = text
+
+
+class UnsetVariable(TemplateFault):
+    """A variable names a label or a var that one cluster does not have."""
+
+    def __init__(self, variable: str, group: str, key: str, cluster: str) -> None:
+        where = "metadata.labels" if group == "labels" else "spec.vars"
+        message = f"{variable} has no value: add {key} to the {where} of TargetCluster {cluster}"
+        super().__init__(message, variable)
+        self.group = group
+        self.key = key
+
+
 @dataclass(frozen=True, slots=True)
 class ClusterVariables:
     """The values that `${cluster...}` can have: a cluster's name, labels and vars."""
@@ -30,15 +49,13 @@ class ClusterVariables:
         group, _, key = match[1].removeprefix("cluster.").partition(".")
         known = {"labels": self.labels, "vars": self.vars}.get(group)
         if known is None or not key or not match[2]:
-            raise _fault(
+            raise TemplateFault(
                 f"{match[0][:80]} is not a variable: use ${{cluster.name}}, "
-                "${cluster.labels.KEY} or ${cluster.vars.KEY}, or write $${ for the text ${"
+                "${cluster.labels.KEY} or ${cluster.vars.KEY}, or write $${ for the text ${",
+                match[0],
             )
         if key not in known:
-            where = "metadata.labels" if group == "labels" else "spec.vars"
-            raise _fault(
-                f"{match[0]} has no value: add {key} to the {where} of TargetCluster {self.name}"
-            )
+            raise UnsetVariable(match[0], group, key, self.name)
         return known[key]
 
 
@@ -98,7 +115,7 @@ def _pieces(text: str, field: str) -> tuple[tuple[str, bool], ...]:
         return _PLACEHOLDER.sub(lambda match: masked_text[int(match[1])], piece)
 
     masked, pieces, done, in_key = _VARIABLE.sub(mask, text), [], 0, False
-    for token in _tokens(masked, field):
+    for token in _tokens(masked, field, text):
         if isinstance(token, yaml.ScalarToken) and _PLACEHOLDER.search(token.value):
             if in_key and has_variable(unmask(token.value)):
                 raise _in_a_key(unmask(token.value))
@@ -110,18 +127,16 @@ def _pieces(text: str, field: str) -> tuple[tuple[str, bool], ...]:
     return (*pieces, (unmask(masked[done:]), False))
 
 
-def _tokens(text: str, field: str) -> list[Any]:
+def _tokens(masked: str, field: str, text: str) -> list[Any]:
     try:
-        return list(yaml.scan(text, yaml.SafeLoader))
+        return list(yaml.scan(masked, yaml.SafeLoader))
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         where = f" at line {mark.line + 1}" if mark else ""
-        raise _fault(f"{field} holds variables, and is not valid YAML{where}: correct it") from None
+        message = f"{field} holds variables, and is not valid YAML{where}: correct it"
+        raise TemplateFault(message, text) from None
 
 
 def _in_a_key(key: str) -> Fault:
-    return _fault(f"The key {key[:80]} holds a variable: variables can stand only in values")
-
-
-def _fault(message: str) -> Fault:
-    return Fault(Reason.TEMPLATE_ERROR, message)
+    message = f"The key {key[:80]} holds a variable: variables can stand only in values"
+    return TemplateFault(message, key)
