@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from helmspoke_cli.check.findings import Finding, finding_at
-from helmspoke_cli.check.schema import is_known, schema_problems
+from helmspoke_cli.check.schema import schema_problems
 from helmspoke_cli.operate.selection import DEPLOYABLE, Named, Selection
 from helmspoke_cli.options import pairs
 from helmspoke_cli.output import print_lines
@@ -54,7 +54,10 @@ def objects_in(paths: Sequence[str]) -> tuple[list[Json], list[str]]:
 def _secret_problems(files: SpecFiles) -> Iterator[Finding]:
     """A plan takes only a Secret's metadata, which follows the same rules as a ConfigMap's."""
     for document in files.documents:
-        if is_known(document) and document.body["kind"] == SECRET.name:
+        if (document.body["apiVersion"], document.body["kind"]) == (
+            SECRET.api_version,
+            SECRET.name,
+        ):
             stand_in = {"kind": CONFIG_MAP.name, "metadata": document.body.get("metadata")}
             yield from (finding_at(document, *problem) for problem in problems_in(stand_in))
 
