@@ -35,6 +35,8 @@ class AgentSettings(ServiceSettings):
     """Where Helm keeps history: secret, configmap or sql. Unset: HELM_DRIVER, else secret."""
     helm_errors: Literal["full", "reason-only"] = "full"
     """With reason-only, Helm's own text stays in the agent's log, and `why --live` is refused."""
+    plans: Literal["full", "paths", "off"] = "full"
+    """What a plan may show. With paths, which reason-only implies, no value leaves the cluster."""
     allow_secret_export: bool = False
     """Let releases produce Secrets, which are then copied to the hub."""
     refuse_remote_schemas: bool = False

@@ -29,6 +29,9 @@ helm:
   # full, or reason-only to keep Helm's error text in this cluster.
   errors: full
 
+# What `helmspoke plan` may show of this cluster: full, paths (no values) or "off".
+plans: full
+
 rbac:
   # What a release without a ServiceAccount may do. Empty: nothing.
   clusterRole: cluster-admin

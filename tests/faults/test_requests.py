@@ -265,7 +265,7 @@ async def test_the_text_of_an_error_reaches_neither_the_hub_nor_the_log(channel,
 )
 async def test_the_agent_refuses_once_what_it_cannot_take(clock, parts, failure):
     outbox, failures = Outbox(), []
-    agent = Responder(handlers(ping), outbox)
+    agent = Responder(handlers(ping, ping), outbox)
 
     for part in parts:
         agent.receive(pb.SessionResponse(request=pb.Request(**{"method": "ping"} | part)))
@@ -276,4 +276,4 @@ async def test_the_agent_refuses_once_what_it_cannot_take(clock, parts, failure)
 
 
 def test_every_method_has_a_handler():
-    assert set(handlers(ping)) == set(get_args(Method))
+    assert set(handlers(ping, ping)) == set(get_args(Method))

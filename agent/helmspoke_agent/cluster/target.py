@@ -1,5 +1,6 @@
 """Access to the target cluster. A release reaches it only through its own account."""
 
+import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -23,6 +24,8 @@ REQUESTS_AT_ONCE = 6
 
 It is half of the client's limit, so that one tenant can't block the requests of the others.
 """
+_PLAN_REQUESTS_AT_ONCE = 3
+"""The limit for all plans together. They use no account's share."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,14 +42,20 @@ class Cluster:
     cel: Evaluator = field(default_factory=Evaluator)
     """Evaluates the expressions of all releases."""
     _shares: Shares = field(default_factory=lambda: Shares(REQUESTS_AT_ONCE))
+    _plan_requests: asyncio.Semaphore = field(
+        default_factory=lambda: asyncio.Semaphore(_PLAN_REQUESTS_AT_ONCE)
+    )
 
-    def target(self, hub_key: Key, release: Key, account: Account) -> "Target":
+    def target(
+        self, hub_key: Key, release: Key, account: Account, *, for_plan: bool = False
+    ) -> "Target":
         """The cluster as one release uses it, with the rights of `account`."""
         kube = (
             self._kube.as_user(account.user) if isinstance(account, ServiceAccount) else self._kube
         )
-        kube = kube.rationed(Turns(REQUESTS_AT_ONCE, self._shares.of(account)))
-        return Target(self, hub_key, release, account, kube)
+        turns = Turns(REQUESTS_AT_ONCE, self._shares.of(account))
+        kube = kube.rationed(self._plan_requests if for_plan else turns)
+        return Target(self, hub_key, release, account, kube, for_plan)
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +69,8 @@ class Target:
     """The Helm release's namespace and name."""
     account: Account
     kube: Kube
+    for_plan: bool = False
+    """Its requests and its Helm commands give way to those of deployments."""
 
     @property
     def history_place(self) -> Place:

@@ -27,9 +27,9 @@ async def ping(body: bytes) -> bytes:
     return body
 
 
-def handlers(inspect: Handler) -> Mapping[str, Handler]:
+def handlers(inspect: Handler, plan: Handler) -> Mapping[str, Handler]:
     """The handler of each method. Those that need the agent's releases are passed in."""
-    return {Capability.INSPECT: inspect, Capability.PING: ping}
+    return {Capability.INSPECT: inspect, Capability.PING: ping, Capability.PLAN: plan}
 
 
 _running: set[asyncio.Task[None]] = set()

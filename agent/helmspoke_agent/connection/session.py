@@ -92,7 +92,7 @@ class HubConnection:
             log.info("connected to the hub (version %s)", welcome.version)
             self._silence = welcome.silence_ms / 1000 or wire.SILENCE_SECONDS
             outbox: Unsent = Outbox(self._silence)
-            responder = Responder(handlers(self._releases.inspect), outbox)
+            responder = Responder(handlers(self._releases.inspect, self._releases.plan), outbox)
             self._releases.send_reports_to(lambda answer: outbox.put(answer.key, answer))
             renewing = asyncio.create_task(self._renew(channel, welcome.ca_bundle))
             tasks = [

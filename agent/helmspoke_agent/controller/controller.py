@@ -12,6 +12,7 @@ from helmspoke_agent.controller import inspect_request
 from helmspoke_agent.controller.assigned_release import AssignedRelease
 from helmspoke_agent.controller.assignment_store import AssignmentStore
 from helmspoke_agent.controller.own_secrets import SecretWriters
+from helmspoke_agent.controller.plan_request import PlanResponder
 from helmspoke_agent.controller.reporter import Listener
 from helmspoke_agent.controller.saved_assignment import SavedAssignment
 from helmspoke_agent.controller.services import Services
@@ -24,6 +25,7 @@ from helmspoke_core.api.status import Condition
 from helmspoke_core.assignment import Order, Stamp
 from helmspoke_core.inspection import InspectRequest
 from helmspoke_core.kube.client import Kube
+from helmspoke_core.planning import PlanRequest
 from helmspoke_core.queue import WorkQueue
 
 log = logging.getLogger(__name__)
@@ -108,6 +110,14 @@ class ReleaseController:
             request, self.services.cluster, assignment, secrets
         )
         return response.model_dump_json().encode()
+
+    async def plan(self, body: bytes) -> bytes:
+        """Answer the request `plan`."""
+        request, services = PlanRequest.model_validate_json(body), self.services
+        release = self._releases.get(request.key)
+        saved = release.assignment.latest if release else None
+        response = await PlanResponder(request, services.cluster, services.sources, saved).respond()
+        return response.model_dump_json(exclude_defaults=True).encode()
 
     async def drain(self, seconds: float) -> None:
         """Start nothing new, and give the running Helm commands some time to finish."""

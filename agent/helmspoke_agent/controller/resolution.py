@@ -56,7 +56,7 @@ async def resolve_assignment(
     and never that of an assigned release. It learns no value of an earlier Helm revision.
     """
     secrets.set_public(public_names(assignment))
-    target = target_of(assignment, cluster)
+    target = target_of(assignment, cluster, for_plan=True)
     queries = await read_queries(assignment, target, secrets)
     revisions = {
         use.selector: assignment.revision_of(use) or await sources.newest(query)
@@ -70,7 +70,7 @@ async def resolve_assignment(
         yield Resolution(target, assignment.desired.spec, inputs, revisions, queries, to_watch)
 
 
-def target_of(assignment: SavedAssignment, cluster: Cluster) -> Target:
+def target_of(assignment: SavedAssignment, cluster: Cluster, *, for_plan: bool = False) -> Target:
     """The cluster as the assignment's account may use it. Raises `Fault` if it has no account."""
     if isinstance(account := assignment.account, NoAccount):
         raise Fault(
@@ -78,7 +78,7 @@ def target_of(assignment: SavedAssignment, cluster: Cluster) -> Target:
             "The release has no account on this cluster, so nothing is read or changed: "
             "check the TargetCluster's spec.access",
         )
-    return cluster.target(assignment.key, assignment.helm_key, account)
+    return cluster.target(assignment.key, assignment.helm_key, account, for_plan=for_plan)
 
 
 def objects_to_watch(assignment: SavedAssignment, target: Target) -> Iterator[Watched]:

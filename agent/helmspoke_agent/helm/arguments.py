@@ -27,7 +27,7 @@ def install(spec: ReleaseSpec, *, agent_waits: bool = False) -> list[str]:
 
 
 def upgrade(spec: ReleaseSpec, was_server_side: bool, *, agent_waits: bool = False) -> list[str]:
-    server_side = _server_side(spec.upgrade.server_side_apply, was_server_side)
+    server_side = applies_server_side(spec.upgrade.server_side_apply, was_server_side)
     return [
         "--reset-values",  # Otherwise, with empty values, Helm would reuse the previous values.
         *_apply(spec, spec.upgrade, server_side, agent_waits),
@@ -39,7 +39,7 @@ def upgrade(spec: ReleaseSpec, was_server_side: bool, *, agent_waits: bool = Fal
 def rollback(
     spec: ReleaseSpec, revision: int, was_server_side: bool, *, agent_waits: bool = False
 ) -> list[str]:
-    server_side = _server_side(spec.rollback.server_side_apply, was_server_side)
+    server_side = applies_server_side(spec.rollback.server_side_apply, was_server_side)
     return [
         str(revision),
         *_apply(spec, spec.rollback, server_side, agent_waits),
@@ -99,7 +99,7 @@ def _update(
     ]
 
 
-def _server_side(mode: actions.ServerSideApply, was_server_side: bool) -> bool:
+def applies_server_side(mode: actions.ServerSideApply, was_server_side: bool) -> bool:
     return was_server_side if mode == "auto" else mode == "enabled"
 
 

@@ -3,13 +3,17 @@
 import asyncio
 import contextlib
 from collections import Counter, deque
-from collections.abc import Iterator
+from collections.abc import Callable, Coroutine, Iterator
 from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, TypeVar
 
 from helmspoke_agent.helm.cgroup import Cgroup, Memory
 from helmspoke_agent.helm.progress import CommandProgress, Stage
 from helmspoke_agent.sources.limits import MIB
 from helmspoke_core.accounts import Account, ServiceAccount
+
+T = TypeVar("T")
 
 _POLL_SECONDS = 0.25
 _SETTLING_SECONDS = 1
@@ -34,13 +38,14 @@ class MemoryGate:
     """Admits Helm commands for as long as each can still grow to `expected` bytes.
 
     A command is always admitted if no other is. The account that has the fewest commands goes
-    first, and accounts that have equally many take turns.
+    first, and accounts that have equally many take turns. Plans get only what is spare.
     """
 
     def __init__(self, cgroup: Cgroup, expected: int) -> None:
         self._cgroup = cgroup
         self._expected = expected
         self._admitted: set[Ticket] = set()
+        self._plans: set[asyncio.Task[Any]] = set()
         self._queues: dict[Account, deque[Ticket]] = {}
         """The account that was served last is the last."""
         self._next_poll: asyncio.TimerHandle | None = None
@@ -72,6 +77,38 @@ class MemoryGate:
                 if not self._queues[account]:
                     del self._queues[account]
 
+    async def on_spare_memory(
+        self, account: Account, progress: CommandProgress, run: Callable[[], Coroutine[Any, Any, T]]
+    ) -> T:
+        """Run a plan's command when there is room. It starts again if a deployment needs that."""
+        while True:
+            while self._queues or (self._admitted and not self._has_room(self._expected)):
+                await asyncio.sleep(_POLL_SECONDS)
+            self._admitted.add(ticket := Ticket(account, progress))
+            self._plans.add(running := asyncio.create_task(run()))
+            try:
+                while not running.done():
+                    await asyncio.wait([running], timeout=_POLL_SECONDS)
+                    if self._is_full() and not all(t.progress.for_plan for t in self._admitted):
+                        running.cancel()
+            finally:
+                running.cancel()
+                self._plans.remove(running)
+                running.add_done_callback(partial(self._release, ticket))
+                await asyncio.wait([running])
+            if not running.cancelled():
+                return running.result()
+
+    def _release(self, ticket: Ticket, _: object) -> None:
+        self._admitted.remove(ticket)
+        self._admit()
+
+    def _has_room(self, wanted: int) -> bool:
+        return (room := self._room()) is None or room >= wanted
+
+    def _is_full(self) -> bool:
+        return (memory := self._cgroup.memory()) is not None and memory.free < kept_free(memory)
+
     def _admit(self) -> None:
         if self._next_poll:
             self._next_poll.cancel()
@@ -82,6 +119,8 @@ class MemoryGate:
         while self._queues:
             accounts = [each for each in self._queues if self._fits(each, running, room)]
             if not accounts:
+                for plan in self._plans:
+                    plan.cancel()
                 self._next_poll = asyncio.get_running_loop().call_later(_POLL_SECONDS, self._admit)
                 return
             account = min(accounts, key=running.__getitem__)

@@ -19,7 +19,13 @@ from helmspoke_helm.values.writing import write_values
 
 _PLUGIN = "helmspoke-kustomize"
 # Helm refuses empty output, even for a chart that renders nothing.
-_SCRIPT = 'cat > "$1/0/manifest.yaml" && kustomize build "$1/$2" 2> "$1/error" && echo ---\n'
+_SCRIPT = """\
+cat > "$1/0/manifest.yaml" || exit
+[ -z "$3" ] || exec 3>&1 > "$1/$3"
+if [ "$2" -lt 0 ]; then cat "$1/0/manifest.yaml"; else kustomize build "$1/$2" 2> "$1/error"; fi &&
+    echo --- && { [ -z "$3" ] || echo --- >&3; }
+"""
+_WITHHELD = "withheld.yaml"
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +34,12 @@ class PostRenderPlugin:
 
     flags: tuple[str, ...] = ()
     folder: Path | None = None
+
+    @property
+    def withheld(self) -> Path:
+        """The file that has all objects and hooks, if Helm was given none of them."""
+        assert self.folder
+        return self.folder / _WITHHELD
 
     def explain(self, error: str) -> str:
         """Replace Helm's error with kustomize's, if the post-renderer failed.
@@ -84,12 +96,19 @@ def layers(spec: ReleaseSpec) -> list[Json]:
 
 
 @contextlib.contextmanager
-def renderer(spec: ReleaseSpec, scratch: Path) -> Iterator[PostRenderPlugin]:
-    """Prepare the release's post-rendering for one Helm command, which must run in the block."""
-    if not (steps := layers(spec)):
+def renderer(
+    spec: ReleaseSpec, scratch: Path, *, withhold: bool = False
+) -> Iterator[PostRenderPlugin]:
+    """Prepare the release's post-rendering for one Helm command, which must run in the block.
+
+    With `withhold`, the result goes to a file and Helm gets no object. That is only for a dry run,
+    which would otherwise fail on a kind that the cluster doesn't serve yet.
+    """
+    if not ((steps := layers(spec)) or withhold):
         yield PostRenderPlugin()
         return
     with tempfile.TemporaryDirectory(dir=scratch) as root:
+        Path(root, "0").mkdir()
         for number, step in enumerate(steps):
             kustomization = {
                 **step,
@@ -98,7 +117,8 @@ def renderer(spec: ReleaseSpec, scratch: Path) -> Iterator[PostRenderPlugin]:
             if step is steps[-1]:
                 kustomization["sortOptions"] = {"order": "fifo"}
             folder = Path(root, str(number))
-            folder.mkdir()
+            folder.mkdir(exist_ok=True)
             (folder / "kustomization.yaml").write_bytes(write_values(kustomization))
-        arguments = (f"--post-renderer-args={argument}" for argument in (root, len(steps) - 1))
+        given = (root, len(steps) - 1, *([_WITHHELD] if withhold else []))
+        arguments = (f"--post-renderer-args={argument}" for argument in given)
         yield PostRenderPlugin((f"--post-renderer={_PLUGIN}", *arguments), Path(root))

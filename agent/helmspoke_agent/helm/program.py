@@ -7,6 +7,7 @@ import os
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from prometheus_client import Histogram
@@ -38,6 +39,8 @@ With the sql driver, every command would otherwise connect to the database.
 
 _ACCOUNT_FOLDER = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 _RENDERING_COMMANDS = ("install", "upgrade", "template")
+_LOWEST_PRIORITY = ("nice", "-n", "19")
+"""Set before Helm starts. Later, it would not reach the threads that Go has already made."""
 _LIMITS = HelmLimits()
 _UNLIMITED = Cgroup()
 _UNREPORTED_SECONDS = 1
@@ -62,6 +65,8 @@ class Command:
     stdin: bytes = field(default=b"", repr=False)
     env: Mapping[str, str] = field(default_factory=dict)
     wants_output: bool = False
+    for_plan: bool = False
+    """It takes no slot of a deployment, and gets only spare CPU time and memory."""
     on_delay: Callable[[str], None] = field(default=lambda _: None, repr=False)
     """Takes the reason why the command can't start, and then "" when it can."""
 
@@ -91,6 +96,7 @@ class Helm:
         self.running = 0
         self._busy = SlotPool(busy)
         self._waiting = SlotPool(waiting)
+        self._planning = asyncio.Semaphore(busy)
         self._watchdog = Watchdog(limits, cgroup)
         self._memory = MemoryGate(cgroup, limits.usual_memory)
         self._max_output = limits.max_record_size
@@ -136,6 +142,8 @@ class Helm:
         The command starts in a busy slot. It moves to a waiting slot when Helm begins to wait, or
         when rendering turns out to be slow.
         """
+        if command.for_plan:
+            return await self._run_for_plan(command)
         progress = progress or CommandProgress()
         slot = await self._busy.take(command.account)
         with self._memory.ticket(command.account, progress) as ticket:
@@ -144,6 +152,12 @@ class Helm:
                 await self._until_admitted(command, ticket)
                 slot = await self._busy.take(command.account)
             return await self._run_in_slot(command, progress, slot)
+
+    async def _run_for_plan(self, command: Command) -> process.Finished:
+        progress = CommandProgress(for_plan=True)
+        async with self._planning:
+            run = partial(self._execute, command, progress)
+            return await self._memory.on_spare_memory(command.account, progress, run)
 
     async def _until_admitted(self, command: Command, ticket: Ticket) -> None:
         try:
@@ -186,7 +200,12 @@ class Helm:
         progress.enter(Stage.RENDERING if arguments[0] in _RENDERING_COMMANDS else Stage.APPLYING)
         with self._watchdog.watching(progress, command.timeout, has_children=kustomizes) as watch:
             done = await process.run(
-                ["helm", *impersonation, *arguments],
+                [
+                    *(_LOWEST_PRIORITY if command.for_plan else ()),
+                    "helm",
+                    *impersonation,
+                    *arguments,
+                ],
                 timeout=None,
                 env={**self._env, **command.env},
                 cwd=self.home,

@@ -32,8 +32,10 @@ class Stage(Enum):
 class CommandProgress:
     """The progress of one Helm command: its current stage, and how long it has been in it."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, for_plan: bool = False) -> None:
+        self.for_plan = for_plan
         self.stage = Stage.QUEUED
+        self.cpu_seconds = 0.0
         self.memory = 0
         """The bytes that its processes last had, without the files that they map."""
         self.waits = 0

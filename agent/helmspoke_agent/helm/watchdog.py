@@ -99,13 +99,17 @@ class Watchdog:
                 memory, mapped = memory + used.rss, mapped + used.shared
                 cpu += sum(process.cpu_times()[:2])
         self._sizes[progress], progress.memory = memory, memory - mapped
+        progress.cpu_seconds = cpu
         if progress.stage is Stage.RENDERING and cpu > _SLOW_CPU_SECONDS:
             progress.long_running.set()
 
     def _too_large(self, progress: CommandProgress) -> OverLimit | None:
         own = self._limits.usual_memory
         beyond = sum(max(size - own, 0) for size in self._sizes.values())
-        if beyond <= 2 * own or self._sizes[progress] < max(self._sizes.values()):
+        large = [each for each, size in self._sizes.items() if size > own]
+        # A plan is stopped before any deployment is, and otherwise the largest process.
+        first = max(large, key=lambda each: (each.for_plan, self._sizes[each]), default=None)
+        if beyond <= 2 * own or progress is not first:
             return None
         del self._sizes[progress]  # Otherwise the next largest process would be killed too.
         return self.out_of_memory
@@ -116,6 +120,8 @@ class Watchdog:
             return None
         if (memory := self._cgroup.memory()) is None or memory.free >= kept_free(memory):
             return None
+        if not progress.for_plan and any(each.for_plan for each in self._sizes):
+            return None  # The memory gate is about to stop those.
         return OverLimit(
             f"Helm was stopped, as the agent's memory limit of {memory.limit // MIB} MiB was "
             "nearly reached: look for a template that allocates without end, or raise that limit"
@@ -133,7 +139,8 @@ class Watchdog:
             allowed += timeout if progress.stage is Stage.WAITING else 0
             problem = "apply the release's objects"
             remedy = "check the API server and its webhooks, or raise the agent's --max-apply-time"
-        if progress.seconds <= allowed:
+        # A plan gets only spare CPU time, so the clock says nothing about its chart.
+        if (progress.cpu_seconds if progress.for_plan else progress.seconds) <= allowed:
             return None
         return OverLimit(f"Helm was stopped, as it did not {problem} in {allowed:g} s: {remedy}")
 

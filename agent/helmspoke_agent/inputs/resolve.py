@@ -6,15 +6,17 @@ It gives all the inputs, or raises a `Fault`. It changes nothing except the down
 import asyncio
 import contextlib
 import hashlib
+import json
 from base64 import b64decode
 from collections.abc import AsyncIterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from typing import NamedTuple
 
 from helmspoke_agent.cluster.target import Target
 from helmspoke_agent.helm import postrender, schemas
 from helmspoke_agent.inputs.origins import summarise_origins
+from helmspoke_agent.inputs.stand_ins import StandIns
 from helmspoke_agent.sources.query import Chart, Query
 from helmspoke_agent.sources.store import Sources
 from helmspoke_core.api.base import Json
@@ -29,6 +31,7 @@ from helmspoke_core.kube.client import KubeError
 from helmspoke_core.kube.data import read_data
 from helmspoke_helm import values
 from helmspoke_helm.offload import THREAD_THRESHOLD, off_loop_if_large
+from helmspoke_helm.values import ComposedValues
 
 # Many releases often share one large file. Such files are parsed one at a time, so that only the
 # first release parses it and the others find the result in this cache.
@@ -66,6 +69,8 @@ class Inputs:
     """What was read from Secrets: the content of keys, and parsed values."""
     fetch: schemas.Fetch
     """Downloads a document that the chart's schema refers to."""
+    public_values: ComposedValues | None = None
+    """For a preview that reads a Secret: the values, with a stand-in for each that came from it."""
 
 
 @contextlib.asynccontextmanager
@@ -86,6 +91,9 @@ async def resolve(
     spec, reader = desired.spec, _ValuesReader(desired, chosen, sources, target)
     await reader.read_all()
     composed, origins = await off_loop_if_large(reader.size, reader.compose)
+    public = None
+    if preview and reader.secrets:
+        public = await off_loop_if_large(reader.size, reader.compose_with_stand_ins)
     source = chosen[spec.chart_source(target.hub_key.namespace)]
     fetch = partial(sources.chart, *source, dependencies=dependencies, preview=preview)
     if chart := spec.chart and spec.chart.spec:
@@ -106,6 +114,7 @@ async def resolve(
             origins,
             tuple(reader.secrets),
             partial(sources.document, max_size=schemas.MAX_SIZE),
+            public,
         )
 
 
@@ -141,6 +150,20 @@ class _ValuesReader:
     def compose(self) -> tuple[values.ComposedValues, tuple[ValuesOrigin, ...]]:
         composed = values.compose([tree for _, tree in self.layers], self.target_paths)
         return composed, summarise_origins(values.origins(self.layers, self.target_paths))
+
+    def compose_with_stand_ins(self) -> values.ComposedValues:
+        stand_in = StandIns()
+        layers = [
+            stand_in(tree) if any(tree is secret for secret in self.secrets) else tree
+            for _, tree in self.layers
+        ]
+        target_paths = [
+            replace(each, content=json.dumps(stand_in(each.value)).encode(), is_json=True)
+            if each.secret
+            else each
+            for each in self.target_paths
+        ]
+        return values.compose(layers, target_paths)
 
     async def read_all(self) -> None:
         spec = self.desired.spec

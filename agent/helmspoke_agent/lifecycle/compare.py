@@ -4,7 +4,7 @@ Helm itself loads the wanted chart, in a dry run, so that both sides of the comp
 """
 
 from helmspoke_agent.helm import postrender
-from helmspoke_agent.lifecycle.context import ActionContext
+from helmspoke_agent.lifecycle.context import InputsContext
 from helmspoke_agent.lifecycle.render import render
 from helmspoke_agent.lifecycle.run_helm import delay_reporter
 from helmspoke_agent.ownership.inventory import objects_of
@@ -15,7 +15,7 @@ from helmspoke_helm.storage.record import Record
 _FLUX_LABELS = ("helm.toolkit.fluxcd.io/name", "helm.toolkit.fluxcd.io/namespace")
 
 
-async def rendered_if_same(context: ActionContext, record: Record) -> Record | None:
+async def rendered_if_same(context: InputsContext, record: Record) -> Record | None:
     """A dry run of the wanted inputs, if `record` has the same content. Otherwise None."""
     chart, values = context.inputs.chart, context.inputs.values
     # Flux appends a digest to the version, as build metadata.
@@ -37,7 +37,7 @@ async def rendered_if_same(context: ActionContext, record: Record) -> Record | N
     return rendered if again and differing <= await _differing(rendered, again) else None
 
 
-async def _render(context: ActionContext) -> Record | None:
+async def _render(context: InputsContext) -> Record | None:
     on_delay = delay_reporter(context, "Comparing the Helm release with the spec")
     result = await render(
         context.target, context.spec, context.inputs, context.cancellation, on_delay

@@ -87,13 +87,19 @@ class ReleaseContext:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class ActionContext(ReleaseContext):
-    """All that observing and acting need: also the spec, and its resolved inputs."""
+class InputsContext(ReleaseContext):
+    """All that observing and rendering need: also the spec, and its resolved inputs."""
 
     spec: ReleaseSpec
     controls: Controls
     generation: int
     inputs: Inputs
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ActionContext(InputsContext):
+    """All that acting needs. A plan has no such context, and so can run no action."""
+
     known_crds: KnownCrds
     health: ReleaseHealth
     note_findings: Callable[[Findings], None]

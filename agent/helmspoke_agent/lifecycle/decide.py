@@ -1,6 +1,6 @@
 """Chooses the next action, from the wanted state and the observed state. It is pure."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from enum import Enum, auto
 
@@ -132,6 +132,19 @@ def decide(wanted: WantedState, observed: ObservedState) -> Decision:
     settled = _converge(wanted, observed) is NoAction.IN_SYNC or action is Action.CLAIM_REVISION
     is_ours = observed.ownership is Ownership.OURS
     return NoAction.IN_SYNC if settled and is_ours else NoAction.SUSPENDED
+
+
+def foresee(wanted: WantedState, observed: ObservedState) -> Decision:
+    """The decision that follows once the prerequisites are done, if the release is not suspended.
+
+    The agent's own running action counts as a success.
+    """
+    if isinstance(blocked := _prerequisite(wanted, observed), NoAction):
+        return blocked
+    latest = observed.latest
+    if latest and latest.matches and latest.status in LOCKED_STATUSES and not wanted.forced:
+        return NoAction.IN_SYNC
+    return _converge(replace(wanted, suspended=False), observed)
 
 
 def _prerequisite(wanted: WantedState, observed: ObservedState) -> Decision | None:

@@ -98,7 +98,7 @@ async def _compare(
     live = await target.kube.get(kind, ref.key)
     if live and (_is_exempt(live) or is_being_deleted(live)):
         return None
-    wanted = _as_helm_applies(manifest, helm_ownership(target.release))
+    wanted = as_helm_applies(manifest, helm_ownership(target.release))
     wanted["metadata"]["namespace"] = ref.namespace if kind.namespaced else ""
     found = "missing"
     if live:
@@ -132,11 +132,13 @@ def _is_exempt(body: Json) -> bool:
     return any(found.get(name) == "disabled" for name in _EXEMPTIONS)
 
 
-def _as_helm_applies(manifest: Json, ownership: Json) -> Json:
+def as_helm_applies(manifest: Json, ownership: Json) -> Json:
+    """A copy of an object of a manifest, with the labels and annotations of `ownership`."""
     body = copy.deepcopy(manifest)
     for field, pairs in ownership.items():
         body["metadata"][field] = metadata_map(body, field) | pairs
-    if (body["apiVersion"], body["kind"]) == ("v1", "Secret"):
+    is_well_formed = all(isinstance(body.get(key) or {}, dict) for key in ("data", "stringData"))
+    if (body["apiVersion"], body["kind"]) == ("v1", "Secret") and is_well_formed:
         # Turn stringData into data, as the server does, so that ignoring a path under /data works.
         plain = {
             key: str(v or "").encode() for key, v in (body.pop("stringData", {}) or {}).items()

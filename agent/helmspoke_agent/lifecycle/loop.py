@@ -17,12 +17,11 @@ from helmspoke_agent.lifecycle.decide import (
     Ownership,
     RetryAt,
     RollbackTo,
-    WantedState,
     decide,
 )
 from helmspoke_agent.lifecycle.drift import check_drift
 from helmspoke_agent.lifecycle.earlier_secrets import learn_older_secrets
-from helmspoke_agent.lifecycle.observe import Observation, observe
+from helmspoke_agent.lifecycle.observe import Observation, observe, wanted_state
 from helmspoke_agent.lifecycle.outdated_crds import check_crds
 from helmspoke_core.accounts import Account, ServiceAccount
 from helmspoke_core.api.release import ReleaseSpec
@@ -57,7 +56,7 @@ async def run_lifecycle(context: ActionContext) -> LifecycleResult:
             observation = await adopt.seal_history(context, observation)
             await context.save_ownership()
         context.cancellation.raise_if_superseded()
-        decision = decide(_wanted(context, observation), observation.state)
+        decision = decide(wanted_state(context, observation), observation.state)
         if isinstance(decision, NoAction | RetryAt):
             return await _finish(context, observation, decision)
         if decision not in _WITHOUT_HELM:
@@ -76,19 +75,6 @@ async def run_lifecycle(context: ActionContext) -> LifecycleResult:
     raise Fault(
         Reason.STATE_ERROR,
         f"Helm release {context.target.release} keeps changing: stop whatever else manages it",
-    )
-
-
-def _wanted(context: ActionContext, observation: Observation) -> WantedState:
-    controls, owner = context.controls, observation.owner
-    return WantedState(
-        spec=context.spec,
-        now=datetime.now(UTC),
-        suspended=controls.suspend,
-        forced=controls.force_at not in (None, owner.forced_at if owner else None),
-        requested_at=controls.requested_at,
-        has_owned=context.has_owned and bool(owner and owner.installation),
-        stale_lock_after=context.target.cluster.settings.stale_lock_after,
     )
 
 

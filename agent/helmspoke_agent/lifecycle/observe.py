@@ -6,11 +6,12 @@ from itertools import takewhile
 
 from helmspoke_agent.cluster.target import Target
 from helmspoke_agent.lifecycle.compare import rendered_if_same
-from helmspoke_agent.lifecycle.context import ActionContext
+from helmspoke_agent.lifecycle.context import InputsContext
 from helmspoke_agent.lifecycle.decide import (
     LatestRevision,
     ObservedState,
     Ownership,
+    WantedState,
     ignores_test_failures,
 )
 from helmspoke_agent.lifecycle.earlier_secrets import learn_secrets
@@ -51,7 +52,20 @@ def ownership_of(owner: OwnerRecord | None, target: Target) -> Ownership:
     return Ownership.OURS
 
 
-async def observe(context: ActionContext) -> Observation:
+def wanted_state(context: InputsContext, observation: Observation) -> WantedState:
+    controls, owner = context.controls, observation.owner
+    return WantedState(
+        spec=context.spec,
+        now=datetime.now(UTC),
+        suspended=controls.suspend,
+        forced=controls.force_at not in (None, owner.forced_at if owner else None),
+        requested_at=controls.requested_at,
+        has_owned=context.has_owned and bool(owner and owner.installation),
+        stale_lock_after=context.target.cluster.settings.stale_lock_after,
+    )
+
+
+async def observe(context: InputsContext) -> Observation:
     """Read the release's records. This changes nothing in the cluster."""
     target = context.target
     owner = await read_owner(target)
@@ -62,7 +76,7 @@ async def observe(context: ActionContext) -> Observation:
 
 
 async def observation_from(
-    context: ActionContext, owner: OwnerRecord | None, place: Place, history: History
+    context: InputsContext, owner: OwnerRecord | None, place: Place, history: History
 ) -> Observation:
     """The observation of these records. An action that already has them need not read again."""
     target, inputs = context.target, context.inputs
@@ -120,7 +134,7 @@ async def _survivors(target: Target, owner: OwnerRecord, history: History) -> di
 
 
 async def _last_good(
-    context: ActionContext, owner: OwnerRecord | None, place: Place, history: History
+    context: InputsContext, owner: OwnerRecord | None, place: Place, history: History
 ) -> Record | None:
     """The revision to roll back to. Unread records are read one at a time, until it is found."""
     reader = context.target.history_reader(place)
@@ -139,7 +153,7 @@ async def _last_good(
 
 
 def _is_trusted(
-    context: ActionContext, record: Record, owner: OwnerRecord | None, place: Place
+    context: InputsContext, record: Record, owner: OwnerRecord | None, place: Place
 ) -> bool:
     """Whether a record's content may be applied with no further check."""
     in_own_namespace = place.namespace == context.target.release.namespace
@@ -147,7 +161,7 @@ def _is_trusted(
 
 
 async def _latest(
-    context: ActionContext, record: Record, owner: OwnerRecord | None, place: Place
+    context: InputsContext, record: Record, owner: OwnerRecord | None, place: Place
 ) -> tuple[LatestRevision, Record | None]:
     fingerprint = fingerprint_of(record, owner)
     if record.status == "uninstalling" and not (owner and owner.uninstalling):
@@ -171,7 +185,7 @@ async def _latest(
     return latest, rendered
 
 
-def _attempts(context: ActionContext, owner: OwnerRecord) -> Attempts:
+def _attempts(context: InputsContext, owner: OwnerRecord) -> Attempts:
     """The counters start again with a new generation, new inputs or a new `resetAt`."""
     digest = owner.digest(
         f"{context.generation} {context.controls.reset_at} ".encode() + context.inputs.identity
@@ -183,7 +197,7 @@ def _has_test_result(owner: OwnerRecord, latest: LatestRevision | None) -> bool:
     return bool(owner.test and latest and owner.test.revision == latest.revision)
 
 
-def _takes_ownership(context: ActionContext) -> bool:
+def _takes_ownership(context: InputsContext) -> bool:
     return context.spec.install.take_ownership or context.spec.upgrade.take_ownership
 
 
@@ -197,7 +211,7 @@ def _was_deployed(record: Record) -> bool:
     return record.status in ("deployed", "superseded")
 
 
-def _was_good(context: ActionContext, record: Record) -> bool:
+def _was_good(context: InputsContext, record: Record) -> bool:
     """Whether a revision deployed and passed its tests.
 
     Its status is not enough: if no revision has deployed, an upgrade marks a failed one as

@@ -10,7 +10,6 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from helmspoke_agent.lifecycle.actions.crds import render_crds
 from helmspoke_agent.lifecycle.context import ActionContext, CrdComparison
 from helmspoke_agent.lifecycle.drift import (
     differences,
@@ -19,6 +18,7 @@ from helmspoke_agent.lifecycle.drift import (
     keep_live_value,
     list_some,
 )
+from helmspoke_agent.lifecycle.empty_chart import render_crds
 from helmspoke_agent.lifecycle.run_helm import HelmError
 from helmspoke_core.api.base import Json
 from helmspoke_core.api.kinds import CRD, Key

@@ -66,7 +66,7 @@ async def run_for_output(
 
     Raises `Superseded` if `cancellation` cuts it short.
     """
-    command = replace(command, wants_output=True)
+    command = replace(command, wants_output=True, for_plan=target.for_plan)
     try:
         if cancellation:
             done = await _run(target, command, cancellation, CommandProgress())

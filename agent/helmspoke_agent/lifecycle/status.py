@@ -8,7 +8,7 @@ import json
 from datetime import datetime
 from typing import assert_never
 
-from helmspoke_agent.lifecycle.context import ActionContext
+from helmspoke_agent.lifecycle.context import ActionContext, InputsContext
 from helmspoke_agent.lifecycle.decide import Action, Decision, NoAction, RetryAt
 from helmspoke_agent.lifecycle.observe import Observation
 from helmspoke_agent.ownership.inventory import is_being_deleted
@@ -53,7 +53,7 @@ def conditions(
             | NoAction.HISTORY_LOST
             | NoAction.SUSPENDED
         ):
-            reason, message = _blocking_cause(context, observation, decision)
+            reason, message = blocking_cause(context, observation, decision)
             return [Condition.of(api.READY, False, reason, message), *found]
         case _:
             assert_never(decision)
@@ -146,9 +146,10 @@ def _stall_cause(observation: Observation, decision: NoAction) -> tuple[Reason, 
     return Reason.RETRIES_EXCEEDED, f"{failed}: {remedy}"
 
 
-def _blocking_cause(
-    context: ActionContext, observation: Observation, decision: NoAction
+def blocking_cause(
+    context: InputsContext, observation: Observation, decision: NoAction
 ) -> tuple[Reason, str]:
+    """Why no Helm command may run, and the remedy."""
     release, owner, latest = context.target.release, observation.owner, observation.state.latest
     if decision is NoAction.CONFLICT and owner:
         return Reason.RELEASE_CONFLICT, (
@@ -179,7 +180,7 @@ def _blocking_cause(
     return Reason.SUSPENDED, "The release or its cluster is suspended, with a change not applied"
 
 
-def _survivors_cause(context: ActionContext, observation: Observation) -> tuple[Reason, str]:
+def _survivors_cause(context: InputsContext, observation: Observation) -> tuple[Reason, str]:
     named = ", ".join(map(str, list(observation.survivors)[:_OBJECTS_NAMED]))
     if all(map(is_being_deleted, observation.survivors.values())):
         return Reason.PROGRESSING_WITH_RETRY, (

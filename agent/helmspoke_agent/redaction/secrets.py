@@ -14,6 +14,7 @@ from typing import Any, Literal, NewType, TypeVar
 from helmspoke_agent.redaction.redactor import WITHHELD, Redactor, SearchBudget
 from helmspoke_core.api.base import Model
 from helmspoke_core.api.inspection import InspectedEvent, InspectedObject, InspectedPod
+from helmspoke_core.api.plan import Danger, FieldChange, ObjectChange, ReleaseChange
 from helmspoke_core.api.status import (
     Condition,
     Failing,
@@ -32,20 +33,25 @@ M = TypeVar("M", bound=Model)
 Origin = Literal["credentials", "values", "older values"]
 
 # Fields that are not redacted. They contain only parts of the spec, metadata of a source or chart,
-# digests, times and fixed words. Outputs are data that the release asks to export.
+# digests, times and fixed words. Outputs are data that the release asks to export. The names
+# and paths in a plan are those that a render without secrets has too.
 _PUBLIC: Mapping[type[Model], Sequence[str]] = {
     Findings: ["outputs"],
     Condition: ["type", "status", "reason", "last_transition_time"],
+    Danger: ["kind"],
     Failing: ["since", "reason"],
+    FieldChange: ["path", "change", "note"],
     InspectedEvent: ["type", "last_seen"],
     InspectedObject: ["health"],
     InspectedPod: ["created"],
+    ObjectChange: ["action", "kind", "namespace", "name", "folded"],
     Observed: [
         *("skipped", "storage_driver", "next_retry", "last_attempted_release_action"),
         *("last_attempted_revision", "last_attempted_revision_digest"),
         *("last_attempted_config_digest", "last_handled_reconcile_at"),
         *("last_handled_force_at", "last_handled_reset_at"),
     ],
+    ReleaseChange: ["action", "reason", "chart_before", "chart_after"],
     Snapshot: [
         *("name", "namespace", "status", "action", "chart_name", "chart_version", "app_version"),
         *("digest", "config_digest", "first_deployed", "last_deployed", "deleted"),
@@ -55,6 +61,7 @@ _PUBLIC: Mapping[type[Model], Sequence[str]] = {
     ValuesOrigin: ["input"],
 }
 _LONGEST_QUOTE = 8000
+_UNLIKELY = 6
 _MAX_CACHED = 256
 _LARGE_BUDGET = 16 * 2**20
 
@@ -175,6 +182,14 @@ def values_no_longer_set(earlier: Iterable[object], current: object) -> list[obj
     still_set = set(_leaves(current))
     found = (leaf for tree in earlier for leaf in _leaves(tree) if leaf not in still_set)
     return list(dict.fromkeys(found))
+
+
+def long_values_in(secrets: Iterable[object]) -> list[object]:
+    """The secrets that are one line, and too long to occur in another text by chance."""
+    found = (leaf for secret in secrets for leaf in _leaves(secret))
+    texts = (each.encode(errors="replace") if isinstance(each, str) else each for each in found)
+    lines = (each.strip() for each in texts if isinstance(each, bytes))
+    return [line for line in dict.fromkeys(lines) if len(line) >= _UNLIKELY and b"\n" not in line]
 
 
 def _leaves(tree: object) -> Iterator[object]:

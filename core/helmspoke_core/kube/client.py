@@ -180,12 +180,13 @@ class Kube:
             for body in page["items"]:
                 yield Meta.of(body)
 
-    async def create(self, kind: Kind, body: Json) -> Json:
-        return await self.request("POST", kind.path(body["metadata"].get("namespace", "")), body)
+    async def create(self, kind: Kind, body: Json, *, dry_run: bool = False) -> Json:
+        path = kind.path(body["metadata"].get("namespace", ""))
+        return await self.request("POST", path, body, query=_dry_run(dry_run))
 
-    async def replace(self, kind: Kind, body: Json) -> Json:
+    async def replace(self, kind: Kind, body: Json, *, dry_run: bool = False) -> Json:
         """Overwrite an object. If `body` has a resourceVersion, the stored one must match."""
-        return await self.request("PUT", kind.path(*Key.of(body)), body)
+        return await self.request("PUT", kind.path(*Key.of(body)), body, query=_dry_run(dry_run))
 
     async def patch(self, kind: Kind, key: Key, changes: Json) -> Json:
         """Merge-patch an object. If `changes` has a resourceVersion, the stored one must match."""
@@ -193,7 +194,7 @@ class Kube:
 
     async def apply(self, kind: Kind, body: Json, *, manager: str, dry_run: bool = False) -> Json:
         """Apply an object on the server side, taking over any field that is in conflict."""
-        query = {"fieldManager": manager, "force": "true", "dryRun": "All" if dry_run else ""}
+        query = {"fieldManager": manager, "force": "true", **_dry_run(dry_run)}
         path = kind.path(*Key.of(body))
         return await self.request("PATCH", path, body, query=query, content_type=APPLY_PATCH)
 
@@ -207,12 +208,20 @@ class Kube:
         return await self.request("PATCH", path, operations, content_type=JSON_PATCH)
 
     async def delete(
-        self, kind: Kind, key: Key, *, uid: str = "", cascade: str = "Background"
+        self,
+        kind: Kind,
+        key: Key,
+        *,
+        uid: str = "",
+        cascade: str = "Background",
+        dry_run: bool = False,
     ) -> None:
         """Delete an object if it exists. If `uid` is given, the object's UID must match."""
         options = {"propagationPolicy": cascade, "preconditions": {"uid": uid} if uid else None}
+        # The server ignores the query of a DELETE that has a body, so `dryRun` must be in the body.
+        body = {**options, "dryRun": ["All"]} if dry_run else options
         try:
-            await self.request("DELETE", kind.path(*key), options)
+            await self.request("DELETE", kind.path(*key), body)
         except KubeError as error:
             if error.status != 404:
                 raise
@@ -311,6 +320,10 @@ class Kube:
             cause = str(error) or "timed out"
             message = f"the API server at {configuration.host} did not answer: {cause}"
             raise KubeError(0, message) from error
+
+
+def _dry_run(wanted: bool) -> dict[str, str]:
+    return {"dryRun": "All"} if wanted else {}
 
 
 def _response_error(path: str, status: int, body: bytes) -> KubeError:

@@ -36,7 +36,7 @@ class TargetPathValue:
     """The name of the input, for messages."""
     secret: bool
     is_json: bool = False
-    """Whether the content is a JSON document that the hub wrote, which is set as a whole."""
+    """Whether the content is a JSON document that Helmspoke wrote, which is set as a whole."""
 
     @property
     def steps(self) -> Path:
@@ -48,7 +48,8 @@ class TargetPathValue:
     @property
     def value(self) -> Scalar | list[Scalar] | Json:
         if self.is_json:
-            return dict(json.loads(self.content))
+            document: Scalar | list[Scalar] | Json = json.loads(self.content)
+            return document
         try:
             text = self.content.decode()
             return text if self.literal else parse_content(text)

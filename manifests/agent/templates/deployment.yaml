@@ -49,6 +49,10 @@ spec:
             - --grace-period={{ int .Values.gracePeriodSeconds }}s
             - --helm-storage-driver={{ .Values.helm.storageDriver }}
             - --helm-errors={{ .Values.helm.errors }}
+            {{- /* YAML reads a bare off as false. An older image doesn't know the flag. */}}
+            {{- if and (hasKey .Values "plans") (ne (toString .Values.plans) "full") }}
+            - --plans={{ .Values.plans | default "off" }}
+            {{- end }}
             {{- with .Values.hubAddress }}
             - --hub-address={{ . }}
             {{- end }}

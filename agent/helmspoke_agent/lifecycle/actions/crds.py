@@ -4,10 +4,9 @@ No CRD is ever deleted.
 """
 
 import asyncio
-from pathlib import Path
 
-from helmspoke_agent.lifecycle.actions.empty_chart import render_without_templates
 from helmspoke_agent.lifecycle.context import ActionContext
+from helmspoke_agent.lifecycle.empty_chart import has_crds, render_crds
 from helmspoke_agent.lifecycle.run_helm import HelmError
 from helmspoke_core.api.actions import CRDPolicy
 from helmspoke_core.api.base import Json
@@ -20,7 +19,7 @@ _ESTABLISH_SECONDS = 60
 
 async def apply_crds(context: ActionContext, policy: CRDPolicy) -> HelmError | None:
     """Apply the CRDs as `policy` says, and wait until they are established. None: success."""
-    if policy == "Skip" or not _has_crds(context.inputs.chart.path):
+    if policy == "Skip" or not has_crds(context.inputs.chart.path):
         return None
     rendered = await render_crds(context)
     if isinstance(rendered, HelmError):
@@ -35,15 +34,6 @@ async def apply_crds(context: ActionContext, policy: CRDPolicy) -> HelmError | N
         except TimeoutError:
             return HelmError(f"{ref} was not established within {_ESTABLISH_SECONDS} s")
     return None
-
-
-async def render_crds(context: ActionContext) -> str | HelmError:
-    """The content of the `crds/` folders of the chart and of its enabled subcharts."""
-    return await render_without_templates(context, ["--include-crds", "--skip-schema-validation"])
-
-
-def _has_crds(chart: Path) -> bool:
-    return (chart / "crds").is_dir() or any(map(_has_crds, (chart / "charts").glob("*")))
 
 
 async def _apply(kube: Kube, body: Json, *, replace: bool) -> None:

@@ -10,7 +10,6 @@ from helmspoke_agent.helm import arguments, postrender
 from helmspoke_agent.helm.program import Command
 from helmspoke_agent.lifecycle import who_waits
 from helmspoke_agent.lifecycle.actions import wait
-from helmspoke_agent.lifecycle.actions.check_values import helm_can_validate, validate_values
 from helmspoke_agent.lifecycle.actions.crds import apply_crds
 from helmspoke_agent.lifecycle.actions.record_result import (
     FAILED,
@@ -18,6 +17,7 @@ from helmspoke_agent.lifecycle.actions.record_result import (
     owner_after_helm,
     with_result,
 )
+from helmspoke_agent.lifecycle.check_values import helm_can_validate, validate_values
 from helmspoke_agent.lifecycle.context import ActionContext, Superseded
 from helmspoke_agent.lifecycle.observe import Observation, observation_from
 from helmspoke_agent.lifecycle.run_helm import (

@@ -5,18 +5,18 @@ import tempfile
 from pathlib import Path
 
 from helmspoke_agent.helm import schemas
-from helmspoke_agent.lifecycle.actions.empty_chart import render_without_templates
-from helmspoke_agent.lifecycle.context import ActionContext
+from helmspoke_agent.lifecycle.context import InputsContext
+from helmspoke_agent.lifecycle.empty_chart import render_without_templates
 from helmspoke_agent.lifecycle.run_helm import HelmError
 
 
-async def helm_can_validate(context: ActionContext) -> bool:
+async def helm_can_validate(context: InputsContext) -> bool:
     """Whether the chart's schemas refer to no other document, so Helm needs no help with them."""
     chart = context.inputs.chart
     return await asyncio.to_thread(schemas.is_self_contained, chart.path, chart.digest)
 
 
-async def validate_values(context: ActionContext) -> HelmError | None:
+async def validate_values(context: InputsContext) -> HelmError | None:
     """Fetch the documents that the schemas refer to, and let Helm validate against the copies.
 
     This is a Helm run of its own, so that the revision's record has the chart's original schemas.

@@ -11,13 +11,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from helmspoke_agent.helm.program import NO_STORAGE, Command
-from helmspoke_agent.lifecycle.context import ActionContext
+from helmspoke_agent.lifecycle.context import InputsContext
 from helmspoke_agent.lifecycle.run_helm import HelmError, delay_reporter, run_for_output
 from helmspoke_core.api.base import seconds
 
 
 async def render_without_templates(
-    context: ActionContext, flags: Sequence[str], replaced: Mapping[Path, bytes] | None = None
+    context: InputsContext, flags: Sequence[str], replaced: Mapping[Path, bytes] | None = None
 ) -> str | HelmError:
     """What `helm template` prints. `replaced` gives other content for some of the chart's files."""
     target, values = context.target, context.inputs.values
@@ -32,6 +32,15 @@ async def render_without_templates(
         command = replace(command, on_delay=delay_reporter(context, "Reading the chart"))
         output = await run_for_output(target, command, context.cancellation)
     return output if isinstance(output, HelmError) else output.decode(errors="replace")
+
+
+async def render_crds(context: InputsContext) -> str | HelmError:
+    """The content of the `crds/` folders of the chart and of its enabled subcharts."""
+    return await render_without_templates(context, ["--include-crds", "--skip-schema-validation"])
+
+
+def has_crds(chart: Path) -> bool:
+    return (chart / "crds").is_dir() or any(map(has_crds, (chart / "charts").glob("*")))
 
 
 def _copy(chart: Path, copy: Path, replaced: Mapping[Path, bytes]) -> None:

@@ -1,0 +1,1 @@
+"""Finds out what a deployment or an uninstall would change. Every write in here is a dry run."""

@@ -1,0 +1,213 @@
+"""Tries every write of an install or an upgrade as a dry run, in the order of the real one."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from helmspoke_agent.cluster.outputs import copied_whole
+from helmspoke_agent.helm.arguments import applies_server_side
+from helmspoke_agent.lifecycle.context import InputsContext
+from helmspoke_agent.lifecycle.empty_chart import has_crds, render_crds
+from helmspoke_agent.lifecycle.observe import Observation
+from helmspoke_agent.lifecycle.run_helm import HelmError
+from helmspoke_agent.ownership import inventory
+from helmspoke_agent.ownership.record import ActionName
+from helmspoke_agent.plans import deployed, dry_run, outputs
+from helmspoke_agent.plans.changes import Changes
+from helmspoke_agent.plans.dry_run import Method, Outcome
+from helmspoke_agent.plans.rendering import Rendering
+from helmspoke_core.api import actions
+from helmspoke_core.api.base import Json
+from helmspoke_core.api.kinds import CONFIG_MAP, CRD, NAMESPACE, Key
+from helmspoke_core.api.plan import Danger
+from helmspoke_core.faults import Fault, Reason
+from helmspoke_core.kube.client import KubeError
+from helmspoke_helm.manifests import ObjectRef, belongs_to, helm_ownership, is_kept, read_objects
+
+
+@dataclass(repr=False)
+class DeploymentDryRun:
+    """The dry runs of one install or upgrade. What they find is added to `changes`."""
+
+    context: InputsContext
+    observation: Observation
+    action: ActionName
+    rendering: Rendering
+    changes: Changes
+    after_dependencies: bool
+    _created: set[str] = field(default_factory=set)
+    """The names of the objects that would be there by now. A dry run has not created them."""
+    _defined: set[tuple[str, str]] = field(default_factory=set)
+    """The group and kind of each CRD that would have been created or changed by now."""
+
+    @property
+    def _options(self) -> actions.Install | actions.Upgrade:
+        spec = self.context.spec
+        return spec.install if self.action == "install" else spec.upgrade
+
+    async def run(self) -> dict[ObjectRef, Outcome]:
+        """Returns the outcomes of the objects that `produces` names. Raises `UserError`."""
+        base = deployed.base_of(self.observation.history)
+        earlier = await inventory.objects_of(base) if base else {}
+        await self._create_namespace()
+        await self._create_outputs()
+        await self._apply_crds()
+        await self._run_hooks(f"pre-{self.action}")
+        produced = await self._apply_objects(earlier)
+        await self._delete_objects(earlier)
+        await self._run_hooks(f"post-{self.action}")
+        if self.context.spec.test.enable:
+            await self.changes.add_hooks(self.rendering.hooks_for("test", "test-success"))
+        return produced
+
+    async def _create_namespace(self) -> None:
+        target, name = self.context.target, self.context.target.release.namespace
+        try:
+            if self.observation.owner or await target.kube.get_meta(NAMESPACE, Key("", name)):
+                return
+        except KubeError as error:
+            if error.status != 403:
+                raise
+            return  # The account has rights in the namespace, so it is there.
+        if self.context.spec.install.create_namespace:
+            await self._create(
+                ObjectRef("v1", "Namespace", "", name), NAMESPACE.body(Key("", name))
+            )
+        elif not self.after_dependencies:
+            raise Fault(
+                Reason.INSTALL_FAILED,
+                f"Namespace {name} does not exist in the target cluster: create it, or set "
+                "install.createNamespace: true",
+            )
+
+    async def _create_outputs(self) -> None:
+        target = self.context.target
+        for produced in copied_whole(self.context.spec):
+            ref = outputs.ref_of(produced, target)
+            is_agents = produced.kind == "ConfigMap" and ref not in self.rendering.objects
+            if is_agents and await target.get(ref, metadata_only=True) is None:
+                await self._create(ref, CONFIG_MAP.body(ref.key))
+
+    async def _create(self, ref: ObjectRef, body: Json) -> None:
+        self.changes.public.add(ref)
+        await self._note(await dry_run.create(self.context.target, ref, body))
+
+    async def _apply_crds(self) -> None:
+        context, policy = self.context, self._options.crds
+        if policy == "Skip" or not has_crds(context.inputs.chart.path):
+            return
+        if isinstance(rendered := await render_crds(context), HelmError):
+            message = "Helm can't read the chart's crds/: see what `helm show crds` says"
+            raise Fault(Reason.ARTIFACT_FAILED, message)
+        for ref, body in (await read_objects(rendered, "")).items():
+            if ref.kind != CRD.name:
+                continue
+            if policy == "CreateReplace" or not await context.target.get(ref, metadata_only=True):
+                self.changes.public.add(ref)
+                outcome = await dry_run.apply(context.target, ref, body, None, "server-side", {})
+                if await self._note(outcome):
+                    self._defined.add(_kind_defined_by(body))
+
+    async def _run_hooks(self, event: str) -> None:
+        hooks = [] if self._options.disable_hooks else self.rendering.hooks_for(event)
+        self._created.update(ref.name for _, ref in hooks)
+        await self.changes.add_hooks(hooks)
+        for _, ref in hooks:
+            await self._check(
+                await dry_run.create(self.context.target, ref, self.rendering.hooks[ref])
+            )
+
+    async def _apply_objects(self, earlier: dict[ObjectRef, Json]) -> dict[ObjectRef, Outcome]:
+        target, objects = self.context.target, self.rendering.objects
+        wanted = {outputs.ref_of(each, target) for each in self.context.spec.produces}
+        by_name = {ref[1:]: body for ref, body in earlier.items()}
+        ownership, produced = helm_ownership(target.release), {}
+        self._created.update(ref.name for ref in objects if ref[1:] not in by_name)
+        for ref, body in objects.items():
+            before = by_name.get(ref[1:])
+            outcome = await dry_run.apply(target, ref, body, before, self._method, ownership)
+            is_foreign = outcome.before and not (
+                before or belongs_to(outcome.before, target.release)
+            )
+            if is_foreign and not self._options.take_ownership:
+                await self._fail(
+                    ref,
+                    "exists, and belongs to no or another release: delete it, or "
+                    f"set {self.action}.takeOwnership",
+                )
+            elif await self._note(outcome) and ref.kind == CRD.name and outcome.before:
+                self._defined.add(_kind_defined_by(body))
+            if ref in wanted:
+                produced[ref] = outcome
+        return produced
+
+    @property
+    def _method(self) -> Method:
+        history, options = self.observation.history, self._options
+        if isinstance(options, actions.Install):
+            return "server-side" if options.server_side_apply else "client-side"
+        was_server_side = history[0].server_side
+        if not applies_server_side(options.server_side_apply, was_server_side):
+            return "replace" if options.force else "client-side"
+        # Helm takes over the fields of a client-side apply first, and a dry run can't do that.
+        return "server-side" if was_server_side else "client-side"
+
+    async def _delete_objects(self, earlier: Iterable[ObjectRef]) -> None:
+        target, owner, objects = self.context.target, self.observation.owner, self.rendering.objects
+        if self.action == "install":  # The agent deletes what earlier, failed installs have left.
+            earlier = owner.inventory if owner and not owner.adopted else ()
+        staying = {ref[1:] for ref in objects}
+        for ref in earlier:
+            if ref[1:] in staying or (live := await target.get(ref)) is None:
+                continue
+            if not live["metadata"].get("namespace") and any(
+                (each.kind, each.name) == (ref.kind, ref.name) for each in objects
+            ):
+                continue
+            if is_kept(live):
+                await self.changes.add_kept(ref)
+            elif belongs_to(live, target.release):
+                await self._note(await dry_run.delete(target, ref, live))
+
+    async def _note(self, outcome: Outcome) -> bool:
+        """Returns whether the object changes."""
+        await self._check(outcome)
+        if outcome.before is None:
+            self._created.add(outcome.ref.name)
+        return await self.changes.add(outcome)
+
+    async def _check(self, outcome: Outcome) -> None:
+        if outcome.kind and not outcome.refusal:
+            return
+        if excuse := self._excuse(outcome):
+            self.changes.notes.append(f"The cluster could not check the objects {excuse}")
+        elif outcome.refusal:
+            await self.changes.add_refusal(outcome)
+        else:
+            await self._fail(
+                outcome.ref,
+                "is of a kind that the cluster doesn't serve: put its CRD into the chart's crds/, "
+                "or into a release that dependsOn names",
+            )
+
+    def _excuse(self, outcome: Outcome) -> str | None:
+        """Why a refusal doesn't count, if its cause would be gone by the time of the real write."""
+        ref, missing = outcome.ref, outcome.missing
+        if (ref.api_version.rpartition("/")[0], ref.kind) in self._defined:
+            return "whose CRD would be created or changed first"
+        if missing in self._created:
+            return "that need a namespace or another object which would be created first"
+        if self.after_dependencies and (missing or outcome.kind is None):
+            return "that need a kind, a namespace or an object which a dependency must bring"
+        return None
+
+    async def _fail(self, ref: ObjectRef, problem: str) -> None:
+        self.changes.refusals += 1
+        message = f"{await self.changes.name_of(ref)} {problem}"
+        self.changes.dangers.append(Danger(kind="Fails", message=message))
+
+
+def _kind_defined_by(crd: Json) -> tuple[str, str]:
+    match crd:
+        case {"spec": {"group": str(group), "names": {"kind": str(kind)}}}:
+            return group, kind
+    return "", ""

@@ -1,0 +1,152 @@
+"""Plans a release: it decides as the lifecycle would, and then tries that action as a dry run."""
+
+import asyncio
+from dataclasses import replace
+
+from helmspoke_agent.helm.errors import known_failure
+from helmspoke_agent.lifecycle.check_values import helm_can_validate, validate_values
+from helmspoke_agent.lifecycle.context import InputsContext
+from helmspoke_agent.lifecycle.decide import LOCKED_STATUSES, Action, NoAction, foresee
+from helmspoke_agent.lifecycle.observe import Observation, observe, wanted_state
+from helmspoke_agent.lifecycle.run_helm import HelmError
+from helmspoke_agent.lifecycle.status import blocking_cause
+from helmspoke_agent.ownership.record import ActionName
+from helmspoke_agent.plans import deployed, outputs, witnesses
+from helmspoke_agent.plans.changes import WITHHELD, Changes, Planned, shows_values
+from helmspoke_agent.plans.deployed import SavedInputs
+from helmspoke_agent.plans.deployment import DeploymentDryRun
+from helmspoke_agent.plans.hiding import Why
+from helmspoke_agent.plans.rendering import Renderer, Rendering
+from helmspoke_agent.plans.witnesses import Censor, Vocabulary
+from helmspoke_core.api.plan import ReleaseChange
+from helmspoke_core.faults import Fault, Reason
+from helmspoke_core.planning import failing, unknown
+
+_BLOCKED = (NoAction.CONFLICT, NoAction.ADOPTION_REQUIRED, NoAction.HISTORY_LOST)
+_UNSERVED_KIND = "no matches for kind"
+_LOCKED_BY_HELM = "another operation"
+
+
+async def plan_release(
+    context: InputsContext, saved: SavedInputs, *, after_dependencies: bool
+) -> Planned:
+    """What deploying the context's inputs would do. Raises `UserError`. Nothing is redacted yet."""
+    observation = await observe(context)
+    state = observation.state
+    decision = foresee(wanted_state(context, observation), state)
+    if isinstance(decision, NoAction) and decision in (*_BLOCKED, NoAction.LOCKED):
+        fault = Fault(*blocking_cause(context, observation, decision))
+        return Planned(failing(fault) if decision in _BLOCKED else unknown(fault))
+    if decision in (NoAction.IN_SYNC, Action.CLAIM_REVISION, Action.TEST):
+        return Planned(_unchanged(observation), await outputs.current(context.target, context.spec))
+    action: ActionName = "upgrade" if state.latest and state.ever_deployed else "install"
+    planned = await _plan_deployment(context, observation, action, saved, after_dependencies)
+    change, chart = planned.change, context.inputs.chart
+    base = deployed.base_of(observation.history)
+    change = change.copy_with(
+        chart_before=deployed.chart_of(base) if base else "",
+        chart_after=f"{chart.name}@{chart.version}",
+    )
+    if (failure := state.attempts.failure) and change.action == action and not after_dependencies:
+        message = "These same inputs have already failed: `helmspoke why` says how"
+        change = change.copy_with(action="fail", reason=failure.reason, message=message)
+    return replace(planned, change=change)
+
+
+def _unchanged(observation: Observation) -> ReleaseChange:
+    latest, notes = observation.state.latest, []
+    if observation.owner is None:
+        notes.append("The Helm release would be adopted as it is")
+    elif latest and latest.status in LOCKED_STATUSES:
+        notes.append("These inputs are being deployed now")
+    return ReleaseChange(action="none", notes=tuple(notes))
+
+
+async def _plan_deployment(
+    context: InputsContext,
+    observation: Observation,
+    action: ActionName,
+    saved: SavedInputs,
+    after_dependencies: bool,
+) -> Planned:
+    target, spec, inputs = context.target, context.spec, context.inputs
+    records = deployed.applied_since(observation.history)
+    vocabulary = Vocabulary(inputs, [*target.release, *target.hub_key], records)
+    renderer, flags, rendering = await _render(context, observation, action)
+    if isinstance(rendering, HelmError):
+        return Planned(failing(await _fault(context, renderer, flags, rendering, vocabulary)))
+
+    found, is_complete = await witnesses.witnesses_of(renderer, spec, inputs)
+    new = Censor(rendering.everything, vocabulary, found)
+    public = found.get(Why.SENSITIVE, found.get(Why.VOLATILE, rendering.everything))
+    old = await deployed.censor_for(records, vocabulary, renderer, saved, (inputs.identity, public))
+    changes = Changes(target, old, new, old_is_uncertain=len(records) > 1)
+    if not is_complete:
+        changes.notes.append(
+            "No value is shown: the chart doesn't render with stand-ins for its secrets, so the "
+            "agent can't tell which fields come from them"
+        )
+    dry_run = DeploymentDryRun(context, observation, action, rendering, changes, after_dependencies)
+    produced = await dry_run.run()
+    data = await outputs.predicted(
+        target, spec, produced, new, may_export_changes=shows_values(target)
+    )
+    return Planned(changes.result(action), data, changes.secret_data)
+
+
+async def _render(
+    context: InputsContext, observation: Observation, action: ActionName
+) -> tuple[Renderer, list[str], Rendering | HelmError]:
+    """The render, with the renderer and the flags that have made it."""
+    spec, inputs, history, state = (
+        context.spec,
+        context.inputs,
+        observation.history,
+        observation.state,
+    )
+    is_locked = bool(history) and history[0].status in LOCKED_STATUSES
+    renderer = Renderer(
+        context.target,
+        action,
+        was_server_side=not history or history[0].server_side,
+        has_usable_history=not (is_locked or state.misplaced),
+    )
+    flags, options = [], spec.install if action == "install" else spec.upgrade
+    if not (options.disable_schema_validation or await helm_can_validate(context)):
+        flags.append("--skip-schema-validation")
+        if error := await validate_values(context):
+            return renderer, flags, error
+    result = await renderer.render(spec, inputs.chart.path, inputs.values, *flags)
+    if (
+        isinstance(result, HelmError) and _LOCKED_BY_HELM in result.text
+    ):  # An action has just begun.
+        renderer = replace(renderer, has_usable_history=False)
+    elif isinstance(result, HelmError) and _UNSERVED_KIND in result.text:
+        renderer = replace(renderer, withhold=known_failure(result.text) is None)
+    else:
+        return renderer, flags, result
+    return renderer, flags, await renderer.render(spec, inputs.chart.path, inputs.values, *flags)
+
+
+async def _fault(
+    context: InputsContext,
+    renderer: Renderer,
+    flags: list[str],
+    error: HelmError,
+    vocabulary: Vocabulary,
+) -> Fault:
+    """Helm's error as a plan may show it."""
+    reason, text = Reason[f"{renderer.action.upper()}_FAILED"], error.text
+    if error.from_helm and (known := known_failure(text)):
+        return known
+    if error.from_helm and not shows_values(context.target):
+        text = WITHHELD
+    elif error.from_helm:
+        if await witnesses.sees_secrets(context.inputs):
+            other = await witnesses.render_without_secrets(
+                renderer, context.spec, context.inputs, flags
+            )
+            its_text = other.text if isinstance(other, HelmError) else None
+            text = await asyncio.to_thread(witnesses.confirmed_text, text, its_text, vocabulary)
+        text = await context.secrets.quote(text)
+    return Fault(reason, f"The {renderer.action} would fail: {text}")

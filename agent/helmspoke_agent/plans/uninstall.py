@@ -1,0 +1,49 @@
+"""Plans the uninstall of a release."""
+
+from helmspoke_agent.cluster.target import Target
+from helmspoke_agent.lifecycle.decide import Ownership
+from helmspoke_agent.lifecycle.observe import ownership_of
+from helmspoke_agent.ownership import inventory
+from helmspoke_agent.ownership.record import read_owner
+from helmspoke_agent.plans import deployed, dry_run
+from helmspoke_agent.plans.changes import Changes, Planned
+from helmspoke_agent.plans.deployed import SavedInputs
+from helmspoke_agent.plans.rendering import Renderer, Rendering
+from helmspoke_agent.plans.witnesses import Censor, Vocabulary
+from helmspoke_core.api.plan import ReleaseChange
+from helmspoke_core.assignment import Removal
+from helmspoke_helm.manifests import ObjectRef, is_kept
+
+
+async def plan_uninstall(target: Target, removal: Removal, saved: SavedInputs) -> Planned:
+    """What deleting the HelmRelease would do. Raises `UserError`."""
+    owner = await read_owner(target)
+    if owner is None or ownership_of(owner, target) is not Ownership.OURS:
+        note = "Nothing is installed for it, so nothing would be uninstalled"
+        return Planned(ReleaseChange(action="none", notes=(note,)))
+    records = deployed.applied_since(await target.history(owner.place))
+    vocabulary = Vocabulary(None, [*target.release, *target.hub_key], records)
+    renderer = Renderer(target, "upgrade", has_usable_history=False)
+    old = await deployed.censor_for(records, vocabulary, renderer, saved)
+    changes = Changes(target, old, Censor({}, vocabulary))
+
+    latest = await Rendering.of(records[0]) if records else Rendering({}, {})
+    if not removal.options.disable_hooks:
+        await changes.add_hooks(latest.hooks_for("pre-delete", "post-delete"))
+    for ref, body in latest.objects.items():
+        if is_kept(body):
+            await changes.add_kept(ref)
+    doomed = list(await inventory.remaining(target, owner))
+    for key, uid in owner.created_outputs:
+        ref = ObjectRef("v1", "ConfigMap", *key)
+        live = await target.get(ref, metadata_only=True)
+        if live and live["metadata"]["uid"] == uid and not is_kept(live) and ref not in doomed:
+            changes.public.add(ref)
+            doomed.append(ref)
+    for ref in doomed:
+        if live := await target.get(ref):
+            await changes.add(outcome := await dry_run.delete(target, ref, live))
+            if outcome.refusal:
+                await changes.add_refusal(outcome)
+    chart = deployed.chart_of(records[0]) if records else ""
+    return Planned(changes.result("uninstall").copy_with(chart_before=chart))
