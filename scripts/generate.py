@@ -2,9 +2,19 @@
 
 import sys
 
-from generated import ROOT, api_reference, cli_reference, crds, dashboard, plain, protocol, reasons
+from generated import (
+    ROOT,
+    api_reference,
+    cli_reference,
+    crds,
+    dashboard,
+    plain,
+    protocol,
+    reasons,
+    schemas,
+)
 
-GENERATORS = (protocol, crds, dashboard, plain, api_reference, cli_reference, reasons)
+GENERATORS = (protocol, crds, schemas, dashboard, plain, api_reference, cli_reference, reasons)
 
 
 def main(check: bool) -> None:

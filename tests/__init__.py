@@ -1,5 +1,6 @@
 """The test suite. A test goes in the folder of its subject, whatever it needs in order to run.
 
+    check      `helmspoke check`, the reader of spec files, offline admission and the JSON Schemas.
     cli        The `helmspoke` command.
     core       What hub and agent share: the work queue, the Kubernetes client, names, processes.
     faults     The protocol, enrolment, certificates, leadership, outages and restores.

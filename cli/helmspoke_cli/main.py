@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from helmspoke_cli import ca, cluster, sandbox, services
+from helmspoke_cli.check.command import check
 from helmspoke_cli.cleanup import cleanup
 from helmspoke_cli.demo import demo
 from helmspoke_cli.migrate import commands as migrate
@@ -26,6 +27,7 @@ app = typer.Typer(
 app.command()(get.get)
 app.command()(why.why)
 app.command()(graph.graph)
+app.command()(check)
 app.command()(plan)
 app.command()(reconcile.reconcile)
 app.command()(suspend.suspend)

@@ -3,11 +3,13 @@
 import difflib
 from collections.abc import Iterable
 
+CLOSE = 0.66
+"""The share of their letters that two names must have in common, such as `con` and `can`."""
 _LONGEST = 317
 """No name in Kubernetes is longer, and comparing long texts is slow."""
 
 
-def nearest(word: str, names: Iterable[str], cutoff: float = 0.66) -> str | None:
+def nearest(word: str, names: Iterable[str], cutoff: float = CLOSE) -> str | None:
     """The name that is most like `word`, if one is close. Case does not count."""
     by_lower_case = {name.lower(): name for name in names if name != word}
     close = difflib.get_close_matches(word[:_LONGEST].lower(), by_lower_case, n=1, cutoff=cutoff)

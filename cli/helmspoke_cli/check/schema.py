@@ -4,11 +4,15 @@ from helmspoke_cli.check.findings import Finding, finding_at
 from helmspoke_cli.spec_files import Document, SpecFiles
 from helmspoke_core.admission import problems_in
 from helmspoke_core.api import kinds
+from helmspoke_core.api.kinds import Kind
 from helmspoke_core.spelling import did_you_mean, nearest
 
-OUR_KINDS = kinds.CUSTOM_KINDS | {k.name: k for k in (kinds.RELEASE_INSPECTION, kinds.RELEASE_PLAN)}
-_KNOWN_KINDS = OUR_KINDS | kinds.DATA_KINDS
-_OUR_GROUPS = {kind.group for kind in OUR_KINDS.values()}
+_OUR_KINDS = kinds.CUSTOM_KINDS | {
+    kind.name: kind for kind in (kinds.RELEASE_INSPECTION, kinds.RELEASE_PLAN)
+}
+_KNOWN_KINDS = _OUR_KINDS | kinds.DATA_KINDS
+_OUR_GROUPS = {kind.group for kind in _OUR_KINDS.values()}
+_FLUX_GROUPS = ("helm.toolkit.fluxcd.io", "source.toolkit.fluxcd.io")
 
 
 def schema_problems(files: SpecFiles) -> list[Finding]:
@@ -17,28 +21,50 @@ def schema_problems(files: SpecFiles) -> list[Finding]:
     return unreadable + [found for each in files.documents for found in problems_of(each)]
 
 
+def problems_of(document: Document) -> list[Finding]:
+    """The errors of one object."""
+    if is_known(document):
+        return [finding_at(document, *problem) for problem in problems_in(document.body)]
+    kind, name = intended_kind(document), document.body["kind"]
+    if kind and kind.name == name:
+        flux = is_fluxs(document)
+        whose = "Flux's, which has no field cluster" if flux else f"wrong for the kind {name}"
+        return [finding_at(document, ["apiVersion"], f"is {whose}. Write {kind.api_version}")]
+    if _has_our_group(document):
+        remedy = did_you_mean(name, _OUR_KINDS, f"Use one of {', '.join(kinds.CUSTOM_KINDS)}")
+        return [finding_at(document, ["kind"], f"Helmspoke has no such kind. {remedy}")]
+    return []
+
+
 def is_known(document: Document) -> bool:
     """Whether it is exactly one of our kinds, a ConfigMap or a Secret."""
     kind = _KNOWN_KINDS.get(document.body["kind"])
     return kind is not None and kind.api_version == document.body["apiVersion"]
 
 
-def problems_of(document: Document) -> list[Finding]:
-    """The errors of one object."""
-    if is_known(document):
-        return [finding_at(document, *problem) for problem in problems_in(document.body)]
-    version, name = document.body["apiVersion"], document.body["kind"]
-    group = version.partition("/")[0]
-    if group in _OUR_GROUPS or nearest(group, _OUR_GROUPS, cutoff=0.85):
-        return [_wrong_type(document, name)]
-    if group == version and name in OUR_KINDS:  # It has no group, so it is no other tool's kind.
-        return [_wrong_type(document, name)]
-    return []
+def intended_kind(document: Document) -> Kind | None:
+    """The kind that an object has or was meant to have, if it is ours, a ConfigMap or a Secret."""
+    version, name, spec = (document.body.get(key) for key in ("apiVersion", "kind", "spec"))
+    assert isinstance(version, str) and isinstance(name, str)
+    if _has_our_group(document):
+        return _KNOWN_KINDS.get(name) or _OUR_KINDS.get(nearest(name, _OUR_KINDS) or "")
+    if "/" not in version:  # It has no group, so it is no other tool's kind.
+        return _KNOWN_KINDS.get(name)
+    if is_fluxs(document) and isinstance(spec, dict) and "cluster" in spec:
+        return _OUR_KINDS[name]
+    return None
 
 
-def _wrong_type(document: Document, name: str) -> Finding:
-    if kind := _KNOWN_KINDS.get(name):
-        message = f"is not that of a {name}. Write {kind.api_version}"
-        return finding_at(document, ["apiVersion"], message)
-    remedy = did_you_mean(name, OUR_KINDS, f"Use one of {', '.join(kinds.CUSTOM_KINDS)}")
-    return finding_at(document, ["kind"], f"Helmspoke has no such kind. {remedy}")
+def is_fluxs(document: Document) -> bool:
+    """Whether it is a release or a source of Flux's, whose kinds have the same names as ours."""
+    return _group(document) in _FLUX_GROUPS and document.body["kind"] in _OUR_KINDS
+
+
+def _has_our_group(document: Document) -> bool:
+    """Whether its group is one of ours, perhaps mistyped."""
+    group = _group(document)
+    return "helmspoke" in group.lower() or bool(nearest(group, _OUR_GROUPS, cutoff=0.85))
+
+
+def _group(document: Document) -> str:
+    return str(document.body["apiVersion"]).partition("/")[0]

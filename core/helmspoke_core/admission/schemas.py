@@ -8,6 +8,10 @@ from helmspoke_core.api import crds
 from helmspoke_core.api.base import DNS_LABEL, DataKey, Json, Name, Namespace
 from helmspoke_core.api.kinds import CONFIG_MAP
 
+RULES = "x-kubernetes-validations"
+FREE_FORM = "x-kubernetes-preserve-unknown-fields"
+INT_OR_STRING = "x-kubernetes-int-or-string"
+
 _WORD = "[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
 LABEL_KEY = rf"^({DNS_LABEL}(\.{DNS_LABEL})*/)?{_WORD}$"
 _ANY_CASE = "[A-Za-z0-9]([-A-Za-z0-9]*[A-Za-z0-9])?"
@@ -15,7 +19,7 @@ ANNOTATION_KEY = rf"^({_ANY_CASE}(\.{_ANY_CASE})*/)?{_WORD}$"
 LABEL_VALUE = f"^({_WORD})?$"
 
 _TEXT: Json = {"type": "string"}
-_ANYTHING: Json = {"x-kubernetes-preserve-unknown-fields": True}
+_ANYTHING: Json = {FREE_FORM: True}
 _OTHER_METADATA = (
     "generateName finalizers ownerReferences uid resourceVersion generation creationTimestamp "
     "deletionTimestamp deletionGracePeriodSeconds managedFields selfLink"
@@ -34,6 +38,11 @@ def schema_of(kind: str) -> Json | None:
             (version,) = crds.crd(definition)["spec"]["versions"]
             return _whole_object(version["schema"]["openAPIV3Schema"])
     return None
+
+
+def refusal_in(schema: Json) -> str | None:
+    """For a field that is always refused: why, and what to do instead."""
+    return next((str(r["message"]) for r in schema.get(RULES, ()) if r["rule"] == "false"), None)
 
 
 def _whole_object(root: Json) -> Json:

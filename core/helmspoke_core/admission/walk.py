@@ -10,6 +10,7 @@ from typing import Any
 
 from helmspoke_core.admission import scalars
 from helmspoke_core.admission.problem import FieldPath, Problem
+from helmspoke_core.admission.schemas import FREE_FORM, INT_OR_STRING, RULES, refusal_in
 from helmspoke_core.api.base import Json
 from helmspoke_core.cel import ExpressionError, language
 from helmspoke_core.spelling import did_you_mean, nearest
@@ -17,8 +18,6 @@ from helmspoke_core.spelling import did_you_mean, nearest
 MOST_PROBLEMS = 100
 """For one object. The walk ends there."""
 
-_RULES = "x-kubernetes-validations"
-_FREE_FORM = "x-kubernetes-preserve-unknown-fields"
 _TYPE_WORDS = {
     "object": "a map",
     "array": "a list",
@@ -37,11 +36,6 @@ def problems_in(schema: Json, body: Json, stored: Json | None) -> list[Problem]:
     with contextlib.suppress(_Enough):
         walk.visit(schema, body, old, ())
     return walk.problems
-
-
-def refusal_in(schema: Json) -> str | None:
-    """For a field that is always refused: why, and what to do instead."""
-    return next((str(r["message"]) for r in schema.get(_RULES, ()) if r["rule"] == "false"), None)
 
 
 class _Enough(Exception):
@@ -65,7 +59,7 @@ class _Walk:
         if wrong := _type_problem(schema, actual):
             self._report(path, wrong)
             return None
-        if schema.get(_FREE_FORM):
+        if schema.get(FREE_FORM):
             # A rule can't look inside, and can only compare. So a large value is not copied.
             return {"hash": hash(json.dumps(value, sort_keys=True))}
         if actual == "object":
@@ -107,7 +101,7 @@ class _Walk:
             self._report(path, f"must have at most {most} entries, and has {count}")
 
     def _run_rules(self, schema: Json, value: Any, old: Any, path: FieldPath) -> None:
-        for rule in schema.get(_RULES, ()):
+        for rule in schema.get(RULES, ()):
             variables = {"self": value}
             if "oldSelf" in rule["rule"]:
                 if old is None:
@@ -152,7 +146,7 @@ def _type_of(value: object) -> str:
 
 def _type_problem(schema: Json, actual: str) -> str | None:
     wanted = schema.get("type", actual)
-    if schema.get("x-kubernetes-int-or-string"):
+    if schema.get(INT_OR_STRING):
         wanted = "string" if actual == "string" else "integer"
     if wanted == actual:
         return None

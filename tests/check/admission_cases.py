@@ -1,0 +1,164 @@
+"""Objects that the API server accepts or refuses. Offline and real admission share this table."""
+
+from helmspoke_core.admission.schemas import RULES, refusal_in, schema_of
+from helmspoke_core.api.crds import DEFINITIONS
+from tests.check.objects import body, chart_in, cluster, output_of, release, release_set, source
+
+KEY = {"secretRef": {"name": "key"}}
+SERVICE = {"apiVersion": "v1", "kind": "Service", "name": "a"}
+CONN = {"kind": "ConfigMap", "name": "conn"}
+
+
+def wave(name):
+    return {"name": name, "clusterSelector": {}}
+
+
+def requirement(**fields):
+    return release_set(clusterSelector={"matchExpressions": [{"key": "a", **fields}]})
+
+
+def plan(*objects):
+    return body("ReleasePlan", "a", spec={"objects": list(objects)})
+
+
+def inspection(name):
+    return body("ReleaseInspection", "a", spec={"release": name})
+
+
+GOOD = [
+    release(),
+    release(chart=chart_in("HelmRepository", verify=KEY), chartRef=None),
+    release(timeout=None, maxHistory=3.0, values={"a": None}, kubeConfig=None),
+    release(meta={"labels": {"a.b/c_d": ""}, "annotations": {"Example.com/A": "é\n"}}),
+    release(commonMetadata={"labels": {"a": None}}) | {"status": {}},
+    release(valuesFrom=[output_of("a"), output_of("a", kind="HelmReleaseSet"), CONN]),
+    release(produces=[CONN, SERVICE | {"fields": {"a.b": "spec"}}]),
+    release(install={"strategy": {"name": "RetryOnFailure", "retryInterval": "1h30m"}}),
+    release_set(template={"timeout": "${cluster.vars.t}", "releaseName": "a-${cluster.name}"}),
+    release_set("a" * 63, rollout={"waves": [wave("a"), wave("b")], "maxUnavailable": 1}),
+    release_set(rollout={"maxUnavailable": "25%"}),
+    requirement(operator="In", values=["a"]),
+    requirement(operator="Exists", values=[]),
+    source("GitRepository", provider="generic", verify=KEY),
+    source("OCIRepository", verify=KEY | {"provider": "cosign"}),
+    source("HelmRepository"),
+    source("Bucket"),
+    cluster("checked", vars={"a": "1"}),
+    body("ConfigMap", "a", data={"a": "1"}),
+    plan({"kind": "GitRepository", "name": "a", "ref": "main"}, CONN | {"data": {}}),
+]
+
+MALFORMED = [
+    (release(timeot="1m"), "spec.timeot: there is no such field. Did you mean timeout?"),
+    (release(valuesYaml=""), "spec.valuesYaml: there is no such field. Did you mean valuesYAML?"),
+    (release(zzz=1), "spec.zzz: there is no such field. Remove it, or correct its indentation"),
+    (release(zzz=None), "spec.zzz: there is no such field"),
+    (release() | {"values": {}}, "values: there is no such field. Move it into spec"),
+    (release(meta={"lables": {}}), "metadata.lables: there is no such field. Did you mean labels?"),
+    (release(dependsOn=[{"nmae": "a"}]), "spec.dependsOn[0].nmae: there is no such field. Did you"),
+    (release(cluster=None), "spec.cluster: is required"),
+    (body("HelmRelease", "a"), "spec: is required"),
+    (release(timeout=5), "spec.timeout: must be a duration such as 10m"),
+    (release(timeout="1d"), "spec.timeout: must be a duration such as 10m"),
+    (release(timeout="1m\n"), "spec.timeout: must be a duration such as 10m"),
+    (release(timeout="${cluster.vars.t}"), "spec.timeout: must be a duration"),
+    (release(suspend="true"), "spec.suspend: must be true or false, and is text. Write it without"),
+    (release(maxHistory=True), "spec.maxHistory: must be a whole number, and is true or false"),
+    (release(maxHistory=1.5), "spec.maxHistory: must be a whole number, and is a fraction"),
+    (release(maxHistory=1e30), "spec.maxHistory: must be a whole number"),
+    (release(maxHistory=-1), "spec.maxHistory: must be at least 0"),
+    (release(values="a: 1"), "spec.values: must be a map, and is text"),
+    (release(dependsOn={"name": "a"}), "spec.dependsOn: must be a list, and is a map. Begin each"),
+    (release(dependsOn=[None]), "spec.dependsOn[0]: must be a map, and is empty"),
+    (release(dependsOn=[{"name": "a"}] * 257), "spec.dependsOn: must have at most 256 entries"),
+    (release(releaseName="a" * 54), "spec.releaseName: must have at most 53 characters"),
+    (release(chart=chart_in("Bucket", chart="")), "spec.chart.spec.chart: must not be empty"),
+    (
+        release(chart=chart_in("HelmRepository", version=1.1)),
+        "spec.chart.spec.version: must be text, and YAML reads it as a number. Put it in quotes",
+    ),
+    (
+        release(deletionPolicy="orphan"),
+        "spec.deletionPolicy: must be Uninstall or Orphan. Did you mean Orphan?",
+    ),
+    (
+        release(produces=[SERVICE | {"fields": {f"k{n}": "a" for n in range(65)}}]),
+        "spec.produces[0].fields: must have at most 64 entries",
+    ),
+    (release("Web_1"), "metadata.name: must have only lower-case letters"),
+    (release(meta={"labels": {"ring": 0}}), "metadata.labels.ring: must be text, and YAML reads"),
+    (release(meta={"labels": {"a": "b c"}}), "metadata.labels.a: must have at most 63 letters"),
+    (release(meta={"labels": {"a b": "c"}}), "metadata.labels.a b: the key must be a key such as"),
+    (release(kubeConfig={}), "spec.kubeConfig: kubeConfig is not supported: enrol the cluster"),
+    (
+        release_set(template={"cluster": "a"}),
+        "spec.template.spec.cluster: cluster is not supported",
+    ),
+    (release_set(template={"timeot": "1m"}), "spec.template.spec.timeot: there is no such field"),
+    (release_set(rollout={"maxUnavailable": "2"}), "spec.rollout.maxUnavailable: must be a number"),
+    (release_set(rollout={"maxUnavailable": []}), "spec.rollout.maxUnavailable: must be a whole"),
+    (source("GitRepository", url="git@a:b"), "spec.url: must begin with https://"),
+    (source("Bucket") | {"status": {}}, "status: there is no such field"),
+    (cluster("checked", vars={"a": True}), "spec.vars.a: must be text, and YAML reads it as true"),
+    (body("ConfigMap", "a", data={"port": 80}), "data.port: must be text"),
+    (body("ConfigMap", "a", data={"a/b": ""}), "data.a/b: the key must have only letters"),
+]
+"""Each with the start of its one problem."""
+
+BREAK_A_RULE = [
+    release(chartRef=None),
+    release(chart=chart_in("Bucket"), chartRef={"kind": "OCIRepository", "name": "a"}),
+    release(chartRef={"kind": "HelmChart", "name": "a"}),
+    release(chart=chart_in("GitRepository", verify=KEY)),
+    release(valuesFrom=[{"kind": "HelmRelease", "name": "a"}]),
+    release(valuesFrom=[output_of("a", location="Target")]),
+    release(valuesFrom=[output_of("a", kind="HelmReleaseSet", valuesKey="a")]),
+    release(produces=[CONN, CONN]),
+    release(produces=[SERVICE]),
+    release(produces=[SERVICE | {"fields": {}}]),
+    release(produces=[SERVICE | {"kind": "SECRET", "fields": {"a": "data"}}]),
+    release(produces=[SERVICE | {"fields": {"a/b": "spec"}}]),
+    release(upgrade={"strategy": {"name": "RemediateOnFailure", "retryInterval": "1m"}}),
+    release_set("a" * 64),
+    release_set(template={"chartRef": None}),
+    release_set(rollout={"waves": [wave("rest")]}),
+    release_set(rollout={"waves": [wave("a"), wave("a")], "maxUnavailable": 0}),
+    requirement(operator="In"),
+    source("Bucket", provider="aws"),
+    source(verify={"provider": "notation"}),
+    plan({"kind": "Secret", "name": "a", "data": {}, "spec": {}, "ref": "a"}),
+]
+
+UPDATES = [
+    (release(), release(timeout="1m"), True),
+    (release(releaseName="a"), release(releaseName="a", targetNamespace=None), True),
+    (release(), release(cluster="west"), False),
+    (release(), release(releaseName="a"), False),
+    (release(targetNamespace="a"), release(), False),
+    (release_set(), release_set(template={"releaseName": "a"}), False),
+    (inspection("a"), inspection("a"), True),
+    (inspection("a"), inspection("b"), False),
+    (plan({"kind": "Bucket", "name": "a", "spec": {"a": 1}}), plan(), False),
+    (
+        plan({"kind": "Bucket", "name": "a", "spec": {"a": 1}}),
+        plan({"kind": "Bucket", "name": "a", "spec": {"a": 2}}),
+        False,
+    ),
+]
+"""What is stored, what replaces it, and whether that is accepted."""
+
+
+def all_schemas():
+    """The schema of every field of every kind."""
+    pending = [schema_of(definition.kind.name) for definition in DEFINITIONS]
+    while pending:
+        yield (schema := pending.pop())
+        pending += schema.get("properties", {}).values()
+        parts = ("items", "additionalProperties", "propertyNames")
+        pending += [schema[part] for part in parts if part in schema]
+
+
+def rule_messages():
+    """The message of every CEL rule, except those of refused fields, which are all alike."""
+    rules = (schema.get(RULES, ()) for schema in all_schemas() if not refusal_in(schema))
+    return {rule["message"] for some in rules for rule in some}
