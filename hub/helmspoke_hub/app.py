@@ -22,6 +22,7 @@ from helmspoke_hub.clusters.controller import TargetClusterController
 from helmspoke_hub.inspections.controller import inspection_controller
 from helmspoke_hub.pki.authority import HubAuthority, load_authority
 from helmspoke_hub.pki.digest_key import follow_digest_key, load_digest_key
+from helmspoke_hub.plans.controller import plan_controller
 from helmspoke_hub.releases.controller import HelmReleaseController
 from helmspoke_hub.server import enrolment, sessions
 from helmspoke_hub.server.grpc_health import add_health
@@ -91,6 +92,7 @@ async def _work(settings: HubSettings, kube: Kube) -> None:
         for controller in controllers:
             start(controller.queue.run())
         start(inspection_controller(state).run())
+        start(plan_controller(state).run())
         async with _listening(settings, state, authority):
             start(authority.follow(rotated=state.agents.close_all))
             log.info("serving sessions on %s", settings.listen)

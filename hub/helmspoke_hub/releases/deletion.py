@@ -109,7 +109,8 @@ def plan_deletion(view: HubView, live: LiveRead, now: float) -> DeletionDecision
         return DeletionDecision(finished=True, copies_to_delete=declared | stale_copies(release))
     order: Uninstall | Forget | None = None
     if step is DeletionStep.UNINSTALL and account:
-        order = Uninstall(key, uid, _fitted(view, spec, Removal.of(spec, key, account.on_wire)))
+        removal = Removal.of(spec, key, account.on_wire)
+        order = Uninstall(key, uid, fitted_removal(view, spec, removal))
     elif step is DeletionStep.FORGET:
         order = Forget(key, uid)
     report = agent.report(key)
@@ -128,7 +129,7 @@ def plan_deletion(view: HubView, live: LiveRead, now: float) -> DeletionDecision
     )
 
 
-def _fitted(view: HubView, spec: ReleaseSpec, removal: Removal) -> bytes:
+def fitted_removal(view: HubView, spec: ReleaseSpec, removal: Removal) -> bytes:
     """The removal as JSON, without options that the agent doesn't know. Raises `Fault`."""
     agent, document = AgentFit(view, spec.cluster), removal.as_set()
     options = agent.fit({"spec": {"uninstall": document["options"]}})["spec"]["uninstall"]

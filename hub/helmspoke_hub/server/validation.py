@@ -6,7 +6,7 @@ that the agent is newer than the hub.
 
 import binascii
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from pydantic import ValidationError
 
@@ -70,7 +70,7 @@ def validate_findings(document: bytes) -> Findings:
         findings = Findings.model_validate_json(document)
     except ValidationError as error:
         return _refused(explain(error)[:500])
-    flaw = next(_status_flaws(findings), None) or next(_output_flaws(findings), None)
+    flaw = next(_status_flaws(findings), None) or next(output_flaws(findings.outputs), None)
     return _refused(flaw) if flaw else findings
 
 
@@ -97,9 +97,10 @@ def _status_flaws(findings: Findings) -> Iterator[str]:
         yield "a number is out of range"
 
 
-def _output_flaws(findings: Findings) -> Iterator[str]:
+def output_flaws(outputs: Mapping[str, Mapping[str, str]]) -> Iterator[str]:
+    """Why the outputs that an agent has sent can't be copied to the hub."""
     size = 0
-    for data in findings.outputs.values():
+    for data in outputs.values():
         for key, value in data.items():
             if not _DATA_KEY.fullmatch(key):
                 yield "an output has a key that no ConfigMap may have"

@@ -79,6 +79,14 @@ class ObjectStore:
         self.dependents: dict[Ref, set[Key]] = {}
         """The releases that depend on each object, or that read values from it on the hub."""
 
+    def copy(self) -> "ObjectStore":
+        """A store with the same objects. A change to it reaches no reader or listener."""
+        copy = ObjectStore(Tracker())
+        copy.by_kind = {kind: dict(objects) for kind, objects in self.by_kind.items()}
+        copy.children = {key: dict(children) for key, children in self.children.items()}
+        copy.dependents = {ref: set(keys) for ref, keys in self.dependents.items()}
+        return copy
+
     def on_change(self, kind: Kind, listener: Callable[[Key], None]) -> None:
         """Call `listener` when an object is created, deleted, or changed other than in status."""
         self._listeners[kind.name].append(listener)

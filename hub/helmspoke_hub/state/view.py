@@ -79,6 +79,25 @@ class HubView:
         self._tracker: Final = tracker
         self._objects: Final = objects
 
+    def over(
+        self,
+        tracker: ReadTracker,
+        objects: ObjectStore,
+        data: Callable[[DataRef], DataObject | None],
+    ) -> "HubView":
+        """A view of other objects, ConfigMaps and Secrets, with the same agents and settings."""
+        return HubView(
+            self.settings,
+            tracker,
+            objects=objects,
+            data=data,
+            agent=self.agent,
+            digest_key=self.digest_key,
+            sets=self.sets,
+            polls=self.polls,
+            answer=self.answer,
+        )
+
     def subscribe_to(self, resource: Resource[Any]) -> None:
         """Wake the running decision when `resource` changes other than in status.
 

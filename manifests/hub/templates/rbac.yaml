@@ -21,6 +21,13 @@ rules:
   - apiGroups: [helmspoke.io]
     resources: [releaseinspections/status]
     verbs: [patch]
+  # `helmspoke plan`: the same for a plan.
+  - apiGroups: [helmspoke.io]
+    resources: [releaseplans]
+    verbs: [get, list, watch, delete]
+  - apiGroups: [helmspoke.io]
+    resources: [releaseplans/status]
+    verbs: [patch]
   - apiGroups: [sources.helmspoke.io]
     resources: [buckets, gitrepositories, helmrepositories, ocirepositories]
     verbs: [get, list, watch]
@@ -66,6 +73,18 @@ metadata:
 rules:
   - apiGroups: [helmspoke.io]
     resources: [releaseinspections]
+    verbs: [create, get, delete]
+---
+# The right to `helmspoke plan`. Grant it in a namespace with a RoleBinding. A plan renders any chart
+# with the account of that namespace's releases, so it can read all that a deployment there can.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ include "hub.clusterName" . }}:planner
+  labels: {{- include "hub.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [helmspoke.io]
+    resources: [releaseplans]
     verbs: [create, get, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

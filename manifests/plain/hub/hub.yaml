@@ -100,6 +100,21 @@ rules:
   verbs:
   - patch
 - apiGroups:
+  - helmspoke.io
+  resources:
+  - releaseplans
+  verbs:
+  - get
+  - list
+  - watch
+  - delete
+- apiGroups:
+  - helmspoke.io
+  resources:
+  - releaseplans/status
+  verbs:
+  - patch
+- apiGroups:
   - sources.helmspoke.io
   resources:
   - buckets
@@ -164,6 +179,25 @@ rules:
   - helmspoke.io
   resources:
   - releaseinspections
+  verbs:
+  - create
+  - get
+  - delete
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: helmspoke-hub:helmspoke-system:planner
+  labels:
+    app.kubernetes.io/name: helmspoke-hub
+    app.kubernetes.io/instance: helmspoke-hub
+    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/part-of: helmspoke
+rules:
+- apiGroups:
+  - helmspoke.io
+  resources:
+  - releaseplans
   verbs:
   - create
   - get

@@ -1,0 +1,14 @@
+"""Answers each ReleasePlan: what would some changes on the hub do to each cluster?
+
+A proposal is one object as it would be. A subject is a release that the proposals may affect. An
+outcome is what would happen to one subject.
+
+controller.py reads the plan (linked.py), and writes its status. In between, a plan takes these
+steps, and none of them changes the hub's state:
+
+1. proposals.py puts the proposals in an overlay (overlay.py), which is a private copy of the state.
+2. scope.py finds the subjects. members.py writes the children of sets into the overlay.
+3. walk.py plans each subject after those that it needs (order.py). It builds the request
+   (requests.py), asks the agent (agents.py), and passes the outputs on (outputs.py).
+4. grouping.py joins equal outcomes, and sizing.py makes them fit in the status.
+"""
