@@ -155,6 +155,30 @@ async def test_a_tenant_leaves_room_for_another(clock, tmp_path):
     assert queue.add(BANK)[0].admitted.is_set()
 
 
+async def test_a_plan_gives_its_memory_to_a_deployment_and_starts_again(clock, tmp_path):
+    queue, starts, finish = Queue(use(tmp_path, 1600)), [], asyncio.Event()
+
+    async def render():
+        starts.append(len(queue.admitted))
+        return await finish.wait()
+
+    planning = asyncio.create_task(
+        queue._gate.on_spare_memory(SHOP, CommandProgress(for_plan=True), render)
+    )
+    await asyncio.sleep(1)
+    [deployment] = queue.add(AGENT)
+    assert not deployment.admitted.is_set()
+
+    await asyncio.sleep(0.01)
+    assert deployment.admitted.is_set()
+    await asyncio.sleep(60)
+    assert starts == [0]
+
+    queue.end(deployment)
+    finish.set()
+    assert await planning and starts == [0, 0]
+
+
 def test_a_release_says_that_it_waits_for_memory_and_starts_when_there_is_room(fleet, tmp_path):
     chart, glutton = fleet.chart(HOOKED), fleet.chart(chart_files({"a.yaml": GLUTTON}, name="big"))
     with fleet.restarted("agent-east", f"--memory-cgroup={use(tmp_path, 2000)}"):

@@ -155,6 +155,9 @@ class DeploymentDryRun:
         target, owner, objects = self.context.target, self.observation.owner, self.rendering.objects
         if self.action == "install":  # The agent deletes what earlier, failed installs have left.
             earlier = owner.inventory if owner and not owner.adopted else ()
+        # Helm deletes all that its record lists. Of an unsealed one, the agent keeps only our own.
+        base = deployed.base_of(self.observation.history)
+        is_sealed = self.action == "upgrade" and base and self.context.sealer.trusts(base, owner)
         staying = {ref[1:] for ref in objects}
         for ref in earlier:
             if ref[1:] in staying or (live := await target.get(ref)) is None:
@@ -165,7 +168,7 @@ class DeploymentDryRun:
                 continue
             if is_kept(live):
                 await self.changes.add_kept(ref)
-            elif belongs_to(live, target.release):
+            elif is_sealed or belongs_to(live, target.release):
                 await self._note(await dry_run.delete(target, ref, live))
 
     async def _note(self, outcome: Outcome) -> bool:
