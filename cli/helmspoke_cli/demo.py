@@ -1,7 +1,11 @@
 """`helmspoke demo`: runs the guided tour on a new sandbox, and shows its progress."""
 
+import asyncio
 import contextlib
+import os
+import shlex
 import shutil
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -11,6 +15,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from helmspoke_cli.sandbox import how_to_explore, require_extra
+from helmspoke_core import process
+from helmspoke_core.faults import UserError
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -21,7 +27,7 @@ if TYPE_CHECKING:
 def demo(
     keep: Annotated[bool, typer.Option("--keep", help="Leave the sandbox running.")] = False,
 ) -> None:
-    """Watch a release on one local cluster feed a release on another."""
+    """Watch a release on one local cluster feed a release on another, and plan a change."""
     require_extra()
     from rich.console import Console
 
@@ -59,7 +65,29 @@ def present(tour: "Tour", console: "Console") -> None:
     for step in tour.steps():
         with _step(console, step.title) as tour.on_progress:
             readings = step.run()
+            printed = _run(*step.command, *tour.hub_flags) if step.command else ""
         _show(console, readings)
+        if step.command:
+            _show_command(console, step.command, printed)
+
+
+def _run(*arguments: str) -> str:
+    """What the command prints, with its colours."""
+    argv = [sys.executable, "-m", "helmspoke_cli", *arguments]
+    done = asyncio.run(process.run(argv, timeout=None, env={**os.environ, "FORCE_COLOR": "1"}))
+    if done.code:
+        raise UserError(f"helmspoke {arguments[0]} failed:\n{done.stdout.decode()}{done.stderr}")
+    return done.stdout.decode()
+
+
+def _show_command(console: "Console", arguments: Sequence[str], printed: str) -> None:
+    from rich.padding import Padding
+    from rich.text import Text
+
+    text = Text.assemble(
+        (f"$ helmspoke {shlex.join(arguments)}\n", "cyan"), Text.from_ansi(printed)
+    )
+    console.print(Padding(text, (0, 0, 0, 4), expand=False))
 
 
 @contextlib.contextmanager

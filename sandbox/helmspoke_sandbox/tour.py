@@ -9,6 +9,8 @@ from string import Template
 
 import yaml
 
+from helmspoke_core.api.base import timestamp
+from helmspoke_core.api.names import REQUESTED_AT
 from helmspoke_core.api.status import READY, Condition, stored_condition
 from helmspoke_core.faults import Reason, UserError
 from helmspoke_sandbox.publish import Publisher, read_files
@@ -19,6 +21,7 @@ from helmspoke_sandbox.shipped import EXAMPLES
 CLUSTERS = ("east", "west")
 
 _FILES = EXAMPLES / "tour"
+_BRANCH = "new-port"
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +40,8 @@ class Step:
 
     title: str
     run: Callable[[], Sequence[Reading]]
+    command: tuple[str, ...] = ()
+    """The arguments of a `helmspoke` command to run afterwards. Its output is shown."""
 
 
 class Tour:
@@ -60,7 +65,18 @@ class Tour:
             Step("web installs on west, with four inputs", self._see_web_install),
             Step("The endpoint changes on east, and web follows", self._fail_over),
             Step("A new OCI artifact is pushed, and web follows", self._push_admins),
+            Step(
+                "A branch changes db's port: see what merging it would do",
+                self._push_branch,
+                ("plan", "--ref", f"platform={_BRANCH}"),
+            ),
+            Step("The branch is merged, and both change as planned", self._merge_branch),
         ]
+
+    @property
+    def hub_flags(self) -> tuple[str, ...]:
+        """The flags that aim a `helmspoke` command at the tour's hub and namespace."""
+        return f"--kubeconfig={self._hub.kubeconfig}", f"--namespace={self._namespace}"
 
     def agents(self) -> list[Reading]:
         readings = []
@@ -111,6 +127,20 @@ class Tour:
         self._publisher.push_artifact(f"{self._namespace}/org-config", files)
         self._until_upgraded(before)
         return self._settings("admins")
+
+    def _push_branch(self) -> list[Reading]:
+        files = read_files(_FILES / "branch")
+        self._publisher.commit(f"{self._namespace}/platform", files, branch=_BRANCH)
+        return []
+
+    def _merge_branch(self) -> list[Reading]:
+        before = self._revision()
+        self._publisher.commit(f"{self._namespace}/platform", {})
+        # Poll now, as `helmspoke reconcile db` would ask.
+        now = {"metadata": {"annotations": {REQUESTED_AT: timestamp()}}}
+        self._hub.patch("HelmRelease", "db", now)
+        self._until_upgraded(before)
+        return [*self._endpoint(), *self._settings("database")]
 
     def _apply(self, cluster: Cluster, manifest: str) -> None:
         publisher, namespace = self._publisher, self._namespace

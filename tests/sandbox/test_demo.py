@@ -32,7 +32,16 @@ def test_the_tour_shows_web_following_its_inputs(fleet):
         ["west", "revision", "2"],
         ["west", "admins", "platform-team, on-call"],
         ["west", "revision", "3"],
+        ["east", "conn", "db-1.east.example:6432"],
+        ["hub", "db-conn", "db-1.east.example:6432"],
+        ["west", "database", "db-1.east.example:6432"],
+        ["west", "revision", "4"],
     ]
+    planned = (
+        screen.getvalue().partition("$ helmspoke plan")[2].partition("The branch is merged")[0]
+    )
+    assert re.search(r"data.database: db-1.east.example:5432 \S+ db-1.east.example:6432", planned)
+    assert "The Pods of StatefulSet db would restart" in planned
     assert len(re.findall(r"✓ .* \d+\.\d s", screen.getvalue())) == len(tour.steps())
     assert west.get("Deployment", "web")["status"]["readyReplicas"] == 2
     assert [reading.value for reading in tour.agents()] == ["Connected", "Connected"]
