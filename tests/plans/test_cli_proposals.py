@@ -18,12 +18,14 @@ def body(kind, metadata=(), **fields):
     return {"apiVersion": VERSIONS.get(kind, "v1"), "kind": kind, "metadata": metadata, **fields}
 
 
-def sent(*bodies, namespace="apps"):
+def sent(*bodies, namespace="apps", namespaces=()):
     objects = Files.of(bodies, "apps").objects
-    return spec_of({ref: proposal(ref, each) for ref, each in objects.items()}, namespace, [])
+    return spec_of(
+        {ref: proposal(ref, each) for ref, each in objects.items()}, namespace, [*namespaces]
+    )
 
 
-def test_a_namespace_gets_its_own_objects_and_every_cluster():
+def test_a_namespace_gets_its_own_objects_and_the_leader_the_clusters():
     bodies = [
         body("ConfigMap"),
         body("ConfigMap", {"namespace": "shop"}, data={"a": None}, binaryData={"b": "AA=="}),
@@ -33,8 +35,9 @@ def test_a_namespace_gets_its_own_objects_and_every_cluster():
     config_map = {"kind": "ConfigMap", "name": "web"}
 
     assert sent(*bodies) == {"objects": [config_map | {"data": {}}, cluster]}
-    assert sent(*bodies, namespace="shop") == {
-        "objects": [config_map | {"data": {"a": ""}, "binaryData": {"b": "AA=="}}, cluster]
+    assert sent(*bodies, namespace="shop", namespaces=("apps", "shop")) == {
+        "objects": [config_map | {"data": {"a": ""}, "binaryData": {"b": "AA=="}}],
+        "namespaces": ["apps", "shop"],
     }
 
 
@@ -77,7 +80,6 @@ RELEASE = body("HelmRelease", BY_HELM, spec={"values": {"a": 1}})
         (body("Secret", SHARED, data=SECRET["data"]), SECRET, False),
         (body("Secret", data={"a": "not base64 é"}), SECRET, False),
         (body("Secret", data=["a"]), SECRET, False),
-        (SECRET, None, False),
         (body("HelmRelease", spec={"values": {"a": 1}, "timeout": None}), RELEASE, True),
         (body("HelmRelease", spec={"values": {"a": True}}), RELEASE, False),
         (body("ConfigMap"), body("ConfigMap", SHARED), False),

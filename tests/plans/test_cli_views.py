@@ -9,6 +9,7 @@ from helmspoke_cli.plan.result import merge
 from helmspoke_cli.plan.views import diff, text
 from helmspoke_cli.plan.views.document import document
 from helmspoke_core.api.plan import FieldChange
+from helmspoke_hub.plans.grouping import LITERAL_PLACEHOLDER
 from tests.plans.cli_samples import (
     FLEET,
     LABEL,
@@ -161,6 +162,13 @@ def test_releases_that_the_hub_did_not_name_are_still_counted():
     assert "~ Upgrade: 900 releases get this" in found
     assert "900 releases: apps/web-a, apps/web-b and 898 more" in found
     assert "Clusters  a, b and maybe more" in found
+
+
+def test_the_placeholder_is_not_explained_where_it_is_a_charts_own_text():
+    objects = [changed("Pod", "web", field("a", None, "${cluster.name}"))]
+    literal = group("upgrade", clusters=("a", "b"), objects=objects, notes=[LITERAL_PLACEHOLDER])
+
+    assert "stands for" not in shown(plan_of(literal))
 
 
 def test_an_unchanged_release_keeps_its_notes_and_dangers():

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import secrets
+from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator
 from typing import Generic, Self, TypeVar
 
@@ -47,6 +48,7 @@ class Questions(Generic[S]):
     def __init__(self, kube: Kube, kind: Kind, status: type[S]) -> None:
         self._kube, self._kind, self._status = kube, kind, status
         self._asked: set[Key] = set()
+        self._polls = Counter[Key]()
 
     async def __aenter__(self) -> Self:
         return self
@@ -67,20 +69,23 @@ class Questions(Generic[S]):
             await self._kube.get(self._kind, key)
 
     async def wait(self, key: Key, enough: Callable[[S], bool]) -> S:
-        """The first status that is `enough`. This polls, so it needs no right to list or watch."""
-        polls = failures = 0
+        """The first status that is `enough`."""
+        while not enough(status := await self.poll(key)):
+            pass
+        return status
+
+    async def poll(self, key: Key) -> S:
+        """The status after a pause, which grows. Unlike a watch, this shows no other question."""
+        failures = 0
         while True:
-            await asyncio.sleep(backoff(polls, first=0.05, cap=0.5))
-            polls += 1
+            await asyncio.sleep(backoff(self._polls[key], first=0.05, cap=0.5))
+            self._polls[key] += 1
             with self._remedies(key):
                 try:
-                    body, failures = await self._kube.get(self._kind, key), 0
+                    return self._status_in(key, await self._kube.get(self._kind, key))
                 except KubeError as error:
                     if not _may_pass(error) or (failures := failures + 1) > _MOST_FAILED_POLLS:
                         raise
-                    continue
-            if enough(status := self._status_in(key, body)):
-                return status
 
     def _status_in(self, key: Key, body: Json | None) -> S:
         what = f"{self._kind.name} {key}"

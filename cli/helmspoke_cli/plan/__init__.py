@@ -1,6 +1,9 @@
 """`helmspoke plan`: what some changes on the hub would do to each cluster.
 
-`command` declares it. `gather` and `prune` work out what the arguments propose, with the pure rules
-in `proposals`. `ask` creates the ReleasePlans and waits for them, and `progress` shows the wait.
-`result` merges the answers into one `Plan`, which `views` turns into text, Markdown or JSON.
+command    Declares it.
+subject    Checks the arguments, and reads the files.
+gather     Works out the proposals, with `prune` and the pure rules in `proposals`.
+ask        Creates the ReleasePlans, and waits for them. `progress` shows the wait.
+result     Merges the answers into one `Plan`. It is pure.
+views      Turn a `Plan` into text, Markdown or JSON. They are pure.
 """

@@ -15,7 +15,7 @@ from helmspoke_cli.plan.gather import Request
 from helmspoke_cli.plan.proposals import spec_of
 from helmspoke_cli.plan.result import Plan, merge
 from helmspoke_cli.plan.views.phrases import Naming
-from helmspoke_core.api.kinds import HELM_RELEASE, HELM_RELEASE_SET, RELEASE_PLAN, Key
+from helmspoke_core.api.kinds import HELM_RELEASE, HELM_RELEASE_SET, RELEASE_PLAN, Key, Meta
 from helmspoke_core.api.names import RELEASE_LABEL
 from helmspoke_core.api.plan import (
     MOST_NAMESPACES,
@@ -61,39 +61,34 @@ class _Asking:
         while answers is None:
             rounds += 1
             answers = await self._round(may_grow=rounds < _MOST_ROUNDS)
-        plan = merge([*answers, *self._unasked], self._notes)
-        guesses = self._request.guesses.values()
-        doubtful = plan.summary.failed or not plan.groups
-        return merge([*answers, *self._unasked], [*self._notes, *guesses]) if doubtful else plan
+        return merge([*answers, *self._unasked], self._notes)
 
     async def _choose_namespaces(self) -> None:
-        own = self._request.namespace
         places = {ref.key.namespace for ref in self._request.proposals}
-        needed = sorted(places - {""}, key=lambda namespace: (namespace != own, namespace))
+        needed = self._own_first(places - {""})
         if len(needed) > MOST_NAMESPACES:
             raise UserError(
                 f"the plan has objects in {len(needed)} namespaces, and the limit is "
                 f"{MOST_NAMESPACES}: give -f fewer files at once"
             )
         self._tried.update(needed)
-        if needed[1:]:
-            exist = await _all(map(self._exists, needed))
-            if any(exist):
-                self._unasked = [
-                    self._absent(n) for n, e in zip(needed, exist, strict=True) if not e
-                ]
-                needed = [n for n, e in zip(needed, exist, strict=True) if e]
-        self._namespaces = needed
+        found = await _all(map(self._if_it_exists, needed)) if needed[1:] else needed
+        # If none exists, creating the plan reports that as an error.
+        self._namespaces = list(filter(None, found)) or needed
+        self._unasked = [self._absent(each) for each in needed if each not in self._namespaces]
         if "" in places:
             await self._add_namespaces_with_sets()
-            self._namespaces = self._namespaces or [own]
+            self._namespaces = self._namespaces or [self._request.namespace]
 
-    async def _exists(self, namespace: str) -> bool:
+    def _own_first(self, namespaces: Iterable[str]) -> list[str]:
+        return sorted(namespaces, key=lambda each: (each != self._request.namespace, each))
+
+    async def _if_it_exists(self, namespace: str) -> str:
         try:
             await self._check_allowed(namespace)
         except NoNamespace:
-            return False
-        return True
+            return ""
+        return namespace
 
     def _absent(self, namespace: str) -> PlanStatus:
         kinds = (HELM_RELEASE.name, HELM_RELEASE_SET.name)
@@ -121,7 +116,9 @@ class _Asking:
                 raise
             self._notes.append(f"{lead}. You may not list those, so they may be missing here")
             return
-        wanted = {Key.of(body).namespace for body in sets}
+        label = self._request.release_label
+        metas = map(Meta.of, sets)
+        wanted = {m.key.namespace for m in metas if m.labels.get(RELEASE_LABEL, "") == label}
         await self._grow(wanted)
         if refused := sorted(wanted - set(self._namespaces)):
             self._notes.append(f"{lead}, where you can't plan: {Naming().listed(refused)}")
@@ -140,7 +137,7 @@ class _Asking:
                 return ""
             return namespace
 
-        new = sorted(set(namespaces) - self._tried)
+        new = self._own_first(set(namespaces) - self._tried)
         self._tried.update(new)
         room = MOST_NAMESPACES - len(self._namespaces)
         added = list(filter(None, await _all(map(allowed, new))))[:room]
@@ -165,22 +162,17 @@ class _Asking:
             await create(leader)
             try:
                 async with asyncio.timeout(ANSWER_SECONDS):
-                    first = await questions.wait(leader, lambda s: bool(s.progress or s.conditions))
+                    status = await questions.wait(leader, _was_seen)
             except TimeoutError:
                 raise UserError(self._silence(leader)) from None
-            if may_grow and await self._grow(first.other_namespaces):
-                return None
-            last = first if self._take(first) else await questions.wait(leader, self._take)
-            if may_grow and await self._grow(last.other_namespaces):
-                return None
-            return [last, *await _all(questions.wait(key, self._is_final) for key in others)]
-
-    def _take(self, status: PlanStatus) -> bool:
-        """Show the leader's progress, and say whether it has the result."""
-        final = self._is_final(status)
-        if status.progress and not final:
-            self._on_progress(status.progress)
-        return final
+            while not (may_grow and await self._grow(status.other_namespaces)):
+                final, progress = self._is_final(status), status.progress or PlanProgress()
+                if progress.total or not final:
+                    self._on_progress(progress)
+                if final:
+                    return [status, *await _all(questions.wait(k, self._is_final) for k in others)]
+                status = await questions.poll(leader)
+            return None
 
     def _is_final(self, status: PlanStatus) -> bool:
         ready = find(status.conditions, READY)
@@ -201,6 +193,10 @@ class _Asking:
 
     def _questions(self) -> Questions[PlanStatus]:
         return Questions(self._kube, RELEASE_PLAN, PlanStatus)
+
+
+def _was_seen(status: PlanStatus) -> bool:
+    return bool(status.progress or status.conditions)
 
 
 async def _all(awaitables: Iterable[Awaitable[T]]) -> Sequence[T]:

@@ -17,7 +17,7 @@ class ProgressDisplay:
     def __init__(self) -> None:
         self._live = is_terminal(err=True)
         self._started = time.monotonic()
-        self._last_line: float | None = None
+        self._next_line = 0.0
 
     def __enter__(self) -> Self:
         if self._live:
@@ -30,13 +30,17 @@ class ProgressDisplay:
 
     def show(self, progress: PlanProgress) -> None:
         elapsed = time.monotonic() - self._started
-        state = f"{progress.done} of {count(progress.total, 'release')}, {elapsed:.0f}s"
+        text = f"{_state(progress, with_bar=self._live)}, {elapsed:.0f}s"
         if self._live:
-            filled = _BAR_WIDTH * min(progress.done, progress.total) // max(progress.total, 1)
-            show_status(f"Planning [{'#' * filled:-<{_BAR_WIDTH}}] {state}")
-        elif self._last_line is None:
-            self._last_line = elapsed
-            print_lines([f"Planning {count(progress.total, 'release')}..."], err=True)
-        elif elapsed - self._last_line >= _SECONDS_BETWEEN_LINES:
-            self._last_line = elapsed
-            print_lines([f"Planned {state}"], err=True)
+            show_status(text)
+        elif elapsed >= self._next_line:
+            self._next_line = elapsed + _SECONDS_BETWEEN_LINES
+            print_lines([text], err=True)
+
+
+def _state(progress: PlanProgress, *, with_bar: bool) -> str:
+    if not progress.total:
+        return "Waiting for the hub to start the plan"
+    filled = _BAR_WIDTH * min(progress.done, progress.total) // progress.total
+    bar = f" [{'#' * filled:-<{_BAR_WIDTH}}]" if with_bar else ":"
+    return f"Planning{bar} {progress.done} of {count(progress.total, 'release')}"

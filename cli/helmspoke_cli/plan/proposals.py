@@ -84,21 +84,25 @@ def proposal(ref: Ref, body: Json) -> Proposal:
     return named(ref, **fields, spec=spec)
 
 
-def is_stored(ref: Ref, body: Json, stored: Json | None) -> bool:
+def is_stored(ref: Ref, body: Json, stored: Json) -> bool:
     """Whether applying an object would change nothing that a release can read."""
-    if stored is None:
-        return False
     if ref.kind == SECRET.name:
         return _secret_content(body) == _secret_content(stored)
     return _content(proposal(ref, body)) == _content(proposal(ref, stored))
 
 
+def labels_only_stored(body: Json, stored: Json) -> set[str]:
+    """The labels that applying a file may remove. That depends on who set them."""
+    return Meta.of(stored).labels.keys() - Meta.of(body).labels.keys() - _NOT_FROM_FILES
+
+
 def spec_of(proposals: Proposals, namespace: str, namespaces: list[str]) -> Json:
-    """The spec of one namespace's ReleasePlan. A TargetCluster is in that of every namespace."""
+    """The spec of one namespace's ReleasePlan. The leader's has the TargetClusters, for all."""
+    places = (namespace,) if namespace in namespaces[1:] else (namespace, "")
     objects = [
         each.model_dump(mode="json", exclude_defaults=True)
         for ref, each in proposals.items()
-        if ref.key.namespace in (namespace, "")
+        if ref.key.namespace in places
     ]
     return {"objects": objects} | ({"namespaces": namespaces} if namespaces[1:] else {})
 

@@ -91,7 +91,8 @@ def remarks(group: PlanGroup) -> list[str]:
     found = []
     if group.action == "upgrade" and not (group.objects or group.cut):
         found.append("Helm would make a new revision, but no object changes.")
-    if group.count > 1 and CLUSTER_NAME in group.model_dump_json():
+    explained = any(CLUSTER_NAME in note for note in group.notes)  # As a chart's own text.
+    if group.clusters[1:] and not explained and CLUSTER_NAME in group.model_dump_json():
         found.append(f"{CLUSTER_NAME} stands for each cluster's own name.")
     return found
 
