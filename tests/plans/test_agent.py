@@ -177,8 +177,10 @@ def test_a_release_that_is_stuck_failed_or_not_ours(fleet):
     fixing = plan(fleet, edited(stuck, values={"workload": "ready"})).only
     assert list(fixing.values("Deployment stuck").values()) == [("hang", "ready")]
 
-    failed = fleet.release("failed", values={"workload": "fail"}, timeout="1s")
-    failed.wait("InstallFailed").patch(suspend=True).wait("Suspended")
+    once = {"remediation": {"retries": 0}}
+    failed = fleet.release("failed", values={"workload": "fail"}, timeout="1s", install=once)
+    failed.wait_condition("Stalled")
+    assert "already failed" in plan(fleet, edited(failed)).only["message"]
     broken = plan(fleet, edited(failed, values={"broken": "as it must"})).only
     assert broken["action"] == "fail" and "as it must" in broken["message"]
     assert plan(fleet, edited(failed, values={})).only.objects == {

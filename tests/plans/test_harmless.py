@@ -99,8 +99,10 @@ def test_a_tenant_can_plan_only_what_it_could_deploy(fleet):
         "foreign": "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: private, namespace: OTHER}",
     }
     guarded = {
-        f"{n}.yaml": f"{{{{ if .Values.{n} }}}}\n{t.replace('OTHER', other.namespace)}\n{{{{ end }}}}"
-        for n, t in templates.items()
+        f"{name}.yaml": "{{ if .Values.NAME }}\n".replace("NAME", name)
+        + text.replace("OTHER", other.namespace)
+        + "\n{{ end }}"
+        for name, text in templates.items()
     }
     chart = fleet.chart(chart_files(ECHO | guarded), via="http")
     private = {"kind": "ConfigMap", "name": "private", "namespace": other.namespace}

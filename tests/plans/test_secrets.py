@@ -59,7 +59,9 @@ FAILING = """\
 {{- if .Values.refused }}
 apiVersion: v1
 kind: ConfigMap
-metadata: {name: refused, labels: {a: "{{ upper .Values.password }}!"}}
+metadata:
+  name: refused-{{ sha256sum .Values.password | trunc 16 }}
+  labels: {a: "{{ upper .Values.password }}!"}
 {{- end }}
 """
 LOOKING = """\
@@ -150,7 +152,7 @@ def test_a_secret_that_is_added_rotated_or_removed(fleet):
     picky = clean_plan(fleet, edited(web, values=red | {"picky": 1}))
     assert "only with the real content of a Secret (at echo/templates/b.yaml:2)" in picky["message"]
     [refusal] = clean_plan(fleet, edited(web, values=red | {"refused": 1})).dangers("Fails")
-    assert "ConfigMap refused" in refusal and "a valid label" in refusal
+    assert "ConfigMap (sensitive)" in refusal and "a valid label" in refusal
 
     web.patch(suspend=True).ready()
     fleet.east.secret("db", {"values.yaml": f"password: {SECOND}", "pin": "8080"})

@@ -13,6 +13,7 @@ from helmspoke_core.accounts import Account, ServiceAccount
 from helmspoke_core.api.base import Json, seconds
 from helmspoke_core.api.kinds import Key
 from helmspoke_core.cel import Evaluator
+from helmspoke_core.faults import Fault, Reason
 from helmspoke_core.kube.client import Kube
 from helmspoke_helm.manifests import ObjectRef
 from helmspoke_helm.storage.drivers import Drivers
@@ -109,3 +110,11 @@ class Target:
         """A Helm command on this release, as its account."""
         argv = [*arguments.command(verb, self.release), *options]
         return Command(argv, self.account, seconds(timeout), stdin)
+
+
+def no_such_namespace(name: str) -> Fault:
+    return Fault(
+        Reason.INSTALL_FAILED,
+        f"Namespace {name} does not exist in the target cluster: create it, or set "
+        "install.createNamespace: true",
+    )

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 from base64 import b64decode
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,6 +18,7 @@ from helmspoke_agent.redaction.secrets import Secrets
 from helmspoke_core.api.base import Json
 from helmspoke_core.api.plan import Danger, ObjectChange, PlanAction, ReleaseChange
 from helmspoke_core.faults import Reason
+from helmspoke_core.kube.client import KubeError
 from helmspoke_core.planning import shortened
 from helmspoke_helm.manifests import ObjectRef
 
@@ -79,21 +80,35 @@ class Changes:
             return
         text, cause = str(outcome.refusal), WITHHELD
         if shows_values(self.target):
-            hidden = Secrets()
             sides = await asyncio.to_thread(self._concealed, outcome)
             data = _data_of(outcome) if is_secret(outcome.ref) else ()
-            await hidden.learn("values", [*hidden_values(list(sides)), *data])
-            cause = shortened(await hidden.quote(text), _LONGEST_CAUSE)
+            cause = await self._quote(text, *hidden_values(list(sides)), *data)
         self.dangers.append(dangers.of_refusal(await self.name_of(outcome.ref), cause, text))
 
-    async def add_hooks(self, hooks: Iterable[tuple[str, ObjectRef]]) -> None:
-        for event, ref in hooks:
-            message = f"The {event} hook {await self.name_of(ref)} would run"
-            self.dangers.append(Danger(kind="Hook", message=message))
+    async def add_hooks(self, event: str, hooks: Iterable[ObjectRef]) -> None:
+        names = [(ref.kind, await self.name_of(ref)) for ref in hooks]
+        self.dangers += dangers.of_hooks(event, names)
 
     async def add_kept(self, ref: ObjectRef) -> None:
         name = await self.name_of(ref)
         self.notes.append(f"{name} would stay in the cluster, as its resource-policy is keep")
+
+    @contextlib.asynccontextmanager
+    async def hiding_names_in_errors(self) -> AsyncIterator[None]:
+        """The error of any request may name an object."""
+        try:
+            yield
+        except KubeError as error:
+            raise KubeError(error.status, await self._quote(str(error))) from None
+
+    async def _quote(self, text: str, *hidden: object) -> str:
+        def names() -> list[object]:
+            refs = [list(each.name(ref)) for each in (self.old, self.new) for ref in each.rendered]
+            return list(hidden_values(refs))
+
+        secrets = Secrets()
+        await secrets.learn("values", [*hidden, *await asyncio.to_thread(names)])
+        return shortened(await secrets.quote(text), _LONGEST_CAUSE)
 
     async def name_of(self, ref: ObjectRef) -> str:
         """An object's kind and name, as they may be shown."""

@@ -1,9 +1,10 @@
 """Names what is dangerous about the change of one object. These functions are pure."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, get_args
 
+from helmspoke_agent.lifecycle.drift import list_some
 from helmspoke_agent.plans.dry_run import Outcome
 from helmspoke_core.api.base import Json
 from helmspoke_core.api.plan import Danger, DangerKind
@@ -15,6 +16,7 @@ _LOST_WITH = {
     "CustomResourceDefinition": "with every object of its kind, in all namespaces",
 }
 _ROLLING_KINDS = ("Deployment", "StatefulSet", "DaemonSet")
+_RUNNING_KINDS = ("Job", "Pod")
 _IMMUTABLE = re.compile(r"immutable|may not change|updates to \w+ spec|updates may not")
 
 
@@ -35,6 +37,16 @@ def of_refusal(name: str, cause: str, unredacted: str) -> Danger:
         message = f"{name} has a field that can't be changed: {cause}. {remedy}"
         return Danger(kind="Immutable", message=message)
     return Danger(kind="Fails", message=f"The cluster would refuse {name}: {cause}")
+
+
+def of_hooks(event: str, hooks: Sequence[tuple[str, str]]) -> Iterator[Danger]:
+    """`hooks` has each one's kind, and its name for a message. Only a Job or a Pod runs."""
+    for kind, name in hooks:
+        if kind in _RUNNING_KINDS:
+            yield Danger(kind="Hook", message=f"The {event} hook {name} would run")
+    if others := [name for kind, name in hooks if kind not in _RUNNING_KINDS]:
+        message = f"The {event} hooks would create or replace {list_some(others)}"
+        yield Danger(kind="Hook", message=message)
 
 
 def gravest_first(dangers: Iterable[Danger]) -> tuple[Danger, ...]:

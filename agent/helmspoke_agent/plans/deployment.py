@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from helmspoke_agent.cluster.outputs import copied_whole
+from helmspoke_agent.cluster.target import no_such_namespace
 from helmspoke_agent.helm.arguments import applies_server_side
 from helmspoke_agent.lifecycle.context import InputsContext
 from helmspoke_agent.lifecycle.empty_chart import has_crds, render_crds
@@ -56,7 +57,7 @@ class DeploymentDryRun:
         await self._delete_objects(earlier)
         await self._run_hooks(f"post-{self.action}")
         if self.context.spec.test.enable:
-            await self.changes.add_hooks(self.rendering.hooks_for("test", "test-success"))
+            await self.changes.add_hooks("test", self.rendering.hooks_for("test"))
         return produced
 
     async def _create_namespace(self) -> None:
@@ -73,11 +74,7 @@ class DeploymentDryRun:
                 ObjectRef("v1", "Namespace", "", name), NAMESPACE.body(Key("", name))
             )
         elif not self.after_dependencies:
-            raise Fault(
-                Reason.INSTALL_FAILED,
-                f"Namespace {name} does not exist in the target cluster: create it, or set "
-                "install.createNamespace: true",
-            )
+            raise no_such_namespace(name)
 
     async def _create_outputs(self) -> None:
         target = self.context.target
@@ -109,9 +106,9 @@ class DeploymentDryRun:
 
     async def _run_hooks(self, event: str) -> None:
         hooks = [] if self._options.disable_hooks else self.rendering.hooks_for(event)
-        self._created.update(ref.name for _, ref in hooks)
-        await self.changes.add_hooks(hooks)
-        for _, ref in hooks:
+        self._created.update(ref.name for ref in hooks)
+        await self.changes.add_hooks(event, hooks)
+        for ref in hooks:
             await self._check(
                 await dry_run.create(self.context.target, ref, self.rendering.hooks[ref])
             )

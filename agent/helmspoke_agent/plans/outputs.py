@@ -1,5 +1,6 @@
 """Predicts a release's outputs. One that can't be known beforehand is left out."""
 
+import asyncio
 import contextlib
 import re
 from collections.abc import Mapping
@@ -82,7 +83,7 @@ async def _is_confirmed(
         again = censor.witnesses.get(Why.VOLATILE, censor.rendered).get(outcome.ref, {})
         is_known = censor.witnesses.get(Why.SENSITIVE) != {}
         return is_known and bool(again) and _data_in(produced, again).items() >= data.items()
-    concealed = censor.conceal(outcome.ref, outcome.after)
+    concealed = await asyncio.to_thread(censor.conceal, outcome.ref, outcome.after)
     return await _read(target, produced, _without_hidden(concealed)) == data
 
 

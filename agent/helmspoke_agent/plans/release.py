@@ -87,7 +87,8 @@ async def _plan_deployment(
             "agent can't tell which fields come from them"
         )
     dry_run = DeploymentDryRun(context, observation, action, rendering, changes, after_dependencies)
-    produced = await dry_run.run()
+    async with changes.hiding_names_in_errors():
+        produced = await dry_run.run()
     data = await outputs.predicted(
         target, spec, produced, new, may_export_changes=shows_values(target)
     )

@@ -38,15 +38,15 @@ class Rendering:
     def everything(self) -> dict[ObjectRef, Json]:
         return self.objects | self.hooks
 
-    def hooks_for(self, *events: str) -> list[tuple[str, ObjectRef]]:
-        """Each hook that runs at one of the events, with that event."""
-        return [
-            (event, ref)
-            for event in events
-            for ref, body in self.hooks.items()
-            if event
-            in str(metadata_map(body, "annotations").get(_HOOK)).replace(" ", "").split(",")
-        ]
+    def hooks_for(self, event: str) -> list[ObjectRef]:
+        return [ref for ref, body in self.hooks.items() if event in _events_of(body)]
+
+
+def _events_of(hook: Json) -> list[str]:
+    written = str(metadata_map(hook, "annotations").get(_HOOK)).lower().split(",")
+    return [
+        event.strip().removesuffix("-success") for event in written
+    ]  # `test-success` is `test`.
 
 
 @dataclass(frozen=True, slots=True)

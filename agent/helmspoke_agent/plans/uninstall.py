@@ -4,7 +4,7 @@ from helmspoke_agent.cluster.target import Target
 from helmspoke_agent.lifecycle.decide import Ownership
 from helmspoke_agent.lifecycle.observe import ownership_of
 from helmspoke_agent.ownership import inventory
-from helmspoke_agent.ownership.record import read_owner
+from helmspoke_agent.ownership.record import OwnerRecord, read_owner
 from helmspoke_agent.plans import deployed, dry_run
 from helmspoke_agent.plans.changes import Changes, Planned
 from helmspoke_agent.plans.deployed import SavedInputs
@@ -28,11 +28,18 @@ async def plan_uninstall(target: Target, removal: Removal, saved: SavedInputs) -
     changes = Changes(target, old, Censor({}, vocabulary))
 
     latest = await Rendering.of(records[0]) if records else Rendering({}, {})
-    if not removal.options.disable_hooks:
-        await changes.add_hooks(latest.hooks_for("pre-delete", "post-delete"))
+    for event in () if removal.options.disable_hooks else ("pre-delete", "post-delete"):
+        await changes.add_hooks(event, latest.hooks_for(event))
     for ref, body in latest.objects.items():
         if is_kept(body):
             await changes.add_kept(ref)
+    async with changes.hiding_names_in_errors():
+        await _delete_objects(target, owner, changes)
+    chart = deployed.chart_of(records[0]) if records else ""
+    return Planned(changes.result("uninstall").copy_with(chart_before=chart))
+
+
+async def _delete_objects(target: Target, owner: OwnerRecord, changes: Changes) -> None:
     doomed = list(await inventory.remaining(target, owner))
     for key, uid in owner.created_outputs:
         ref = ObjectRef("v1", "ConfigMap", *key)
@@ -45,5 +52,3 @@ async def plan_uninstall(target: Target, removal: Removal, saved: SavedInputs) -
             await changes.add(outcome := await dry_run.delete(target, ref, live))
             if outcome.refusal:
                 await changes.add_refusal(outcome)
-    chart = deployed.chart_of(records[0]) if records else ""
-    return Planned(changes.result("uninstall").copy_with(chart_before=chart))

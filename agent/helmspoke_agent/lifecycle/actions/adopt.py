@@ -7,7 +7,7 @@ import asyncio
 import logging
 from dataclasses import replace
 
-from helmspoke_agent.cluster.target import Target
+from helmspoke_agent.cluster.target import Target, no_such_namespace
 from helmspoke_agent.lifecycle.context import ActionContext, ReleaseContext
 from helmspoke_agent.lifecycle.observe import Observation, observation_from
 from helmspoke_agent.lifecycle.verify import verify_record
@@ -86,11 +86,7 @@ async def _take_fields_from_flux(target: Target, ref: ObjectRef) -> None:
 async def _create_namespace(context: ActionContext) -> None:
     name = context.target.release.namespace
     if not context.spec.install.create_namespace:
-        raise Fault(
-            Reason.INSTALL_FAILED,
-            f"Namespace {name} does not exist in the target cluster: create it, or set "
-            "install.createNamespace: true",
-        )
+        raise no_such_namespace(name)
     try:
         await context.target.kube.create(NAMESPACE, NAMESPACE.body(Key("", name)))
     except KubeError as error:
