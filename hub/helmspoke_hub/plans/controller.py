@@ -110,35 +110,33 @@ class _Plans:
 
     async def _send(self, waits: dict[str, float], name: str, body: bytes, most: int) -> bytes:
         """`waits` has the time at which the plan stops waiting for each agent to reconnect."""
-        cluster, agent = self._state.view.cluster(name), self._state.view.agent
+        cluster = self._state.view.cluster(name)
         if not (cluster and enrolment_of(cluster.meta, self._state.settings.name)):
             message = f"No agent has enrolled: install one with `helmspoke cluster token {name}`"
             raise Fault(Reason.NOT_ENROLLED, message)
-        while self._state.agents[name].session is None:
+        while (agent := self._state.agents[name]).session is None:
             ends = waits.setdefault(name, time.monotonic() + _RECONNECT_SECONDS)
-            presence = agent(name).presence  # It is unknown for a while after the hub has started.
+            presence = agent.presence  # It is unknown for a while after the hub has started.
             if presence is Presence.OFFLINE or (
                 presence is Presence.ONLINE and time.monotonic() > ends
             ):
                 break
             await asyncio.sleep(0.2)
-        return await self._state.agents[name].request(
-            Capability.PLAN, body, seconds=DEADLINE_SECONDS, max_bytes=most
-        )
+        return await agent.request(Capability.PLAN, body, seconds=DEADLINE_SECONDS, max_bytes=most)
 
     async def _finish(self, meta: Meta, status: PlanStatus, ready: Condition) -> None:
         ready = ready.copy_with(message=shortened(ready.message, _LONGEST_MESSAGE))
         conditions = as_stored([ready], meta.generation, {}, time.time())
         head = {"observedGeneration": meta.generation, "conditions": conditions}
-        await self._write(meta, _as_stored(status) | head, final=True)
+        await self._write(meta, _as_stored(status) | head)
 
-    async def _write(self, meta: Meta, status: Json, *, final: bool = False) -> None:
+    async def _write(self, meta: Meta, status: Json) -> None:
         """Replace a plan's status, unless the plan is gone. It waits out an outage.
 
         Progress is written only while there is no result, because a slow request may come late.
         """
         operations: list[Json] = [{"op": "test", "path": "/metadata/uid", "value": meta.uid}]
-        if not final:
+        if "conditions" not in status:
             operations.append({"op": "test", "path": "/status/observedGeneration", "value": -1})
         operations.append({"op": "add", "path": "/status", "value": status})
         path, failures = f"{RELEASE_PLAN.path(*meta.key)}/status", 0
@@ -156,7 +154,8 @@ class _Plans:
 
 
 def _as_stored(status: PlanStatus) -> Json:
-    return status.model_dump(mode="json", exclude_defaults=True)
+    """A status without its defaults, except the one that says that there is no result yet."""
+    return {"observedGeneration": -1} | status.model_dump(mode="json", exclude_defaults=True)
 
 
 def _as_fault(error: BaseException, plan: Meta) -> Fault:

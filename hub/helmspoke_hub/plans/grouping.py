@@ -100,7 +100,7 @@ class _ByName:
             if not group.second and (
                 common := common_pattern(other, cluster, own, outcome.cluster)
             ):
-                del self._by_pattern[_digest(other.without_name(cluster))]
+                self._by_pattern.pop(_digest(other.without_name(cluster)), None)
                 return self._join(group, outcome, common)
         return None
 

@@ -56,15 +56,18 @@ class Proposed:
 
 async def apply_proposals(overlay: Overlay, plans: Mapping[str, Sequence[Proposal]]) -> Proposed:
     """`plans` has the proposals of each namespace. Raises `Fault` if no plan can be made."""
-    proposed, seen = Proposed(tuple(plans)), set()
+    proposed = Proposed(tuple(plans))
+    seen: dict[Ref, tuple[str, Proposal]] = {}
     for namespace, proposals in plans.items():
         for proposal in proposals:
             await overlay.pace()
             cluster_scoped = proposal.kind == TARGET_CLUSTER.name
             ref = Ref(proposal.kind, Key("" if cluster_scoped else namespace, proposal.name))
             if ref in seen:
+                if seen[ref][0] != namespace and seen[ref][1] == proposal:
+                    continue  # Linked plans may each have the same TargetCluster.
                 raise Fault(Reason.INVALID_SPEC, f"{ref} is in the plan twice: remove one of them")
-            seen.add(ref)
+            seen[ref] = (namespace, proposal)
             try:
                 if ref.kind in DATA_KINDS:
                     matters = await _apply_data(overlay, ref, proposal)
@@ -120,7 +123,7 @@ def _apply_resource(overlay: Overlay, ref: Ref, proposal: Proposal) -> bool:
     if stored is None and proposal.spec is None:
         raise _absent(ref)
     if is_only_named(proposal):
-        return True
+        return is_deployed
     new = _resource(kind, ref, proposal, stored)
     overlay.put(new)
     if stored is None or is_deployed or proposal.ref:
@@ -179,7 +182,7 @@ async def _apply_data(overlay: Overlay, ref: Ref, proposal: Proposal) -> bool:
     if is_only_named(proposal):
         if stored is None:
             raise _absent(ref)
-        return True
+        return False
     meta = _merged_meta(ref, proposal, stored.meta if stored else None)
     contents = {"data": proposal.data or {}, "binaryData": proposal.binary_data or {}}
     body = CONFIG_MAP.body(ref.key, _labels_and_annotations(meta), **contents)

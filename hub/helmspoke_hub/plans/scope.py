@@ -187,7 +187,7 @@ class _Search:
             getattr(cluster and cluster.parsed, "suspend", False)
             for cluster in (self._overlay.stored.cluster(name), self._view.cluster(name))
         )
-        if proposal.delete or is_only_named(proposal) or (old and not new):
+        if proposal.delete or (old and not new):
             for release in self._view.all(HELM_RELEASE):
                 is_ours = release.key.namespace in self._proposed.namespaces
                 if is_ours and _cluster_of(release) == name:
