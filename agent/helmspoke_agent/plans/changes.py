@@ -16,6 +16,7 @@ from helmspoke_agent.plans.hiding import Hidden, Why, hidden_values, shown
 from helmspoke_agent.plans.witnesses import Censor, is_secret
 from helmspoke_agent.redaction.secrets import Secrets
 from helmspoke_core.api.base import Json
+from helmspoke_core.api.kinds import CRD
 from helmspoke_core.api.plan import Danger, ObjectChange, PlanAction, ReleaseChange
 from helmspoke_core.faults import Reason
 from helmspoke_core.kube.client import KubeError
@@ -23,6 +24,7 @@ from helmspoke_core.planning import shortened
 from helmspoke_helm.manifests import ObjectRef
 
 _COMPARED_METADATA = ("labels", "annotations", "finalizers", "ownerReferences")
+_CRD_VERSION = ("name", "served", "storage")
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _LONGEST_CAUSE = 1500
 _MOST_REFUSALS = 20
@@ -152,6 +154,8 @@ class Changes:
             after = _content(as_helm_applies(outcome.after or {}, {}))
         if ref.kind == "Service" and outcome.before:
             after = _with_ports_assigned(after, [before, self.new.rendered.get(ref)])
+        if ref.kind == CRD.name and not before:
+            after = _without_schemas(after)
         if ref in self.public:
             return before, after
         old = self.old.conceal(self._as_deployed(ref), before, strictly=self.old_is_uncertain)
@@ -206,3 +210,14 @@ def _with_ports_assigned(service: Json, known: list[Any]) -> Json:
     if "ports" in spec:
         spec = spec | {"ports": [marked(port, "nodePort") for port in spec["ports"]]}
     return service | {"spec": spec}
+
+
+def _without_schemas(crd: Json) -> Json:
+    """The schemas of a new CRD take thousands of lines, which nobody reviews."""
+    match crd:
+        case {"spec": {"versions": [*versions]} as spec} if all(
+            isinstance(v, dict) for v in versions
+        ):
+            short = [{k: v for k, v in each.items() if k in _CRD_VERSION} for each in versions]
+            return crd | {"spec": spec | {"versions": short}}
+    return crd
