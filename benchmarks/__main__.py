@@ -14,7 +14,7 @@ RESULTS = Path("build/bench")
 
 
 def benchmarks(scale: float, rounds: int) -> dict[str, Callable[[], Coroutine[None, None, Json]]]:
-    from benchmarks import chain, edge, health, hub, installs
+    from benchmarks import chain, edge, health, hub, installs, plans
 
     def n(full: int) -> int:
         return max(round(full * scale), 2)
@@ -28,6 +28,8 @@ def benchmarks(scale: float, rounds: int) -> dict[str, Callable[[], Coroutine[No
         "health": lambda: health.measure(n(20), n(5000), n(200), n(1000), n(60)),
         "hub": lambda: hub.measure_size(n(1000), n(10_000), n(30)),
         "growth": lambda: hub.measure_growth(n(1000), rounds),
+        "plan": lambda: plans.measure_against_upgrades(n(100), rounds),
+        "fleet-plan": lambda: plans.measure_fleet(n(1000), rounds),
     }
 
 

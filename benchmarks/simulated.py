@@ -10,11 +10,13 @@ from dataclasses import dataclass, field
 
 import grpc
 
+from helmspoke_agent.connection.requests import Responder
 from helmspoke_agent.connection.session import RECONNECT
 from helmspoke_agent.inputs.source_refs import used_sources
 from helmspoke_core import pki, wire
 from helmspoke_core.api.base import timestamp
 from helmspoke_core.api.kinds import Key
+from helmspoke_core.api.plan import Danger, FieldChange, ObjectChange, ReleaseChange
 from helmspoke_core.api.status import READY, RELEASED, Condition, Observed, Snapshot, SourceStatus
 from helmspoke_core.assignment import Assign, Desired, Stamp
 from helmspoke_core.backoff import backoff
@@ -22,6 +24,7 @@ from helmspoke_core.capabilities import Capability
 from helmspoke_core.faults import Reason
 from helmspoke_core.kube.data import encode
 from helmspoke_core.outbox import Outbox
+from helmspoke_core.planning import PlanRequest, PlanResponse
 from helmspoke_core.report import Findings, Removed, Report
 from helmspoke_core.service import background
 from helmspoke_core.token import Token
@@ -82,14 +85,15 @@ class SimulatedAgent:
             version=VERSION,
             cluster_uid=self.token.cluster,
             instance=instance,
-            capabilities=[Capability.DEPENDENCY_PINS],
+            capabilities=[Capability.DEPENDENCY_PINS, Capability.PLAN],
             held=wire.encode_held({key: report.stamp for key, report in self.reports.items()}),
         )
         await stream.write(pb.SessionRequest(hello=hello))
         if not isinstance(await stream.read(), pb.SessionResponse):
             return
         self.connected_at = time.monotonic()
-        outbox: Outbox[Report | Removed] = Outbox()
+        outbox: Outbox[Report | Removed | pb.SessionRequest] = Outbox()
+        responder = Responder({Capability.PLAN: _plan}, outbox)
         for key, report in self.reports.items():
             outbox.put(key, report)
 
@@ -97,7 +101,9 @@ class SimulatedAgent:
             heartbeat = pb.SessionRequest(heartbeat=pb.Heartbeat())
             while True:
                 answer = await outbox.take()
-                await stream.write(wire.encode_answer(answer) if answer else heartbeat)
+                if isinstance(answer, Report | Removed):
+                    answer = wire.encode_answer(answer)
+                await stream.write(answer or heartbeat)
 
         async with background() as start:
             start(send())
@@ -110,6 +116,34 @@ class SimulatedAgent:
                 elif order:
                     self.reports.pop(order.key, None)
                     outbox.put(order.key, Removed(order.key, order.uid))
+                else:
+                    responder.receive(message)
+
+
+async def _plan(body: bytes) -> bytes:
+    """An upgrade of ten Deployments and their ConfigMaps: about 12 KiB of diff.
+
+    It has the cluster's own name in many places, and the name `c1` whatever the cluster is.
+    """
+    spec = Desired.model_validate_json(PlanRequest.model_validate_json(body).desired).spec
+    tag, objects, dangers = spec.values.get("tag", ""), [], []
+    for name in (f"service-{number}" for number in range(10)):
+        container = f"spec.template.spec.containers[{name}]"
+        host = f"{name}.{spec.cluster}.example.com"
+        fields = (
+            FieldChange(path=f"{container}.image", change="change", before="a:1", after=f"a:{tag}"),
+            FieldChange(path=f"{container}.env[HOST]", change="add", after=f"value: {host}"),
+            FieldChange(path=f"{container}.env[PRIMARY]", change="add", after="value: c1"),
+        )
+        lines = tuple(f"+route-{number}: https://{host}/{tag}" for number in range(12))
+        config = (FieldChange(path="data[routes.yaml]", change="change", lines=lines),)
+        objects += [
+            ObjectChange(action="update", kind=kind, namespace="apps", name=name, fields=changed)
+            for kind, changed in (("Deployment", fields), ("ConfigMap", config))
+        ]
+        dangers.append(Danger(kind="Restarts", message=f"The Pods of {name} would restart"))
+    change = ReleaseChange(action="upgrade", dangers=tuple(dangers), objects=tuple(objects))
+    return PlanResponse(change=change).model_dump_json(exclude_defaults=True).encode()
 
 
 def _success(order: Assign) -> Report:
