@@ -5,6 +5,7 @@ hub and east's agent. West keeps the released agent. Each test goes on from the 
 """
 
 import contextlib
+import json
 import sys
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -310,6 +311,17 @@ def test_only_a_new_agent_reports_health_and_the_released_one_is_given_no_expres
         assert "upgrade" in (refused.stdout + refused.stderr).lower()
     checked = fleet.release("checked", "west", healthCheckExprs=checks).wait("AgentTooOld")
     assert checked.revisions() == []
+
+
+def test_a_release_of_the_released_agent_is_unknown_in_a_plan(installed):
+    fleet, names = installed.fleet, [installed.producers[each].name for each in ("east", "west")]
+
+    planned = fleet.helmspoke("plan", *names, "-n", fleet.namespace, "-o", "json")
+
+    groups = {group["action"]: group for group in json.loads(planned.stdout)["groups"]}
+    assert groups["unknown"]["reason"] == "AgentTooOld"
+    assert f"{fleet.namespace}/{names[1]}" in groups["unknown"]["releases"]
+    assert groups["none"]["releases"] == [f"{fleet.namespace}/{names[0]}"]
 
 
 def test_every_released_metric_remains_with_its_labels(installed):
