@@ -19,8 +19,8 @@ from benchmarks.bench import (
 from benchmarks.hub import Fleet
 from helmspoke_core.api.base import Json
 from helmspoke_core.api.kinds import HELM_RELEASE_SET, RELEASE_PLAN, SECRET, Key
+from helmspoke_core.planning import stored_bytes
 from helmspoke_core.service import background
-from helmspoke_hub.plans.sizing import stored_bytes
 
 _LOGIN = {"kind": "Secret", "name": "login", "valuesKey": "password", "targetPath": "password"}
 

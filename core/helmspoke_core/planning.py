@@ -1,10 +1,20 @@
-"""The bodies of the request `plan`, which a hub sends to an agent, and of its response."""
+"""The bodies of the request `plan` and of its response, and how a plan is ordered and cut."""
+
+import json
+from collections.abc import Iterable, Sequence
+from typing import get_args
 
 from pydantic import Field
 
 from helmspoke_core.api.base import OpenModel
 from helmspoke_core.api.kinds import Key
-from helmspoke_core.api.plan import Danger, ObjectChange, ReleaseChange
+from helmspoke_core.api.plan import (
+    CHANGING_ACTIONS,
+    Danger,
+    DangerKind,
+    ObjectChange,
+    ReleaseChange,
+)
 from helmspoke_core.faults import Fault
 
 MAX_CHANGE_BYTES = 384 * 2**10
@@ -13,6 +23,9 @@ MAX_RESPONSE_BYTES = 2 * 2**20
 """A change, and a release's outputs in base64."""
 DEADLINE_SECONDS = 240
 """Longer than Helm may render, so that a template that loops is reported as such."""
+
+ACTION_ORDER = {"fail": 0, **dict.fromkeys(CHANGING_ACTIONS, 1), "unknown": 2, "none": 3}
+"""The order in which groups are listed."""
 
 _LONGEST_MESSAGE = 2000
 _MOST_SENTENCES = 50
@@ -54,10 +67,30 @@ def unknown(fault: Fault) -> ReleaseChange:
     return ReleaseChange(action="unknown", reason=fault.reason, message=fault.message)
 
 
+def gravest_first(dangers: Iterable[Danger]) -> tuple[Danger, ...]:
+    return tuple(sorted(dangers, key=lambda danger: get_args(DangerKind).index(danger.kind)))
+
+
 def stored_size(change: ReleaseChange | ObjectChange) -> int:
-    """The bytes that the API server stores. It writes each of `<`, `>` and `&` as six."""
-    text = change.model_dump_json(exclude_defaults=True)
-    return len(text.encode()) + 5 * sum(map(text.count, "<>&\u2028\u2029"))
+    return _escaped_size(change.model_dump_json(exclude_defaults=True))
+
+
+def stored_bytes(tree: object) -> int:
+    return _escaped_size(json.dumps(tree, separators=(",", ":"), ensure_ascii=False))
+
+
+def _escaped_size(text: str) -> int:
+    """The bytes that the API server stores for JSON. It writes each of `<`, `>` and `&` as six."""
+    return len(text.encode(errors="replace")) + 5 * sum(map(text.count, "<>&\u2028\u2029"))
+
+
+def fair_shares(wanted: Sequence[int], room: int) -> list[int]:
+    """Shares of `room`. The small get what they want, and the large split the rest equally."""
+    shares, room = [0] * len(wanted), max(room, 0)
+    for done, index in enumerate(sorted(range(len(wanted)), key=wanted.__getitem__)):
+        shares[index] = min(wanted[index], room // (len(wanted) - done))
+        room -= shares[index]
+    return shares
 
 
 def cut_to(change: ReleaseChange, limit: int) -> ReleaseChange:
@@ -79,13 +112,11 @@ def cut_to(change: ReleaseChange, limit: int) -> ReleaseChange:
             break
         objects.append(bare)
         room -= size
-    by_size = sorted(range(len(objects)), key=lambda index: stored_size(change.objects[index]))
-    for done, index in enumerate(by_size):
-        bare_size = stored_size(objects[index])
-        objects[index] = _object_within(
-            change.objects[index], bare_size + room // (len(objects) - done)
-        )
-        room -= stored_size(objects[index]) - bare_size
+    kept = change.objects[: len(objects)]
+    least = list(map(stored_size, objects))
+    wishes = [max(stored_size(each) - size, 0) for each, size in zip(kept, least, strict=True)]
+    limits = map(sum, zip(least, fair_shares(wishes, room), strict=True))
+    objects = list(map(_object_within, kept, limits))
     left_out = len(change.objects) - len(objects)
     return head.copy_with(objects=tuple(objects), cut=change.cut + left_out)
 

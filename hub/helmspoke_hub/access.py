@@ -13,7 +13,7 @@ from helmspoke_core.kube.cache import Resource
 
 def entry_for(namespace: str, name: str, cluster: ClusterSpec) -> Access:
     """The entry of `spec.access` that lets a namespace deploy to a cluster. Or raises `Fault`."""
-    if (entry := _entry(namespace, cluster)) is None:
+    if (entry := cluster.access_for(namespace)) is None:
         raise Fault(
             Reason.ACCESS_DENIED,
             f"Namespace {namespace} may not deploy to TargetCluster {name}: "
@@ -25,13 +25,8 @@ def entry_for(namespace: str, name: str, cluster: ClusterSpec) -> Access:
 def is_confined(namespace: str, cluster: Resource[ClusterSpec] | None) -> bool:
     """Whether a namespace has fewer rights on a cluster than the agent, as a tenant's does."""
     spec = cluster.parsed if cluster else None
-    entry = _entry(namespace, spec) if isinstance(spec, ClusterSpec) else None
+    entry = spec.access_for(namespace) if isinstance(spec, ClusterSpec) else None
     return entry is None or entry.service_account is not None
-
-
-def _entry(namespace: str, cluster: ClusterSpec) -> Access | None:
-    entries = {entry.namespace: entry for entry in reversed(cluster.access)}
-    return entries.get(namespace) or entries.get("*")
 
 
 def account_of(spec: ReleaseSpec, namespace: str, cluster: ClusterSpec) -> Account:

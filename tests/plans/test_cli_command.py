@@ -129,7 +129,6 @@ def test_a_planner_needs_no_other_right(hub_cli, fleet, sets, tmp_path):
     assert any("You may not list" in note for note in joining["notes"])
     from_elsewhere = planned(hub_cli, "-f", files, "-f", unlabelled, "-n", "default")
     assert actions(from_elsewhere)["edge-new"] == "unknown"
-    assert any("keeps the labels" in note for note in from_elsewhere["notes"])
     assert "write set/edge" in planner("plan", "edge", code=1).err
     assert "right to get helmreleases" in planner("plan", "-f", files, "--prune", "web", code=1).err
     assert "Ask for the rights to create, get and delete releaseplans.helmspoke.io in default" in (

@@ -6,11 +6,12 @@ import pytest
 
 from helmspoke_core.api.kinds import Key
 from helmspoke_core.api.plan import CLUSTER_NAME, Danger, FieldChange, ObjectChange, ReleaseChange
+from helmspoke_core.planning import stored_bytes
 from helmspoke_hub.plans import outcomes
 from helmspoke_hub.plans.grouping import LITERAL_PLACEHOLDER, groups_of
 from helmspoke_hub.plans.outcomes import OutcomeStore
 from helmspoke_hub.plans.pacing import Pacer
-from helmspoke_hub.plans.sizing import CUT_NOTE, NAMES_NOTE, result_within, stored_bytes
+from helmspoke_hub.plans.sizing import CUT_NOTE, NAMES_NOTE, result_within
 
 AWKWARD = ["a", "c1", "c10", "c100", "east", "none", "upgrade", "add", "n", "path", "us-east-1"]
 

@@ -144,7 +144,7 @@ def test_the_readers_of_a_secret_are_unknown_but_a_source_uses_its_stored_creden
 @pytest.mark.parametrize(
     ("kind", "ref", "field"),
     [
-        ("GitRepository", "my-branch", "branch"),
+        ("GitRepository", "my-branch", "name"),
         ("GitRepository", "refs/tags/v1", "name"),
         ("GitRepository", COMMIT, "commit"),
         ("OCIRepository", "v1", "tag"),
@@ -157,8 +157,9 @@ def test_a_ref_replaces_that_of_a_source_even_if_it_is_suspended(hub, kind, ref,
     hub.release("reader", valuesRef=[{"kind": kind, "name": "config"}])
     hub.release("other")
 
+    sent = "refs/*/my-branch" if ref == "my-branch" else ref
     assert hub.outcomes(proposal(kind, "config", ref=ref)) == {"reader": "upgrade"}
-    assert hub.asked("reader").desired["sources"][1]["spec"] == url | {"ref": {field: ref}}
+    assert hub.asked("reader").desired["sources"][1]["spec"] == url | {"ref": {field: sent}}
 
 
 def test_a_deleted_source_fails_its_readers_and_an_equal_one_plans_nothing(hub):

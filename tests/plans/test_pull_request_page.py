@@ -17,7 +17,7 @@ BLOCKS = re.findall(
 def test_the_pull_request_check_works_as_written(fleet, tmp_path):
     config = fleet.git("platform", {"values.yaml": "colour: red"}, interval="1h")
     web = fleet.release("web", valuesRef=[config.ref]).ready()
-    config.push({"values.yaml": "colour: blue"}, branch="blue")
+    config.push({"values.yaml": "colour: blue"}, branch="blue", tag="v2")
     (tmp_path / "specs").mkdir()
 
     def shell(blocks, env, **more):
@@ -43,6 +43,7 @@ def test_the_pull_request_check_works_as_written(fleet, tmp_path):
     mistyped = pull_request(valeus={})
     assert mistyped.returncode == 1 and "Did you mean values" in mistyped.stdout + mistyped.stderr
 
-    shell(BLOCKS[3:], as_ci | {"BRANCH": "blue"})
-    assert '{"colour":"blue"}' in comment.read_text()
+    for ref in ("blue", "v2"):
+        shell(BLOCKS[3:], as_ci | {"BRANCH": ref})
+        assert '{"colour":"blue"}' in comment.read_text()
     assert web.statuses() == ["deployed"] and fleet.hub.list("ReleasePlan") == []

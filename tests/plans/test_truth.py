@@ -160,3 +160,27 @@ def test_applying_makes_exactly_the_changes_that_the_plan_listed(fleet, sets, se
             check_cluster(change, objects, live(client))
             actions.add(change["action"])
     assert actions == {"install", "upgrade", "none"}
+
+
+@pytest.mark.parametrize("flags", [[], ["--server-side"]])
+def test_a_label_that_leaves_a_file_leaves_the_cluster(fleet, sets, flags):
+    stored, by_hand = fleet.hub.get("TargetCluster", "east"), {f"{sets.label}-by-hand": "x"}
+
+    def in_file(labels):
+        head = {name: stored[name] for name in ("apiVersion", "kind", "spec")}
+        return head | {"metadata": {"name": "east", "labels": labels}}
+
+    def kubectl_apply(labels):
+        fleet.hub.kubectl("apply", *flags, "-f-", stdin=json.dumps(in_file(labels)))
+
+    kubectl_apply({sets.label: "x"})
+    sets.describe("east", labels=by_hand)
+    leaving = sets.create("file").ready()
+    staying = sets.create("hand", clusterSelector={"matchLabels": by_hand}).ready()
+
+    planned = plan(fleet, proposal(in_file({})))
+    kubectl_apply({})
+
+    assert planned.actions == {"file-east": "none"} and planned.only.dangers("Leaves")
+    leaving.until(lambda: leaving.status.get("orphaned") == 1)
+    staying.ready(orphaned=0)

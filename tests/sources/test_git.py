@@ -48,6 +48,8 @@ def history(served):
         ({"semver": "1.x", "branch": "trunk"}, "v1.10.0", "annotated"),
         ({"semver": ">=1.0.0-0"}, "v2.0.0-rc.1", "candidate"),
         ({"name": "refs/pull/7/head", "tag": "v1.2.0"}, "refs/pull/7/head", "pull"),
+        ({"name": "refs/*/team/feature"}, "team/feature", "feature"),
+        ({"name": "refs/*/v1.10.0"}, "refs/tags/v1.10.0", "annotated"),
         ({"name": "refs/tags/v1.10.0"}, "refs/tags/v1.10.0", "annotated"),
     ],
 )
@@ -93,6 +95,7 @@ async def test_an_old_server_serves_an_older_revision_too(sources, front, git_po
         ({"tag": "v3"}, "no tag v3; its tags: .*v1.10.0"),
         ({"semver": "3.x"}, r"no tag is in the range 3.x; tags: v2.0.0-rc.1"),
         ({"semver": "newest"}, "not a version or a version range"),
+        ({"name": "refs/*/nowhere"}, "no branch or tag nowhere"),
         ({"name": "trunk"}, "no ref trunk: give it in full"),
         ({"commit": "1" * 40}, "does not have that commit"),
         ({"commit": "4070" * 10}, "does not have that commit"),

@@ -20,7 +20,7 @@ from helmspoke_core.api.kinds import CRD
 from helmspoke_core.api.plan import Danger, ObjectChange, PlanAction, ReleaseChange
 from helmspoke_core.faults import Reason
 from helmspoke_core.kube.client import KubeError
-from helmspoke_core.planning import shortened
+from helmspoke_core.planning import gravest_first, shortened
 from helmspoke_helm.manifests import ObjectRef
 
 _COMPARED_METADATA = ("labels", "annotations", "finalizers", "ownerReferences")
@@ -120,7 +120,7 @@ class Changes:
     def result(self, action: PlanAction) -> ReleaseChange:
         change = ReleaseChange(
             action=action,
-            dangers=dangers.gravest_first(self.dangers),
+            dangers=gravest_first(self.dangers),
             objects=tuple(self.objects),
             notes=tuple(dict.fromkeys(self.notes)),
         )

@@ -1,13 +1,13 @@
 """Names what is dangerous about the change of one object. These functions are pure."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, get_args
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 from helmspoke_agent.lifecycle.drift import list_some
 from helmspoke_agent.plans.dry_run import Outcome
 from helmspoke_core.api.base import Json
-from helmspoke_core.api.plan import Danger, DangerKind
+from helmspoke_core.api.plan import Danger
 
 _LOST_WITH = {
     "PersistentVolumeClaim": "and its volume's data may be lost",
@@ -47,10 +47,6 @@ def of_hooks(event: str, hooks: Sequence[tuple[str, str]]) -> Iterator[Danger]:
     if others := [name for kind, name in hooks if kind not in _RUNNING_KINDS]:
         message = f"The {event} hooks would create or replace {list_some(others)}"
         yield Danger(kind="Hook", message=message)
-
-
-def gravest_first(dangers: Iterable[Danger]) -> tuple[Danger, ...]:
-    return tuple(sorted(dangers, key=lambda danger: get_args(DangerKind).index(danger.kind)))
 
 
 def _deletion(kind: str, live: Json, name: str) -> Danger:

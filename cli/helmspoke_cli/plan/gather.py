@@ -14,9 +14,8 @@ from helmspoke_cli.operate.selection import DEPLOYABLE, Named, Selection
 from helmspoke_cli.plan import proposals, prune
 from helmspoke_cli.plan.proposals import KINDS, Files, Proposals, named, ref_of
 from helmspoke_cli.plan.subject import Subject
-from helmspoke_cli.plan.views.phrases import Naming
 from helmspoke_core.api.base import Json, explain
-from helmspoke_core.api.kinds import SECRET, TARGET_CLUSTER, Meta, Ref
+from helmspoke_core.api.kinds import SECRET, Meta, Ref
 from helmspoke_core.api.names import RELEASE_LABEL
 from helmspoke_core.api.plan import MAX_SPEC_BYTES, MOST_NAMESPACES, MOST_PROPOSALS
 from helmspoke_core.faults import UserError
@@ -84,7 +83,6 @@ class _Gathering:
             if ref not in equal:
                 self._request.proposals[ref] = proposals.proposal(ref, body)
         self._learn_labels(files.objects.items())
-        await self._note_kept_labels()
 
     async def _find(self, name: Named) -> Ref:
         """The object that a name means: one in the files, or else one on the hub."""
@@ -168,21 +166,6 @@ class _Gathering:
         wanted = list(refs)
         bodies = await asyncio.gather(*map(read, wanted))
         return {ref: body for ref, body in zip(wanted, bodies, strict=True) if body}
-
-    async def _note_kept_labels(self) -> None:
-        """The hub adds a file's labels to the stored ones, so it can't plan the removal of one."""
-        clusters = await self._readable(r for r in self._bodies if r.kind == TARGET_CLUSTER.name)
-        kept = [
-            f"{label} of {ref.key}"
-            for ref, stored in clusters.items()
-            for label in sorted(proposals.labels_only_stored(self._bodies[ref], stored))
-        ]
-        if kept:
-            self._request.notes.append(
-                f"The plan keeps the labels of clusters that their files don't have: "
-                f"{Naming().listed(kept)}. If applying the files removes one, the cluster may "
-                "leave a set"
-            )
 
     def _learn_labels(self, objects: Iterable[tuple[Ref, Json]]) -> None:
         for ref, body in objects:

@@ -91,11 +91,6 @@ def is_stored(ref: Ref, body: Json, stored: Json) -> bool:
     return _content(proposal(ref, body)) == _content(proposal(ref, stored))
 
 
-def labels_only_stored(body: Json, stored: Json) -> set[str]:
-    """The labels that applying a file may remove. That depends on who set them."""
-    return Meta.of(stored).labels.keys() - Meta.of(body).labels.keys() - _NOT_FROM_FILES
-
-
 def spec_of(proposals: Proposals, namespace: str, namespaces: list[str]) -> Json:
     """The spec of one namespace's ReleasePlan. The leader's has the TargetClusters, for all."""
     places = (namespace,) if namespace in namespaces[1:] else (namespace, "")

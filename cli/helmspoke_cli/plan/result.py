@@ -3,22 +3,20 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, get_args
+from typing import NamedTuple
 
 from helmspoke_cli.operate.views.formatting import brief
 from helmspoke_core.api.plan import (
-    CHANGING_ACTIONS,
     Danger,
-    DangerKind,
     PlanGroup,
     PlanStatus,
     PlanSummary,
 )
+from helmspoke_core.planning import ACTION_ORDER, gravest_first
 
 WOULD_FAIL = 3
 WOULD_CHANGE = 6
 
-_ORDER = {"fail": 0, **dict.fromkeys(CHANGING_ACTIONS, 1), "unknown": 2, "none": 3}
 _MEMBER_FIELDS = {"count", "clusters", "releases"}
 
 
@@ -63,8 +61,7 @@ class Plan:
         for group in self.groups:
             for danger in dict.fromkeys(_dangers_of(group)):
                 places[danger].append(group)
-        gravest_first = sorted(places, key=lambda danger: get_args(DangerKind).index(danger.kind))
-        return [(danger, Members.of(*places[danger])) for danger in gravest_first]
+        return [(danger, Members.of(*places[danger])) for danger in gravest_first(places)]
 
 
 def merge(answers: Sequence[PlanStatus], notes: Iterable[str] = ()) -> Plan:
@@ -73,7 +70,7 @@ def merge(answers: Sequence[PlanStatus], notes: Iterable[str] = ()) -> Plan:
     for answer in answers:
         for group in answer.groups:
             equal[group.model_dump_json(exclude=_MEMBER_FIELDS)].append(group)
-    groups = sorted(map(_joined, equal.values()), key=lambda g: (_ORDER[g.action], -g.count))
+    groups = sorted(map(_joined, equal.values()), key=lambda g: (ACTION_ORDER[g.action], -g.count))
     summaries = [answer.summary for answer in answers if answer.summary]
     summary = PlanSummary(
         changed=sum(each.changed for each in summaries),

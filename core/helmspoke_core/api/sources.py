@@ -20,6 +20,9 @@ SECRET_FIELDS = {
 """For each role of a Secret, the path of the field in a source's spec that names it."""
 _SECRET_ATTRIBUTES = {role: tuple(map(to_snake, path)) for role, path in SECRET_FIELDS.items()}
 
+BRANCH_OR_TAG = "refs/*/"
+"""Begins a `ref.name` that means the branch of that name, or else the tag."""
+
 _NO_IGNORE = "every file is available; a chart's own .helmignore applies"
 _NO_IDENTITY = "use secretRef, with location: Target to keep the credential off the hub"
 

@@ -12,8 +12,8 @@ from helmspoke_core.api.plan import MAX_PLAN_BYTES, MAX_SPEC_BYTES, PlanSpec
 from helmspoke_core.faults import Fault, Reason
 from helmspoke_core.kube.cache import parse_resource
 from helmspoke_core.kube.client import Kube
+from helmspoke_core.planning import stored_bytes
 from helmspoke_hub.plans.overlay import TooLarge
-from helmspoke_hub.plans.sizing import stored_bytes
 from helmspoke_hub.state.view import HubView
 
 MAX_SPECS_BYTES = 16 * 2**20

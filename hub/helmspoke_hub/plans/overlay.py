@@ -26,7 +26,7 @@ K = TypeVar("K")
 V = TypeVar("V")
 
 Fetch = Callable[[Kind, Key], Awaitable[Json | None]]
-"""Gets a ConfigMap or Secret from the API server."""
+"""Gets an object from the API server."""
 
 MAX_OVERLAY_BYTES = 128 * 2**20
 """The limit on what one plan fetches, on the children of its sets and on its outputs, together."""
@@ -61,7 +61,7 @@ class Overlay:
     def __init__(self, live: HubView, objects: ObjectStore, fetch: Fetch) -> None:
         self.pace = Pacer()
         self._live = live
-        self._fetch = fetch
+        self.fetch = fetch
         self._fetching = asyncio.Lock()
         self._bytes = 0
         self._objects = objects.copy()
@@ -126,7 +126,7 @@ class Overlay:
             if ref in self._stored_data:
                 return
             try:
-                body = await self._fetch(*ref)
+                body = await self.fetch(*ref)
             except KubeError as error:
                 if error.status != 403:
                     raise

@@ -4,12 +4,13 @@ from collections.abc import Mapping, Sequence
 from typing import Self
 
 from helmspoke_core.api.plan import MOST_NAMESPACES, PlanStatus, Proposal
+from helmspoke_core.planning import stored_bytes
 from helmspoke_hub.plans.agents import Asker
 from helmspoke_hub.plans.grouping import groups_of
 from helmspoke_hub.plans.overlay import Overlay
 from helmspoke_hub.plans.proposals import Proposed, apply_proposals
 from helmspoke_hub.plans.scope import Scope, scope_of
-from helmspoke_hub.plans.sizing import result_within, stored_bytes
+from helmspoke_hub.plans.sizing import result_within
 from helmspoke_hub.plans.walk import Walk
 
 _MOST_NOTES = 20

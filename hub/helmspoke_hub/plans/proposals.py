@@ -24,11 +24,13 @@ from helmspoke_core.api.kinds import (
 )
 from helmspoke_core.api.names import SHARE_WITH
 from helmspoke_core.api.plan import Proposal
+from helmspoke_core.api.sources import BRANCH_OR_TAG
 from helmspoke_core.digests import canonical
 from helmspoke_core.faults import Fault, Reason
 from helmspoke_core.kube.cache import Resource, parse_resource
 from helmspoke_core.kube.data import read_data
 from helmspoke_core.kube.depth import is_too_deep
+from helmspoke_hub.plans.metadata import after_apply
 from helmspoke_hub.plans.overlay import Overlay
 from helmspoke_hub.state.data_cache import DataObject, DataRef
 from helmspoke_hub.state.objects import SPEC_MODELS
@@ -72,7 +74,7 @@ async def apply_proposals(overlay: Overlay, plans: Mapping[str, Sequence[Proposa
                 if ref.kind in DATA_KINDS:
                     matters = await _apply_data(overlay, ref, proposal)
                 else:
-                    matters = _apply_resource(overlay, ref, proposal)
+                    matters = await _apply_resource(overlay, ref, proposal)
             except _Invalid as invalid:
                 proposed.invalid[ref] = Fault(Reason.INVALID_SPEC, str(invalid))
                 continue
@@ -110,7 +112,7 @@ def _absent(ref: Ref) -> Fault:
     return Fault(Reason.INVALID_SPEC, message)
 
 
-def _apply_resource(overlay: Overlay, ref: Ref, proposal: Proposal) -> bool:
+async def _apply_resource(overlay: Overlay, ref: Ref, proposal: Proposal) -> bool:
     """Returns whether the proposal may have an effect."""
     stored, kind = overlay.stored.get(*ref), CUSTOM_KINDS[ref.kind]
     is_deployed = kind in (HELM_RELEASE, HELM_RELEASE_SET)
@@ -124,7 +126,8 @@ def _apply_resource(overlay: Overlay, ref: Ref, proposal: Proposal) -> bool:
         raise _absent(ref)
     if is_only_named(proposal):
         return is_deployed
-    new = _resource(kind, ref, proposal, stored)
+    meta = await _meta_after(overlay, kind, proposal, stored.meta if stored else None, ref.key)
+    new = _resource(kind, ref, proposal, stored, meta)
     overlay.put(new)
     if stored is None or is_deployed or proposal.ref:
         return True
@@ -134,13 +137,12 @@ def _apply_resource(overlay: Overlay, ref: Ref, proposal: Proposal) -> bool:
 
 
 def _resource(
-    kind: Kind, ref: Ref, proposal: Proposal, stored: Resource[Any] | None
+    kind: Kind, ref: Ref, proposal: Proposal, stored: Resource[Any] | None, meta: Meta
 ) -> Resource[Any]:
     old = _spec_of(stored)
     spec = (old or {}) if proposal.spec is None else proposal.spec
     if proposal.ref:
         spec = _at_ref(kind, spec, proposal.ref)
-    meta = _merged_meta(ref, proposal, stored.meta if stored else None)
     body = kind.body(ref.key, _labels_and_annotations(meta), spec=spec)
     if cause := refusal_of(body, stored):
         raise _Invalid(ref, cause)
@@ -162,7 +164,7 @@ def _at_ref(kind: Kind, spec: Json, ref: str) -> Json:
     elif re.fullmatch(r"[0-9a-fA-F]{40}", ref):
         field_name = "commit"
     else:
-        field_name = "name" if ref.startswith("refs/") else "branch"
+        field_name, ref = "name", ref if ref.startswith("refs/") else BRANCH_OR_TAG + ref
     return {k: v for k, v in spec.items() if k != "suspend"} | {"ref": {field_name: ref}}
 
 
@@ -183,7 +185,9 @@ async def _apply_data(overlay: Overlay, ref: Ref, proposal: Proposal) -> bool:
         if stored is None:
             raise _absent(ref)
         return False
-    meta = _merged_meta(ref, proposal, stored.meta if stored else None)
+    meta = await _meta_after(
+        overlay, CONFIG_MAP, proposal, stored.meta if stored else None, ref.key
+    )
     contents = {"data": proposal.data or {}, "binaryData": proposal.binary_data or {}}
     body = CONFIG_MAP.body(ref.key, _labels_and_annotations(meta), **contents)
     if cause := refusal_of(body, None):
@@ -196,14 +200,20 @@ async def _apply_data(overlay: Overlay, ref: Ref, proposal: Proposal) -> bool:
     return stored is None or stored.data != new.data or _is_shared_otherwise(stored.meta, meta)
 
 
-def _merged_meta(ref: Ref, proposal: Proposal, stored: Meta | None) -> Meta:
-    meta = stored or Meta(ref.key, "", "", 0, {}, {}, (), deleting=False)
+async def _meta_after(
+    overlay: Overlay, kind: Kind, proposal: Proposal, stored: Meta | None, key: Key
+) -> Meta:
+    meta = stored or Meta(key, "", "", 0, {}, {}, (), deleting=False)
     if all(each is None for each in (proposal.spec, proposal.data, proposal.binary_data)):
         return meta
+    body = kind.body(key, _labels_and_annotations(meta))
+    unshares = SHARE_WITH in meta.annotations.keys() - proposal.annotations.keys()
+    if unshares or meta.labels.keys() - proposal.labels.keys():
+        body = await overlay.fetch(kind, key) or body  # The cache doesn't keep who has set them.
     return replace(
         meta,
-        labels={**meta.labels, **proposal.labels},
-        annotations={**meta.annotations, **proposal.annotations},
+        labels=after_apply(body, "labels", proposal.labels),
+        annotations=after_apply(body, "annotations", proposal.annotations),
     )
 
 

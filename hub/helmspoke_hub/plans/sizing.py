@@ -1,6 +1,5 @@
 """Makes a plan's groups fit in its status. Diffs are cut first, and the summary stays exact."""
 
-import json
 from collections import Counter
 from collections.abc import Sequence
 
@@ -11,7 +10,7 @@ from helmspoke_core.api.plan import (
     PlanSummary,
     ReleaseChange,
 )
-from helmspoke_core.planning import cut_to, stored_size
+from helmspoke_core.planning import ACTION_ORDER, cut_to, fair_shares, stored_size
 from helmspoke_hub.plans.grouping import Group
 from helmspoke_hub.plans.pacing import Pacer
 
@@ -22,22 +21,6 @@ _LEAST_DIFF_BYTES = 1000
 _LEAST_NAME_BYTES = 300
 _GROUP_BYTES = len(',"count":1000000,"clusters":[],"releases":[],')
 _SUMMARY_AND_NOTES_BYTES = 600
-_RANK = {"fail": 0, **dict.fromkeys(CHANGING_ACTIONS, 1), "unknown": 2, "none": 3}
-
-
-def stored_bytes(tree: object) -> int:
-    """The size of JSON as the API server stores it."""
-    text = json.dumps(tree, separators=(",", ":"), ensure_ascii=False)
-    return len(text.encode(errors="replace")) + 5 * sum(map(text.count, "<>&\u2028\u2029"))
-
-
-def fair_shares(wanted: Sequence[int], room: int) -> list[int]:
-    """Shares of `room`. The small get what they want, and the large split the rest equally."""
-    shares = [0] * len(wanted)
-    for done, index in enumerate(sorted(range(len(wanted)), key=wanted.__getitem__)):
-        shares[index] = min(wanted[index], room // (len(wanted) - done))
-        room -= shares[index]
-    return shares
 
 
 async def result_within(groups: Sequence[Group], room: int, pace: Pacer) -> PlanStatus:
@@ -76,7 +59,7 @@ def _first(groups: Sequence[Group], most: int) -> list[Group]:
 
     def place(group: Group) -> tuple[int, int, object]:
         first = group.members[0]
-        return _RANK[first.action], -len(group.members), first.release
+        return ACTION_ORDER[first.action], -len(group.members), first.release
 
     ordered = sorted(groups, key=place)
     largest = set({group.members[0].action: group for group in reversed(ordered)}.values())

@@ -7,14 +7,13 @@ such a loop are planned in rounds, until what they read stays the same.
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import get_args
 
 from helmspoke_core.api.kinds import HELM_RELEASE, HELM_RELEASE_SET, Key, Ref
-from helmspoke_core.api.plan import CHANGING_ACTIONS, DangerKind, PlanProgress, ReleaseChange
+from helmspoke_core.api.plan import CHANGING_ACTIONS, PlanProgress, ReleaseChange
 from helmspoke_core.api.references import dependencies_of
 from helmspoke_core.api.status import counts_as_ready
 from helmspoke_core.faults import Fault, Reason
-from helmspoke_core.planning import PlanResponse, failing, unknown
+from helmspoke_core.planning import PlanResponse, failing, gravest_first, unknown
 from helmspoke_hub.gate.dependencies import cycle_fault, trace
 from helmspoke_hub.plans import readers
 from helmspoke_hub.plans.agents import Asker
@@ -218,9 +217,8 @@ class Walk:
             notes += [upstream.delay] if upstream.delay else []
         if not notes and not subject.dangers:
             return change
-        gravity = get_args(DangerKind).index
-        dangers = sorted((*change.dangers, *subject.dangers), key=lambda each: gravity(each.kind))
-        return change.copy_with(dangers=tuple(dangers), notes=(*notes, *change.notes))
+        dangers = gravest_first((*change.dangers, *subject.dangers))
+        return change.copy_with(dangers=dangers, notes=(*notes, *change.notes))
 
     def _own_state(self, ref: Ref) -> _Upstream:
         found, stored = self._view.get(*ref), self._overlay.stored.get(*ref)

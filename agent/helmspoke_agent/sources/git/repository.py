@@ -27,7 +27,7 @@ from helmspoke_agent.sources.query import Credentials, Query
 from helmspoke_agent.sources.remote import ArtifactLayout, RemoteContext, highest_in_range
 from helmspoke_agent.sources.threads import import_in_thread, in_thread
 from helmspoke_core import process
-from helmspoke_core.api.sources import GitRef, GitRepositorySpec
+from helmspoke_core.api.sources import BRANCH_OR_TAG, GitRef, GitRepositorySpec
 
 if TYPE_CHECKING:
     from helmspoke_agent.sources.git.objects import TreeEntry
@@ -52,7 +52,8 @@ class GitRepository:
         self._limits = context.limits
         folders = [posixpath.normpath(f"/{path}").strip("/") for path in spec.sparse_checkout]
         self._sparse = [] if "" in folders else [f"{folder}/" for folder in folders]
-        for name in (self._ref.branch, self._ref.tag, self._ref.name):
+        full_name = (self._ref.name or "").removeprefix(BRANCH_OR_TAG)
+        for name in (self._ref.branch, self._ref.tag, full_name):
             _check_ref(name)
 
     async def newest(self) -> str:
@@ -128,7 +129,8 @@ class GitRepository:
 
     async def _tag_of(self, git: GitClient, name: str | None, commit: str) -> str:
         ref = self._ref
-        if not (ref.tag or ref.semver or (ref.name or "").startswith(_TAGS)):
+        full_name = name if (ref.name or "").startswith(BRANCH_OR_TAG) else ref.name
+        if not (ref.tag or ref.semver or (full_name or "").startswith(_TAGS)):
             raise unavailable("verify.mode asks for a signed tag: select a tag in ref")
         if tag := name or ref.name or ref.tag:
             return tag.removeprefix(_TAGS)
@@ -226,6 +228,11 @@ def _choose(refs: dict[str, str], name: str, kind: str, plural: str) -> str:
 
 
 async def _named(git: GitClient, name: str) -> str:
+    if (short := name.removeprefix(BRANCH_OR_TAG)) != name:
+        tags = await _list(git, _TAGS)
+        if short not in (branches := await _list(git, _HEADS)) and short in tags:
+            return _revision(_TAGS + short, tags[short])
+        return _choose(branches, short, "branch or tag", "branches")
     refs = await _list(git, "", name, f"{name}^{{}}")
     if name not in refs:
         raise unavailable(f"there is no ref {printable(name)}: give it in full, as refs/heads/main")

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from helmspoke_cli.operate.views.formatting import count
+from helmspoke_core.planning import fair_shares
 
 _ROOM_FOR_OMISSIONS = 500
 """For the headings of the lists, and the lines that say how many items they lack."""
@@ -32,7 +33,7 @@ class Section(NamedTuple):
             return self
         rows = [row for rows in self.objects for row in rows]
         needs = [size(*self.message), size(*rows)]
-        for_message, for_diff = _shares(needs, room - _ROOM_FOR_A_FENCE * sum(map(bool, needs)))
+        for_message, for_diff = fair_shares(needs, room - _ROOM_FOR_A_FENCE * sum(map(bool, needs)))
         return self._replace(
             message=_first_lines(self.message, for_message),
             objects=_objects_within(self.objects, for_diff),
@@ -65,7 +66,7 @@ def cut(parts: Parts, room: int) -> Parts:
     room -= size(*dangers)
     smallest = [size(each.head, each.within(0).body()) for each in parts.sections]
     needs = [size(*parts.notes), size(*parts.unchanged), sum(smallest)]
-    for_notes, for_unchanged, _ = _shares(needs, room)
+    for_notes, for_unchanged, _ = fair_shares(needs, room)
     notes, unchanged = _first(parts.notes, for_notes), _first(parts.unchanged, for_unchanged)
     room -= size(*notes, *unchanged)
     sections: list[Section] = []
@@ -76,7 +77,7 @@ def cut(parts: Parts, room: int) -> Parts:
         room -= need
     least = [size(each.within(0).body()) for each in sections]
     wishes = [max(size(s.body()) - has, 0) for s, has in zip(sections, least, strict=True)]
-    rooms = map(sum, zip(least, _shares(wishes, room), strict=True))
+    rooms = map(sum, zip(least, fair_shares(wishes, room), strict=True))
     sections = list(map(Section.within, sections, rooms))
     if left_out := len(parts.sections) - len(sections):
         sections.append(Section(f"**{omission(left_out, 'group')}**\n\n", [], "", []))
@@ -101,7 +102,7 @@ def _objects_within(objects: list[list[str]], room: int) -> list[list[str]]:
     shown = [
         rows if share == wish else _first_lines(rows, has + share - marker)
         for rows, has, wish, share in zip(
-            objects, least, wishes, _shares(wishes, room), strict=False
+            objects, least, wishes, fair_shares(wishes, room), strict=False
         )
     ]
     rest = sum(map(len, objects[kept:]))
@@ -127,15 +128,6 @@ def _first(texts: list[str], room: int) -> list[str]:
         if (room := room - size(text)) < 0:
             return texts[:index]
     return list(texts)
-
-
-def _shares(needs: Sequence[int], room: int) -> list[int]:
-    """Divide `room` equally. What a small need leaves over is divided among the larger ones."""
-    shares, room = [0] * len(needs), max(room, 0)
-    for done, index in enumerate(sorted(range(len(needs)), key=needs.__getitem__)):
-        shares[index] = min(needs[index], room // (len(needs) - done))
-        room -= shares[index]
-    return shares
 
 
 def size(*texts: str) -> int:
