@@ -156,12 +156,14 @@ def test_consumers_are_planned_with_the_new_output_or_are_unknown(fleet):
     }
     fleet.east.config_map("late", {"host": "from-a-job"})
     produces = [{"kind": "ConfigMap", "name": "db-output"}, late, port]
-    db = fleet.release("db", values={"output": {"host": "a"}}, produces=produces).ready()
+    db = fleet.release(
+        "db", values={"output": {"host": "a", "none": ""}}, produces=produces
+    ).ready()
     for name, output in {"web": "db-output", "job": "late", "field": "db"}.items():
         reads = {"kind": "HelmRelease", "name": "db", "output": output, "valuesKey": "host"}
         fleet.release(name, "west", valuesFrom=[reads | {"targetPath": "host"}]).ready()
 
-    planned = plan(fleet, edited(db, values={"output": {"host": "b"}}))
+    planned = plan(fleet, edited(db, values={"output": {"host": "b", "none": ""}}))
 
     assert planned.actions == {"db": "upgrade", "web": "upgrade", "job": "unknown"}
     assert planned.of("web").values("ConfigMap web") == {

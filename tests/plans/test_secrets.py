@@ -205,3 +205,42 @@ def test_a_chart_that_refuses_stand_ins_shows_no_value(fleet):
 
     assert "colour: (sensitive)" in change.fields("ConfigMap derived")["data"]["after"]
     assert "doesn't render with stand-ins" in change.notes
+
+
+def test_a_secret_in_an_object_that_an_earlier_release_has_kept(fleet):
+    kept = """\
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: kept, annotations: {helm.sh/resource-policy: keep}}
+data: {dsn: "pg://u:{{ .Values.password }}@h"}
+"""
+    chart = fleet.chart(chart_files({"a.yaml": kept}), via="http")
+    fleet.east.secret("db", {"values.yaml": f"password: {FIRST}"})
+    reads = [{"kind": "Secret", "name": "db"}]
+    fleet.release("web", chart=chart, valuesFrom=reads).ready().delete().gone()
+
+    again = clean_plan(fleet, proposal(fleet.manifest("web", chart=chart)))
+
+    assert again.values("ConfigMap kept") == {"data.dsn": ("(sensitive)", "pg://u:@h")}
+
+
+def test_a_charts_own_secret_is_redacted_elsewhere_unless_it_is_an_ordinary_word(fleet):
+    both = """\
+apiVersion: v1
+kind: Secret
+metadata: {name: own}
+stringData: {user: postgres, password: {{ .Values.password }}}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: open}
+data: {image: "postgres:{{ .Values.tag }}", url: "pg://{{ .Values.password }}", id: {{ uuidv4 }}}
+"""
+    chart = fleet.chart(chart_files({"a.yaml": both}), via="http")
+    web = fleet.release("web", chart=chart, values={"tag": 15, "password": FIRST}).ready()
+    web.patch(suspend=True, values={"tag": 16, "password": SECOND}).wait("Suspended")
+
+    values = clean_plan(fleet, edited(web)).values("ConfigMap open")
+
+    assert values["data.image"] == ("postgres:15", "postgres:16")
+    assert values["data.url"] == ("pg://[redacted]", "pg://[redacted]")

@@ -19,6 +19,7 @@ from helmspoke_agent.ownership.seals import Sealer
 from helmspoke_agent.plans.changes import Planned
 from helmspoke_agent.plans.release import plan_release
 from helmspoke_agent.plans.uninstall import plan_uninstall
+from helmspoke_agent.plans.witnesses import words_of
 from helmspoke_agent.redaction.secrets import Secrets, long_values_in
 from helmspoke_agent.sources.store import Sources
 from helmspoke_core.accounts import NoAccount, parse_account
@@ -75,15 +76,23 @@ class PlanResponder:
             planned = Planned(unknown(Fault(Reason.UNSUPPORTED_FIELD, f"{message}. Upgrade it")))
         except UserError as error:
             planned = Planned(await self._after(error))
-        # The witnesses have hidden all that is derived from a secret. The redactor is for one that
-        # has also come by another way. A short one would occur by chance, and so be revealed.
-        redactor = Secrets()
-        await redactor.learn("values", long_values_in([*self._read_from_secrets, *planned.secrets]))
+        redactor = await self._last_resort(planned)
         change = await asyncio.to_thread(cut_to, planned.change, MAX_CHANGE_BYTES)
         outputs = {}
         with contextlib.suppress(Fault):  # They are too large.
             outputs = for_report(planned.outputs)
         return PlanResponse(change=await redactor.redact_large(change), outputs=outputs)
+
+    async def _last_resort(self, planned: Planned) -> Secrets:
+        """A redactor for a secret that has also reached the chart by a way that is not secret.
+
+        It leaves out what would occur by chance. The text around the gap would reveal that.
+        """
+        long = long_values_in([*self._read_from_secrets, *planned.secrets])
+        redactor, public = Secrets(), planned.public_words
+        unusual = (each for each in long if not words_of([each.decode(errors="replace")]) <= public)
+        await redactor.learn("values", list(unusual))
+        return redactor
 
     async def _plan(self) -> Planned:
         request, cluster = self._request, self._cluster

@@ -132,11 +132,17 @@ def _is_exempt(body: Json) -> bool:
     return any(found.get(name) == "disabled" for name in _EXEMPTIONS)
 
 
-def as_helm_applies(manifest: Json, ownership: Json) -> Json:
+def with_ownership(manifest: Json, ownership: Json) -> Json:
     """A copy of an object of a manifest, with the labels and annotations of `ownership`."""
     body = copy.deepcopy(manifest)
     for field, pairs in ownership.items():
         body["metadata"][field] = metadata_map(body, field) | pairs
+    return body
+
+
+def as_helm_applies(manifest: Json, ownership: Json) -> Json:
+    """Like `with_ownership`, but a Secret has only `data`."""
+    body = with_ownership(manifest, ownership)
     is_well_formed = all(isinstance(body.get(key) or {}, dict) for key in ("data", "stringData"))
     if (body["apiVersion"], body["kind"]) == ("v1", "Secret") and is_well_formed:
         # Turn stringData into data, as the server does, so that ignoring a path under /data works.

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 from base64 import b64decode
-from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -26,7 +26,7 @@ from helmspoke_helm.manifests import ObjectRef
 _COMPARED_METADATA = ("labels", "annotations", "finalizers", "ownerReferences")
 _CRD_VERSION = ("name", "served", "storage")
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
-_LONGEST_CAUSE = 1500
+_LONGEST_CAUSE = 800
 _MOST_REFUSALS = 20
 WITHHELD = "the details stay in the cluster, as the agent's --plans or --helm-errors says"
 
@@ -43,6 +43,8 @@ class Planned:
     change: ReleaseChange
     outputs: Mapping[str, Mapping[str, bytes]] = field(default_factory=dict)
     secrets: Sequence[object] = ()
+    public_words: Set[str] = frozenset()
+    """The words of the chart and of the objects' names."""
 
 
 @dataclass(repr=False)
@@ -53,6 +55,8 @@ class Changes:
     old: Censor
     """Hides what is live."""
     new: Censor
+    foreign: Censor
+    """Hides a live object that the deployed revision lacks. Any revision may have written it."""
     old_is_uncertain: bool = False
     """A live object may have fields of another revision than the one that `old` knows."""
     public: set[ObjectRef] = field(default_factory=set)
@@ -110,7 +114,9 @@ class Changes:
 
         secrets = Secrets()
         await secrets.learn("values", [*hidden, *await asyncio.to_thread(names)])
-        return shortened(await secrets.quote(text), _LONGEST_CAUSE)
+        quoted, half = await secrets.quote(text), _LONGEST_CAUSE // 2
+        # The server may print a whole object, and gives the cause after it.
+        return quoted if len(quoted) <= 2 * half else f"{quoted[:half]} [...] {quoted[-half:]}"
 
     async def name_of(self, ref: ObjectRef) -> str:
         """An object's kind and name, as they may be shown."""
@@ -158,7 +164,10 @@ class Changes:
             after = _without_schemas(after)
         if ref in self.public:
             return before, after
-        old = self.old.conceal(self._as_deployed(ref), before, strictly=self.old_is_uncertain)
+        if (deployed := self._as_deployed(ref)) in self.old.rendered:
+            old = self.old.conceal(deployed, before, strictly=self.old_is_uncertain)
+        else:
+            old = self.foreign.conceal(ref, before)
         return old, self.new.conceal(ref, after)
 
     def _as_deployed(self, ref: ObjectRef) -> ObjectRef:
@@ -168,11 +177,8 @@ class Changes:
         return next((each for each in self.old.rendered if each[1:] == ref[1:]), ref)
 
     def _visible(self, ref: ObjectRef) -> ObjectRef:
-        parts = (
-            ref
-            if ref in self.public
-            else (self.new if ref in self.new.rendered else self.old).name(ref)
-        )
+        censor = next((each for each in (self.new, self.old) if ref in each.rendered), self.foreign)
+        parts = ref if ref in self.public else censor.name(ref)
         return ObjectRef(*(shortened(shown(part), 320) for part in parts))
 
 

@@ -12,6 +12,7 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import replace
 
 from helmspoke_agent.inputs.resolve import Inputs
+from helmspoke_agent.ownership.revision_labels import may_hold_secrets
 from helmspoke_agent.plans import witnesses
 from helmspoke_agent.plans.hiding import Why
 from helmspoke_agent.plans.rendering import Renderer, Rendering
@@ -20,6 +21,7 @@ from helmspoke_core.api.release import ReleaseSpec
 from helmspoke_core.faults import UserError
 from helmspoke_helm.storage.history import History
 from helmspoke_helm.storage.record import Record, is_installed
+from helmspoke_helm.values import compose
 
 SavedInputs = Callable[[], AbstractAsyncContextManager[tuple[ReleaseSpec, Inputs]]]
 """Resolves the assignment that the agent has saved. Raises `UserError` if that is not possible."""
@@ -60,6 +62,11 @@ async def censor_for(
         async with saved() as (spec, inputs):
             if not suspect and _has_chart(records, inputs) and not await witnesses.calls_of(inputs):
                 return censor
+            if not (
+                any(map(may_hold_secrets, records)) or inputs.values.matches(records[0].config)
+            ):
+                values = compose([records[0].config], [])
+                inputs = replace(inputs, values=values, public_values=None, identity=b"earlier")
             if inputs.identity != identity:
                 result = await witnesses.render_without_secrets(renderer, spec, inputs)
                 witness = result.everything if isinstance(result, Rendering) else witness

@@ -22,7 +22,16 @@ from helmspoke_core.api.kinds import CONFIG_MAP, CRD, NAMESPACE, Key
 from helmspoke_core.api.plan import Danger
 from helmspoke_core.faults import Fault, Reason
 from helmspoke_core.kube.client import KubeError
-from helmspoke_helm.manifests import ObjectRef, belongs_to, helm_ownership, is_kept, read_objects
+from helmspoke_helm.manifests import (
+    ObjectRef,
+    belongs_to,
+    helm_ownership,
+    is_kept,
+    metadata_map,
+    read_objects,
+)
+
+_DELETE_POLICY, _DELETED_FIRST = "helm.sh/hook-delete-policy", "before-hook-creation"
 
 
 @dataclass(repr=False)
@@ -35,8 +44,8 @@ class DeploymentDryRun:
     rendering: Rendering
     changes: Changes
     after_dependencies: bool
-    _created: set[str] = field(default_factory=set)
-    """The names of the objects that would be there by now. A dry run has not created them."""
+    _created: set[ObjectRef] = field(default_factory=set)
+    """The objects that would be there by now. A dry run has not created them."""
     _defined: set[tuple[str, str]] = field(default_factory=set)
     """The group and kind of each CRD that would have been created or changed by now."""
 
@@ -55,6 +64,9 @@ class DeploymentDryRun:
         await self._run_hooks(f"pre-{self.action}")
         produced = await self._apply_objects(earlier)
         await self._delete_objects(earlier)
+        # Helm refuses a manifest that has a new CRD with its objects. A later hook may use it.
+        crds = (body for ref, body in self.rendering.objects.items() if ref in self._created)
+        self._defined.update(_kind_defined_by(body) for body in crds if body["kind"] == CRD.name)
         await self._run_hooks(f"post-{self.action}")
         if self.context.spec.test.enable:
             await self.changes.add_hooks("test", self.rendering.hooks_for("test"))
@@ -106,11 +118,17 @@ class DeploymentDryRun:
 
     async def _run_hooks(self, event: str) -> None:
         hooks = [] if self._options.disable_hooks else self.rendering.hooks_for(event)
-        self._created.update(ref.name for ref in hooks)
+        self._created.update(hooks)
         await self.changes.add_hooks(event, hooks)
+        is_server_side = self._is_server_side
         for ref in hooks:
+            body = self.rendering.hooks[ref]
+            policy = metadata_map(body, "annotations").get(_DELETE_POLICY, _DELETED_FIRST)
+            may_exist = is_server_side or _DELETED_FIRST in str(policy)
             await self._check(
-                await dry_run.create(self.context.target, ref, self.rendering.hooks[ref])
+                await dry_run.create(
+                    self.context.target, ref, body, strict=is_server_side, may_exist=may_exist
+                )
             )
 
     async def _apply_objects(self, earlier: dict[ObjectRef, Json]) -> dict[ObjectRef, Outcome]:
@@ -118,7 +136,7 @@ class DeploymentDryRun:
         wanted = {outputs.ref_of(each, target) for each in self.context.spec.produces}
         by_name = {ref[1:]: body for ref, body in earlier.items()}
         ownership, produced = helm_ownership(target.release), {}
-        self._created.update(ref.name for ref in objects if ref[1:] not in by_name)
+        self._created.update(ref for ref in objects if ref[1:] not in by_name)
         for ref, body in objects.items():
             before = by_name.get(ref[1:])
             outcome = await dry_run.apply(target, ref, body, before, self._method, ownership)
@@ -138,15 +156,20 @@ class DeploymentDryRun:
         return produced
 
     @property
+    def _is_server_side(self) -> bool:
+        if isinstance(options := self._options, actions.Install):
+            return options.server_side_apply
+        was_server_side = self.observation.history[0].server_side
+        return applies_server_side(options.server_side_apply, was_server_side)
+
+    @property
     def _method(self) -> Method:
-        history, options = self.observation.history, self._options
-        if isinstance(options, actions.Install):
-            return "server-side" if options.server_side_apply else "client-side"
-        was_server_side = history[0].server_side
-        if not applies_server_side(options.server_side_apply, was_server_side):
-            return "replace" if options.force else "client-side"
+        is_upgrade = self.action == "upgrade"
+        if not self._is_server_side:
+            return "replace" if is_upgrade and self.context.spec.upgrade.force else "client-side"
         # Helm takes over the fields of a client-side apply first, and a dry run can't do that.
-        return "server-side" if was_server_side else "client-side"
+        is_switching = is_upgrade and not self.observation.history[0].server_side
+        return "client-side" if is_switching else "server-side"
 
     async def _delete_objects(self, earlier: Iterable[ObjectRef]) -> None:
         target, owner, objects = self.context.target, self.observation.owner, self.rendering.objects
@@ -172,7 +195,7 @@ class DeploymentDryRun:
         """Returns whether the object changes."""
         await self._check(outcome)
         if outcome.before is None:
-            self._created.add(outcome.ref.name)
+            self._created.add(outcome.ref)
         return await self.changes.add(outcome)
 
     async def _check(self, outcome: Outcome) -> None:
@@ -194,7 +217,7 @@ class DeploymentDryRun:
         ref, missing = outcome.ref, outcome.missing
         if (ref.api_version.rpartition("/")[0], ref.kind) in self._defined:
             return "whose CRD would be created or changed first"
-        if missing in self._created:
+        if missing and any(_is_named(each, *missing) for each in self._created):
             return "that need a namespace or another object which would be created first"
         if self.after_dependencies and (missing or outcome.kind is None):
             return "that need a kind, a namespace or an object which a dependency must bring"
@@ -204,6 +227,11 @@ class DeploymentDryRun:
         self.changes.refusals += 1
         message = f"{await self.changes.name_of(ref)} {problem}"
         self.changes.dangers.append(Danger(kind="Fails", message=message))
+
+
+def _is_named(ref: ObjectRef, resource: str, name: str) -> bool:
+    """`resource` is a kind in lower case, or its plural."""
+    return ref.name == name and resource in (ref.kind.lower() + end for end in ("", "s", "es"))
 
 
 def _kind_defined_by(crd: Json) -> tuple[str, str]:

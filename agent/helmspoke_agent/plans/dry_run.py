@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from helmspoke_agent.cluster.target import Target
-from helmspoke_agent.lifecycle.drift import as_helm_applies
+from helmspoke_agent.lifecycle.drift import with_ownership
 from helmspoke_agent.ownership.inventory import is_being_deleted
 from helmspoke_agent.plans.merge import three_way
 from helmspoke_core.api.base import Json
 from helmspoke_core.api.kinds import Kind
-from helmspoke_core.kube.client import KubeError
+from helmspoke_core.kube.client import JSON_PATCH, KubeError
 from helmspoke_helm.manifests import ObjectRef
 
 Method = Literal["server-side", "client-side", "replace"]
@@ -19,7 +19,7 @@ Method = Literal["server-side", "client-side", "replace"]
 
 _MAX_TRIES = 5
 _NO_ANSWER = (0, 408, 429, 502, 503, 504)
-_MISSING = re.compile(r'"([^"]+)" not found|with name (\S+) was found')
+_MISSING = re.compile(r'\b(\w++)[\w.]*+ (?:"([^"]+)" not found|with name (\S+) was found)')
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -35,10 +35,15 @@ class Outcome:
     refusal: KubeError | None = None
 
     @property
-    def missing(self) -> str | None:
-        """The name of another object, if the server has refused this one for the lack of it."""
-        found = self.refusal and _MISSING.search(str(self.refusal))
-        return (found[1] or found[2]) if found else None
+    def missing(self) -> tuple[str, str] | None:
+        """The kind or resource, and the name, of an object for whose lack this one is refused."""
+        if not (self.refusal and (found := _MISSING.search(str(self.refusal)))):
+            return None
+        match self.after:
+            # For a binding, the server names the binding, and means its role.
+            case {"roleRef": {"kind": str(kind), "name": str(name)}} if found[1] != "namespaces":
+                return kind.lower(), name
+        return found[1].lower(), found[2] or found[3]
 
 
 async def apply(
@@ -53,8 +58,7 @@ async def apply(
     kind = await target.cluster.discovery.kind(ref.api_version, ref.kind)
     if kind is None:
         return Outcome(ref, None, None, wanted)
-    body = _addressed(as_helm_applies(wanted, ownership), ref, kind)
-    earlier = earlier and as_helm_applies(earlier, {})
+    body = _addressed(with_ownership(wanted, ownership), ref, kind)
     for _ in range(_MAX_TRIES):
         outcome = await _attempt(target, Outcome(ref, kind, None, wanted), body, earlier, method)
         if not (outcome.refusal and outcome.refusal.status == 409):
@@ -79,16 +83,25 @@ async def _attempt(
             return replace(
                 outcome, after=await kube.apply(kind, body, manager="helm", dry_run=True)
             )
-        whole = body if method == "replace" else three_way(earlier, body, live)
-        return replace(outcome, after=await kube.replace(kind, whole, dry_run=True))
+        if method == "replace":
+            return replace(outcome, after=await kube.replace(kind, body, dry_run=True))
+        # Helm sends a patch, so the account needs no other right.
+        merged = three_way(earlier, body, live)
+        patch = [{"op": "remove", "path": f"/{key}"} for key in live.keys() - merged.keys()]
+        patch += [{"op": "add", "path": f"/{key}", "value": item} for key, item in merged.items()]
+        path, query = kind.path(*outcome.ref.key), {"dryRun": "All"}
+        after = await kube.request("PATCH", path, patch, query=query, content_type=JSON_PATCH)
+        return replace(outcome, after=after)
     except KubeError as error:
         _raise_unless_refusal(error)
         estimate = outcome.after or three_way(earlier, body, outcome.before)
         return replace(outcome, after=estimate, refusal=error.with_traceback(None))
 
 
-async def create(target: Target, ref: ObjectRef, body: Json) -> Outcome:
-    """What creating an object would do, such as a hook. It may replace one of the same name."""
+async def create(
+    target: Target, ref: ObjectRef, body: Json, *, strict: bool = False, may_exist: bool = True
+) -> Outcome:
+    """What creating an object would do. With `strict`, an unknown field is refused."""
     outcome = Outcome(
         ref, await target.cluster.discovery.kind(ref.api_version, ref.kind), None, body
     )
@@ -96,10 +109,12 @@ async def create(target: Target, ref: ObjectRef, body: Json) -> Outcome:
         return outcome
     try:
         addressed = _addressed(copy.deepcopy(body), ref, outcome.kind)
-        await target.kube.create(outcome.kind, addressed, dry_run=True)
+        query = {"dryRun": "All", "fieldValidation": "Strict" if strict else ""}
+        await target.kube.request("POST", outcome.kind.path(ref.namespace), addressed, query=query)
     except KubeError as error:
         _raise_unless_refusal(error)
-        if error.status != 409:  # The server looks for the name last, so all else has passed.
+        # The server looks for the name last, so with a 409 all else has passed.
+        if not (error.status == 409 and may_exist):
             return replace(outcome, refusal=error.with_traceback(None))
     return outcome
 

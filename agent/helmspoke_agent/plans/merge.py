@@ -11,6 +11,9 @@ def three_way(old: Any, new: Any, live: Any) -> Any:
         old = old if isinstance(old, dict) else {}
         kept = {key: item for key, item in live.items() if key in new or key not in old}
         merged = kept | {key: three_way(old.get(key), new[key], live.get(key)) for key in new}
+        if isinstance(strategy := new.get("strategy"), dict) and strategy != old.get("strategy"):
+            # A Deployment's strategy is a union: a new one drops the defaults of the old one.
+            merged["strategy"] = {key: merged["strategy"].get(key) for key in strategy}
         return {key: item for key, item in merged.items() if item is not None}
     if isinstance(new, list) and isinstance(live, list):
         old = old if isinstance(old, list) else []

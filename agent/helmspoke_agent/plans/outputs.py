@@ -11,6 +11,7 @@ from helmspoke_agent.cluster.target import Target
 from helmspoke_agent.lifecycle.drift import as_helm_applies
 from helmspoke_agent.plans.dry_run import Outcome
 from helmspoke_agent.plans.hiding import Hidden, Why, revealed
+from helmspoke_agent.plans.templates import strings_in
 from helmspoke_agent.plans.witnesses import Censor
 from helmspoke_core.api.base import Json
 from helmspoke_core.api.kinds import DATA_KINDS
@@ -71,7 +72,9 @@ def _is_made_at_run_time(produced: Produced, outcome: Outcome, rendered: Json, d
         )
         return changes and any(map(_SET_LATER.search, produced.fields.values()))
     templated = _data_in(produced, rendered)
-    return not all(templated.get(key) for key in data)
+    # An empty key may be for a Job to fill, unless it has stayed empty so far.
+    live = _data_in(produced, outcome.before) if outcome.before else {}
+    return not all(templated.get(key) or live.get(key) == templated.get(key) == b"" for key in data)
 
 
 async def _is_confirmed(
@@ -83,6 +86,9 @@ async def _is_confirmed(
         again = censor.witnesses.get(Why.VOLATILE, censor.rendered).get(outcome.ref, {})
         is_known = censor.witnesses.get(Why.SENSITIVE) != {}
         return is_known and bool(again) and _data_in(produced, again).items() >= data.items()
+    reads_node_port = any("nodeport" in each.lower() for each in produced.fields.values())
+    if reads_node_port and "nodePort" not in strings_in(censor.rendered[outcome.ref]):
+        return False  # The dry run has picked a free one, and the real run would pick another.
     concealed = await asyncio.to_thread(censor.conceal, outcome.ref, outcome.after)
     return await _read(target, produced, _without_hidden(concealed)) == data
 

@@ -80,7 +80,8 @@ async def _plan_deployment(
     new = Censor(rendering.everything, vocabulary, found)
     public = found.get(Why.SENSITIVE, found.get(Why.VOLATILE, rendering.everything))
     old = await deployed.censor_for(records, vocabulary, renderer, saved, (inputs.identity, public))
-    changes = Changes(target, old, new, old_is_uncertain=len(records) > 1)
+    foreign = Censor({}, vocabulary, {Why.SENSITIVE: public})
+    changes = Changes(target, old, new, foreign, old_is_uncertain=len(records) > 1)
     if not is_complete:
         changes.notes.append(
             "No value is shown: the chart doesn't render with stand-ins for its secrets, so the "
@@ -92,7 +93,10 @@ async def _plan_deployment(
     data = await outputs.predicted(
         target, spec, produced, new, may_export_changes=shows_values(target)
     )
-    return Planned(changes.result(action), data, changes.secret_data)
+    words = witnesses.words_of(each.name for each in changes.objects)
+    if inputs.secrets or changes.secret_data:
+        words |= await asyncio.to_thread(lambda: vocabulary.of_chart)
+    return Planned(changes.result(action), data, changes.secret_data, words)
 
 
 async def _render(

@@ -8,6 +8,7 @@ from helmspoke_agent.ownership.record import OwnerRecord, read_owner
 from helmspoke_agent.plans import deployed, dry_run
 from helmspoke_agent.plans.changes import Changes, Planned
 from helmspoke_agent.plans.deployed import SavedInputs
+from helmspoke_agent.plans.hiding import Why
 from helmspoke_agent.plans.rendering import Renderer, Rendering
 from helmspoke_agent.plans.witnesses import Censor, Vocabulary
 from helmspoke_core.api.plan import ReleaseChange
@@ -25,7 +26,9 @@ async def plan_uninstall(target: Target, removal: Removal, saved: SavedInputs) -
     vocabulary = Vocabulary(None, [*target.release, *target.hub_key], records)
     renderer = Renderer(target, "upgrade", has_usable_history=False)
     old = await deployed.censor_for(records, vocabulary, renderer, saved)
-    changes = Changes(target, old, Censor({}, vocabulary))
+    changes = Changes(
+        target, old, Censor({}, vocabulary), Censor({}, vocabulary, {Why.SENSITIVE: {}})
+    )
 
     latest = await Rendering.of(records[0]) if records else Rendering({}, {})
     for event in () if removal.options.disable_hooks else ("pre-delete", "post-delete"):

@@ -44,16 +44,24 @@ class Vocabulary:
 
     def has(self, text: str) -> bool:
         """The first call reads the chart, and blocks."""
-        words = _WORD.findall(text.lower())
-        return bool(words) and self._words.issuperset(words)
+        words = words_of([text])
+        return bool(words) and words - self.of_chart <= self._of_values
 
     @cached_property
-    def _words(self) -> set[str]:
+    def of_chart(self) -> set[str]:
         texts = [*self._names, *(text for each in self._records for text in _templates_of(each))]
         if inputs := self._inputs:
             texts += [f"{path} {text}" for path, text in templates.texts_of(inputs.chart.path)]
-            texts += templates.strings_in((inputs.public_values or inputs.values).tree)
-        return {word for text in texts for word in _WORD.findall(text.lower())}
+        return words_of(texts)
+
+    @cached_property
+    def _of_values(self) -> set[str]:
+        values = self._inputs and (self._inputs.public_values or self._inputs.values)
+        return words_of(templates.strings_in(values.tree if values else None))
+
+
+def words_of(texts: Iterable[str]) -> set[str]:
+    return {word for text in texts for word in _WORD.findall(text.lower())}
 
 
 @dataclass(frozen=True, repr=False)

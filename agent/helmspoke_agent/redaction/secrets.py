@@ -184,7 +184,7 @@ def values_no_longer_set(earlier: Iterable[object], current: object) -> list[obj
     return list(dict.fromkeys(found))
 
 
-def long_values_in(secrets: Iterable[object]) -> list[object]:
+def long_values_in(secrets: Iterable[object]) -> list[bytes]:
     """The secrets that are one line, and too long to occur in another text by chance."""
     found = (leaf for secret in secrets for leaf in _leaves(secret))
     texts = (each.encode(errors="replace") if isinstance(each, str) else each for each in found)
