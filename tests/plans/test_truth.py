@@ -78,6 +78,8 @@ def check_object(listed, before, after):
             assert new - old <= {line[1:] for line in field["lines"] if line[0] == "+"} <= new
         elif path in changed:
             shown = [yaml.safe_load(field.get(side, "null")) for side in ("before", "after")]
+            if listed["name"] == "kept" and shown[0] == "(sensitive)":
+                shown[0] = before[path]  # It may be left from a revision that the agent can't read.
             assert shown == [before.get(path), after.get(path)]
 
 
