@@ -16,10 +16,10 @@ from helmspoke_agent.inputs.resolve import Inputs
 from helmspoke_agent.inputs.source_refs import used_sources
 from helmspoke_agent.lifecycle.context import CancelLevel, InputsContext
 from helmspoke_agent.ownership.seals import Sealer
+from helmspoke_agent.plans.censor import words_of
 from helmspoke_agent.plans.changes import Planned
 from helmspoke_agent.plans.release import plan_release
 from helmspoke_agent.plans.uninstall import plan_uninstall
-from helmspoke_agent.plans.witnesses import words_of
 from helmspoke_agent.redaction.secrets import Secrets, long_values_in
 from helmspoke_agent.sources.store import Sources
 from helmspoke_core.accounts import NoAccount, parse_account

@@ -10,10 +10,10 @@ from typing import Any
 from helmspoke_agent.cluster.target import Target
 from helmspoke_agent.lifecycle.drift import as_helm_applies
 from helmspoke_agent.plans import dangers
+from helmspoke_agent.plans.censor import Censor, is_secret
 from helmspoke_agent.plans.diff import compare
 from helmspoke_agent.plans.dry_run import Outcome
 from helmspoke_agent.plans.hiding import Hidden, Why, hidden_values, shown
-from helmspoke_agent.plans.witnesses import Censor, is_secret
 from helmspoke_agent.redaction.secrets import Secrets
 from helmspoke_core.api.base import Json
 from helmspoke_core.api.kinds import CRD
@@ -164,17 +164,11 @@ class Changes:
             after = _without_schemas(after)
         if ref in self.public:
             return before, after
-        if (deployed := self._as_deployed(ref)) in self.old.rendered:
+        if deployed := self.old.find(ref):
             old = self.old.conceal(deployed, before, strictly=self.old_is_uncertain)
         else:
             old = self.foreign.conceal(ref, before)
         return old, self.new.conceal(ref, after)
-
-    def _as_deployed(self, ref: ObjectRef) -> ObjectRef:
-        """The object's name in the deployed manifest, which may have another API version."""
-        if ref in self.old.rendered:
-            return ref
-        return next((each for each in self.old.rendered if each[1:] == ref[1:]), ref)
 
     def _visible(self, ref: ObjectRef) -> ObjectRef:
         censor = next((each for each in (self.new, self.old) if ref in each.rendered), self.foreign)

@@ -44,8 +44,8 @@ class DeploymentDryRun:
     rendering: Rendering
     changes: Changes
     after_dependencies: bool
-    _created: set[ObjectRef] = field(default_factory=set)
-    """The objects that would be there by now. A dry run has not created them."""
+    _created: set[tuple[str, str]] = field(default_factory=set)
+    """The kind, in lower case, and the name of each object that would be there by now."""
     _defined: set[tuple[str, str]] = field(default_factory=set)
     """The group and kind of each CRD that would have been created or changed by now."""
 
@@ -64,8 +64,9 @@ class DeploymentDryRun:
         await self._run_hooks(f"pre-{self.action}")
         produced = await self._apply_objects(earlier)
         await self._delete_objects(earlier)
+        had = {ref[1:] for ref in earlier}
         # Helm refuses a manifest that has a new CRD with its objects. A later hook may use it.
-        crds = (body for ref, body in self.rendering.objects.items() if ref in self._created)
+        crds = (body for ref, body in self.rendering.objects.items() if ref[1:] not in had)
         self._defined.update(_kind_defined_by(body) for body in crds if body["kind"] == CRD.name)
         await self._run_hooks(f"post-{self.action}")
         if self.context.spec.test.enable:
@@ -118,7 +119,7 @@ class DeploymentDryRun:
 
     async def _run_hooks(self, event: str) -> None:
         hooks = [] if self._options.disable_hooks else self.rendering.hooks_for(event)
-        self._created.update(hooks)
+        self._created.update(map(_kind_and_name, hooks))
         await self.changes.add_hooks(event, hooks)
         is_server_side = self._is_server_side
         for ref in hooks:
@@ -136,7 +137,7 @@ class DeploymentDryRun:
         wanted = {outputs.ref_of(each, target) for each in self.context.spec.produces}
         by_name = {ref[1:]: body for ref, body in earlier.items()}
         ownership, produced = helm_ownership(target.release), {}
-        self._created.update(ref for ref in objects if ref[1:] not in by_name)
+        self._created.update(_kind_and_name(ref) for ref in objects if ref[1:] not in by_name)
         for ref, body in objects.items():
             before = by_name.get(ref[1:])
             outcome = await dry_run.apply(target, ref, body, before, self._method, ownership)
@@ -178,13 +179,11 @@ class DeploymentDryRun:
         # Helm deletes all that its record lists. Of an unsealed one, the agent keeps only our own.
         base = deployed.base_of(self.observation.history)
         is_sealed = self.action == "upgrade" and base and self.context.sealer.trusts(base, owner)
-        staying = {ref[1:] for ref in objects}
+        staying, anywhere = {ref[1:] for ref in objects}, set(map(_kind_and_name, objects))
         for ref in earlier:
             if ref[1:] in staying or (live := await target.get(ref)) is None:
                 continue
-            if not live["metadata"].get("namespace") and any(
-                (each.kind, each.name) == (ref.kind, ref.name) for each in objects
-            ):
+            if not live["metadata"].get("namespace") and _kind_and_name(ref) in anywhere:
                 continue
             if is_kept(live):
                 await self.changes.add_kept(ref)
@@ -195,7 +194,7 @@ class DeploymentDryRun:
         """Returns whether the object changes."""
         await self._check(outcome)
         if outcome.before is None:
-            self._created.add(outcome.ref)
+            self._created.add(_kind_and_name(outcome.ref))
         return await self.changes.add(outcome)
 
     async def _check(self, outcome: Outcome) -> None:
@@ -217,7 +216,8 @@ class DeploymentDryRun:
         ref, missing = outcome.ref, outcome.missing
         if (ref.api_version.rpartition("/")[0], ref.kind) in self._defined:
             return "whose CRD would be created or changed first"
-        if missing and any(_is_named(each, *missing) for each in self._created):
+        resource, name = missing or ("", "")
+        if any((resource.removesuffix(end), name) in self._created for end in ("", "s", "es")):
             return "that need a namespace or another object which would be created first"
         if self.after_dependencies and (missing or outcome.kind is None):
             return "that need a kind, a namespace or an object which a dependency must bring"
@@ -229,9 +229,8 @@ class DeploymentDryRun:
         self.changes.dangers.append(Danger(kind="Fails", message=message))
 
 
-def _is_named(ref: ObjectRef, resource: str, name: str) -> bool:
-    """`resource` is a kind in lower case, or its plural."""
-    return ref.name == name and resource in (ref.kind.lower() + end for end in ("", "s", "es"))
+def _kind_and_name(ref: ObjectRef) -> tuple[str, str]:
+    return ref.kind.lower(), ref.name
 
 
 def _kind_defined_by(crd: Json) -> tuple[str, str]:

@@ -9,10 +9,10 @@ from helmspoke_agent.cluster import field_outputs
 from helmspoke_agent.cluster.outputs import key_of
 from helmspoke_agent.cluster.target import Target
 from helmspoke_agent.lifecycle.drift import as_helm_applies
+from helmspoke_agent.plans.censor import Censor
 from helmspoke_agent.plans.dry_run import Outcome
 from helmspoke_agent.plans.hiding import Hidden, Why, revealed
 from helmspoke_agent.plans.templates import strings_in
-from helmspoke_agent.plans.witnesses import Censor
 from helmspoke_core.api.base import Json
 from helmspoke_core.api.kinds import DATA_KINDS
 from helmspoke_core.api.release import Produced, ReleaseSpec

@@ -12,12 +12,12 @@ from helmspoke_agent.lifecycle.run_helm import HelmError
 from helmspoke_agent.lifecycle.status import blocking_cause
 from helmspoke_agent.ownership.record import ActionName
 from helmspoke_agent.plans import deployed, outputs, witnesses
+from helmspoke_agent.plans.censor import Censor, Vocabulary, confirmed_text, words_of
 from helmspoke_agent.plans.changes import WITHHELD, Changes, Planned, shows_values
 from helmspoke_agent.plans.deployed import SavedInputs
 from helmspoke_agent.plans.deployment import DeploymentDryRun
 from helmspoke_agent.plans.hiding import Why
 from helmspoke_agent.plans.rendering import Renderer, Rendering
-from helmspoke_agent.plans.witnesses import Censor, Vocabulary
 from helmspoke_core.api.plan import ReleaseChange
 from helmspoke_core.faults import Fault, Reason
 from helmspoke_core.planning import failing, unknown
@@ -93,7 +93,7 @@ async def _plan_deployment(
     data = await outputs.predicted(
         target, spec, produced, new, may_export_changes=shows_values(target)
     )
-    words = witnesses.words_of(each.name for each in changes.objects)
+    words = words_of(each.name for each in changes.objects)
     if inputs.secrets or changes.secret_data:
         words |= await asyncio.to_thread(lambda: vocabulary.of_chart)
     return Planned(changes.result(action), data, changes.secret_data, words)
@@ -152,6 +152,6 @@ async def _fault(
                 renderer, context.spec, context.inputs, flags
             )
             its_text = other.text if isinstance(other, HelmError) else None
-            text = await asyncio.to_thread(witnesses.confirmed_text, text, its_text, vocabulary)
+            text = await asyncio.to_thread(confirmed_text, text, its_text, vocabulary)
         text = await context.secrets.quote(text)
     return Fault(reason, f"The {renderer.action} would fail: {text}")

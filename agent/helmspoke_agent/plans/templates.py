@@ -2,11 +2,14 @@
 
 import re
 import shutil
+from base64 import b64decode
 from collections.abc import Iterable, Iterator
 from enum import Flag, auto
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
+
+from helmspoke_helm.storage.record import Record
 
 
 class Calls(Flag):
@@ -68,6 +71,13 @@ def texts_of(chart: Path) -> Iterator[tuple[Path, str]]:
     for file in chart.rglob("*"):
         if file.is_file() and not (file.parent.name == "crds" and _is_chart(file.parent.parent)):
             yield file.relative_to(chart), file.read_text("utf-8", "surrogateescape")
+
+
+def texts_of_record(record: Record) -> Iterator[str]:
+    chart = record.body.get("chart", {})
+    for file in (*(chart.get("templates") or ()), *(chart.get("files") or ())):
+        yield b64decode(f"{file['data'] or ''}==").decode(errors="replace")
+    yield from strings_in(chart.get("values"))
 
 
 def strings_in(tree: Any) -> Iterator[str]:

@@ -6,11 +6,11 @@ from helmspoke_agent.lifecycle.observe import ownership_of
 from helmspoke_agent.ownership import inventory
 from helmspoke_agent.ownership.record import OwnerRecord, read_owner
 from helmspoke_agent.plans import deployed, dry_run
+from helmspoke_agent.plans.censor import Censor, Vocabulary
 from helmspoke_agent.plans.changes import Changes, Planned
 from helmspoke_agent.plans.deployed import SavedInputs
 from helmspoke_agent.plans.hiding import Why
 from helmspoke_agent.plans.rendering import Renderer, Rendering
-from helmspoke_agent.plans.witnesses import Censor, Vocabulary
 from helmspoke_core.api.plan import ReleaseChange
 from helmspoke_core.assignment import Removal
 from helmspoke_helm.manifests import ObjectRef, is_kept
