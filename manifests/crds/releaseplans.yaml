@@ -100,8 +100,8 @@ spec:
                     spec:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
-                      description: Its whole spec. The `access` of a `TargetCluster` that exists is not
-                        taken.
+                      description: Its spec, as its file has it. The `access` of a `TargetCluster` that
+                        exists is not taken.
                     data:
                       type: object
                       additionalProperties:

@@ -176,6 +176,10 @@ ERRORS = {
     ],
     "ConfigMap default/sight is not in the files": [SITE, release(**on_hub("sight"))],
     "Did you mean values.yaml?": [SITE, release(**on_hub("site", valuesKey="values.yml"))],
+    "is not base64. Encode it, or put it under stringData": [
+        body("Secret", "a", data={"password": "hunter2!"}),
+        release(),
+    ],
     "Secret default/a has no key values.yaml. Add the key": [
         body("Secret", "a", stringData={"values.yml": "hunter2"}),
         release(**on_hub("a", "Secret")),

@@ -170,6 +170,20 @@ def test_consumers_are_planned_with_the_new_output_or_are_unknown(fleet):
         "data.values": ("""'{"host":"a"}'""", """'{"host":"b"}'""")
     }
     assert plan(fleet, edited(db, timeout="4m")).actions == {"db": "none"}
+    more_keys = plan(fleet, edited(db, produces=[produces[0], late | {"keys": ["port"]}, port]))
+    assert "its output late is missing or incomplete" in more_keys.of("db").notes
+    assert (
+        "its output db-output would be deleted" in plan(fleet, edited(db, values={})).of("db").notes
+    )
+
+    fleet.release(
+        "near",
+        valuesFrom=[
+            {"kind": "ConfigMap", "name": "db-output", "valuesKey": "host", "targetPath": "host"}
+        ],
+    ).ready()
+    near = plan(fleet, edited(db, values={"output": {"host": "b"}})).of("near")
+    assert near["action"] == "unknown" and "db-output in its cluster" in near["message"]
 
 
 def test_a_release_that_is_stuck_failed_or_not_ours(fleet):

@@ -5,6 +5,7 @@ import base64
 import pytest
 
 from helmspoke_cli.plan.proposals import Files, is_stored, proposal, spec_of
+from helmspoke_core.faults import UserError
 from tests.cli import conftest
 
 cli = conftest.cli
@@ -39,6 +40,14 @@ def test_a_namespace_gets_its_own_objects_and_the_leader_the_clusters():
         "objects": [config_map | {"data": {"a": ""}, "binaryData": {"b": "AA=="}}],
         "namespaces": ["apps", "shop"],
     }
+
+
+def test_two_different_objects_of_one_name_are_refused():
+    one = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}}
+
+    assert len(Files.of([one, dict(one)], "apps").objects) == 1
+    with pytest.raises(UserError, match="ConfigMap apps/a is in the files twice"):
+        Files.of([one, one | {"data": {"b": "c"}}], "apps")
 
 
 def test_other_kinds_are_counted_even_if_they_are_named_like_ours():

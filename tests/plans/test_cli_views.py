@@ -154,6 +154,14 @@ def test_the_summary_and_the_exit_code(actions, summary, code, strict_code):
     assert [plan.exit_code(for_changes=strict) for strict in (False, True)] == [code, strict_code]
 
 
+def test_a_release_that_would_be_left_running_is_a_change():
+    leaves = RESTARTS.copy_with(kind="Leaves", message="The cluster would leave the set")
+    plan = plan_of(group("none", "web-a", dangers=[leaves]), group("none", "web-b"))
+
+    assert shown(plan).startswith("Plan: 1 release to leave running without updates, 1 unchanged.")
+    assert plan.exit_code(for_changes=True) == 6
+
+
 def test_releases_that_the_hub_did_not_name_are_still_counted():
     huge = group("upgrade", clusters=("a", "b"), count=900, dangers=[RESTARTS])
 

@@ -103,6 +103,7 @@ def test_linked_plans_cover_both_namespaces_and_each_gets_its_own_results(fleet)
     other.release("guest", valuesFrom=[read | {"namespace": fleet.namespace}]).ready()
     own.ready()
     blue = {"kind": "ConfigMap", "name": "colours", "data": {"values.yaml": "colour: blue"}}
+    blue["annotations"] = shared
 
     alone = plan(fleet, "alone", blue)
     assert verdict(alone).startswith("True PlanSucceeded")

@@ -329,7 +329,7 @@ def test_a_deletion_is_a_removal_unless_the_release_would_keep_running(hub):
     removal = json.loads(hub.asked("plain").fields["removal"])
     assert (removal["namespace"], removal["name"]) == ("shop", "shop-plain")
     assert groups["orphan"].releases == ("apps/kept-east", "apps/orphan")
-    assert groups["suspended"].notes[0].endswith("keeps running, because it is suspended")
+    assert groups["suspended"].dangers[0].message.endswith("keeps running, because it is suspended")
 
 
 def test_a_deletion_names_a_dependent_that_stays(hub):

@@ -12,7 +12,7 @@ import pytest
 import yaml
 
 from tests.plans.generated import Generated
-from tests.plans.support import plan, proposal
+from tests.plans.support import edited, plan, proposal
 from tests.sets.support import KIND, ReleaseSet
 
 CLUSTERS = ("east", "west")
@@ -186,3 +186,34 @@ def test_a_label_that_leaves_a_file_leaves_the_cluster(fleet, sets, flags):
     assert planned.actions == {"file-east": "none"} and planned.only.dangers("Leaves")
     leaving.until(lambda: leaving.status.get("orphaned") == 1)
     staying.ready(orphaned=0)
+
+
+@pytest.mark.parametrize("flags", [[], ["--server-side"]])
+def test_what_others_have_set_stays_as_it_does_in_an_apply(fleet, flags):
+    def kubectl_apply(manifest):
+        fleet.hub.kubectl("apply", *flags, "-f-", stdin=json.dumps(manifest))
+
+    kubectl_apply(fleet.manifest("web", values={"old": "a", "same": "b"}))
+    web = fleet.existing("web").ready().patch(values={"manual": "c"})
+    web.echoes({"old": "a", "same": "b", "manual": "c"}).ready().patch(suspend=True)
+    edit = fleet.manifest("web", values={"same": "b", "new": "d"})
+
+    change = plan(fleet, proposal(edit)).only
+    kubectl_apply(edit)
+
+    assert "waits until the release is resumed" in change.notes
+    planned = json.loads(yaml.safe_load(change.values("ConfigMap web")["data.values"][1]))
+    assert planned == {"same": "b", "new": "d", "manual": "c"}
+    web.wait("Suspended").patch(suspend=False).echoes(planned)
+
+
+def test_a_rollout_that_an_empty_wave_would_stop_fails(fleet, sets):
+    sets.join("east")
+    web = sets.create("web").ready()
+    spec = {
+        "rollout": sets.canary(),
+        "template": {"spec": fleet.echo.spec() | {"values": {"a": 1}}},
+    }
+
+    assert plan(fleet, edited(web, **spec)).only["reason"] == "WaveBlocked"
+    web.patch(**spec).wait("WaveBlocked")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from helmspoke_agent.cluster.outputs import copied_whole
 from helmspoke_agent.cluster.target import no_such_namespace
@@ -53,6 +54,10 @@ class DeploymentDryRun:
     def _options(self) -> actions.Install | actions.Upgrade:
         spec = self.context.spec
         return spec.install if self.action == "install" else spec.upgrade
+
+    @cached_property
+    def _produced(self) -> set[ObjectRef]:
+        return {outputs.ref_of(each, self.context.target) for each in self.context.spec.produces}
 
     async def run(self) -> dict[ObjectRef, Outcome]:
         """Returns the outcomes of the objects that `produces` names. Raises `UserError`."""
@@ -134,7 +139,6 @@ class DeploymentDryRun:
 
     async def _apply_objects(self, earlier: dict[ObjectRef, Json]) -> dict[ObjectRef, Outcome]:
         target, objects = self.context.target, self.rendering.objects
-        wanted = {outputs.ref_of(each, target) for each in self.context.spec.produces}
         by_name = {ref[1:]: body for ref, body in earlier.items()}
         ownership, produced = helm_ownership(target.release), {}
         self._created.update(_kind_and_name(ref) for ref in objects if ref[1:] not in by_name)
@@ -152,7 +156,7 @@ class DeploymentDryRun:
                 )
             elif await self._note(outcome) and ref.kind == CRD.name and outcome.before:
                 self._defined.add(_kind_defined_by(body))
-            if ref in wanted:
+            if ref in self._produced:
                 produced[ref] = outcome
         return produced
 
@@ -189,6 +193,10 @@ class DeploymentDryRun:
                 await self.changes.add_kept(ref)
             elif is_sealed or belongs_to(live, target.release):
                 await self._note(await dry_run.delete(target, ref, live))
+                if ref in self._produced:
+                    self.changes.notes.append(
+                        f"It would not be Ready: its output {ref.name} would be deleted"
+                    )
 
     async def _note(self, outcome: Outcome) -> bool:
         """Returns whether the object changes."""

@@ -38,7 +38,9 @@ async def plan_release(
         fault = Fault(*blocking_cause(context, observation, decision))
         return Planned(failing(fault) if decision in _BLOCKED else unknown(fault))
     if decision in (NoAction.IN_SYNC, Action.CLAIM_REVISION, Action.TEST):
-        return Planned(_unchanged(observation), await outputs.current(context.target, context.spec))
+        found = await outputs.current(context.target, context.spec)
+        lacking = [each.name for each in context.spec.produces if each.name not in found]
+        return Planned(_unchanged(observation, lacking), found)
     action: ActionName = "upgrade" if state.latest and state.ever_deployed else "install"
     planned = await _plan_deployment(context, observation, action, saved, after_dependencies)
     change, chart = planned.change, context.inputs.chart
@@ -53,8 +55,12 @@ async def plan_release(
     return replace(planned, change=change)
 
 
-def _unchanged(observation: Observation) -> ReleaseChange:
-    latest, notes = observation.state.latest, []
+def _unchanged(observation: Observation, lacking_outputs: list[str]) -> ReleaseChange:
+    latest = observation.state.latest
+    notes = [
+        f"It would not be Ready: its output {name} is missing or incomplete, or may not be exported"
+        for name in lacking_outputs
+    ]
     if observation.owner is None:
         notes.append("The Helm release would be adopted as it is")
     elif latest and latest.status in LOCKED_STATUSES:

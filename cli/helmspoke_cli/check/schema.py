@@ -1,5 +1,7 @@
 """Checks each object by itself: its syntax, its kind, and what the API server would refuse."""
 
+from base64 import b64decode
+
 from helmspoke_cli.check.findings import Finding, finding_at
 from helmspoke_cli.spec_files import Document, SpecFiles
 from helmspoke_core.admission import problems_in
@@ -24,7 +26,8 @@ def schema_problems(files: SpecFiles) -> list[Finding]:
 def problems_of(document: Document) -> list[Finding]:
     """The errors of one object."""
     if is_known(document):
-        return [finding_at(document, *problem) for problem in problems_in(document.body)]
+        found = [finding_at(document, *problem) for problem in problems_in(document.body)]
+        return found + _not_base64(document)
     kind, name = intended_kind(document), document.body["kind"]
     if kind and kind.name == name:
         flux = is_fluxs(document)
@@ -34,6 +37,25 @@ def problems_of(document: Document) -> list[Finding]:
         remedy = did_you_mean(name, _OUR_KINDS, f"Use one of {', '.join(kinds.CUSTOM_KINDS)}")
         return [finding_at(document, ["kind"], f"Helmspoke has no such kind. {remedy}")]
     return []
+
+
+def _not_base64(document: Document) -> list[Finding]:
+    fields = {"Secret": ("data", "stringData"), "ConfigMap": ("binaryData", "data")}
+    encoded, plain = fields.get(document.body["kind"], ("", ""))
+    data = document.body.get(encoded)
+    return [
+        finding_at(document, [encoded, key], f"is not base64. Encode it, or put it under {plain}")
+        for key, value in (data.items() if plain and isinstance(data, dict) else ())
+        if value is not None and not (isinstance(value, str) and _is_base64(value))
+    ]
+
+
+def _is_base64(text: str) -> bool:
+    try:
+        b64decode("".join(text.splitlines()), validate=True)
+    except ValueError:
+        return False
+    return True
 
 
 def is_known(document: Document) -> bool:

@@ -19,6 +19,7 @@ from helmspoke_core.api.kinds import (
     Ref,
 )
 from helmspoke_core.api.plan import Proposal
+from helmspoke_core.faults import UserError
 from helmspoke_core.kube.data import read_data
 from helmspoke_helm.manifests import helm_ownership
 
@@ -38,7 +39,7 @@ class Files(NamedTuple):
     """The objects in the user's files."""
 
     objects: dict[Ref, Json]
-    """Those that a plan can propose. Of two with one name, the later counts, as with kubectl."""
+    """Those that a plan can propose."""
     skipped: Counter[str]
     """How many there are of each other kind."""
 
@@ -54,7 +55,8 @@ class Files(NamedTuple):
                 continue
             metadata = body["metadata"]
             place = metadata.get("namespace") or namespace
-            files.objects[ref_of(kind, place, metadata["name"])] = body
+            if files.objects.setdefault(ref := ref_of(kind, place, metadata["name"]), body) != body:
+                raise UserError(f"{ref} is in the files twice: `helmspoke check` names the lines")
         return files
 
     def notes(self) -> list[str]:

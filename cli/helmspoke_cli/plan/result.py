@@ -53,7 +53,14 @@ class Plan:
         """With `for_changes`, an unknown release counts as a change, because it may be one."""
         if self.summary.failed:
             return WOULD_FAIL
-        return WOULD_CHANGE if for_changes and (self.summary.changed or self.summary.unknown) else 0
+        changes = self.summary.changed or self.summary.unknown or self.left_running
+        return WOULD_CHANGE if for_changes and changes else 0
+
+    @property
+    def left_running(self) -> int:
+        """How many of the unchanged releases would no longer be updated."""
+        unchanged = (group for group in self.groups if group.action == "none")
+        return sum(g.count for g in unchanged if any(d.kind == "Leaves" for d in g.dangers))
 
     def dangers(self) -> list[tuple[Danger, Members]]:
         """Each danger once, with the releases that it applies to. The gravest is first."""

@@ -73,6 +73,8 @@ def refs_in(given: list[str] | None) -> list[tuple[Named, str]]:
     """Parse each `--ref SOURCE=REF`."""
     if wrong := next((each for each in given or () if not all(each.partition("="))), None):
         raise UserError(f"--ref {wrong!r} must be SOURCE=REF, such as platform=my-branch")
+    if len(pairs("--ref", given)) < len(set(given or ())):
+        raise UserError("--ref gives one source two refs: leave one out")
     found = []
     for word, ref in pairs("--ref", given).items():
         (source,) = Selection.of(["source", word]).names

@@ -48,7 +48,7 @@ class Proposal(Model):
     annotations: dict[str, str] = Field(default_factory=dict)
     """Its annotations. They count only beside `spec` or `data`."""
     spec: Values | None = None
-    """Its whole spec. The `access` of a `TargetCluster` that exists is not taken."""
+    """Its spec, as its file has it. The `access` of a `TargetCluster` that exists is not taken."""
     data: dict[str, str] | None = None
     """The data of a `ConfigMap`."""
     binary_data: dict[str, str] | None = None

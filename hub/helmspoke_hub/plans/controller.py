@@ -120,7 +120,8 @@ class _Plans:
             if presence is Presence.OFFLINE or (
                 presence is Presence.ONLINE and time.monotonic() > ends
             ):
-                break
+                message = f"The agent of {name} is not connected: check its log, and plan again"
+                raise Fault(Reason.CLUSTER_OFFLINE, message)
             await asyncio.sleep(0.2)
         return await agent.request(Capability.PLAN, body, seconds=DEADLINE_SECONDS, max_bytes=most)
 

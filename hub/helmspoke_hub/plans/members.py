@@ -35,6 +35,8 @@ class Child:
     cluster: str
     fault: Fault | None = None
     """Why the set could not write the child."""
+    blocked: Fault | None = None
+    """Why the rollout would never reach the child."""
     joins: bool = False
     leaves: bool = False
 
@@ -47,14 +49,15 @@ async def write_children(overlay: Overlay, parent: ReleaseSet) -> dict[str, Chil
     after = _member_names(overlay.view, parent)
     blueprint, joining = blueprint_of(parent.meta, parent.spec), set(after).difference(before)
     current = await overlay.read(lambda: _current_revision(overlay.stored, parent))
-    children = {}
+    children, never = {}, _behind_an_empty_wave(overlay.view, parent)
     for cluster in after:
         fault = await overlay.read(partial(_write, overlay, parent, blueprint, current, cluster))
         joins = cluster in joining and not is_new
-        children[cluster] = Child(child_key(parent.key, cluster), cluster, fault, joins=joins)
+        key, blocked = child_key(parent.key, cluster), None if joins else never.get(cluster)
+        children[cluster] = Child(key, cluster, fault, blocked, joins=joins)
     for cluster in before:
-        if cluster not in children and (key := overlay.view.children(parent.key).get(cluster)):
-            children[cluster] = Child(key, cluster, leaves=True)
+        if cluster not in children and (own := overlay.view.children(parent.key).get(cluster)):
+            children[cluster] = Child(own, cluster, leaves=True)
     return children
 
 
@@ -85,6 +88,20 @@ def is_changed_by_cluster(overlay: Overlay, parent: ReleaseSet, cluster: str) ->
         return rendered.message if isinstance(rendered, Fault) else rendered.digest
 
     return written(overlay.stored) != written(overlay.view)
+
+
+def _behind_an_empty_wave(view: HubView, parent: ReleaseSet) -> dict[str, Fault]:
+    members = members_of(view, parent)
+    filled = {member.wave for member in members}
+    for index, wave in enumerate(parent.spec.rollout.waves):
+        if index not in filled:
+            fault = Fault(
+                Reason.WAVE_BLOCKED,
+                f"The rollout would stop at wave {wave.name}, which selects no cluster: correct "
+                "its clusterSelector, or change the waves",
+            )
+            return {member.name: fault for member in members if member.wave > index}
+    return {}
 
 
 def _member_names(view: HubView, parent: ReleaseSet) -> list[str]:

@@ -76,7 +76,11 @@ class Outputs:
         for name, copy in readers.copies_of_outputs(release).items():
             ways = [(Ref(HELM_RELEASE.name, release.key), name), (copy, None)]
             if is_open and name not in given:
-                cause = "is not planned" if action == "unknown" else "makes it when it is deployed"
+                cause = (
+                    "is itself unknown in this plan"
+                    if action == "unknown"
+                    else "makes it when it is deployed"
+                )
                 unknown[name] = f"output {name} of {release}, which {cause}"
                 self._unknown.update(dict.fromkeys(ways, unknown[name]))
             elif name in self._unknown_of.get(release.key, ()):

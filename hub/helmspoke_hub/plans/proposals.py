@@ -28,14 +28,15 @@ from helmspoke_core.api.sources import BRANCH_OR_TAG
 from helmspoke_core.digests import canonical
 from helmspoke_core.faults import Fault, Reason
 from helmspoke_core.kube.cache import Resource, parse_resource
-from helmspoke_core.kube.data import read_data
+from helmspoke_core.kube.data import data_fields, read_data
 from helmspoke_core.kube.depth import is_too_deep
-from helmspoke_hub.plans.metadata import after_apply
+from helmspoke_hub.plans.applying import after_apply, lacks_something
 from helmspoke_hub.plans.overlay import Overlay
 from helmspoke_hub.state.data_cache import DataObject, DataRef
 from helmspoke_hub.state.objects import SPEC_MODELS
 
 _PROBLEMS_SHOWN = 5
+_CONTENT = {"spec", "data", "binary_data"}
 
 
 @dataclass(slots=True)
@@ -126,8 +127,11 @@ async def _apply_resource(overlay: Overlay, ref: Ref, proposal: Proposal) -> boo
         raise _absent(ref)
     if is_only_named(proposal):
         return is_deployed
-    meta = await _meta_after(overlay, kind, proposal, stored.meta if stored else None, ref.key)
-    new = _resource(kind, ref, proposal, stored, meta)
+    if proposal.spec is not None and stored:
+        proposal = await _as_applied(
+            overlay, kind, proposal, stored.meta, {"spec": _spec_of(stored)}
+        )
+    new = _resource(kind, ref, proposal, stored)
     overlay.put(new)
     if stored is None or is_deployed or proposal.ref:
         return True
@@ -137,12 +141,13 @@ async def _apply_resource(overlay: Overlay, ref: Ref, proposal: Proposal) -> boo
 
 
 def _resource(
-    kind: Kind, ref: Ref, proposal: Proposal, stored: Resource[Any] | None, meta: Meta
+    kind: Kind, ref: Ref, proposal: Proposal, stored: Resource[Any] | None
 ) -> Resource[Any]:
     old = _spec_of(stored)
     spec = (old or {}) if proposal.spec is None else proposal.spec
     if proposal.ref:
         spec = _at_ref(kind, spec, proposal.ref)
+    meta = _meta_of(ref, proposal, stored.meta if stored else None)
     body = kind.body(ref.key, _labels_and_annotations(meta), spec=spec)
     if cause := refusal_of(body, stored):
         raise _Invalid(ref, cause)
@@ -185,9 +190,12 @@ async def _apply_data(overlay: Overlay, ref: Ref, proposal: Proposal) -> bool:
         if stored is None:
             raise _absent(ref)
         return False
-    meta = await _meta_after(
-        overlay, CONFIG_MAP, proposal, stored.meta if stored else None, ref.key
-    )
+    if stored:
+        content = {
+            name: each for name, each in data_fields(CONFIG_MAP, stored.data).items() if each
+        }
+        proposal = await _as_applied(overlay, CONFIG_MAP, proposal, stored.meta, content)
+    meta = _meta_of(ref, proposal, stored.meta if stored else None)
     contents = {"data": proposal.data or {}, "binaryData": proposal.binary_data or {}}
     body = CONFIG_MAP.body(ref.key, _labels_and_annotations(meta), **contents)
     if cause := refusal_of(body, None):
@@ -200,21 +208,26 @@ async def _apply_data(overlay: Overlay, ref: Ref, proposal: Proposal) -> bool:
     return stored is None or stored.data != new.data or _is_shared_otherwise(stored.meta, meta)
 
 
-async def _meta_after(
-    overlay: Overlay, kind: Kind, proposal: Proposal, stored: Meta | None, key: Key
-) -> Meta:
-    meta = stored or Meta(key, "", "", 0, {}, {}, (), deleting=False)
-    if all(each is None for each in (proposal.spec, proposal.data, proposal.binary_data)):
-        return meta
-    body = kind.body(key, _labels_and_annotations(meta))
+async def _as_applied(
+    overlay: Overlay, kind: Kind, proposal: Proposal, meta: Meta, content: Json
+) -> Proposal:
+    """A proposal with what an apply would keep of the stored object, which has `content`."""
+    metadata = {"labels": proposal.labels, "annotations": proposal.annotations}
+    file = {"metadata": metadata, **proposal.model_dump(include=_CONTENT, exclude_none=True)}
+    stored = {"metadata": _labels_and_annotations(meta), **content}
     unshares = SHARE_WITH in meta.annotations.keys() - proposal.annotations.keys()
-    if unshares or meta.labels.keys() - proposal.labels.keys():
-        body = await overlay.fetch(kind, key) or body  # The cache doesn't keep who has set them.
-    return replace(
-        meta,
-        labels=after_apply(body, "labels", proposal.labels),
-        annotations=after_apply(body, "annotations", proposal.annotations),
-    )
+    if unshares or lacks_something(proposal.labels, meta.labels) or lacks_something(file, content):
+        stored = await overlay.fetch(kind, meta.key) or stored  # The cache has no managed fields.
+    applied = after_apply(stored, file)
+    head = {"kind": proposal.kind, "name": proposal.name, "ref": proposal.ref}
+    return Proposal.model_validate(head | applied.pop("metadata") | applied)
+
+
+def _meta_of(ref: Ref, proposal: Proposal, stored: Meta | None) -> Meta:
+    meta = stored or Meta(ref.key, "", "", 0, {}, {}, (), deleting=False)
+    if all(getattr(proposal, field) is None for field in _CONTENT):
+        return meta
+    return replace(meta, labels=proposal.labels, annotations=proposal.annotations)
 
 
 def _labels_and_annotations(meta: Meta) -> Json:

@@ -1,7 +1,7 @@
 """Builds the request for one release of a plan, or finds that no agent need be asked."""
 
 from helmspoke_core.api.kinds import HELM_RELEASE, HELM_RELEASE_SET, Ref
-from helmspoke_core.api.plan import ReleaseChange
+from helmspoke_core.api.plan import Danger, ReleaseChange
 from helmspoke_core.assignment import Removal
 from helmspoke_core.faults import Fault, Reason
 from helmspoke_core.planning import PlanRequest, failing, unknown
@@ -28,7 +28,9 @@ def request_for(
         if cluster := view.cluster(release.spec.cluster):
             access.account_of(release.spec, release.key.namespace, cluster.spec)
             if what := outputs.unknown_input(release):
-                return unknown(Fault(Reason.NOT_PLANNED, f"It reads {what}: plan again after that"))
+                return unknown(
+                    Fault(Reason.NOT_PLANNED, f"It reads {what}: plan again when it is known")
+                )
         assignment = assignment_of(view, release)
         if fault := assignment.fault or conflict_among(copies_of(view, release, None)):
             raise fault
@@ -97,8 +99,8 @@ def _removal(view: HubView, release: Release) -> PlanRequest | ReleaseChange:
 
 
 def _left_running(cause: str) -> ReleaseChange:
-    note = f"The HelmRelease would be deleted. What is installed keeps running, because {cause}"
-    return ReleaseChange(action="none", notes=(note,))
+    message = f"The HelmRelease would be deleted. What is installed keeps running, because {cause}"
+    return ReleaseChange(action="none", dangers=(Danger(kind="Leaves", message=message),))
 
 
 def _stopped_by(view: HubView, release: Release, fault: Fault) -> ReleaseChange:

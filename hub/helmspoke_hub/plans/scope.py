@@ -41,6 +41,8 @@ class Subject:
     """It is planned in any case. Otherwise only if an output that it reads would change."""
     settled: ReleaseChange | None = None
     """What would happen, if the hub knows that without the agent."""
+    blocked: Fault | None = None
+    """Why a change would never be deployed."""
     dangers: tuple[Danger, ...] = ()
     notes: tuple[str, ...] = ()
 
@@ -160,7 +162,7 @@ class _Search:
             for member in children.values():
                 await self._add_child(parent, member)
             self._follow(Ref(HELM_RELEASE_SET.name, key))
-            if all(member.leaves for member in children.values()):
+            if not children:
                 note = "The set selects no cluster: check its clusterSelector"
                 settled = ReleaseChange(action="none", notes=(note,))
         if settled:
@@ -200,6 +202,7 @@ class _Search:
         lost = {ref for ref, each in changed.items() if ref.kind == SECRET.name and each.delete}
         if not sources and not lost:
             return
+        unread = {ref for ref in sources if changed[ref].ref}
         for ref in sources:
             await self._write_templates_that_read(ref)
         for release in self._view.all(HELM_RELEASE):
@@ -208,6 +211,8 @@ class _Search:
             needed = readers.credentials_of(self._view, release) if lost else ()
             for ref in (*used, *(source for source, secret in needed if secret in lost)):
                 await self._add_reader(release, ref, certain=True)
+            unread.difference_update(used)
+        self._proposed.notes += [(r.key.namespace, f"No release reads {r}") for r in sorted(unread)]
 
     async def _add_readers(self, ref: Ref, *, certain: bool) -> None:
         await self._overlay.pace()
@@ -281,6 +286,7 @@ class _Search:
 
 
 def _describe_child(subject: Subject, child: Child, parent: ReleaseSet) -> None:
+    subject.blocked = child.blocked
     if child.fault:
         subject.settled = failing(child.fault)
     if child.joins:

@@ -15,7 +15,7 @@ from helmspoke_core.api.status import counts_as_ready
 from helmspoke_core.faults import Fault, Reason
 from helmspoke_core.planning import PlanResponse, failing, gravest_first, unknown
 from helmspoke_hub.gate.dependencies import cycle_fault, trace
-from helmspoke_hub.plans import readers
+from helmspoke_hub.plans import in_target, readers
 from helmspoke_hub.plans.agents import Asker
 from helmspoke_hub.plans.order import visit_in_order
 from helmspoke_hub.plans.outcomes import Outcome, OutcomeStore
@@ -58,6 +58,7 @@ class Walk:
         self._view = overlay.view
         self._scope = scope
         self._asker = asker
+        self._namespaces = proposed.namespaces
         self._outputs = Outputs(overlay, proposed)
         self._store = OutcomeStore()
         self._depends_on: dict[Ref, list[Ref]] = {}
@@ -79,6 +80,7 @@ class Walk:
         """The outcomes that each of the plan's namespaces lists."""
         await self._build_graph()
         await visit_in_order(self._needs, self._needs, self._visit_loop, self._overlay.pace)
+        await self._amend_readers_in_targets()
         outcomes = [(self._scope.releases[key], each) for key, each in self._outcomes.items()]
         for other in self._scope.others.values():
             await self._overlay.pace()
@@ -89,6 +91,17 @@ class Walk:
             if subject.listed_in:
                 listed.setdefault(subject.listed_in, []).append(outcome)
         return listed
+
+    async def _amend_readers_in_targets(self) -> None:
+        found = in_target.readers_of_changes(
+            self._overlay, [*self._outcomes.values()], self._namespaces
+        )
+        for key, (release, cause) in {r.key: (r, cause) async for r, cause in found}.items():
+            cluster, earlier = release.spec.cluster, self._outcomes.get(key)
+            subject = self._scope.releases.setdefault(key, Subject(key, cluster, key.namespace))
+            if not subject.settled:
+                change = in_target.amended(earlier.change() if earlier else None, cause)
+                self._outcomes[key] = self._store.keep(key, cluster, change)
 
     async def _build_graph(self) -> None:
         producers: dict[Ref, Ref] = {}
@@ -205,6 +218,8 @@ class Walk:
         would_wait = change.action in CHANGING_ACTIONS or change.reason == Reason.NOT_PLANNED
         if upstream.absent and would_wait:
             return PlanResponse(change=failing(Fault(Reason.DEPENDENCY_NOT_READY, upstream.absent)))
+        if subject.blocked and would_wait:
+            return PlanResponse(change=failing(subject.blocked))
         return response
 
     def _annotated(

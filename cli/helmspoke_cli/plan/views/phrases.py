@@ -52,12 +52,13 @@ def summary(plan: Plan) -> list[Span]:
     parts += [
         (counts.failed, "would fail", "red"),
         (counts.unknown, "unknown", "cyan"),
-        (counts.unchanged, "unchanged", ""),
+        (plan.left_running, "to leave running without updates", "yellow"),
+        (counts.unchanged - plan.left_running, "unchanged", ""),
     ]
     shown = [(number, words, style) for number, words, style in parts if number]
     if not shown:
         return [Span("no release is affected", "green")]
-    if not (counts.changed or counts.failed or counts.unknown):
+    if not (counts.changed or counts.failed or counts.unknown or plan.left_running):
         verb = "is" if counts.unchanged == 1 else "are"
         return [
             Span(f"no changes. {count(counts.unchanged, 'release')} {verb} up to date", "green")
