@@ -91,9 +91,10 @@ async def _work(settings: HubSettings, kube: Kube) -> None:
         start(writer.send_events())
         for controller in controllers:
             start(controller.queue.run())
-        start(inspection_controller(state).run())
-        start(plan_controller(state).run())
-        async with _listening(settings, state, authority):
+        # Questions stop before the sessions do. Otherwise their answer would be "not connected".
+        async with _listening(settings, state, authority), background() as start_answering:
+            start_answering(inspection_controller(state).run())
+            start_answering(plan_controller(state).run())
             start(authority.follow(rotated=state.agents.close_all))
             log.info("serving sessions on %s", settings.listen)
             queues = [controller.queue for controller in controllers]
