@@ -431,7 +431,7 @@ _PLANS = {
         "Run the agent with `--plans=paths` or `--plans=full`, or plan less at once",
     ),
     Reason.NOT_PLANNED: ReasonInfo(
-        Category.WAITING,
+        Category.FAILING,
         "The release depends on something that the plan can't know, such as an output of a Job",
         "The message names it. Plan again when it is there",
     ),
