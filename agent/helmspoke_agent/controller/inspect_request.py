@@ -1,6 +1,7 @@
 """Answers the request `inspect`: it decides whether to look, and what of it leaves the cluster."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import TypeVar
 
 from helmspoke_agent.cluster.target import Cluster
@@ -19,6 +20,7 @@ from helmspoke_core.api.status import Condition
 from helmspoke_core.faults import Fault, Reason, UserError
 from helmspoke_core.inspection import MAX_RESPONSE_BYTES, InspectRequest, InspectResponse
 from helmspoke_core.kube.client import KubeError
+from helmspoke_core.planning import shortened
 
 T = TypeVar("T")
 
@@ -82,7 +84,8 @@ async def for_the_hub(
         for secrets in redactors:
             result = await secrets.redact_large(result)
         # Text is cut only now, because half of a secret would get past the redactor.
-        response = InspectResponse(result=with_text_changed(result, _shortened))
+        cut = partial(shortened, longest=_LONGEST_TEXT)
+        response = InspectResponse(result=with_text_changed(result, cut))
         if len(response.model_dump_json().encode()) <= MAX_RESPONSE_BYTES:
             return response
         divisor *= 2
@@ -107,7 +110,3 @@ def _most_telling(found: Sightings, revision: int | None, divisor: int) -> Inspe
         events=first(events, MOST_EVENTS, "Events"),
         notes=tuple(notes),
     )
-
-
-def _shortened(text: str) -> str:
-    return text if len(text) <= _LONGEST_TEXT else f"{text[: _LONGEST_TEXT - 6]} [...]"

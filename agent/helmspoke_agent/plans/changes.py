@@ -16,7 +16,7 @@ from helmspoke_agent.plans.dry_run import Outcome
 from helmspoke_agent.plans.hiding import Hidden, Why, hidden_values, shown
 from helmspoke_agent.redaction.secrets import Secrets
 from helmspoke_core.api.base import Json
-from helmspoke_core.api.kinds import CRD
+from helmspoke_core.api.kinds import CRD, LAST_APPLIED
 from helmspoke_core.api.plan import Danger, ObjectChange, PlanAction, ReleaseChange
 from helmspoke_core.faults import Reason
 from helmspoke_core.kube.client import KubeError
@@ -25,7 +25,6 @@ from helmspoke_helm.manifests import ObjectRef
 
 _COMPARED_METADATA = ("labels", "annotations", "finalizers", "ownerReferences")
 _CRD_VERSION = ("name", "served", "storage")
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _LONGEST_CAUSE = 800
 _MOST_REFUSALS = 20
 WITHHELD = "the details stay in the cluster, as the agent's --plans or --helm-errors says"
@@ -183,7 +182,7 @@ def _content(body: Json | None) -> Json:
     given = body["metadata"]
     metadata = {name: given[name] for name in _COMPARED_METADATA if given.get(name)}
     if isinstance(annotations := metadata.get("annotations"), dict):
-        metadata["annotations"] = {k: v for k, v in annotations.items() if k != _LAST_APPLIED}
+        metadata["annotations"] = {k: v for k, v in annotations.items() if k != LAST_APPLIED}
     rest = {k: v for k, v in body.items() if k not in ("apiVersion", "kind", "metadata", "status")}
     return {"metadata": metadata, **rest} if metadata else rest
 

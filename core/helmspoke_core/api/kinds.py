@@ -7,6 +7,9 @@ from urllib.parse import quote
 
 from helmspoke_core.api.base import Json
 
+LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+"""kubectl's copy of a whole object. It is large, and can contain a Secret's data."""
+
 
 class Key(NamedTuple):
     """An object's namespace and name. The namespace of a cluster-scoped object is empty."""
@@ -83,8 +86,7 @@ class Meta:
     def of(cls, body: Json) -> Self:
         meta = body["metadata"]
         annotations = dict(meta.get("annotations") or {})
-        # This is kubectl's copy of the whole object. It is large, and can contain a Secret's data.
-        annotations.pop("kubectl.kubernetes.io/last-applied-configuration", None)
+        annotations.pop(LAST_APPLIED, None)
         return cls(
             key=Key.of(body),
             uid=meta.get("uid", ""),

@@ -10,9 +10,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from helmspoke_core.api.base import Json
+from helmspoke_core.api.kinds import LAST_APPLIED
 from helmspoke_helm.values import merge
 
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _CONTENT = ("spec", "data", "binaryData")
 _SET_BY_COMMANDS = ("suspend", "paused")
 
@@ -22,7 +22,7 @@ def after_apply(stored: Json, file: Json) -> Json:
     metadata = {key: dict(stored["metadata"].get(key) or {}) for key in ("labels", "annotations")}
     own, others = _managed_fields(stored)
     with contextlib.suppress(KeyError, ValueError, RecursionError):
-        last_applied = _as_fields(json.loads(metadata["annotations"].pop(_LAST_APPLIED)))
+        last_applied = _as_fields(json.loads(metadata["annotations"].pop(LAST_APPLIED)))
         own, others = merge(own, last_applied), {}  # kubectl removes these, whoever else set them.
     content = {field: stored[field] for field in _CONTENT if field in stored}
     if not own:  # It was created and never applied. Take all its content to come from the file.

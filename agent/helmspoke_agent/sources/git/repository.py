@@ -229,8 +229,8 @@ def _choose(refs: dict[str, str], name: str, kind: str, plural: str) -> str:
 
 async def _named(git: GitClient, name: str) -> str:
     if (short := name.removeprefix(BRANCH_OR_TAG)) != name:
-        tags = await _list(git, _TAGS)
-        if short not in (branches := await _list(git, _HEADS)) and short in tags:
+        branches = await _list(git, _HEADS)
+        if short not in branches and short in (tags := await _list(git, _TAGS)):
             return _revision(_TAGS + short, tags[short])
         return _choose(branches, short, "branch or tag", "branches")
     refs = await _list(git, "", name, f"{name}^{{}}")
