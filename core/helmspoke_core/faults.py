@@ -70,6 +70,8 @@ class Reason(StrEnum):
     DEGRADED = auto()
 
     # Sets
+    AWAITING_APPROVAL = auto()
+    AWAITING_WINDOW = auto()
     NAME_TAKEN = auto()
     NO_CLUSTERS = auto()
     PAUSED = auto()
@@ -78,6 +80,11 @@ class Reason(StrEnum):
     SOAKING = auto()
     TEMPLATE_ERROR = auto()
     WAVE_BLOCKED = auto()
+
+    # Going back
+    ROLLING_BACK = auto()
+    ROLLED_BACK = auto()
+    ROLLBACK_STOPPED = auto()
 
     # Inspections
     INSPECTION_SUCCEEDED = auto()

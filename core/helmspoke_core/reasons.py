@@ -374,12 +374,29 @@ _SETS = {
         advice=_WAIT,
         rollout_under_way=True,
     ),
+    Reason.AWAITING_APPROVAL: ReasonInfo(
+        Category.WAITING,
+        "The wave has `approval: Manual`, and nobody has approved this revision for it",
+        "Run the `helmspoke approve` command that the message gives. See [gates.md](gates.md)",
+        advice="See the plan, and approve it: helmspoke approve {it}",
+        normal_event=True,
+    ),
+    Reason.AWAITING_WINDOW: ReasonInfo(
+        Category.WAITING,
+        "A change waits for a window of its wave. The message says when the next one opens",
+        "Wait, or change the wave's `windows`",
+        advice="It opens by itself. To open it sooner, change the windows: kubectl edit {resource}",
+        normal_event=True,
+        outputs_stay_current=True,
+        spares_rollout=True,
+    ),
     Reason.ROLLOUT_FAILED: ReasonInfo(
         Category.FAILING,
         "More clusters failed or degraded than `maxFailures` allows, and the rollout has stopped",
-        "Fix or revert the change. To continue without a cluster, suspend its release",
-        advice="Fix or revert the change: kubectl edit {resource}. To continue without a cluster, "
-        "suspend its release",
+        "Fix the change, or run `helmspoke rollback`. To continue without a cluster, suspend its "
+        "release",
+        advice="Fix or revert the change: kubectl edit {resource}. To go back at once: helmspoke "
+        "rollback {it}. To continue without a cluster, suspend its release",
     ),
     Reason.WAVE_BLOCKED: ReasonInfo(
         Category.WAITING,
@@ -407,6 +424,26 @@ _SETS = {
         Category.FAILING,
         "A `HelmRelease` that does not belong to the set has the name of one of its children",
         "Delete that `HelmRelease`, or rename the set",
+    ),
+}
+
+_GOING_BACK = {
+    Reason.ROLLING_BACK: ReasonInfo(
+        Category.WAITING, "Clusters are returning to an earlier revision", advice=_WAIT
+    ),
+    Reason.ROLLED_BACK: ReasonInfo(
+        Category.FAILING,
+        "A rollback holds the set or release on an earlier revision, whatever its spec says",
+        "Fix the spec or the source, and run `helmspoke resume`. See [rollback.md](rollback.md)",
+        advice="Fix the spec or the source. Then, to follow it again: helmspoke resume {it}",
+        outputs_stay_current=True,
+        spares_rollout=True,
+    ),
+    Reason.ROLLBACK_STOPPED: ReasonInfo(
+        Category.FAILING,
+        "A rollback can't use its revision, or that revision has failed. The hold is in place",
+        "Fix what the message names, roll back to another revision, or run `helmspoke resume`",
+        advice="Do as the message says. For the other revisions: helmspoke history {it}",
     ),
 }
 
@@ -494,6 +531,7 @@ GROUPS = (
     ReasonGroup("Drift", _DRIFT, "These are reasons of the `Drifted` condition."),
     ReasonGroup("CRDs", _CRDS, "This is the reason of the `CRDsOutdated` condition."),
     ReasonGroup("Sets", _SETS, "A set can also show the reason of one of its failed releases."),
+    ReasonGroup("Going back", _GOING_BACK),
     ReasonGroup(
         "Inspections",
         _INSPECTIONS,

@@ -1305,8 +1305,57 @@ spec:
                         soak:
                           type: string
                           maxLength: 64
-                          pattern: ^(([0-9]+(?:\.[0-9]+)?)(ms|s|m|h))+$
+                          pattern: ^(([0-9]+(?:\.[0-9]+)?)(ms|s|m|h|d))+$
                           description: How long it must stay Ready and healthy before the next wave opens.
+                        approval:
+                          enum:
+                          - Automatic
+                          - Manual
+                          type: string
+                          description: '`Manual`: no cluster of it moves until an `Approval` names this
+                            wave and the set revision.'
+                        windows:
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              schedule:
+                                type: string
+                                maxLength: 100
+                                description: 'When it opens, as five cron fields: minute, hour, day, month
+                                  and weekday.'
+                              duration:
+                                type: string
+                                maxLength: 64
+                                pattern: ^(([0-9]+(?:\.[0-9]+)?)(ms|s|m|h|d))+$
+                                description: How long it stays open, in elapsed time.
+                              timeZone:
+                                type: string
+                                maxLength: 64
+                                description: The IANA zone of `schedule`, such as `Europe/Berlin`.
+                            required:
+                            - schedule
+                            - duration
+                            description: A time that recurs, in which clusters may begin to change.
+                            x-kubernetes-validations:
+                            - rule: self.schedule.matches('(?i)^ *(([*]|([0-5]?[0-9])(-([0-5]?[0-9]))?)(/[1-9][0-9]?)?)(,(([*]|([0-5]?[0-9])(-([0-5]?[0-9]))?)(/[1-9][0-9]?)?))*
+                                +(([*]|([01]?[0-9]|2[0-3])(-([01]?[0-9]|2[0-3]))?)(/[1-9][0-9]?)?)(,(([*]|([01]?[0-9]|2[0-3])(-([01]?[0-9]|2[0-3]))?)(/[1-9][0-9]?)?))*
+                                +(([*]|(0?[1-9]|[12][0-9]|3[01])(-(0?[1-9]|[12][0-9]|3[01]))?)(/[1-9][0-9]?)?|lw?)(,(([*]|(0?[1-9]|[12][0-9]|3[01])(-(0?[1-9]|[12][0-9]|3[01]))?)(/[1-9][0-9]?)?|lw?))*
+                                +(([*]|(0?[1-9]|1[0-2]|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(-(0?[1-9]|1[0-2]|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec))?)(/[1-9][0-9]?)?)(,(([*]|(0?[1-9]|1[0-2]|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(-(0?[1-9]|1[0-2]|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec))?)(/[1-9][0-9]?)?))*
+                                +(([*]|([0-7]|sun|mon|tue|wed|thu|fri|sat)(-([0-7]|sun|mon|tue|wed|thu|fri|sat))?)(/[1-9][0-9]?)?|([0-7]|sun|mon|tue|wed|thu|fri|sat)#[1-5]|[0-7]l)(,(([*]|([0-7]|sun|mon|tue|wed|thu|fri|sat)(-([0-7]|sun|mon|tue|wed|thu|fri|sat))?)(/[1-9][0-9]?)?|([0-7]|sun|mon|tue|wed|thu|fri|sat)#[1-5]|[0-7]l))*
+                                *$')
+                              message: schedule needs five cron fields, for the minute, hour, day, month
+                                and weekday, such as "0 2 * * Tue,Wed"
+                            - rule: self.duration.matches('[1-9]')
+                              message: duration must be between 1s and 366d, such as 3h or 2d
+                            - rule: '!has(self.timeZone) || (self.timeZone.matches(''^[A-Z]'') && self.timeZone
+                                != ''Local'' && timestamp(''2030-01-01T00:00:00Z'').getHours(self.timeZone)
+                                >= 0)'
+                              message: timeZone must be a name from the IANA database, such as Europe/Berlin
+                                or UTC
+                          maxItems: 16
+                          description: 'A cluster of it begins to change only while one of these is open.
+                            Unset: at any time.'
                       required:
                       - name
                       - clusterSelector
@@ -1323,6 +1372,13 @@ spec:
                     type: integer
                     minimum: 0
                     description: How many clusters may fail on a set revision before its rollout stops.
+                  onFailure:
+                    enum:
+                    - Stop
+                    - Rollback
+                    type: string
+                    description: '`Rollback`: when it stops, the clusters that have the revision return
+                      to the last good.'
                 description: 'Unset: every cluster changes at once.'
                 x-kubernetes-validations:
                 - rule: '!has(self.waves) || self.waves.all(a, a.name != ''rest'' && self.waves.exists_one(b,
@@ -1333,7 +1389,13 @@ spec:
                   message: 'maxUnavailable must be at least 1: to stop a rollout, set paused'
               paused:
                 type: boolean
-                description: Move no cluster to another set revision.
+                description: Move no cluster to another set revision, except for `helmspoke rollback`.
+              revisionHistoryLimit:
+                type: integer
+                maximum: 50
+                minimum: 0
+                description: How many earlier entries `status.history` keeps, each with its revision for
+                  a rollback.
             required:
             - clusterSelector
             - template
@@ -1408,8 +1470,10 @@ spec:
                   is Ready.'
               revision:
                 type: string
-                description: 'The newest set revision: one state of the template and of all that the clusters
-                  share.'
+                description: 'The newest set revision, or the one that a rollback holds. A set revision
+                  is one state of the
+
+                  template and of all that the clusters share.'
               lastGoodRevision:
                 type: string
                 description: The last set revision that passed every wave. A cluster that joins gets this
@@ -1436,7 +1500,7 @@ spec:
                   - name
                   - namespace
                   - revision
-                  description: The revision of one source that is being rolled out.
+                  description: The revision of one source that a set revision pins.
                 description: 'The source revisions that the newest set revision pins: the first 20.'
               wave:
                 type: string
@@ -1480,6 +1544,8 @@ spec:
                     state:
                       enum:
                       - Pending
+                      - AwaitingApproval
+                      - AwaitingWindow
                       - Rolling
                       - Soaking
                       - Done
@@ -1494,6 +1560,10 @@ spec:
                 type: string
                 format: date-time
                 description: When the wave in progress became Ready.
+              nextWindow:
+                type: string
+                format: date-time
+                description: When the window opens that clusters wait for.
               failures:
                 type: array
                 items:
@@ -1571,6 +1641,159 @@ spec:
               lastHandledReconcileAt:
                 type: string
                 description: The last `helmspoke.io/requestedAt` that was handled.
+              rollback:
+                type: object
+                properties:
+                  to:
+                    type: string
+                    description: The set revision to return to.
+                  left:
+                    type: string
+                    description: The set revision that was the newest before.
+                  automatic:
+                    type: boolean
+                    description: '`onFailure` began it, so a change or a reconcile request ends it. Otherwise
+                      only `resume`.'
+                  now:
+                    type: boolean
+                    description: Every cluster moves at once.
+                  by:
+                    type: string
+                    description: Who asked for it.
+                  at:
+                    type: string
+                    format: date-time
+                    description: When it began.
+                  cause:
+                    type: string
+                    description: The failure that `onFailure` answered.
+                  afterRequest:
+                    type: string
+                    description: The `helmspoke.io/requestedAt` of that moment, which doesn't end it.
+                required:
+                - to
+                - at
+                description: The rollback that holds the set.
+              handledRollbacks:
+                type: array
+                items:
+                  type: string
+                description: The last 10 values of `helmspoke.io/rollbackAt` that were handled, newest
+                  first.
+              history:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    number:
+                      type: integer
+                      description: It counts up from 1.
+                    revision:
+                      type: string
+                      description: The set revision.
+                    formerIds:
+                      type: array
+                      items:
+                        type: string
+                      description: The IDs that it had before a pin was resolved. An approval of one of
+                        them counts.
+                    action:
+                      enum:
+                      - Rollout
+                      - Rollback
+                      type: string
+                      description: How the set came to this revision.
+                    by:
+                      type: string
+                      description: 'For a rollback: who asked for it. Unset: `onFailure`, or nobody was
+                        named.'
+                    started:
+                      type: string
+                      format: date-time
+                      description: When it began.
+                    finished:
+                      type: string
+                      format: date-time
+                      description: When it reached its result.
+                    result:
+                      enum:
+                      - InProgress
+                      - Succeeded
+                      - Failed
+                      - Superseded
+                      - RolledBack
+                      type: string
+                      description: '`Superseded`: another revision replaced it half way. `RolledBack`:
+                        a rollback left it.'
+                    proven:
+                      type: boolean
+                      description: The revision has passed every wave, so a rollback can return to it.
+                    message:
+                      type: string
+                      description: Why it failed.
+                    changes:
+                      type: array
+                      items:
+                        type: string
+                      description: How it differs from the entry before it. It names values, and never
+                        quotes them.
+                    sources:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          kind:
+                            type: string
+                            description: The source's kind.
+                          name:
+                            type: string
+                            description: Its name.
+                          namespace:
+                            type: string
+                            description: Its namespace.
+                          revision:
+                            type: string
+                            description: The commit, digest or chart version.
+                        required:
+                        - kind
+                        - name
+                        - namespace
+                        - revision
+                        description: The revision of one source that a set revision pins.
+                      description: 'What it pins: the first 5.'
+                    liveInputs:
+                      type: array
+                      items:
+                        type: string
+                      description: 'The inputs that it reads and doesn''t pin, which no rollback restores:
+                        the first 5.'
+                    approvals:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          wave:
+                            type: string
+                            description: The wave.
+                          by:
+                            type: string
+                            description: Who approved it.
+                          at:
+                            type: string
+                            format: date-time
+                            description: When the hub took the approval.
+                        required:
+                        - wave
+                        - by
+                        - at
+                        description: The approval that opened one wave.
+                      description: The last approval of each wave.
+                  required:
+                  - number
+                  - revision
+                  - started
+                  description: One rollout of a set revision, or one rollback to it.
+                description: The rollouts and rollbacks, newest first.
             description: The observed state of a set. Its size doesn't grow with the number of clusters.
             default:
               observedGeneration: -1

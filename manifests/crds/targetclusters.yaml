@@ -82,6 +82,9 @@ spec:
               suspend:
                 type: boolean
                 description: Change nothing on this cluster. Deletions wait.
+              cordoned:
+                type: boolean
+                description: No set selects this cluster. `helmspoke cluster drain` and `detach` set it.
             required:
             - access
             description: A cluster that runs an agent.

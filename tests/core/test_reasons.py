@@ -39,17 +39,21 @@ def test_no_code_spells_out_a_reason_of_its_own():
     [
         (
             "waiting",
-            "AwaitingTests ClusterOffline DependencyNotReady DependentsRemain NotEnrolled "
-            "OutputsPending Progressing Soaking WaveBlocked",
+            "AwaitingApproval AwaitingTests AwaitingWindow ClusterOffline DependencyNotReady "
+            "DependentsRemain NotEnrolled OutputsPending Progressing RollingBack Soaking "
+            "WaveBlocked",
         ),
         (
             "stalls",
             "AccessDenied AgentTooOld DependencyCycle InvalidCELExpression InvalidSpec "
             "MissingRollbackTarget RetriesExceeded",
         ),
-        ("normal_event", "DependencyNotReady DependentsRemain OutputsPending"),
-        ("outputs_stay_current", "DependencyNotReady Progressing"),
-        ("spares_rollout", "DependencyNotReady OutputsPending Suspended"),
+        (
+            "normal_event",
+            "AwaitingApproval AwaitingWindow DependencyNotReady DependentsRemain OutputsPending",
+        ),
+        ("outputs_stay_current", "AwaitingWindow DependencyNotReady Progressing RolledBack"),
+        ("spares_rollout", "AwaitingWindow DependencyNotReady OutputsPending RolledBack Suspended"),
         ("rollout_under_way", "Progressing Soaking"),
         ("retried_within_a_minute", "ArtifactFailed ReconcileError"),
         ("blocks_requests", "DependencyCycle InvalidSpec"),

@@ -83,12 +83,16 @@ def _date_time(text: str) -> str:
 
 DNS_LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 _DURATION_PART = r"([0-9]+(?:\.[0-9]+)?)(ms|s|m|h)"
-_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
+_LONG_DURATION_PART = r"([0-9]+(?:\.[0-9]+)?)(ms|s|m|h|d)"
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 
 Name = Annotated[str, Field(max_length=253, pattern=rf"^{DNS_LABEL}(\.{DNS_LABEL})*$")]
 Namespace = Annotated[str, Field(max_length=63, pattern=rf"^{DNS_LABEL}$")]
 DataKey = Annotated[str, Field(max_length=253, pattern=r"^[-._a-zA-Z0-9]+$")]
 Duration = Annotated[str, Field(max_length=64, pattern=rf"^({_DURATION_PART})+$")]
+LongDuration = Annotated[str, Field(max_length=64, pattern=rf"^({_LONG_DURATION_PART})+$")]
+"""It may also have days, of 24 hours each. Only the hub reads it: Helm and old agents can't."""
+RevisionId = Annotated[str, Field(pattern=r"^[0-9a-f]{20}$")]
 Timestamp = Annotated[
     str, AfterValidator(_date_time), WithJsonSchema({"type": "string", "format": "date-time"})
 ]
@@ -99,7 +103,7 @@ Values = Annotated[
 
 def seconds(duration: str) -> float:
     """The length of a duration such as `1h30m`."""
-    return sum(float(n) * _SECONDS[unit] for n, unit in re.findall(_DURATION_PART, duration))
+    return sum(float(n) * _SECONDS[unit] for n, unit in re.findall(_LONG_DURATION_PART, duration))
 
 
 def timestamp(when: datetime | None = None) -> str:

@@ -29,6 +29,8 @@ class ClusterSpec(Model):
     """Strings for the templates of sets, as `${cluster.vars.KEY}`."""
     suspend: bool = False
     """Change nothing on this cluster. Deletions wait."""
+    cordoned: bool = False
+    """No set selects this cluster. `helmspoke cluster drain` and `detach` set it."""
 
     def access_for(self, namespace: str) -> Access | None:
         """The first entry of `access` that names a namespace, or else the first for `*`."""

@@ -7,6 +7,7 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
 from helmspoke_core.api import kinds
+from helmspoke_core.api.approval import ApprovalSpec
 from helmspoke_core.api.base import Json, Model, Rule
 from helmspoke_core.api.cluster import ClusterSpec, ClusterStatus
 from helmspoke_core.api.inspection import InspectionSpec, InspectionStatus
@@ -63,7 +64,7 @@ class Definition:
     status: type[Model] | None
     columns: tuple[Json, ...]
     transient: bool = False
-    """It is a question to the hub. It has rights of its own, so `get helmspoke` leaves it out."""
+    """It is a request to the hub. It has rights of its own, so `get helmspoke` leaves it out."""
 
 
 DEFINITIONS = (
@@ -121,6 +122,21 @@ DEFINITIONS = (
         SOURCE_SPECS["Bucket"],
         None,
         (column("Endpoint", ".spec.endpoint"), column("Bucket", ".spec.bucketName"), _AGE),
+    ),
+    Definition(
+        kinds.APPROVAL,
+        "hsapproval",
+        ApprovalSpec,
+        None,
+        (
+            column("Set", ".spec.set"),
+            column("Wave", ".spec.wave"),
+            column("Revision", ".spec.revision"),
+            column("By", ".spec.by"),
+            column("Lapsed", r".metadata.labels.helmspoke\.io/lapsed"),
+            _AGE,
+        ),
+        transient=True,
     ),
     Definition(
         kinds.RELEASE_INSPECTION,

@@ -115,6 +115,7 @@ CRD = Kind(
 TARGET_CLUSTER = Kind("helmspoke.io/v1", "TargetCluster", "targetclusters", namespaced=False)
 HELM_RELEASE = Kind("helmspoke.io/v1", "HelmRelease", "helmreleases")
 HELM_RELEASE_SET = Kind("helmspoke.io/v1", "HelmReleaseSet", "helmreleasesets")
+APPROVAL = Kind("helmspoke.io/v1", "Approval", "approvals")
 RELEASE_INSPECTION = Kind("helmspoke.io/v1", "ReleaseInspection", "releaseinspections")
 RELEASE_PLAN = Kind("helmspoke.io/v1", "ReleasePlan", "releaseplans")
 GIT_REPOSITORY = Kind("sources.helmspoke.io/v1", "GitRepository", "gitrepositories")

@@ -12,6 +12,7 @@ from helmspoke_core.api.base import (
     Model,
     Name,
     Namespace,
+    RevisionId,
     Rule,
     Values,
 )
@@ -361,7 +362,7 @@ class ReleaseSpec(ReleaseTemplateSpec):
 
     cluster: Name
     """The `TargetCluster` to install on."""
-    set_revision: Annotated[str, Field(pattern=r"^[0-9a-f]{20}$")] | None = None
+    set_revision: RevisionId | None = None
     """Written by a set: the set revision, which has the sources and inputs that clusters share."""
     dependency_pins: dict[str, str] = Field(default_factory=dict)
     """Written by a set: versions for the chart's dependencies, as `status.sources` shows them."""

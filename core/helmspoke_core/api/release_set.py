@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import Field, WithJsonSchema
 
 from helmspoke_core.api.base import (
-    Duration,
+    LongDuration,
     Model,
     Namespace,
     OpenModel,
@@ -14,7 +14,10 @@ from helmspoke_core.api.base import (
     Timestamp,
     Values,
 )
+from helmspoke_core.api.set_history import HistoryEntry, RollbackHold
+from helmspoke_core.api.set_history import PinnedSource as PinnedSource  # It was defined here.
 from helmspoke_core.api.status import Condition
+from helmspoke_core.api.window import Window
 
 LAST_WAVE = "rest"
 """The wave of the clusters that no other wave selects."""
@@ -96,8 +99,12 @@ class Wave(Model):
     """Its name in status."""
     cluster_selector: ClusterSelector
     """Its clusters, except those that an earlier wave selects."""
-    soak: Duration = "0s"
+    soak: LongDuration = "0s"
     """How long it must stay Ready and healthy before the next wave opens."""
+    approval: Literal["Automatic", "Manual"] = "Automatic"
+    """`Manual`: no cluster of it moves until an `Approval` names this wave and the set revision."""
+    windows: Annotated[tuple[Window, ...], Field(max_length=16)] = ()
+    """A cluster of it begins to change only while one of these is open. Unset: at any time."""
 
 
 class Rollout(Model):
@@ -109,6 +116,8 @@ class Rollout(Model):
     """How many clusters of a wave change at once: a number, or a percentage of the wave."""
     max_failures: Annotated[int, Field(ge=0)] = 0
     """How many clusters may fail on a set revision before its rollout stops."""
+    on_failure: Literal["Stop", "Rollback"] = "Stop"
+    """`Rollback`: when it stops, the clusters that have the revision return to the last good."""
 
     rules: ClassVar[tuple[Rule, ...]] = (
         Rule(
@@ -123,6 +132,11 @@ class Rollout(Model):
         ),
     )
 
+    def wave_of(self, labels: Mapping[str, str]) -> int:
+        """The index of the wave of a cluster with these labels. `len(waves)` is `rest`."""
+        matching = (i for i, wave in enumerate(self.waves) if wave.cluster_selector.matches(labels))
+        return next(matching, len(self.waves))
+
 
 class SetSpec(Model):
     """One HelmRelease for each cluster that a selector picks, changed in waves."""
@@ -136,7 +150,9 @@ class SetSpec(Model):
     rollout: Rollout = Field(default_factory=Rollout)
     """Unset: every cluster changes at once."""
     paused: bool = False
-    """Move no cluster to another set revision."""
+    """Move no cluster to another set revision, except for `helmspoke rollback`."""
+    revision_history_limit: Annotated[int, Field(ge=0, le=50)] = 10
+    """How many earlier entries `status.history` keeps, each with its revision for a rollback."""
 
 
 class Counts(OpenModel):
@@ -165,7 +181,7 @@ class WaveStatus(Counts):
 
     name: str
     """The wave."""
-    state: Literal["Pending", "Rolling", "Soaking", "Done"]
+    state: Literal["Pending", "AwaitingApproval", "AwaitingWindow", "Rolling", "Soaking", "Done"]
     """How far the rollout of the newest set revision has come in this wave."""
 
 
@@ -186,19 +202,6 @@ class Failure(OpenModel):
     """If an action failed: when the first attempt did."""
 
 
-class PinnedSource(OpenModel):
-    """The revision of one source that is being rolled out."""
-
-    kind: str
-    """The source's kind."""
-    name: str
-    """Its name."""
-    namespace: str
-    """Its namespace."""
-    revision: str
-    """The commit, digest or chart version."""
-
-
 class SetStatus(Counts):
     """The observed state of a set. Its size doesn't grow with the number of clusters."""
 
@@ -207,7 +210,8 @@ class SetStatus(Counts):
     conditions: tuple[Condition, ...] = ()
     """`Ready`: the rollout is complete, and the release of every connected cluster is Ready."""
     revision: str | None = None
-    """The newest set revision: one state of the template and of all that the clusters share."""
+    """The newest set revision, or the one that a rollback holds. A set revision is one state of the
+    template and of all that the clusters share."""
     last_good_revision: str | None = None
     """The last set revision that passed every wave. A cluster that joins gets this one."""
     sources: tuple[PinnedSource, ...] | None = None
@@ -218,6 +222,8 @@ class SetStatus(Counts):
     """Every wave, in order."""
     soaking_since: Timestamp | None = None
     """When the wave in progress became Ready."""
+    next_window: Timestamp | None = None
+    """When the window opens that clusters wait for."""
     failures: tuple[Failure, ...] | None = None
     """The clusters that have failed: the first 10, in the order of the waves."""
     failed_on_revision: tuple[str, ...] | None = None
@@ -240,3 +246,9 @@ class SetStatus(Counts):
     """The set's state when a restore was detected. An edit or a reconcile request ends the hold."""
     last_handled_reconcile_at: str | None = None
     """The last `helmspoke.io/requestedAt` that was handled."""
+    rollback: RollbackHold | None = None
+    """The rollback that holds the set."""
+    handled_rollbacks: tuple[str, ...] | None = None
+    """The last 10 values of `helmspoke.io/rollbackAt` that were handled, newest first."""
+    history: tuple[HistoryEntry, ...] | None = None
+    """The rollouts and rollbacks, newest first."""

@@ -4,10 +4,11 @@
     health     Whether a release's or a set's workloads are healthy, and who waits for that.
     diagnosis  What blocks an object, when it is retried, and what to do about it.
     graph      Releases and sets, joined by their dependencies.
+    history    The revisions that a set has had, and the one that a rollback returns to.
     summaries  Objects grouped by state, and the input that set each value.
     reader     Follows references from object to object, through a reader that the caller supplies.
     changes    A stream of objects as they change on the hub.
 
-The first five are pure, and know only the objects that they are given. So a caller limits what a
+The first six are pure, and know only the objects that they are given. So a caller limits what a
 user sees by what it passes in. Nothing here prints or formats for a terminal.
 """

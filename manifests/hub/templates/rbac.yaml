@@ -14,6 +14,10 @@ rules:
   - apiGroups: [helmspoke.io]
     resources: [helmreleases]
     verbs: [create, update, delete]
+  # The hub labels an approval that has lapsed, and deletes the oldest. It can't create one.
+  - apiGroups: [helmspoke.io]
+    resources: [approvals]
+    verbs: [get, list, watch, patch, delete]
   # `helmspoke why --live`: the hub answers an inspection, and deletes it if the command has not.
   - apiGroups: [helmspoke.io]
     resources: [releaseinspections]

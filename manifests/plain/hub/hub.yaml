@@ -87,6 +87,16 @@ rules:
 - apiGroups:
   - helmspoke.io
   resources:
+  - approvals
+  verbs:
+  - get
+  - list
+  - watch
+  - patch
+  - delete
+- apiGroups:
+  - helmspoke.io
+  resources:
   - releaseinspections
   verbs:
   - get

@@ -40,17 +40,16 @@ def members_of(view: HubView, parent: ReleaseSet) -> tuple[Member, ...]:
 def _select(view: HubView, parent: ReleaseSet) -> tuple[Member, ...]:
     view.subscribe_to(parent)
     members = [
-        Member(cluster.key.name, _wave_of(parent.spec, cluster), cluster)
+        Member(cluster.key.name, parent.spec.rollout.wave_of(cluster.meta.labels), cluster)
         for cluster in view.all(TARGET_CLUSTER)
-        if parent.spec.cluster_selector.matches(cluster.meta.labels) and not cluster.meta.deleting
+        if is_selected(parent.spec, cluster)
     ]
     return tuple(sorted(members, key=lambda member: (member.wave, member.name)))
 
 
-def _wave_of(spec: SetSpec, cluster: Cluster) -> int:
-    waves, labels = spec.rollout.waves, cluster.meta.labels
-    matching = (index for index, wave in enumerate(waves) if wave.cluster_selector.matches(labels))
-    return next(matching, len(waves))
+def is_selected(spec: SetSpec, cluster: Cluster) -> bool:
+    retired = cluster.meta.deleting or getattr(cluster.parsed, "cordoned", False)
+    return spec.cluster_selector.matches(cluster.meta.labels) and not retired
 
 
 def rendered_for(

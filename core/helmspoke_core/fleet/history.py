@@ -1,0 +1,66 @@
+"""Reads a set's history: which revision a rollback returns to, by default or by name."""
+
+from collections.abc import Sequence
+
+from helmspoke_core.api.release_set import SetStatus
+from helmspoke_core.api.set_history import HistoryEntry
+from helmspoke_core.faults import UserError
+
+_SHORTEST_PREFIX = 6
+
+
+def earlier_good(history: Sequence[HistoryEntry]) -> HistoryEntry | None:
+    """The newest proven entry from before the first entry's revision that no rollback has left."""
+    if not history:
+        return None
+    current = history[0].revision
+    rollouts = (i for i, e in enumerate(history) if e.is_named(current) and e.action == "Rollout")
+    start, seen = next(rollouts, 0), {current}
+    for index, entry in enumerate(history):
+        if entry.result == "RolledBack":
+            seen.add(entry.revision)
+        elif index > start and entry.proven and entry.revision not in seen:
+            return entry
+    return None
+
+
+def rollback_target(status: SetStatus, name: str | None) -> HistoryEntry:
+    """The entry that `name` means: its number, its revision, or the first 6 or more digits of that.
+
+    With no name, it is the revision before. But a set that a rollback holds already stays where it
+    is, so that two people who answer one incident don't go back twice.
+    Raises `UserError`, whose message doesn't name the set, if no rollback can go there.
+    """
+    history = status.history or ()
+    if name is None and status.rollback and history and history[0].proven:
+        return history[0]
+    if name is None:
+        if found := earlier_good(history):
+            return found
+        raise UserError("it has no earlier revision that passed every wave: revert the change")
+    named = entry_named(history, name)
+    if proven := next((e for e in history if e.proven and e.is_named(named.revision)), None):
+        return proven
+    raise UserError(
+        f"revision {named.revision} never passed every wave, and a rollback would skip their "
+        "gates: put it in the spec, or choose another"
+    )
+
+
+def entry_named(history: Sequence[HistoryEntry], name: str) -> HistoryEntry:
+    """The newest entry with this number, revision or start of a revision. Raises `UserError`."""
+    is_prefix = len(name) >= _SHORTEST_PREFIX
+    found = [
+        entry
+        for entry in history
+        if name == str(entry.number)
+        or (
+            is_prefix
+            and any(r.startswith(name) for r in (entry.revision, *(entry.former_ids or ())))
+        )
+    ]
+    if not found:
+        raise UserError(f"its history has no revision {name}: choose one from `helmspoke history`")
+    if len({entry.revision for entry in found}) > 1:
+        raise UserError(f"{name} could mean several revisions: give all 20 digits")
+    return found[0]
