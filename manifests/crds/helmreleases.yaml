@@ -1180,6 +1180,21 @@ spec:
                             description: '`Running`, `Succeeded` or `Failed`.'
                         description: The last run of one test hook.
                       description: Test results, by hook.
+                    changes:
+                      type: array
+                      items:
+                        type: string
+                      description: 'How it differs from the revision before it, if Helm still has that.
+                        It quotes no value, and
+
+                        names none if an input may have been a Secret.'
+                    rolledBackTo:
+                      type: integer
+                      description: 'For a rollback: the revision that it returned to.'
+                    by:
+                      type: string
+                      description: 'For a rollback: who asked for it. Unset: a remediation, Helm itself,
+                        or nobody was named.'
                   required:
                   - name
                   - namespace
@@ -1189,7 +1204,26 @@ spec:
                   - chartVersion
                   - configDigest
                   description: One revision in Helm's history.
-                description: Helm's newest revisions, newest first.
+                description: 'Helm''s revisions, newest first: all that `maxHistory` keeps, up to 10.'
+              rollback:
+                type: object
+                properties:
+                  to:
+                    type: integer
+                    description: 'The Helm revision to return to. Unset: the request named no number.'
+                  revision:
+                    type: integer
+                    description: 'The Helm revision that the rollback made. Unset: it has made none.'
+                  by:
+                    type: string
+                    description: Who asked for it.
+                  at:
+                    type: string
+                    format: date-time
+                    description: When the agent took the request.
+                required:
+                - at
+                description: The rollback that holds the release.
               sources:
                 type: array
                 items:
@@ -1320,6 +1354,10 @@ spec:
               lastHandledResetAt:
                 type: string
                 description: The last `helmspoke.io/resetAt` that was handled.
+              lastHandledRollbackAt:
+                type: string
+                description: The last `helmspoke.io/rollbackAt` that was taken. `Ready` says what has
+                  come of it.
               observedGeneration:
                 type: integer
                 description: The generation that the conditions describe.

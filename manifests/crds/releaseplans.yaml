@@ -120,6 +120,11 @@ spec:
                     delete:
                       type: boolean
                       description: The object would be deleted.
+                    helmRevision:
+                      type: integer
+                      maximum: 2147483647
+                      minimum: 1
+                      description: Roll this `HelmRelease` back to a Helm revision.
                   required:
                   - kind
                   - name
@@ -133,6 +138,9 @@ spec:
                     message: a Secret has no spec
                   - rule: '!has(self.ref) || self.kind in [''GitRepository'', ''OCIRepository'']'
                     message: ref is for a GitRepository or an OCIRepository
+                  - rule: '!has(self.helmRevision) || self.kind == ''HelmRelease'' && !has(self.spec)
+                      && !(has(self.delete) && self.delete)'
+                    message: helmRevision is for a HelmRelease as it is stored, with no spec and no delete
                 maxItems: 5000
                 description: What to plan. The releases that read one of these objects are planned too.
               namespaces:

@@ -57,6 +57,8 @@ class Proposal(Model):
     """Read this source at a branch, tag, commit, full ref or digest."""
     delete: bool = False
     """The object would be deleted."""
+    helm_revision: Annotated[int, Field(ge=1, le=2**31 - 1)] | None = None
+    """Roll this `HelmRelease` back to a Helm revision."""
 
     rules: ClassVar[tuple[Rule, ...]] = (
         Rule(
@@ -67,6 +69,11 @@ class Proposal(Model):
         Rule(
             "!has(self.ref) || self.kind in ['GitRepository', 'OCIRepository']",
             "ref is for a GitRepository or an OCIRepository",
+        ),
+        Rule(
+            "!has(self.helmRevision) || self.kind == 'HelmRelease' && !has(self.spec)"
+            " && !(has(self.delete) && self.delete)",
+            "helmRevision is for a HelmRelease as it is stored, with no spec and no delete",
         ),
     )
 

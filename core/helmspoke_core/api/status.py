@@ -21,6 +21,8 @@ CONNECTED = "Connected"
 
 MOST_ORIGIN_KEYS = 100
 """How many keys `valuesOrigins` names, for all inputs together."""
+MOST_SNAPSHOTS = 10
+"""How many of Helm's revisions `history` lists."""
 
 _LONGEST_MESSAGE = 4000
 _BETWEEN_FAILURES = (
@@ -148,6 +150,26 @@ class Snapshot(OpenModel):
     """When it was uninstalled, if its history was kept."""
     test_hooks: dict[str, TestRun] | None = None
     """Test results, by hook."""
+    changes: tuple[str, ...] | None = None
+    """How it differs from the revision before it, if Helm still has that. It quotes no value, and
+    names none if an input may have been a Secret."""
+    rolled_back_to: int | None = None
+    """For a rollback: the revision that it returned to."""
+    by: str | None = None
+    """For a rollback: who asked for it. Unset: a remediation, Helm itself, or nobody was named."""
+
+
+class ReleaseHold(OpenModel):
+    """A rollback by hand. It holds the release, whatever the spec says, until it is resumed."""
+
+    to: int | None = None
+    """The Helm revision to return to. Unset: the request named no number."""
+    revision: int | None = None
+    """The Helm revision that the rollback made. Unset: it has made none."""
+    by: str | None = None
+    """Who asked for it."""
+    at: Timestamp
+    """When the agent took the request."""
 
 
 class SourceStatus(OpenModel):
@@ -216,7 +238,9 @@ class Observed(OpenModel):
     """The part of a release's status that its agent supplies."""
 
     history: tuple[Snapshot, ...] | None = None
-    """Helm's newest revisions, newest first."""
+    """Helm's revisions, newest first: all that `maxHistory` keeps, up to 10."""
+    rollback: ReleaseHold | None = None
+    """The rollback that holds the release."""
     sources: tuple[SourceStatus, ...] | None = None
     """The revision of each source."""
     skipped: tuple[str, ...] | None = None
@@ -251,6 +275,8 @@ class Observed(OpenModel):
     """The last `helmspoke.io/forceAt` that was handled."""
     last_handled_reset_at: str | None = None
     """The last `helmspoke.io/resetAt` that was handled."""
+    last_handled_rollback_at: str | None = None
+    """The last `helmspoke.io/rollbackAt` that was taken. `Ready` says what has come of it."""
 
 
 class ReleaseStatus(Observed):
