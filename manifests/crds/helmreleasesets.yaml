@@ -1241,12 +1241,26 @@ spec:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                       description: Merged over the template's `values`.
+                    chart:
+                      type: object
+                      properties:
+                        version:
+                          type: string
+                          minLength: 1
+                          maxLength: 2048
+                          description: A version or a range, in place of the template's `chart.spec.version`.
+                      required:
+                      - version
+                      description: Their chart version. Of the overrides that match a cluster and have
+                        one, the last wins.
                   required:
                   - clusterSelector
-                  - values
-                  description: Values for some of the clusters.
+                  description: Values, or a chart version, for some of the clusters.
+                  x-kubernetes-validations:
+                  - rule: has(self.values) || has(self.chart)
+                    message: an override needs values, chart, or both
                 maxItems: 256
-                description: Values for some of the clusters, merged in order.
+                description: Values and chart versions for some of the clusters, applied in order.
               rollout:
                 type: object
                 properties:
@@ -1338,18 +1352,15 @@ spec:
                             - duration
                             description: A time that recurs, in which clusters may begin to change.
                             x-kubernetes-validations:
-                            - rule: self.schedule.matches('(?i)^ *(([*]|([0-5]?[0-9])(-([0-5]?[0-9]))?)(/[1-9][0-9]?)?)(,(([*]|([0-5]?[0-9])(-([0-5]?[0-9]))?)(/[1-9][0-9]?)?))*
-                                +(([*]|([01]?[0-9]|2[0-3])(-([01]?[0-9]|2[0-3]))?)(/[1-9][0-9]?)?)(,(([*]|([01]?[0-9]|2[0-3])(-([01]?[0-9]|2[0-3]))?)(/[1-9][0-9]?)?))*
-                                +(([*]|(0?[1-9]|[12][0-9]|3[01])(-(0?[1-9]|[12][0-9]|3[01]))?)(/[1-9][0-9]?)?|lw?)(,(([*]|(0?[1-9]|[12][0-9]|3[01])(-(0?[1-9]|[12][0-9]|3[01]))?)(/[1-9][0-9]?)?|lw?))*
-                                +(([*]|(0?[1-9]|1[0-2]|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(-(0?[1-9]|1[0-2]|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec))?)(/[1-9][0-9]?)?)(,(([*]|(0?[1-9]|1[0-2]|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(-(0?[1-9]|1[0-2]|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec))?)(/[1-9][0-9]?)?))*
-                                +(([*]|([0-7]|sun|mon|tue|wed|thu|fri|sat)(-([0-7]|sun|mon|tue|wed|thu|fri|sat))?)(/[1-9][0-9]?)?|([0-7]|sun|mon|tue|wed|thu|fri|sat)#[1-5]|[0-7]l)(,(([*]|([0-7]|sun|mon|tue|wed|thu|fri|sat)(-([0-7]|sun|mon|tue|wed|thu|fri|sat))?)(/[1-9][0-9]?)?|([0-7]|sun|mon|tue|wed|thu|fri|sat)#[1-5]|[0-7]l))*
-                                *$')
+                            - rule: self.schedule.matches('(?i)^[[:space:]]*(([*]|(0*[1-5]?[0-9])(-(0*[1-5]?[0-9]))?)(/0*[1-9][0-9]*)?)(,(([*]|(0*[1-5]?[0-9])(-(0*[1-5]?[0-9]))?)(/0*[1-9][0-9]*)?))*[[:space:]]+(([*]|(0*(1?[0-9]|2[0-3]))(-(0*(1?[0-9]|2[0-3])))?)(/0*[1-9][0-9]*)?)(,(([*]|(0*(1?[0-9]|2[0-3]))(-(0*(1?[0-9]|2[0-3])))?)(/0*[1-9][0-9]*)?))*[[:space:]]+(([*]|(0*([1-9]|[12][0-9]|3[01]))(-(0*([1-9]|[12][0-9]|3[01])))?)(/0*[1-9][0-9]*)?|lw?(/0*[1-9][0-9]*)?)(,(([*]|(0*([1-9]|[12][0-9]|3[01]))(-(0*([1-9]|[12][0-9]|3[01])))?)(/0*[1-9][0-9]*)?|lw?(/0*[1-9][0-9]*)?))*[[:space:]]+(([*]|(0*([1-9]|1[0-2])|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(-(0*([1-9]|1[0-2])|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec))?)(/0*[1-9][0-9]*)?)(,(([*]|(0*([1-9]|1[0-2])|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(-(0*([1-9]|1[0-2])|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec))?)(/0*[1-9][0-9]*)?))*[[:space:]]+(([*]|(0*[0-7]|sun|mon|tue|wed|thu|fri|sat)(-(0*[0-7]|sun|mon|tue|wed|thu|fri|sat))?)(/0*[1-9][0-9]*)?|(0*[0-7]|sun|mon|tue|wed|thu|fri|sat)#0*[1-5]|0*[0-7]l)(,(([*]|(0*[0-7]|sun|mon|tue|wed|thu|fri|sat)(-(0*[0-7]|sun|mon|tue|wed|thu|fri|sat))?)(/0*[1-9][0-9]*)?|(0*[0-7]|sun|mon|tue|wed|thu|fri|sat)#0*[1-5]|0*[0-7]l))*[[:space:]]*$')
                               message: schedule needs five cron fields, for the minute, hour, day, month
                                 and weekday, such as "0 2 * * Tue,Wed"
-                            - rule: self.duration.matches('[1-9]')
+                            - rule: '[24 * duration(self.duration.replace(''d'', ''h'')).getSeconds()
+                                - 23 * duration(self.duration.replace(''d'', ''ns'')).getSeconds()].all(s,
+                                s >= 1 && s <= 31622400)'
                               message: duration must be between 1s and 366d, such as 3h or 2d
-                            - rule: '!has(self.timeZone) || (self.timeZone.matches(''^[A-Z]'') && self.timeZone
-                                != ''Local'' && timestamp(''2030-01-01T00:00:00Z'').getHours(self.timeZone)
+                            - rule: '!has(self.timeZone) || (self.timeZone.matches(''^[A-Z][-+_A-Za-z0-9]*(/[-+_A-Za-z0-9]+)*$'')
+                                && self.timeZone != ''Local'' && timestamp(''2030-01-01T00:00:00Z'').getHours(self.timeZone)
                                 >= 0)'
                               message: timeZone must be a name from the IANA database, such as Europe/Berlin
                                 or UTC
@@ -1400,6 +1411,11 @@ spec:
             - clusterSelector
             - template
             description: One HelmRelease for each cluster that a selector picks, changed in waves.
+            x-kubernetes-validations:
+            - rule: '!has(self.overrides) || self.overrides.all(o, !has(o.chart)) || (has(self.template.spec.chart)
+                && self.template.spec.chart.spec.sourceRef.kind == ''HelmRepository'')'
+              message: 'an override''s chart.version needs a chart from a HelmRepository: for any other
+                chart, put a variable in the name of the source'
           status:
             type: object
             properties:

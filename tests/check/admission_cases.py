@@ -7,10 +7,68 @@ from tests.check.objects import body, chart_in, cluster, output_of, release, rel
 KEY = {"secretRef": {"name": "key"}}
 SERVICE = {"apiVersion": "v1", "kind": "Service", "name": "a"}
 CONN = {"kind": "ConfigMap", "name": "conn"}
+SANDBOX_USER = "admin"
+OLD_CHART = {"version": "6.x"}
+GOOD_SCHEDULES = [
+    "* * * * *",
+    "59 23 31 12 7",
+    "00 02 01 01 00",
+    "000 009 001 001 001",
+    "*/15 1-5/2,22 1/10 JAN-mar,Dec mon-FRI",
+    "*/120 */02 * * *",
+    "0 0 L,LW,l/2 * *",
+    "0 0 * * 5L,Tue#2,0#05",
+    " 0\t2  * * Sun\n",
+]
+BAD_SCHEDULES = [
+    "0 25 * * *",
+    "60 2 * * *",
+    "0 2 0 * *",
+    "0 2 * 13 *",
+    "0 2 * * 8",
+    "*/0 2 * * *",
+    "0 2, * * *",
+    "0 2 ? * *",
+    "0 2 * * Tue#6",
+    "0 2 * * FriL",
+    "0 2 * *",
+    "0 0 2 * * *",
+    "@daily",
+    "0 2 * * Tuesday",
+    "CRON_TZ=Europe/Berlin 0 2 * * *",
+    "",
+]
+GOOD_ZONES = ["UTC", "Europe/Berlin", "America/Argentina/La_Rioja", "Etc/GMT+1", "CET"]
+BAD_ZONES = [
+    "Europe/Berln",
+    "europe/berlin",
+    "Europe//Berlin",
+    "Europe",
+    "CEST",
+    "+01:00",
+    "Local",
+    "",
+]
+GOOD_DURATIONS = ["1s", "1000ms", "1h30m", "1.5d", "366d", "365d24h"]
+BAD_DURATIONS = ["0s", "0d0h", "999ms", "366d1s", "8785h", "9" * 60 + "d"]
 
 
-def wave(name):
-    return {"name": name, "clusterSelector": {}}
+def wave(name, **fields):
+    return {"name": name, "clusterSelector": {}, **fields}
+
+
+def window(schedule="0 2 * * Tue,Wed", duration="3h", **fields):
+    windows = [{"schedule": schedule, "duration": duration, **fields}]
+    return release_set(rollout={"waves": [wave("a", windows=windows)]})
+
+
+def override(template=None, **fields):
+    return release_set(template=template, overrides=[{"clusterSelector": {}, **fields}])
+
+
+def approval(**spec):
+    spec = {"set": "fleet", "wave": "a", "revision": "0" * 20, "by": SANDBOX_USER} | spec
+    return body("Approval", "a", spec=spec)
 
 
 def requirement(**fields):
@@ -37,13 +95,20 @@ GOOD = [
     release_set(template={"timeout": "${cluster.vars.t}", "releaseName": "a-${cluster.name}"}),
     release_set("a" * 63, rollout={"waves": [wave("a"), wave("b")], "maxUnavailable": 1}),
     release_set(rollout={"maxUnavailable": "25%"}),
+    release_set(rollout={"waves": [wave("a", approval="Manual", soak="2d")]}),
+    *map(window, GOOD_SCHEDULES),
+    *(window(timeZone=zone) for zone in GOOD_ZONES),
+    *(window(duration=duration) for duration in GOOD_DURATIONS),
+    override(values={}),
+    override({"chart": chart_in("HelmRepository")}, chart={"version": "${cluster.vars.v}"}),
+    approval(),
     requirement(operator="In", values=["a"]),
     requirement(operator="Exists", values=[]),
     source("GitRepository", provider="generic", verify=KEY),
     source("OCIRepository", verify=KEY | {"provider": "cosign"}),
     source("HelmRepository"),
     source("Bucket"),
-    cluster("checked", vars={"a": "1"}),
+    cluster("checked", vars={"a": "1"}, cordoned=True),
     body("ConfigMap", "a", data={"a": "1"}),
     plan({"kind": "GitRepository", "name": "a", "ref": "main"}, CONN | {"data": {}}),
 ]
@@ -97,6 +162,12 @@ MALFORMED = [
     (release_set(template={"timeot": "1m"}), "spec.template.spec.timeot: there is no such field"),
     (release_set(rollout={"maxUnavailable": "2"}), "spec.rollout.maxUnavailable: must be a number"),
     (release_set(rollout={"maxUnavailable": []}), "spec.rollout.maxUnavailable: must be a whole"),
+    (
+        window(duration="3 hours"),
+        "spec.rollout.waves[0].windows[0].duration: must be a duration such as 10m, 1h30m or 2d",
+    ),
+    (override(chart={"version": 6.1}), "spec.overrides[0].chart.version: must be text, and YAML"),
+    (approval(revision="v2"), "spec.revision: must be a set revision"),
     (source("GitRepository", url="git@a:b"), "spec.url: must begin with https://"),
     (source("Bucket") | {"status": {}}, "status: there is no such field"),
     (cluster("checked", vars={"a": True}), "spec.vars.a: must be text, and YAML reads it as true"),
@@ -123,10 +194,17 @@ BREAK_A_RULE = [
     release_set(template={"chartRef": None}),
     release_set(rollout={"waves": [wave("rest")]}),
     release_set(rollout={"waves": [wave("a"), wave("a")], "maxUnavailable": 0}),
+    *map(window, BAD_SCHEDULES),
+    *(window(timeZone=zone) for zone in BAD_ZONES),
+    *(window(duration=duration) for duration in BAD_DURATIONS),
+    override(),
+    override(chart=OLD_CHART),
+    override({"chart": chart_in("GitRepository")}, chart=OLD_CHART),
     requirement(operator="In"),
     source("Bucket", provider="aws"),
     source(verify={"provider": "notation"}),
     plan({"kind": "Secret", "name": "a", "data": {}, "spec": {}, "ref": "a"}),
+    plan({"kind": "HelmReleaseSet", "name": "a", "helmRevision": 1}),
 ]
 
 UPDATES = [
@@ -136,6 +214,8 @@ UPDATES = [
     (release(), release(releaseName="a"), False),
     (release(targetNamespace="a"), release(), False),
     (release_set(), release_set(template={"releaseName": "a"}), False),
+    (approval(), approval(), True),
+    (approval(), approval(revision="1" * 20), False),
     (inspection("a"), inspection("a"), True),
     (inspection("a"), inspection("b"), False),
     (plan({"kind": "Bucket", "name": "a", "spec": {"a": 1}}), plan(), False),

@@ -8,7 +8,15 @@ import re2
 from pydantic import TypeAdapter
 
 from helmspoke_core.admission import schemas
-from helmspoke_core.api.base import DNS_LABEL, DataKey, Duration, Json, Name, Namespace
+from helmspoke_core.api.base import (
+    DNS_LABEL,
+    DataKey,
+    Duration,
+    Json,
+    LongDuration,
+    Name,
+    Namespace,
+)
 from helmspoke_core.api.release import TargetPath
 from helmspoke_core.spelling import did_you_mean
 
@@ -22,6 +30,7 @@ def _pattern(field_type: Any) -> str:
 
 _MEANINGS = {
     _pattern(Duration): "be a duration such as 10m or 1h30m, in ms, s, m or h",
+    _pattern(LongDuration): "be a duration such as 10m, 1h30m or 2d, in ms, s, m, h or d",
     _pattern(Name): f"have only lower-case letters, digits, '-' and '.', {_ENDS}",
     _pattern(Namespace): f"have only lower-case letters, digits and '-', {_ENDS}",
     _pattern(DataKey): "have only letters, digits, '-', '_' and '.'",
@@ -35,7 +44,9 @@ _MEANINGS = {
     r"^(http|https|oci)://.+$": "begin with https://, http:// or oci://",
     r"^oci://.+$": "begin with oci://",
     r"^(/.*)?$": "be a JSON pointer such as /spec/replicas",
-    r"^[0-9a-f]{20}$": "be a set revision. Only a set writes it, so remove it",
+    r"^[0-9a-f]{20}$": (
+        "be a set revision, as a set's status.revision shows it. In a release, remove it"
+    ),
     r"^(100|[1-9][0-9]?)%$": "be a number without quotes, or a percentage from 1% to 100%",
     rf"^(\*|{DNS_LABEL})$": "be the name of a namespace, or '*'",
     rf"^{DNS_LABEL}/{DNS_LABEL}(\.{DNS_LABEL})*$": "be an account, as namespace/name",

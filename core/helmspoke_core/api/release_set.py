@@ -22,6 +22,11 @@ from helmspoke_core.api.window import Window
 LAST_WAVE = "rest"
 """The wave of the clusters that no other wave selects."""
 
+VERSION_OVERRIDE_HELP = (
+    "an override's chart.version needs a chart from a HelmRepository: for any other chart, "
+    "put a variable in the name of the source"
+)
+
 _PERCENT = r"^(100|[1-9][0-9]?)%$"
 Share = Annotated[
     Annotated[int, Field(ge=1)] | Annotated[str, Field(pattern=_PERCENT)],
@@ -75,7 +80,10 @@ class TemplateMetadata(Model):
 
 
 class Template(Model):
-    """A child. Strings may use `${cluster.name}`, `${cluster.labels.K}` and `${cluster.vars.K}`."""
+    """A child. Strings may use `${cluster.name}`, `${cluster.labels.K}` and `${cluster.vars.K}`.
+
+    In values and patches, `${cluster.vars.K|int}` gives a number and `|bool` a boolean.
+    """
 
     metadata: TemplateMetadata = Field(default_factory=TemplateMetadata)
     """Its labels and annotations."""
@@ -83,13 +91,31 @@ class Template(Model):
     """A `HelmRelease`'s spec without `cluster`."""
 
 
+class ChartOverride(Model):
+    """Another version of the template's chart, which must come from a `HelmRepository`."""
+
+    version: Annotated[str, Field(min_length=1, max_length=2048)]
+    """A version or a range, in place of the template's `chart.spec.version`."""
+
+
+def _is_unset(value: object) -> bool:
+    """A set revision's ID is a hash of its overrides, so a field that is unset must not show."""
+    return value is None
+
+
 class Override(Model):
-    """Values for some of the clusters."""
+    """Values, or a chart version, for some of the clusters."""
 
     cluster_selector: ClusterSelector
     """Which clusters."""
-    values: Values
+    values: Values | None = Field(default=None, exclude_if=_is_unset)
     """Merged over the template's `values`."""
+    chart: ChartOverride | None = Field(default=None, exclude_if=_is_unset)
+    """Their chart version. Of the overrides that match a cluster and have one, the last wins."""
+
+    rules: ClassVar[tuple[Rule, ...]] = (
+        Rule("has(self.values) || has(self.chart)", "an override needs values, chart, or both"),
+    )
 
 
 class Wave(Model):
@@ -146,13 +172,22 @@ class SetSpec(Model):
     template: Template
     """The release to make for each cluster, named `<set>-<cluster>`."""
     overrides: Annotated[tuple[Override, ...], Field(max_length=256)] = ()
-    """Values for some of the clusters, merged in order."""
+    """Values and chart versions for some of the clusters, applied in order."""
     rollout: Rollout = Field(default_factory=Rollout)
     """Unset: every cluster changes at once."""
     paused: bool = False
     """Move no cluster to another set revision, except for `helmspoke rollback`."""
     revision_history_limit: Annotated[int, Field(ge=0, le=50)] = 10
     """How many earlier entries `status.history` keeps, each with its revision for a rollback."""
+
+    rules: ClassVar[tuple[Rule, ...]] = (
+        Rule(
+            "!has(self.overrides) || self.overrides.all(o, !has(o.chart)) "
+            "|| (has(self.template.spec.chart) "
+            "&& self.template.spec.chart.spec.sourceRef.kind == 'HelmRepository')",
+            VERSION_OVERRIDE_HELP,
+        ),
+    )
 
 
 class Counts(OpenModel):

@@ -22,7 +22,7 @@ def with_overrides(
     """A template's spec, with the values of the overrides that match a cluster's labels."""
     template = dict(template)
     for override in overrides:
-        if override.cluster_selector.matches(labels):
+        if override.cluster_selector.matches(labels) and override.values is not None:
             template["values"] = merge(template.get("values") or {}, override.values)
     return template
 
