@@ -125,6 +125,18 @@ spec:
                       maximum: 2147483647
                       minimum: 1
                       description: Roll this `HelmRelease` back to a Helm revision.
+                    revision:
+                      type: string
+                      pattern: ^[0-9a-f]{20}$
+                      description: 'Plan this stored revision of a `HelmReleaseSet`, with all that it
+                        pins. Without `wave`, that
+
+                        is a rollback to it.'
+                    wave:
+                      type: string
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      description: Plan only the clusters in this wave of a `HelmReleaseSet`.
                   required:
                   - kind
                   - name
@@ -141,6 +153,9 @@ spec:
                   - rule: '!has(self.helmRevision) || self.kind == ''HelmRelease'' && !has(self.spec)
                       && !(has(self.delete) && self.delete)'
                     message: helmRevision is for a HelmRelease as it is stored, with no spec and no delete
+                  - rule: '!has(self.revision) && !has(self.wave) || self.kind == ''HelmReleaseSet'' &&
+                      !has(self.spec) && !(has(self.delete) && self.delete)'
+                    message: revision and wave are for a stored HelmReleaseSet, with no spec and no delete
                 maxItems: 5000
                 description: What to plan. The releases that read one of these objects are planned too.
               namespaces:

@@ -4,7 +4,7 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
-from helmspoke_core.api.base import Model, Name, Namespace, OpenModel, Rule, Values
+from helmspoke_core.api.base import Model, Name, Namespace, OpenModel, RevisionId, Rule, Values
 from helmspoke_core.api.inspection import Count
 from helmspoke_core.api.sources import Text
 from helmspoke_core.api.status import Condition
@@ -59,6 +59,11 @@ class Proposal(Model):
     """The object would be deleted."""
     helm_revision: Annotated[int, Field(ge=1, le=2**31 - 1)] | None = None
     """Roll this `HelmRelease` back to a Helm revision."""
+    revision: RevisionId | None = None
+    """Plan this stored revision of a `HelmReleaseSet`, with all that it pins. Without `wave`, that
+    is a rollback to it."""
+    wave: Namespace | None = None
+    """Plan only the clusters in this wave of a `HelmReleaseSet`."""
 
     rules: ClassVar[tuple[Rule, ...]] = (
         Rule(
@@ -74,6 +79,11 @@ class Proposal(Model):
             "!has(self.helmRevision) || self.kind == 'HelmRelease' && !has(self.spec)"
             " && !(has(self.delete) && self.delete)",
             "helmRevision is for a HelmRelease as it is stored, with no spec and no delete",
+        ),
+        Rule(
+            "!has(self.revision) && !has(self.wave) || self.kind == 'HelmReleaseSet'"
+            " && !has(self.spec) && !(has(self.delete) && self.delete)",
+            "revision and wave are for a stored HelmReleaseSet, with no spec and no delete",
         ),
     )
 

@@ -1,26 +1,31 @@
 """Writes a set's children into a plan's overlay, as they would be when the rollout is complete.
 
 Such a child names no set revision, so it reads the inputs of the overlay. It has none of the set's
-pins either, so its agent takes the newest revision of each source that is not suspended.
+pins either, so its agent takes the newest revision of each source that is not suspended. Only if
+the plan asks for a stored revision does the child name that, with all its pins.
 """
 
+import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
 from helmspoke_core.api.base import Json
-from helmspoke_core.api.kinds import HELM_RELEASE, Key, Meta
+from helmspoke_core.api.kinds import HELM_RELEASE, HELM_RELEASE_SET, Key, Meta, Ref
 from helmspoke_core.api.release import ReleaseSpec
 from helmspoke_core.assignment import selector_of
 from helmspoke_core.digests import canonical
 from helmspoke_core.faults import Fault, Reason
 from helmspoke_core.kube.cache import Resource
+from helmspoke_hub.plans import gates
 from helmspoke_hub.plans.overlay import Overlay
-from helmspoke_hub.plans.proposals import refusal_of
+from helmspoke_hub.plans.proposals import Proposed, refusal_of
+from helmspoke_hub.plans.set_choice import SetChoice
 from helmspoke_hub.set_revisions import secret
 from helmspoke_hub.set_revisions.model import Blueprint, SetRevision, SourcePin
 from helmspoke_hub.sets.template.child_spec import ChildWrite, Draft, draft_of, write_for
 from helmspoke_hub.sets.template.render import Rendered, blueprint_of
-from helmspoke_hub.sets.template.selection import members_of, rendered_for
+from helmspoke_hub.sets.template.selection import is_selected, members_of, rendered_for
 from helmspoke_hub.state.objects import Release, ReleaseSet, child_key
 from helmspoke_hub.state.view import HubView
 
@@ -39,24 +44,45 @@ class Child:
     """Why the rollout would never reach the child."""
     joins: bool = False
     leaves: bool = False
+    gates: tuple[str, ...] = ()
+    """Notes on the approval, the window or the hold that a change would wait for."""
+    rolls_back: bool = False
 
 
-async def write_children(overlay: Overlay, parent: ReleaseSet) -> dict[str, Child]:
-    """Write each member's child. Returns the members, and the clusters that leave, by name."""
+async def write_children(
+    overlay: Overlay, parent: ReleaseSet, proposed: Proposed
+) -> dict[str, Child]:
+    """Write each member's child. Returns the members, and the clusters that leave, by name.
+
+    Raises `Fault` if the set's proposal names a revision or a wave that the set doesn't have.
+    """
+    proposal = proposed.changed.get(Ref(HELM_RELEASE_SET.name, parent.key))
+    choice = await overlay.read(lambda: SetChoice.of(overlay.stored, parent, proposal))
     stored = overlay.stored.release_set(parent.key)
     is_new = stored is None or isinstance(stored.parsed, str)
     before = _member_names(overlay.stored, stored) if stored and not is_new else []
-    after = _member_names(overlay.view, parent)
-    blueprint, joining = blueprint_of(parent.meta, parent.spec), set(after).difference(before)
-    current = await overlay.read(lambda: _current_revision(overlay.stored, parent))
-    children, never = {}, _behind_an_empty_wave(overlay.view, parent)
-    for cluster in after:
-        fault = await overlay.read(partial(_write, overlay, parent, blueprint, current, cluster))
-        joins = cluster in joining and not is_new
-        key, blocked = child_key(parent.key, cluster), None if joins else never.get(cluster)
-        children[cluster] = Child(key, cluster, fault, blocked, joins=joins)
+    after = members_of(overlay.view, parent)
+    selected = {member.name for member in after}
+    joining = set() if is_new else selected.difference(before)
+    write = await overlay.read(lambda: _child_writer(overlay, parent, choice.revision))
+    never = {} if choice.is_rollback else _behind_an_empty_wave(overlay.view, parent)
+    notes = gates.notes_by_wave(
+        parent, time.time(), as_stored=proposed.changes_nothing, approving=bool(choice.revision)
+    )
+    children = {}
+    for member in (member for member in after if choice.includes(member.wave)):
+        cluster, joins = member.name, member.name in joining
+        children[cluster] = Child(
+            child_key(parent.key, cluster),
+            cluster,
+            await overlay.read(partial(write, cluster)),
+            blocked=None if joins else never.get(cluster),
+            joins=joins,
+            gates=() if joins or choice.is_rollback else notes[member.wave],
+            rolls_back=choice.is_rollback,
+        )
     for cluster in before:
-        if cluster not in children and (own := overlay.view.children(parent.key).get(cluster)):
+        if cluster not in selected and (own := overlay.view.children(parent.key).get(cluster)):
             children[cluster] = Child(own, cluster, leaves=True)
     return children
 
@@ -82,7 +108,7 @@ def is_changed_by_cluster(overlay: Overlay, parent: ReleaseSet, cluster: str) ->
 
     def written(view: HubView) -> object:
         found = view.cluster(cluster)
-        if found is None or not parent.spec.cluster_selector.matches(found.meta.labels):
+        if found is None or not is_selected(parent.spec, found):
             return None
         rendered = rendered_for(view, parent, blueprint, cluster)
         return rendered.message if isinstance(rendered, Fault) else rendered.digest
@@ -115,11 +141,26 @@ def _current_revision(view: HubView, parent: ReleaseSet) -> SetRevision | None:
         return None
 
 
+def _child_writer(
+    overlay: Overlay, parent: ReleaseSet, revision: SetRevision | None
+) -> Callable[[str], Fault | None]:
+    """A function that writes one cluster's child, from a stored revision or else from the spec."""
+    namespace = parent.key.namespace
+    if revision:
+        blueprint = revision.contents.blueprint
+        draft = partial(draft_of, revision=revision, namespace=namespace)
+    else:
+        blueprint = blueprint_of(parent.meta, parent.spec)
+        current = _current_revision(overlay.stored, parent)
+        draft = partial(_draft, overlay.view, current=current, namespace=namespace)
+    return partial(_write, overlay, parent, blueprint, draft)
+
+
 def _write(
     overlay: Overlay,
     parent: ReleaseSet,
     blueprint: Blueprint,
-    current: SetRevision | None,
+    draft: Callable[[Rendered], Draft],
     cluster: str,
 ) -> Fault | None:
     view, key = overlay.view, child_key(parent.key, cluster)
@@ -127,7 +168,7 @@ def _write(
         return rendered
     child = view.release(key)
     try:
-        write = write_for(parent, key, child, _draft(view, rendered, current, key.namespace))
+        write = write_for(parent, key, child, draft(rendered))
     except Fault as fault:
         return fault.with_traceback(None)
     if write is None:

@@ -44,7 +44,8 @@ class Planner:
         """Each namespace's status, without its condition. `rooms` has the bytes for each."""
         outcomes, pace, statuses = await self._walk.run(), self._overlay.pace, {}
         for namespace, room in rooms.items():
-            notes = [note for n, note in self._proposed.notes if n == namespace][:_MOST_NOTES]
+            notes = [note for n, note in self._proposed.notes if n == namespace]
+            notes = [*notes, *self._walk.gate_notes(namespace)][:_MOST_NOTES]
             leads = namespace == self._proposed.namespaces[0]
             head = self.interim if leads else PlanStatus()
             left = room - stored_bytes([head.as_json(), notes]) - _CONDITION_BYTES

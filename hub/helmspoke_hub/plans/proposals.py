@@ -52,6 +52,11 @@ class Proposed:
     notes: list[tuple[str, str]] = field(default_factory=list)
     """Notes on the whole plan, each after the namespace that gets it."""
 
+    @property
+    def changes_nothing(self) -> bool:
+        """Whether the plan only names objects as they are stored. Naming a Secret changes it."""
+        return all(is_only_named(p) and p.kind != SECRET.name for p in self.changed.values())
+
     def secrets(self) -> set[Ref]:
         """The Secrets whose content would change."""
         return {ref for ref, p in self.changed.items() if ref.kind == SECRET.name and not p.delete}

@@ -50,7 +50,7 @@ def request_for(
     )
 
 
-def delays_of(view: HubView, release: Release) -> list[str]:
+def delays_of(view: HubView, release: Release, rolls_back: bool) -> list[str]:
     """Notes on what would hold back a change to this release, apart from its dependencies."""
     notes, cluster = [], view.cluster(release.spec.cluster)
     set_key = parent_of(release)
@@ -63,7 +63,7 @@ def delays_of(view: HubView, release: Release) -> list[str]:
         return notes + _blocking(view, Ref(HELM_RELEASE.name, release.key))
     if release.spec.suspend:
         notes.append("It waits until the release is resumed")
-    if getattr(parent and parent.parsed, "paused", False):
+    if getattr(parent and parent.parsed, "paused", False) and not rolls_back:
         notes.append(f"It waits until {parent} is no longer paused")
     return notes
 

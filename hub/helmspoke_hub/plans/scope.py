@@ -45,6 +45,10 @@ class Subject:
     """Why a change would never be deployed."""
     dangers: tuple[Danger, ...] = ()
     notes: tuple[str, ...] = ()
+    gates: tuple[str, ...] = ()
+    """Notes for the whole plan, if it would change. On the release they would split its group."""
+    rolls_back: bool = False
+    """Its set would roll it back, which a pause doesn't stop."""
 
 
 @dataclass(slots=True)
@@ -62,7 +66,7 @@ class Scope:
 
 
 async def scope_of(overlay: Overlay, proposed: Proposed) -> Scope:
-    """Raises `TooLarge`. It writes the children of each set that it meets into the overlay."""
+    """Raises `Fault` or `TooLarge`. It writes the children of the sets it meets to the overlay."""
     return await _Search(overlay, proposed).run()
 
 
@@ -163,7 +167,9 @@ class _Search:
                 await self._add_child(parent, member)
             self._follow(Ref(HELM_RELEASE_SET.name, key))
             if not children:
-                note = "The set selects no cluster: check its clusterSelector"
+                wave = self._proposed.changed[Ref(HELM_RELEASE_SET.name, key)].wave
+                what = f"Wave {wave}" if wave else "The set"
+                note = f"{what} selects no cluster: check its clusterSelector"
                 settled = ReleaseChange(action="none", notes=(note,))
         if settled:
             subject = Subject(key, "", key.namespace, settled=settled)
@@ -234,8 +240,9 @@ class _Search:
 
     async def _children_of(self, parent: ReleaseSet) -> dict[str, Child]:
         if parent.key not in self._children:
-            self._children[parent.key] = await members.write_children(self._overlay, parent)
-            self._written += len(self._children[parent.key])
+            children = await members.write_children(self._overlay, parent, self._proposed)
+            self._children[parent.key] = children
+            self._written += len(children)
             self._check_size(self._written)
         return self._children[parent.key]
 
@@ -286,7 +293,8 @@ class _Search:
 
 
 def _describe_child(subject: Subject, child: Child, parent: ReleaseSet) -> None:
-    subject.blocked = child.blocked
+    subject.blocked, subject.gates = child.blocked, child.gates
+    subject.rolls_back = child.rolls_back
     if child.fault:
         subject.settled = failing(child.fault)
     if child.joins:

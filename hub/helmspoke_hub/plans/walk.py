@@ -92,6 +92,12 @@ class Walk:
                 listed.setdefault(subject.listed_in, []).append(outcome)
         return listed
 
+    def gate_notes(self, namespace: str) -> list[str]:
+        """The gates that the changes in a namespace would wait for. Call it after `run`."""
+        changed = (key for key, each in self._outcomes.items() if each.action in CHANGING_ACTIONS)
+        subjects = (self._scope.releases[key] for key in changed if key.namespace == namespace)
+        return sorted({note for subject in subjects for note in subject.gates})
+
     async def _amend_readers_in_targets(self) -> None:
         found = in_target.readers_of_changes(
             self._overlay, [*self._outcomes.values()], self._namespaces
@@ -228,7 +234,7 @@ class Walk:
         """`change` with the dangers and the notes that only the hub knows."""
         notes = list(subject.notes)
         if change.action in CHANGING_ACTIONS:
-            notes += delays_of(self._view, self._release(subject.key))
+            notes += delays_of(self._view, self._release(subject.key), subject.rolls_back)
             notes += [upstream.delay] if upstream.delay else []
         if not notes and not subject.dangers:
             return change

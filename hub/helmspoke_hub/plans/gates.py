@@ -1,0 +1,56 @@
+"""The notes that say which gate of a set a planned change would wait for."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+from helmspoke_core import windows
+from helmspoke_core.api.release_set import SetStatus, Wave
+from helmspoke_core.faults import Fault
+from helmspoke_hub.state.objects import ReleaseSet
+
+
+def notes_by_wave(
+    parent: ReleaseSet, now: float, *, as_stored: bool, approving: bool
+) -> list[tuple[str, ...]]:
+    """What a change would wait for in each wave, including the last one, `rest`.
+
+    With `as_stored`, the plan changes no object, so the approvals that the set has still count.
+    With `approving`, the plan is shown to an approver, who needs no note on the approval.
+    """
+    status, (namespace, name) = SetStatus.model_validate(parent.status), parent.key
+    held: tuple[str, ...] = ()
+    if (hold := status.rollback) and (as_stored or not hold.automatic):
+        end = "a change to it, or `helmspoke reconcile" if hold.automatic else "`helmspoke resume"
+        held = (
+            f"A rollback holds {parent} on revision {hold.to}. Its changes wait for "
+            f"{end} set/{name} -n {namespace}`",
+        )
+    approved = _approved_waves(status) if as_stored else set()
+
+    def gates_of(wave: Wave) -> Iterator[str]:
+        subject = f"The changes in wave {wave.name} of {parent}"
+        if wave.approval == "Manual" and not (approving or wave.name in approved):
+            command = f"helmspoke approve set/{name} -n {namespace} --wave {wave.name}"
+            yield f"{subject} wait for an approval: `{command}`"
+        if wave.windows:
+            yield f"{subject} {_window_state(wave, now)}"
+
+    return [*((*held, *gates_of(wave)) for wave in parent.spec.rollout.waves), held]
+
+
+def _approved_waves(status: SetStatus) -> set[str]:
+    newest = next(iter(status.history or ()), None)
+    if newest is None or newest.result != "InProgress":
+        return set()
+    return {approval.wave for approval in newest.approvals or ()}
+
+
+def _window_state(wave: Wave, now: float) -> str:
+    try:
+        state = windows.state_of(wave.windows, now)
+    except Fault as fault:
+        return f"would never begin. {fault.message}"
+    when = datetime.fromtimestamp(state.until, UTC).strftime("%Y-%m-%d %H:%M UTC")
+    if state.is_open:
+        return f"begin only in a window. One is open until {when}"
+    return f"wait for a window. The next one opens at {when}"
