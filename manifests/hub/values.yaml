@@ -30,6 +30,15 @@ crds:
   # Install and upgrade the CRDs. Uninstalling keeps them. Set false for a second installation.
   install: true
 
+userRoles:
+  # The ClusterRoles helmspoke-viewer, -planner, -approver and -editor. Only one installation in a
+  # cluster can own them. null: as crds.install.
+  install: null
+
+admissionPolicies:
+  # Refuse an approval or a rollback in another user's name. Needs Kubernetes 1.30 or later.
+  install: true
+
 service:
   type: ClusterIP
   port: 8443

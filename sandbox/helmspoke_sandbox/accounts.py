@@ -16,6 +16,8 @@ _WANTED = {
     "RoleBinding",
     "ClusterRole",
     "ClusterRoleBinding",
+    "ValidatingAdmissionPolicy",
+    "ValidatingAdmissionPolicyBinding",
 }
 _YEAR = 365 * 24 * 3600
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
@@ -23,7 +25,7 @@ _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 @functools.cache
 def render(helm: Path, chart: str, namespace: str) -> Objects:
-    """The CRDs, ServiceAccounts and RBAC of the chart `hub` or `agent`."""
+    """The CRDs, ServiceAccounts, RBAC and admission policies of the chart `hub` or `agent`."""
     text = output_of(helm, "template", f"helmspoke-{chart}", MANIFESTS / chart, "-n", namespace)
     documents = yaml.load_all(text, _Loader)
     return [document for document in documents if document and document["kind"] in _WANTED]

@@ -13,7 +13,8 @@ _MANIFESTS = ROOT / "manifests"
 
 
 def files() -> Files:
-    yield from _folder("hub", HUB_NAMESPACE, ["--set=crds.install=false"], ["../../crds"])
+    without_crds = ["--set=crds.install=false,userRoles.install=true"]
+    yield from _folder("hub", HUB_NAMESPACE, without_crds, ["../../crds"])
     yield from _folder("agent", AGENT_NAMESPACE, [], [])
 
 

@@ -59,6 +59,24 @@ def test_a_hub_that_watches_some_namespaces_may_read_secrets_only_there(tools):
     }
 
 
+@pytest.mark.parametrize(
+    ("values", "roles", "policies"),
+    [
+        ("", True, True),
+        ("crds: {install: false}", False, True),
+        ("{crds: {install: false}, userRoles: {install: true}}", True, True),
+        ("{userRoles: {install: false}, admissionPolicies: {install: false}}", False, False),
+        ("{userRoles: null, admissionPolicies: null}", True, True),
+    ],
+)
+def test_the_roles_come_with_the_crds_and_the_policies_with_each_hub(
+    tools, values, roles, policies
+):
+    objects = rendered(HUB, values)
+    assert (("ClusterRole", "helmspoke-editor") in objects) == roles
+    assert (("ValidatingAdmissionPolicy", "helmspoke-approvals.ns") in objects) == policies
+
+
 def test_the_hub_chart_upgrades_its_crds_and_leaves_them_and_the_ca_behind(spare, tmp_path):
     home = restricted(spare, "hub")
     older = read_files(HUB) | {

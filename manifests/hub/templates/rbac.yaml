@@ -15,9 +15,10 @@ rules:
     resources: [helmreleases]
     verbs: [create, update, delete]
   # The hub labels an approval that has lapsed, and deletes the oldest. It can't create one.
+  # The admission policy asks for the verb `lapse`.
   - apiGroups: [helmspoke.io]
     resources: [approvals]
-    verbs: [get, list, watch, patch, delete]
+    verbs: [get, list, watch, patch, delete, lapse]
   # `helmspoke why --live`: the hub answers an inspection, and deletes it if the command has not.
   - apiGroups: [helmspoke.io]
     resources: [releaseinspections]

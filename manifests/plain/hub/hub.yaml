@@ -94,6 +94,7 @@ rules:
   - watch
   - patch
   - delete
+  - lapse
 - apiGroups:
   - helmspoke.io
   resources:
@@ -211,6 +212,231 @@ rules:
   verbs:
   - create
   - get
+  - delete
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: helmspoke-viewer
+  labels:
+    app.kubernetes.io/name: helmspoke-hub
+    app.kubernetes.io/instance: helmspoke-hub
+    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/part-of: helmspoke
+rules:
+- apiGroups:
+  - helmspoke.io
+  resources:
+  - helmreleases
+  - helmreleasesets
+  - targetclusters
+  - approvals
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - sources.helmspoke.io
+  resources:
+  - buckets
+  - gitrepositories
+  - helmrepositories
+  - ocirepositories
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - ''
+  resources:
+  - events
+  verbs:
+  - get
+  - list
+  - watch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: helmspoke-planner
+  labels:
+    app.kubernetes.io/name: helmspoke-hub
+    app.kubernetes.io/instance: helmspoke-hub
+    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/part-of: helmspoke
+rules:
+- apiGroups:
+  - helmspoke.io
+  resources:
+  - helmreleases
+  - helmreleasesets
+  - targetclusters
+  - approvals
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - sources.helmspoke.io
+  resources:
+  - buckets
+  - gitrepositories
+  - helmrepositories
+  - ocirepositories
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - ''
+  resources:
+  - events
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - helmspoke.io
+  resources:
+  - releaseplans
+  verbs:
+  - create
+  - get
+  - delete
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: helmspoke-approver
+  labels:
+    app.kubernetes.io/name: helmspoke-hub
+    app.kubernetes.io/instance: helmspoke-hub
+    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/part-of: helmspoke
+rules:
+- apiGroups:
+  - helmspoke.io
+  resources:
+  - helmreleases
+  - helmreleasesets
+  - targetclusters
+  - approvals
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - sources.helmspoke.io
+  resources:
+  - buckets
+  - gitrepositories
+  - helmrepositories
+  - ocirepositories
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - ''
+  resources:
+  - events
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - helmspoke.io
+  resources:
+  - releaseplans
+  verbs:
+  - create
+  - get
+  - delete
+- apiGroups:
+  - helmspoke.io
+  resources:
+  - approvals
+  verbs:
+  - create
+  - delete
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: helmspoke-editor
+  labels:
+    app.kubernetes.io/name: helmspoke-hub
+    app.kubernetes.io/instance: helmspoke-hub
+    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/part-of: helmspoke
+rules:
+- apiGroups:
+  - helmspoke.io
+  resources:
+  - helmreleases
+  - helmreleasesets
+  - targetclusters
+  - approvals
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - sources.helmspoke.io
+  resources:
+  - buckets
+  - gitrepositories
+  - helmrepositories
+  - ocirepositories
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - ''
+  resources:
+  - events
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - helmspoke.io
+  resources:
+  - releaseplans
+  verbs:
+  - create
+  - get
+  - delete
+- apiGroups:
+  - helmspoke.io
+  resources:
+  - releaseinspections
+  verbs:
+  - create
+  - get
+  - delete
+- apiGroups:
+  - helmspoke.io
+  resources:
+  - helmreleases
+  - helmreleasesets
+  verbs:
+  - create
+  - update
+  - patch
+  - delete
+- apiGroups:
+  - sources.helmspoke.io
+  resources:
+  - buckets
+  - gitrepositories
+  - helmrepositories
+  - ocirepositories
+  verbs:
+  - create
+  - update
+  - patch
   - delete
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -417,3 +643,99 @@ spec:
       - name: tmp
         emptyDir:
           sizeLimit: 64Mi
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: helmspoke-approvals.helmspoke-system
+  labels:
+    app.kubernetes.io/name: helmspoke-hub
+    app.kubernetes.io/instance: helmspoke-hub
+    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/part-of: helmspoke
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - helmspoke.io
+      apiVersions:
+      - '*'
+      resources:
+      - approvals
+      operations:
+      - CREATE
+      - UPDATE
+  validations:
+  - expression: oldObject != null || object.spec.by == request.userInfo.username || authorizer.group('').resource('users').name(object.spec.by).check('impersonate').allowed()
+    reason: Forbidden
+    message: spec.by must be your own user name
+    messageExpression: '''nobody can approve in the name of another user: set spec.by to '' + request.userInfo.username + '', or run helmspoke approve'''
+  - expression: 'object.metadata.?labels[?''helmspoke.io/lapsed''] == (oldObject == null ? optional.none() : oldObject.metadata.?labels[?''helmspoke.io/lapsed'']) || authorizer.group(''helmspoke.io'').resource(''approvals'').check(''lapse'').allowed()'
+    reason: Forbidden
+    message: 'only the hub sets or removes the label helmspoke.io/lapsed: to approve again, run helmspoke approve. To withdraw an approval, delete it'
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: helmspoke-rollbacks.helmspoke-system
+  labels:
+    app.kubernetes.io/name: helmspoke-hub
+    app.kubernetes.io/instance: helmspoke-hub
+    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/part-of: helmspoke
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - helmspoke.io
+      apiVersions:
+      - '*'
+      resources:
+      - helmreleases
+      - helmreleasesets
+      operations:
+      - CREATE
+      - UPDATE
+  matchConditions:
+  - name: names-a-user
+    expression: object.metadata.?annotations[?'helmspoke.io/rollbackBy'].orValue('') != ''
+  variables:
+  - name: by
+    expression: object.metadata.annotations['helmspoke.io/rollbackBy']
+  - name: unchanged
+    expression: oldObject != null && ['At', 'To', 'Now', 'By'].map(end, 'helmspoke.io/rollback' + end).all(key, object.metadata.annotations[?key] == oldObject.metadata.?annotations[?key])
+  validations:
+  - expression: variables.unchanged || variables.by == request.userInfo.username || authorizer.group('').resource('users').name(variables.by).check('impersonate').allowed()
+    reason: Forbidden
+    message: the annotation helmspoke.io/rollbackBy must be your own user name
+    messageExpression: '''nobody can roll back in the name of another user: set the annotation '' + ''helmspoke.io/rollbackBy to '' + request.userInfo.username + '', or remove it'''
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: helmspoke-approvals.helmspoke-system
+  labels:
+    app.kubernetes.io/name: helmspoke-hub
+    app.kubernetes.io/instance: helmspoke-hub
+    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/part-of: helmspoke
+spec:
+  policyName: helmspoke-approvals.helmspoke-system
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: helmspoke-rollbacks.helmspoke-system
+  labels:
+    app.kubernetes.io/name: helmspoke-hub
+    app.kubernetes.io/instance: helmspoke-hub
+    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/part-of: helmspoke
+spec:
+  policyName: helmspoke-rollbacks.helmspoke-system
+  validationActions:
+  - Deny
