@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from helmspoke_cli.flags import duration
+from helmspoke_cli.flags import duration, spell
 from helmspoke_cli.operate.arguments import complete_cluster
 from helmspoke_cli.operate.commands.get import get
 from helmspoke_cli.options import (
@@ -104,7 +104,7 @@ def add(
         return
     typer.echo(
         f"Added TargetCluster {name}, open to releases in: {', '.join(allowed)}.\n"
-        f"Install its agent within {ttl}, with that cluster's kubeconfig:\n",
+        f"Install its agent within {spell(ttl)}, with that cluster's kubeconfig:\n",
         err=True,
     )
     typer.echo(invitation["install"])

@@ -19,7 +19,7 @@ _CENTURY = 36525 * _UNITS["d"]
 
 
 def duration(text: str | timedelta) -> timedelta:
-    """Parse a flag's duration, such as `1h30m`. Unlike the API, it also accepts days."""
+    """Parse a flag's duration, such as `1h30m`. Unlike the API, it also accepts a bare `0`."""
     if isinstance(text, timedelta):
         return text
     if text != "0" and not re.fullmatch(f"({_PART})+", text):
@@ -59,7 +59,7 @@ def _parameters(settings: Any) -> Iterator[inspect.Parameter]:
         default = inspect.Parameter.empty if field.default is dataclasses.MISSING else field.default
         extra: dict[str, Any] = {"show_default": bool(default)}
         if isinstance(default, timedelta):
-            default, extra = _spell(default), {"parser": duration, "metavar": "DURATION"}
+            default, extra = spell(default), {"parser": duration, "metavar": "DURATION"}
         elif isinstance(default, tuple):
             kind, default, extra = str, ",".join(default), extra | {"metavar": "A,B"}
         flag, variable = "--" + field.name.replace("_", "-"), f"HELMSPOKE_{field.name.upper()}"
@@ -99,7 +99,9 @@ def _docstrings(settings: type) -> dict[str, str]:
     return found
 
 
-def _spell(length: timedelta) -> str:
-    total = length.total_seconds()
-    unit = next(unit for unit in reversed(_UNITS) if total % _UNITS[unit] == 0)
-    return f"{total / _UNITS[unit]:g}{unit}"
+def spell(length: timedelta) -> str:
+    """A duration as a flag takes it, in the largest unit that divides it, such as `90m`."""
+    total = round(length.total_seconds() * 1000)
+    sizes = {unit: round(size * 1000) for unit, size in reversed(_UNITS.items())}
+    unit = next(unit for unit, size in sizes.items() if total % size == 0) if total else "s"
+    return f"{total // sizes[unit]}{unit}"

@@ -37,6 +37,10 @@ spec:
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
+    selectableFields:
+    - jsonPath: .spec.set
+    - jsonPath: .spec.wave
+    - jsonPath: .spec.revision
     schema:
       openAPIV3Schema:
         type: object

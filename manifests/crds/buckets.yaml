@@ -49,12 +49,12 @@ spec:
               interval:
                 type: string
                 maxLength: 64
-                pattern: ^(([0-9]+(?:\.[0-9]+)?)(ms|s|m|h))+$
+                pattern: ^(([0-9]+(?:\.[0-9]+)?)(ms|s|m|h|d))+$
                 description: How often an agent polls for a newer revision.
               timeout:
                 type: string
                 maxLength: 64
-                pattern: ^(([0-9]+(?:\.[0-9]+)?)(ms|s|m|h))+$
+                pattern: ^(([0-9]+(?:\.[0-9]+)?)(ms|s|m|h|d))+$
                 description: The longest that one lookup or download may take.
               suspend:
                 type: boolean

@@ -33,7 +33,11 @@ spec:
       jsonPath: .status.history[0].chartName
     - name: Version
       type: string
-      jsonPath: .status.history[0].chartVersion
+      jsonPath: .status.history[?(@.status=="deployed")].chartVersion
+    - name: Wanted
+      type: string
+      jsonPath: .status.lastAttemptedRevision
+      priority: 1
     - name: Revision
       type: integer
       jsonPath: .status.history[0].version
@@ -53,6 +57,8 @@ spec:
     - name: Status
       type: string
       jsonPath: .status.conditions[?(@.type=="Ready")].message
+    selectableFields:
+    - jsonPath: .spec.cluster
     subresources:
       status: {}
     schema:
@@ -131,7 +137,7 @@ spec:
                       interval:
                         type: string
                         maxLength: 64
-                        pattern: ^(([0-9]+(?:\.[0-9]+)?)(ms|s|m|h))+$
+                        pattern: ^(([0-9]+(?:\.[0-9]+)?)(ms|s|m|h|d))+$
                         description: 'How often to poll for a newer chart. Unset: the source''s `interval`.'
                       valuesFiles:
                         type: array
@@ -516,13 +522,13 @@ spec:
               interval:
                 type: string
                 maxLength: 64
-                pattern: ^(([0-9]+(?:\.[0-9]+)?)(ms|s|m|h))+$
+                pattern: ^(([0-9]+(?:\.[0-9]+)?)(ms|s|m|h|d))+$
                 description: How often the release is checked when nothing has changed. A busy agent may
                   stretch it.
               timeout:
                 type: string
                 maxLength: 64
-                pattern: ^(([0-9]+(?:\.[0-9]+)?)(ms|s|m|h))+$
+                pattern: ^(([0-9]+(?:\.[0-9]+)?)(ms|s|m|h|d))+$
                 description: The longest that each wait of an action may take.
               suspend:
                 type: boolean
@@ -552,7 +558,7 @@ spec:
                   timeout:
                     type: string
                     maxLength: 64
-                    pattern: ^(([0-9]+(?:\.[0-9]+)?)(ms|s|m|h))+$
+                    pattern: ^(([0-9]+(?:\.[0-9]+)?)(ms|s|m|h|d))+$
                     description: 'The longest that each wait may take. Unset: the release''s `timeout`.'
                   disableWait:
                     type: boolean
@@ -594,7 +600,7 @@ spec:
                       retryInterval:
                         type: string
                         maxLength: 64
-                        pattern: ^(([0-9]+(?:\.[0-9]+)?)(ms|s|m|h))+$
+                        pattern: ^(([0-9]+(?:\.[0-9]+)?)(ms|s|m|h|d))+$
                         description: 'The time between retries under `RetryOnFailure`. Unset: 5m.'
                     required:
                     - name
@@ -662,7 +668,7 @@ spec:
                   timeout:
                     type: string
                     maxLength: 64
-                    pattern: ^(([0-9]+(?:\.[0-9]+)?)(ms|s|m|h))+$
+                    pattern: ^(([0-9]+(?:\.[0-9]+)?)(ms|s|m|h|d))+$
                     description: 'The longest that each wait may take. Unset: the release''s `timeout`.'
                   disableWait:
                     type: boolean
@@ -704,7 +710,7 @@ spec:
                       retryInterval:
                         type: string
                         maxLength: 64
-                        pattern: ^(([0-9]+(?:\.[0-9]+)?)(ms|s|m|h))+$
+                        pattern: ^(([0-9]+(?:\.[0-9]+)?)(ms|s|m|h|d))+$
                         description: 'The time between retries under `RetryOnFailure`. Unset: 5m.'
                     required:
                     - name
@@ -778,7 +784,7 @@ spec:
                   timeout:
                     type: string
                     maxLength: 64
-                    pattern: ^(([0-9]+(?:\.[0-9]+)?)(ms|s|m|h))+$
+                    pattern: ^(([0-9]+(?:\.[0-9]+)?)(ms|s|m|h|d))+$
                     description: 'The longest that each wait may take. Unset: the release''s `timeout`.'
                   disableWait:
                     type: boolean
@@ -804,7 +810,7 @@ spec:
                   timeout:
                     type: string
                     maxLength: 64
-                    pattern: ^(([0-9]+(?:\.[0-9]+)?)(ms|s|m|h))+$
+                    pattern: ^(([0-9]+(?:\.[0-9]+)?)(ms|s|m|h|d))+$
                     description: 'The longest that each wait may take. Unset: the release''s `timeout`.'
                   disableWait:
                     type: boolean
@@ -832,7 +838,7 @@ spec:
                   timeout:
                     type: string
                     maxLength: 64
-                    pattern: ^(([0-9]+(?:\.[0-9]+)?)(ms|s|m|h))+$
+                    pattern: ^(([0-9]+(?:\.[0-9]+)?)(ms|s|m|h|d))+$
                     description: 'The longest that each test may take. Unset: the release''s `timeout`.'
                   ignoreFailures:
                     type: boolean
@@ -871,7 +877,7 @@ spec:
                   grace:
                     type: string
                     maxLength: 64
-                    pattern: ^(([0-9]+(?:\.[0-9]+)?)(ms|s|m|h))+$
+                    pattern: ^(([0-9]+(?:\.[0-9]+)?)(ms|s|m|h|d))+$
                     description: How long an object may be in progress, as in a scale-up, before the release
                       is degraded.
                   disabled:

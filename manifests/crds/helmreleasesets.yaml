@@ -203,7 +203,7 @@ spec:
                               interval:
                                 type: string
                                 maxLength: 464
-                                pattern: ^(([0-9]+(?:\.[0-9]+)?)(ms|s|m|h))+$|\$\{cluster\.
+                                pattern: ^(([0-9]+(?:\.[0-9]+)?)(ms|s|m|h|d))+$|\$\{cluster\.
                                 description: 'How often to poll for a newer chart. Unset: the source''s
                                   `interval`.'
                               valuesFiles:
@@ -598,13 +598,13 @@ spec:
                       interval:
                         type: string
                         maxLength: 464
-                        pattern: ^(([0-9]+(?:\.[0-9]+)?)(ms|s|m|h))+$|\$\{cluster\.
+                        pattern: ^(([0-9]+(?:\.[0-9]+)?)(ms|s|m|h|d))+$|\$\{cluster\.
                         description: How often the release is checked when nothing has changed. A busy
                           agent may stretch it.
                       timeout:
                         type: string
                         maxLength: 464
-                        pattern: ^(([0-9]+(?:\.[0-9]+)?)(ms|s|m|h))+$|\$\{cluster\.
+                        pattern: ^(([0-9]+(?:\.[0-9]+)?)(ms|s|m|h|d))+$|\$\{cluster\.
                         description: The longest that each wait of an action may take.
                       suspend:
                         type: boolean
@@ -634,7 +634,7 @@ spec:
                           timeout:
                             type: string
                             maxLength: 464
-                            pattern: ^(([0-9]+(?:\.[0-9]+)?)(ms|s|m|h))+$|\$\{cluster\.
+                            pattern: ^(([0-9]+(?:\.[0-9]+)?)(ms|s|m|h|d))+$|\$\{cluster\.
                             description: 'The longest that each wait may take. Unset: the release''s `timeout`.'
                           disableWait:
                             type: boolean
@@ -677,7 +677,7 @@ spec:
                               retryInterval:
                                 type: string
                                 maxLength: 464
-                                pattern: ^(([0-9]+(?:\.[0-9]+)?)(ms|s|m|h))+$|\$\{cluster\.
+                                pattern: ^(([0-9]+(?:\.[0-9]+)?)(ms|s|m|h|d))+$|\$\{cluster\.
                                 description: 'The time between retries under `RetryOnFailure`. Unset:
                                   5m.'
                             required:
@@ -746,7 +746,7 @@ spec:
                           timeout:
                             type: string
                             maxLength: 464
-                            pattern: ^(([0-9]+(?:\.[0-9]+)?)(ms|s|m|h))+$|\$\{cluster\.
+                            pattern: ^(([0-9]+(?:\.[0-9]+)?)(ms|s|m|h|d))+$|\$\{cluster\.
                             description: 'The longest that each wait may take. Unset: the release''s `timeout`.'
                           disableWait:
                             type: boolean
@@ -789,7 +789,7 @@ spec:
                               retryInterval:
                                 type: string
                                 maxLength: 464
-                                pattern: ^(([0-9]+(?:\.[0-9]+)?)(ms|s|m|h))+$|\$\{cluster\.
+                                pattern: ^(([0-9]+(?:\.[0-9]+)?)(ms|s|m|h|d))+$|\$\{cluster\.
                                 description: 'The time between retries under `RetryOnFailure`. Unset:
                                   5m.'
                             required:
@@ -864,7 +864,7 @@ spec:
                           timeout:
                             type: string
                             maxLength: 464
-                            pattern: ^(([0-9]+(?:\.[0-9]+)?)(ms|s|m|h))+$|\$\{cluster\.
+                            pattern: ^(([0-9]+(?:\.[0-9]+)?)(ms|s|m|h|d))+$|\$\{cluster\.
                             description: 'The longest that each wait may take. Unset: the release''s `timeout`.'
                           disableWait:
                             type: boolean
@@ -890,7 +890,7 @@ spec:
                           timeout:
                             type: string
                             maxLength: 464
-                            pattern: ^(([0-9]+(?:\.[0-9]+)?)(ms|s|m|h))+$|\$\{cluster\.
+                            pattern: ^(([0-9]+(?:\.[0-9]+)?)(ms|s|m|h|d))+$|\$\{cluster\.
                             description: 'The longest that each wait may take. Unset: the release''s `timeout`.'
                           disableWait:
                             type: boolean
@@ -918,7 +918,7 @@ spec:
                           timeout:
                             type: string
                             maxLength: 464
-                            pattern: ^(([0-9]+(?:\.[0-9]+)?)(ms|s|m|h))+$|\$\{cluster\.
+                            pattern: ^(([0-9]+(?:\.[0-9]+)?)(ms|s|m|h|d))+$|\$\{cluster\.
                             description: 'The longest that each test may take. Unset: the release''s `timeout`.'
                           ignoreFailures:
                             type: boolean
@@ -957,7 +957,7 @@ spec:
                           grace:
                             type: string
                             maxLength: 464
-                            pattern: ^(([0-9]+(?:\.[0-9]+)?)(ms|s|m|h))+$|\$\{cluster\.
+                            pattern: ^(([0-9]+(?:\.[0-9]+)?)(ms|s|m|h|d))+$|\$\{cluster\.
                             description: How long an object may be in progress, as in a scale-up, before
                               the release is degraded.
                           disabled:

@@ -91,7 +91,7 @@ UNHONOURED = [
         _LEFT_OUT,
     ),
     ([release() | {"status": {"conditions": [_ROLLED_BACK]}}, source()], "status", _SUSPENDED),
-    ([release(timeout="1d"), source()], "spec", _LEFT_OUT),
+    ([release(timeout="1w"), source()], "spec", _LEFT_OUT),
     ([release(chart=chart(GIT)), source(GIT)], "spec.chart.spec.reconcileStrategy", _DIFFERS),
     _in_source("HelmRepository", _SUSPENDED, provider="aws"),
     _in_source("HelmRepository", _DIFFERS, accessFrom={"namespaceSelectors": []}),

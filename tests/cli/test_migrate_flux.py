@@ -186,7 +186,7 @@ def test_whatever_depends_on_a_suspended_release_stays_with_flux():
     ]
 
 
-@pytest.mark.parametrize("obstacle", [{"upgrade": {"preserveValues": True}}, {"timeout": "1d"}])
+@pytest.mark.parametrize("obstacle", [{"upgrade": {"preserveValues": True}}, {"timeout": "1w"}])
 def test_what_a_release_that_stays_with_flux_depends_on_is_not_deleted(obstacle):
     plan = migrate(release("db"), release(dependsOn=[{"name": "db"}], **obstacle), release("other"))
     assert commands(plan)[-1].endswith("delete helmreleases.helm.toolkit.fluxcd.io -n apps other")

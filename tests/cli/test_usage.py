@@ -10,7 +10,7 @@ import threading
 
 import pytest
 
-from helmspoke_cli.flags import duration
+from helmspoke_cli.flags import duration, spell
 from helmspoke_cli.options import on_cluster
 from helmspoke_cli.output import Span, print_lines
 from helmspoke_core.version import VERSION
@@ -31,6 +31,11 @@ def test_help_loads_nothing_heavy():
 )
 def test_a_flag_takes_a_duration_of_the_api_or_days(text, seconds):
     assert duration(text).total_seconds() == seconds
+
+
+@pytest.mark.parametrize("text", ["0s", "200ms", "1500ms", "90m", "1h", "36500d"])
+def test_a_duration_is_shown_as_it_is_typed(text):
+    assert spell(duration(text)) == text
 
 
 def test_the_version_is_shown(cli):

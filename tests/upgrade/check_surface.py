@@ -17,6 +17,7 @@ from tests.harness import run
 SCRIPT = Path(__file__).with_name("surface.py")
 
 _ANY_KIND_NOW = ".produces[].kind may be "
+_DURATION_WITH_DAYS = r"pattern=^(([0-9]+(?:\.[0-9]+)?)(ms|s|m|h|d))+$"
 _RULES_FOR_NEW_USES = {
     "produces[]": (
         "!has(self.fields) || ",
@@ -36,6 +37,8 @@ def surface_of(checkout, released, **env):
 
 def admits_what_was_valid(of, what):
     """Whether a demand concerns only fields and kinds that the released commit refused."""
+    if what.startswith(_DURATION_WITH_DAYS):
+        return True
     if of.endswith(".produces[].kind"):
         return what == "maxLength=63"  # It replaces the choice of two kinds.
     return what.startswith(_RULES_FOR_NEW_USES.get(of.rpartition(".")[2], ()))

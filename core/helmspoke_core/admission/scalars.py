@@ -8,19 +8,10 @@ import re2
 from pydantic import TypeAdapter
 
 from helmspoke_core.admission import schemas
-from helmspoke_core.api.base import (
-    DNS_LABEL,
-    DataKey,
-    Duration,
-    Json,
-    LongDuration,
-    Name,
-    Namespace,
-)
+from helmspoke_core.api.base import DNS_LABEL, ENDS_OF_A_NAME, PATTERN_MEANINGS, Json
 from helmspoke_core.api.release import TargetPath
 from helmspoke_core.spelling import did_you_mean
 
-_ENDS = "and begin and end with a letter or digit"
 _KEY = "a key such as team or example.com/team, with at most 63 characters after the '/'"
 
 
@@ -29,15 +20,11 @@ def _pattern(field_type: Any) -> str:
 
 
 _MEANINGS = {
-    _pattern(Duration): "be a duration such as 10m or 1h30m, in ms, s, m or h",
-    _pattern(LongDuration): "be a duration such as 10m, 1h30m or 2d, in ms, s, m, h or d",
-    _pattern(Name): f"have only lower-case letters, digits, '-' and '.', {_ENDS}",
-    _pattern(Namespace): f"have only lower-case letters, digits and '-', {_ENDS}",
-    _pattern(DataKey): "have only letters, digits, '-', '_' and '.'",
+    **PATTERN_MEANINGS,
     _pattern(TargetPath): "be a path such as db.hosts[0].name",
     schemas.LABEL_KEY: f"be {_KEY}",
     schemas.ANNOTATION_KEY: f"be {_KEY}",
-    schemas.LABEL_VALUE: f"have at most 63 letters, digits, '-', '_' and '.', {_ENDS}",
+    schemas.LABEL_VALUE: f"have at most 63 letters, digits, '-', '_' and '.', {ENDS_OF_A_NAME}",
     r"^(http|https|ssh)://.+$": (
         "begin with https://, http:// or ssh://. Write git@host:path as ssh://git@host/path"
     ),

@@ -1,8 +1,9 @@
 """What all API models share: the base class, common field types and admission rules."""
 
 import re
+from collections.abc import Mapping
 from datetime import UTC, datetime
-from typing import Annotated, Any, ClassVar, NamedTuple, Self, final
+from typing import Annotated, Any, ClassVar, NamedTuple, Self, final, get_args
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, WithJsonSchema
 from pydantic.alias_generators import to_camel
@@ -82,16 +83,14 @@ def _date_time(text: str) -> str:
 
 
 DNS_LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
-_DURATION_PART = r"([0-9]+(?:\.[0-9]+)?)(ms|s|m|h)"
-_LONG_DURATION_PART = r"([0-9]+(?:\.[0-9]+)?)(ms|s|m|h|d)"
+_DURATION_PART = r"([0-9]+(?:\.[0-9]+)?)(ms|s|m|h|d)"
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 
 Name = Annotated[str, Field(max_length=253, pattern=rf"^{DNS_LABEL}(\.{DNS_LABEL})*$")]
 Namespace = Annotated[str, Field(max_length=63, pattern=rf"^{DNS_LABEL}$")]
 DataKey = Annotated[str, Field(max_length=253, pattern=r"^[-._a-zA-Z0-9]+$")]
 Duration = Annotated[str, Field(max_length=64, pattern=rf"^({_DURATION_PART})+$")]
-LongDuration = Annotated[str, Field(max_length=64, pattern=rf"^({_LONG_DURATION_PART})+$")]
-"""It may also have days, of 24 hours each. Only the hub reads it: Helm and old agents can't."""
+"""A day is 24 hours. Helm and older agents can't read days, so the hub sends them hours."""
 RevisionId = Annotated[str, Field(pattern=r"^[0-9a-f]{20}$")]
 Timestamp = Annotated[
     str, AfterValidator(_date_time), WithJsonSchema({"type": "string", "format": "date-time"})
@@ -101,9 +100,31 @@ Values = Annotated[
 ]
 
 
+def _pattern(text_type: Any) -> str:
+    return next(str(m.pattern) for m in get_args(text_type)[1].metadata if hasattr(m, "pattern"))
+
+
+ENDS_OF_A_NAME = "and begin and end with a letter or digit"
+PATTERN_MEANINGS = {
+    _pattern(Duration): "be a duration such as 10m, 1h30m or 2d, in ms, s, m, h or d",
+    _pattern(Name): f"have only lower-case letters, digits, '-' and '.', {ENDS_OF_A_NAME}",
+    _pattern(Namespace): f"have only lower-case letters, digits and '-', {ENDS_OF_A_NAME}",
+    _pattern(DataKey): "have only letters, digits, '-', '_' and '.'",
+}
+"""What a text must do to match each pattern, as in "must be a duration"."""
+_PROBLEMS = {
+    "missing": "is required",
+    "extra_forbidden": "there is no such field",
+    "model_type": "must be a map",
+    "dict_type": "must be a map",
+    "tuple_type": "must be a list",
+    "string_type": "must be text",
+}
+
+
 def seconds(duration: str) -> float:
     """The length of a duration such as `1h30m`."""
-    return sum(float(n) * _SECONDS[unit] for n, unit in re.findall(_LONG_DURATION_PART, duration))
+    return sum(float(n) * _SECONDS[unit] for n, unit in re.findall(_DURATION_PART, duration))
 
 
 def timestamp(when: datetime | None = None) -> str:
@@ -114,4 +135,15 @@ def timestamp(when: datetime | None = None) -> str:
 def explain(error: ValidationError) -> str:
     """The invalid fields and what is wrong with each. It quotes no value, which may be secret."""
     problems = error.errors(include_input=False, include_url=False)[:5]
-    return "; ".join(f"{'.'.join(map(str, p['loc']))}: {p['msg']}" for p in problems)
+    return "; ".join(
+        ": ".join(filter(None, (".".join(map(str, p["loc"])), _in_plain_words(p))))
+        for p in problems
+    )
+
+
+def _in_plain_words(problem: Mapping[str, Any]) -> str:
+    """Pydantic's message, in the words that the other checks use."""
+    if meaning := PATTERN_MEANINGS.get(problem.get("ctx", {}).get("pattern", "")):
+        return f"must {meaning}"
+    message = re.sub(r"^(Value error|Assertion failed), ", "", problem["msg"])
+    return _PROBLEMS.get(problem["type"]) or re.sub(r"^\w+ should ", "must ", message)

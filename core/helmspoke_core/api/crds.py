@@ -65,6 +65,8 @@ class Definition:
     columns: tuple[Json, ...]
     transient: bool = False
     """It is a request to the hub. It has rights of its own, so `get helmspoke` leaves it out."""
+    selectable: tuple[str, ...] = ()
+    """The fields that `--field-selector` takes, besides the name and the namespace."""
 
 
 DEFINITIONS = (
@@ -77,11 +79,13 @@ DEFINITIONS = (
             column("Cluster", ".spec.cluster"),
             column("Namespace", ".status.history[0].namespace", wide=True),
             column("Chart", ".status.history[0].chartName"),
-            column("Version", ".status.history[0].chartVersion"),
+            column("Version", '.status.history[?(@.status=="deployed")].chartVersion'),
+            column("Wanted", ".status.lastAttemptedRevision", wide=True),
             column("Revision", ".status.history[0].version", "integer", wide=True),
             column("Healthy", _condition("Healthy", "status")),
             *_READY,
         ),
+        selectable=("spec.cluster",),
     ),
     Definition(
         kinds.HELM_RELEASE_SET,
@@ -137,6 +141,7 @@ DEFINITIONS = (
             _AGE,
         ),
         transient=True,
+        selectable=("spec.set", "spec.wave", "spec.revision"),
     ),
     Definition(
         kinds.RELEASE_INSPECTION,
@@ -180,6 +185,8 @@ def crd(definition: Definition) -> Json:
         "storage": True,
         "additionalPrinterColumns": list(definition.columns),
     }
+    if definition.selectable:
+        version["selectableFields"] = [{"jsonPath": f".{path}"} for path in definition.selectable]
     if definition.status:
         properties["status"] = structural_schema(definition.status) | _STATUS
         version["subresources"] = {"status": {}}

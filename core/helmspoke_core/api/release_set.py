@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import Field, WithJsonSchema
 
 from helmspoke_core.api.base import (
-    LongDuration,
+    Duration,
     Model,
     Namespace,
     OpenModel,
@@ -125,7 +125,7 @@ class Wave(Model):
     """Its name in status."""
     cluster_selector: ClusterSelector
     """Its clusters, except those that an earlier wave selects."""
-    soak: LongDuration = "0s"
+    soak: Duration = "0s"
     """How long it must stay Ready and healthy before the next wave opens."""
     approval: Literal["Automatic", "Manual"] = "Automatic"
     """`Manual`: no cluster of it moves until an `Approval` names this wave and the set revision."""

@@ -4,7 +4,7 @@ from typing import Annotated, ClassVar
 
 from pydantic import Field
 
-from helmspoke_core.api.base import LongDuration, Model, Rule
+from helmspoke_core.api.base import Duration, Model, Rule
 
 SCHEDULE_HELP = (
     "schedule needs five cron fields, for the minute, hour, day, month and weekday, "
@@ -48,7 +48,7 @@ class Window(Model):
 
     schedule: Annotated[str, Field(max_length=100)]
     """When it opens, as five cron fields: minute, hour, day, month and weekday."""
-    duration: LongDuration
+    duration: Duration
     """How long it stays open, in elapsed time."""
     time_zone: Annotated[str, Field(max_length=64)] = "UTC"
     """The IANA zone of `schedule`, such as `Europe/Berlin`."""

@@ -4,6 +4,7 @@ from helmspoke_core import capabilities
 from helmspoke_core.api.base import Json
 from helmspoke_core.capabilities import Capability, NewField
 from helmspoke_core.faults import Fault, Reason
+from helmspoke_hub.assignment.durations import without_days
 from helmspoke_hub.state.view import HubView
 
 
@@ -17,6 +18,7 @@ class AgentFit:
 
     def fit(self, document: Json) -> Json:
         """`document` without the unknown fields. Its keys are `spec`, `sources` or `controls`."""
+        document = without_days(document)
         if not (used := capabilities.fields_used(document)):
             return document
         known = self._view.agent(self._cluster).capabilities
@@ -24,9 +26,12 @@ class AgentFit:
         self._left_out += unknown
         return capabilities.without(document, unknown)
 
+    def has(self, capability: Capability) -> bool:
+        return capability in self._view.agent(self._cluster).capabilities
+
     def require(self, capability: Capability, feature: str) -> None:
         """Refuse an agent that knows a field, but not the value that `feature` describes."""
-        if capability not in self._view.agent(self._cluster).capabilities:
+        if not self.has(capability):
             self._left_out.append(NewField(feature, capability, required=True))
 
     @property

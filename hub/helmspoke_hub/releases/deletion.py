@@ -13,6 +13,7 @@ from helmspoke_core.assignment import Forget, Removal, Uninstall
 from helmspoke_core.digests import canonical
 from helmspoke_core.faults import Fault, Reason
 from helmspoke_hub import access
+from helmspoke_hub.assignment.durations import in_hours
 from helmspoke_hub.assignment.fit import AgentFit
 from helmspoke_hub.assignment.output_copies import copy_ref, stale_copies
 from helmspoke_hub.gate.dependencies import ancestry_of, is_among
@@ -135,7 +136,7 @@ def fitted_removal(view: HubView, spec: ReleaseSpec, removal: Removal) -> bytes:
     options = agent.fit({"spec": {"uninstall": document["options"]}})["spec"]["uninstall"]
     if fault := agent.fault:
         raise fault
-    return canonical(document | {"options": options})
+    return canonical(document | {"options": options, "timeout": in_hours(removal.timeout)})
 
 
 def _first_dependent(view: HubView, key: Key) -> Key | None:
