@@ -82,6 +82,19 @@ class SourceSecrets(Model):
     roles: dict[str, dict[str, str]] = Field(repr=False)
 
 
+class RollbackControl(Model):
+    """The request in a release's annotations: see `helmspoke_core.api.rollback`.
+
+    An agent takes each token once. It takes a rollback from any order. It takes a resume only from
+    an order whose `Desired` part it accepts, because a resume deploys that part.
+    """
+
+    token: str
+    to: str | None = None
+    """The Helm revision as the user wrote it, so perhaps not a number. None: resume."""
+    by: str | None = None
+
+
 class Controls(Model):
     """The part of an assignment that takes effect at once: suspension, requests and credentials."""
 
@@ -89,6 +102,7 @@ class Controls(Model):
     requested_at: str | None = None
     force_at: str | None = None
     reset_at: str | None = None
+    rollback: RollbackControl | None = None
     service_account: str | None = None
     """An account as `helmspoke_core.accounts` writes it. None comes from a hub of version 0.1,
     which sends nothing both for the agent's own account and for no account."""

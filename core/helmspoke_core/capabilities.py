@@ -30,6 +30,8 @@ class Capability(StrEnum):
     """Answers the request `ping` with the body that it was sent."""
     PLAN = "plan"
     """Answers the request `plan` with what an assignment or a removal would change."""
+    ROLLBACK = "rollback"
+    """Takes `controls.rollback`, and plans a rollback for `PlanRequest.helm_revision`."""
 
 
 Method = Literal[Capability.INSPECT, Capability.PING, Capability.PLAN]
@@ -58,6 +60,7 @@ NEW_FIELDS = (
     NewField("spec.produces.fields", Capability.FIELD_OUTPUTS, required=True),
     NewField("spec.health", Capability.HEALTH, required=False),
     NewField("spec.healthCheckExprs", Capability.HEALTH, required=True),
+    NewField("controls.rollback", Capability.ROLLBACK, required=True),
 )
 
 

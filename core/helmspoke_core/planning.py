@@ -49,6 +49,9 @@ class PlanRequest(OpenModel):
     """`Removal` as JSON, in place of `desired` and `controls`."""
     after_dependencies: bool = False
     """A dependency would change first. It may bring a namespace, a kind or an input."""
+    helm_revision: int | None = None
+    """Plan a rollback to this Helm revision. The agent uses the spec that it has saved, so
+    `desired` may be empty. An agent without the capability `rollback` must not be sent this."""
 
 
 class PlanResponse(OpenModel):

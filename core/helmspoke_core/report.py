@@ -35,7 +35,8 @@ class Findings(OpenModel):
     conditions: tuple[Condition, ...] = ()
     observed: Observed = Field(default_factory=Observed)
     outputs: dict[str, dict[str, str]] = Field(default_factory=dict, repr=False)
-    """The base64 data of each output, by name. Either all outputs are present, or none is."""
+    """The base64 data of each output, by name. Either all outputs are present, or none is.
+    But a release that is rolled back has only those that its Helm revision produces."""
     workloads: Workloads | None = None
     """Present whenever `conditions` has `Healthy`."""
     looked: int = 0
@@ -49,6 +50,11 @@ class Findings(OpenModel):
     def has_read_history(self) -> bool:
         """False while an agent that has just started reports only that it is at work."""
         return self.ready.reason != Reason.PROGRESSING or self.observed.storage_driver is not None
+
+    @property
+    def has_outputs(self) -> bool:
+        """Whether `outputs` were read from a release that is at rest."""
+        return self.ready.holds or self.ready.reason == Reason.ROLLED_BACK
 
     @property
     def awaiting_admission(self) -> dict[str, str]:

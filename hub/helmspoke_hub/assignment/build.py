@@ -10,8 +10,9 @@ from helmspoke_core.api.cluster import ClusterSpec
 from helmspoke_core.api.kinds import SECRET, Key, Ref
 from helmspoke_core.api.references import source_secrets, source_uses
 from helmspoke_core.api.release import SourceKey
+from helmspoke_core.api.rollback import RollbackRequest
 from helmspoke_core.api.sources import SecretRef, SourceSpec
-from helmspoke_core.assignment import Controls, SourceSecrets, Stamp, address_of
+from helmspoke_core.assignment import Controls, RollbackControl, SourceSecrets, Stamp, address_of
 from helmspoke_core.capabilities import Capability
 from helmspoke_core.digests import canonical, keyed_digest
 from helmspoke_core.faults import Fault, Reason
@@ -53,6 +54,8 @@ class Assignment:
     """The version to use for each of the chart's dependencies."""
     agent_outdated: str | None = None
     """A message about the fields that were left out, because the agent is too old for them."""
+    resumes: bool = False
+    """The controls ask to end the hold of a rollback."""
 
 
 _ASSIGNMENT = Derived[Key, Assignment]("assignment")
@@ -93,24 +96,53 @@ class _Builder:
         except Fault as error:
             fault = error.with_traceback(None)
         meta, key = self._release.meta, self._view.digest_key()
+        rollback, too_old = self._rollback()
         controls = Controls(
             suspend=suspend,
             requested_at=meta.annotations.get(names.REQUESTED_AT),
             force_at=meta.annotations.get(names.FORCE_AT),
             reset_at=meta.annotations.get(names.RESET_AT),
+            rollback=rollback,
             service_account=account,
             credentials=credentials,
         )
         wanted = {"controls": controls.model_dump(mode="json", exclude_defaults=True)}
         document = canonical(self._agent.fit(wanted)["controls"])
-        if not fault and (fault := self._agent.fault):
+        if fault := too_old or fault or self._agent.fault:
             desired, pins = b"", {}
-        desired_digest = keyed_digest(key, desired + canonical(pins) if pins else desired)
+        # A resume deploys the spec. So it counts as a new desired part, and waits at the gate.
+        resume = rollback.token.encode() if rollback and rollback.to is None else b""
+        desired_digest = keyed_digest(key, desired + (canonical(pins) if pins else b"") + resume)
         stamp = Stamp(desired_digest, keyed_digest(key, document), meta.uid, meta.generation)
         producers, absent = tuple(self._reader.producers), tuple(self._reader.absent)
         outdated = self._agent.warning
         return Assignment(
-            stamp, desired, document, fault, suspend, producers, absent, pins, outdated
+            stamp,
+            desired,
+            document,
+            fault,
+            suspend,
+            producers,
+            absent,
+            pins,
+            outdated,
+            bool(resume),
+        )
+
+    def _rollback(self) -> tuple[RollbackControl | None, Fault | None]:
+        """The request for the agent, or the fault if that is too old. It has no hold to end."""
+        if (request := RollbackRequest.of(self._release.meta.annotations)) is None:
+            return None, None
+        if self._agent.has(Capability.ROLLBACK):
+            return RollbackControl(token=request.token, to=request.to, by=request.by), None
+        if request.to is None:
+            return None, None
+        key = self._release.key
+        return None, Fault(
+            Reason.AGENT_TOO_OLD,
+            f"The agent of {self._spec.cluster} is too old to roll a release back. What is "
+            "installed keeps running: upgrade the agent, which then rolls back, or withdraw the "
+            f"request with `helmspoke resume {key.name} -n {key.namespace}`",
         )
 
     def _cluster_spec(self) -> ClusterSpec:

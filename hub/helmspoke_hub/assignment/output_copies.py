@@ -67,8 +67,8 @@ def producer_of(copy: Meta) -> Key | None:
 
 
 def copies_of(view: HubView, release: Release, findings: Findings | None) -> tuple[OutputCopy, ...]:
-    """One copy for each output in the spec. Data is taken only from a report that is Ready."""
-    reported = findings.outputs if findings and findings.ready.holds else {}
+    """One copy for each output in the spec. Data is taken only if it is Ready or RolledBack."""
+    reported = findings.outputs if findings and findings.has_outputs else {}
     copies = []
     for produced in release.spec.produces:
         ref = copy_ref(release.key, produced)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from helmspoke_core.api.kinds import Key
 from helmspoke_core.assignment import Stamp
 from helmspoke_core.faults import Fault
-from helmspoke_core.report import Findings
+from helmspoke_core.report import Findings, Report
 from helmspoke_hub.assignment.build import Assignment, assignment_of
 from helmspoke_hub.assignment.output_copies import OutputCopy, conflict_among, copies_of
 from helmspoke_hub.state.agents import Presence
@@ -28,6 +28,9 @@ class ReleaseState:
     """Whether that report is about `assignment`."""
     copies: tuple[OutputCopy, ...]
     output_fault: Fault | None
+    rolled_back: bool = False
+    """A rollback holds it, and the report answers the current controls. It may be about an older
+    desired part, which a held release does not deploy."""
 
     @property
     def agent_has_desired(self) -> bool:
@@ -80,12 +83,17 @@ def _observe(view: HubView, release: Release) -> ReleaseState:
     report, stamp = agent.report(release.key), agent.stamp(release.key)
     findings = report.findings if report else None
     current = report is not None and not assignment.fault and report.stamp == assignment.stamp
+    held = bool(report and report.findings.observed.rollback and _has_controls(report, assignment))
     try:
-        copies = copies_of(view, release, findings if current else None)
+        copies = copies_of(view, release, findings if current or held else None)
         fault = conflict_among(copies)
     except Fault as error:
         copies, fault = (), error
-    return ReleaseState(assignment, agent.presence, stamp, findings, current, copies, fault)
+    return ReleaseState(assignment, agent.presence, stamp, findings, current, copies, fault, held)
+
+
+def _has_controls(report: Report, assignment: Assignment) -> bool:
+    return report.stamp.controls == assignment.stamp.controls
 
 
 def was_ready(view: HubView, release: Release, assignment: Assignment) -> bool:

@@ -8,6 +8,7 @@ from helmspoke_core.assignment import Assign
 from helmspoke_core.faults import Fault, Reason
 from helmspoke_hub.gate.dependencies import Blocker, cycle_fault
 from helmspoke_hub.gate.release_state import ReleaseState
+from helmspoke_hub.releases import hold
 from helmspoke_hub.state.agents import Presence
 
 
@@ -52,8 +53,12 @@ def order_for(situation: Situation) -> Assign | None:
 
 def readiness(situation: Situation) -> Condition | None:
     """The Ready condition. None means that a report or a result is due, so status is kept."""
-    state = situation.state
-    if fault := _hub_fault(situation):
+    state, fault = situation.state, _hub_fault(situation)
+    if hold.awaits_report(state, situation.stored_ready):
+        return None
+    if held := hold.readiness(state, fault):
+        return held
+    if fault:
         return fault
     if state.presence is Presence.OFFLINE:
         return offline(situation.cluster)

@@ -41,6 +41,8 @@ def compose(
     if findings:
         reported, observed = findings.conditions, findings.observed.as_json()
         if not findings.has_read_history:
+            if findings.observed.last_handled_rollback_at:  # It knows whether there is a hold.
+                kept.pop("rollback", None)
             observed = kept | observed
     else:
         reported = tuple(map(Condition.model_validate, old.get("conditions", ())))
