@@ -42,6 +42,12 @@ def values(text):
     return {"values": {"a": text}}
 
 
+def versioned(*versions):
+    overrides = [{"clusterSelector": {}, "chart": {"version": each}} for each in versions]
+    charts = source("HelmRepository", "charts")
+    return charts, release_set(template={"chart": chart_in("HelmRepository")}, overrides=overrides)
+
+
 def waves(*selectors):
     return {"waves": [{"name": f"w{n}", "clusterSelector": s} for n, s in enumerate(selectors)]}
 
@@ -108,6 +114,9 @@ GOOD = {
         ),
         release_set(rollout=None),
     ],
+    "types, with no clusters": [release_set(template=values("${cluster.vars.on|bool}"))],
+    "types": [EAST, release_set(template=values("${cluster.labels.ring|int}"))],
+    "chart versions": [EAST, *versioned("6.x", "${cluster.labels.ring}.x")],
     "waves and overrides": [
         *(EAST, WEST),
         release_set(
@@ -256,6 +265,27 @@ ERRORS = {
     ],
     "overrides[0].values.a: ${cluster.name is not a variable": [
         release_set(overrides=[{"clusterSelector": selector(a="b"), **values("${cluster.name")}])
+    ],
+    "overrides[1].chart.version: 'latest' is not a version": [*versioned("6.x", "latest")],
+    "overrides[0].chart.version: 'newest' is not a version": [EAST, *versioned("newest")],
+    "overrides[1].chart.version: for cluster east: 'us' is not a version": [
+        EAST,
+        *versioned("6.x", "${cluster.vars.region}"),
+    ],
+    "values.a: for cluster east: ${cluster.vars.region|bool} must be true or false. Correct the": [
+        EAST,
+        release_set(template=values("${cluster.vars.region|bool}")),
+    ],
+    "values.b: ${cluster.vars.n|int} is part of a longer text": [
+        release_set(
+            template={"values": {"a": "${cluster.vars.n|int}", "b": "${cluster.vars.n|int}m"}}
+        )
+    ],
+    "spec.timeout: ${cluster.vars.n|int} is in a field for text": [
+        release_set(template=values("${cluster.vars.n|int}") | {"timeout": "${cluster.vars.n|int}"})
+    ],
+    "values.a: ${cluster.vars.n|number} has no valid type": [
+        release_set(template=values("${cluster.vars.n|number}"))
     ],
     "valuesRef[0].under: under holds a variable": [
         release_set(

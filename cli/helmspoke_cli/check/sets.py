@@ -17,14 +17,20 @@ from helmspoke_core.admission.problem import FieldPath
 from helmspoke_core.api import names
 from helmspoke_core.api.kinds import HELM_RELEASE, Key, Ref
 from helmspoke_core.api.release_set import ClusterSelector, SetSpec
+from helmspoke_core.faults import Fault
 from helmspoke_core.spelling import did_you_mean, nearest
 from helmspoke_helm.set_template.child import child_spec, with_overrides
 from helmspoke_helm.set_template.variables import (
     ClusterVariables,
+    MisplacedType,
     TemplateFault,
     UnsetVariable,
+    Variable,
+    WrongType,
+    has_variable,
     substitute,
 )
+from helmspoke_helm.versions import Range
 
 _TEMPLATE = ("spec", "template")
 _LIKE_A_VARIABLE = re.compile(r"(?<!\$)\$\{(\s*\w{1,20})\.(name|labels|vars)\b")
@@ -37,6 +43,8 @@ class _AsWritten(Mapping[str, str]):
         self._group = group
 
     def __getitem__(self, key: str) -> str:
+        if "|" in key:  # That begins a type.
+            raise KeyError(key)
         return f"{VARIABLE}{self._group}.{key}}}"
 
     def __iter__(self) -> Iterator[str]:
@@ -46,7 +54,14 @@ class _AsWritten(Mapping[str, str]):
         return 0
 
 
-_GENERIC = ClusterVariables(ANY_CLUSTER, _AsWritten("labels"), _AsWritten("vars"))
+class _AnyCluster(ClusterVariables):
+    """Variables whose values are not known, so that each fits whichever type it asks for."""
+
+    def convert(self, variable: Variable) -> int | bool:
+        return 0 if variable.type == "int" else False
+
+
+_GENERIC = _AnyCluster(ANY_CLUSTER, _AsWritten("labels"), _AsWritten("vars"))
 
 
 class CheckedSet:
@@ -109,10 +124,14 @@ class CheckedSet:
                     self._report(path, f"{message}. Did you mean cluster?", "warning")
 
     def _generic_child(self) -> Release | None:
-        """The child for any cluster, or None if the syntax of a variable is wrong."""
+        """The child for any cluster, or None if a variable or an override's version is wrong."""
         try:
-            for override in self._spec.overrides:
-                substitute(override.values, _GENERIC)
+            for index, override in enumerate(self._spec.overrides):
+                substitute(override.values, _GENERIC, typed=True)
+                version = substitute(override.chart and override.chart.version, _GENERIC)
+                if not has_variable(version) and (found := _version_problem(index, version)):
+                    self._report(*found)
+                    return None
             return self._render(_GENERIC, overridden=False)
         except TemplateFault as fault:
             self._report(self._path_of(fault), fault.message)
@@ -150,17 +169,34 @@ class CheckedSet:
     ) -> list[tuple[FieldPath, str]]:
         metadata = substitute(self._spec.template.metadata.as_json(), cluster)
         body = HELM_RELEASE.body(child.ref.key, metadata, spec=child.spec)
+        for index, override in reversed(list(enumerate(self._spec.overrides))):
+            if override.chart and override.cluster_selector.matches(cluster.labels):
+                if found := _version_problem(index, child.spec["chart"]["spec"]["version"]):
+                    return [found]
+                break
         return [((*_TEMPLATE, *path), message) for path, message in problems_in(body)]
 
     def _path_of(self, fault: TemplateFault) -> FieldPath:
         """The field that is the fault's text, or else the first that contains it."""
         strings = list(strings_in(self.entry.body["spec"], ("spec",)))
+        if isinstance(fault, MisplacedType):  # The same variable may be right in another field.
+            strings = [(p, s) for p, s in strings if s != fault.text or "values" not in p[:4]]
         exact = (
             [] if isinstance(fault, UnsetVariable) else [p for p, s in strings if s == fault.text]
         )
         inside = [path for path, text in strings if fault.text in text]
         refused = [path for path in exact if str(path[-1]) in (fault.text, "targetPath", "under")]
         return [*refused, *exact, *inside, _TEMPLATE][0]
+
+
+def _version_problem(override: int, version: str | None) -> tuple[FieldPath, str] | None:
+    """The field and the message, if an override's chart version is no version and no range."""
+    try:
+        if version:
+            Range.parse(version)
+    except Fault as fault:
+        return ("spec", "overrides", override, "chart", "version"), fault.message
+    return None
 
 
 def no_access(namespace: str) -> str:
@@ -170,6 +206,8 @@ def no_access(namespace: str) -> str:
 
 def _explain(fault: TemplateFault, cluster: ClusterVariables) -> str:
     """The message for a fault, without the cluster's name, so that clusters can share it."""
+    if isinstance(fault, WrongType):
+        return f"{fault.problem}. Correct the cluster's {fault.field}"
     if not isinstance(fault, UnsetVariable):
         return fault.message
     labels = fault.group == "labels"

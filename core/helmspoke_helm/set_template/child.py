@@ -19,11 +19,16 @@ from helmspoke_helm.values import merge
 def with_overrides(
     template: Json, overrides: Iterable[Override], labels: Mapping[str, str]
 ) -> Json:
-    """A template's spec, with the values of the overrides that match a cluster's labels."""
+    """A template's spec, with the values and the chart version of the overrides that match."""
     template = dict(template)
     for override in overrides:
-        if override.cluster_selector.matches(labels) and override.values is not None:
+        if not override.cluster_selector.matches(labels):
+            continue
+        if override.values is not None:
             template["values"] = merge(template.get("values") or {}, override.values)
+        if override.chart and (chart := template.get("chart")):
+            version = {"version": override.chart.version}
+            template["chart"] = chart | {"spec": chart["spec"] | version}
     return template
 
 
@@ -48,11 +53,12 @@ def _substituted(template: Json, cluster: ClusterVariables) -> Json:
                     f"{field} holds a variable, which would decide what keys are set: write it out",
                     entry[field],
                 )
-    bare, texts = copy.deepcopy(template), []
+    values = {"values": template["values"]} if "values" in template else {}
+    bare, texts = copy.deepcopy(template | dict.fromkeys(values)), []
     for parent, field in _yaml_fields(bare):
         texts.append(substitute_in_yaml(parent[field], cluster, field))
         parent[field] = ""
-    spec: Json = substitute(bare, cluster)
+    spec: Json = substitute(bare, cluster) | substitute(values, cluster, typed=True)
     for (parent, field), text in zip(_yaml_fields(spec), texts, strict=True):
         parent[field] = text
     return spec

@@ -1,10 +1,15 @@
-"""Substitutes a cluster's variables into a template. A variable always becomes a string."""
+"""Substitutes a cluster's variables into a template.
 
+A variable becomes a string, unless it ends in `|int` or `|bool`. Either way it stays one scalar, so
+no label or var can add a key to the values.
+"""
+
+import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
@@ -12,6 +17,26 @@ from helmspoke_core.faults import Fault, Reason
 
 _VARIABLE = re.compile(r"\$\$\{|\$\{(cluster\.[^}\n]*)(\})?")
 _PLACEHOLDER = re.compile(r"helmspoke0variable(\d+)x")
+# Helm reads numbers as floats, which hold 15 digits exactly. YAML takes a leading zero for octal.
+_TYPES = {
+    "int": (
+        re.compile(r"0|-?[1-9][0-9]{0,14}"),
+        "a whole number of up to 15 digits with no leading zero",
+    ),
+    "bool": (re.compile("true|false"), "true or false"),
+}
+_FIELDS = {"name": "metadata.name", "labels": "metadata.labels", "vars": "spec.vars"}
+
+
+class Variable(NamedTuple):
+    """One `${cluster.GROUP.KEY|TYPE}`, with its value for one cluster."""
+
+    text: str
+    group: str
+    key: str
+    type: str
+    """Empty for a string."""
+    value: str
 
 
 class TemplateFault(Fault):
@@ -26,11 +51,35 @@ class UnsetVariable(TemplateFault):
     """A variable names a label or a var that one cluster does not have."""
 
     def __init__(self, variable: str, group: str, key: str, cluster: str) -> None:
-        where = "metadata.labels" if group == "labels" else "spec.vars"
+        where = _FIELDS[group]
         message = f"{variable} has no value: add {key} to the {where} of TargetCluster {cluster}"
         super().__init__(message, variable)
         self.group = group
         self.key = key
+
+
+class WrongType(TemplateFault):
+    """One cluster's value for a variable is not of the type that the variable asks for."""
+
+    def __init__(self, variable: Variable, cluster: str) -> None:
+        self.problem = f"{variable.text} must be {_TYPES[variable.type][1]}"
+        self.field = f"{_FIELDS[variable.group]}.{variable.key}".rstrip(".")
+        super().__init__(
+            f"{self.problem}, and is {variable.value[:40]!r}: correct {self.field} of "
+            f"TargetCluster {cluster}",
+            variable.text,
+        )
+
+
+class MisplacedType(TemplateFault):
+    """A variable has a type where only text can stand."""
+
+    def __init__(self, variable: Variable, *, in_values: bool) -> None:
+        if in_values:
+            problem = "is part of a longer text, and only a whole value can have a type"
+        else:
+            problem = "is in a field for text, and types are for values, valuesYAML and patches"
+        super().__init__(f"{variable.text[:80]} {problem}: remove |{variable.type}", variable.text)
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,22 +90,48 @@ class ClusterVariables:
     labels: Mapping[str, str]
     vars: Mapping[str, str]
 
-    def value_of(self, match: re.Match[str]) -> str:
-        if match[1] is None:
-            return "${"
-        if match[0] == "${cluster.name}":
-            return self.name
-        group, _, key = match[1].removeprefix("cluster.").partition(".")
+    def fill(self, text: str, *, typed: bool = False) -> str | int | bool:
+        """One string with its variables substituted. Only if `typed` may one have a type."""
+
+        def as_text(match: re.Match[str]) -> str:
+            if match[1] is None:
+                return "${"
+            if (variable := self._look_up(match)).type:
+                raise MisplacedType(variable, in_values=typed)
+            return variable.value
+
+        whole = _VARIABLE.fullmatch(text)
+        if typed and whole and whole[1] and (variable := self._look_up(whole)).type:
+            return self.convert(variable)
+        return _VARIABLE.sub(as_text, text)
+
+    def convert(self, variable: Variable) -> int | bool:
+        """The value of a variable that has a type."""
+        if not _TYPES[variable.type][0].fullmatch(variable.value):
+            raise WrongType(variable, self.name)
+        return int(variable.value) if variable.type == "int" else variable.value == "true"
+
+    def _look_up(self, match: re.Match[str]) -> Variable:
+        text, path = match[0], match[1].removeprefix("cluster.")
+        if match[2] and (name := path.removeprefix("vars.")) != path and name in self.vars:
+            return Variable(text, "vars", name, "", self.vars[name])  # Its key may contain a `|`.
+        path, bar, type_ = path.partition("|")
+        group, _, key = path.partition(".")
         known = {"labels": self.labels, "vars": self.vars}.get(group)
-        if known is None or not key or not match[2]:
+        if not match[2] or not (path == "name" or (known is not None and key)):
             raise TemplateFault(
-                f"{match[0][:80]} is not a variable: use ${{cluster.name}}, "
+                f"{text[:80]} is not a variable: use ${{cluster.name}}, "
                 "${cluster.labels.KEY} or ${cluster.vars.KEY}, or write $${ for the text ${",
-                match[0],
+                text,
             )
+        if bar and (type_ not in _TYPES or path != path.strip()):
+            message = f"{text[:80]} has no valid type: end it with |int or |bool, with no spaces"
+            raise TemplateFault(message, text)
+        if known is None:
+            return Variable(text, group, key, type_, self.name)
         if key not in known:
-            raise UnsetVariable(match[0], group, key, self.name)
-        return known[key]
+            raise UnsetVariable(text, group, key, self.name)
+        return Variable(text, group, key, type_, known[key])
 
 
 def has_variable(tree: Any) -> bool:
@@ -68,35 +143,40 @@ def has_variable(tree: Any) -> bool:
     return isinstance(tree, list) and any(map(has_variable, tree))
 
 
-def substitute(tree: Any, variables: ClusterVariables) -> Any:
-    """A copy of parsed JSON with its variables substituted. Their values are not expanded again."""
+def substitute(tree: Any, variables: ClusterVariables, *, typed: bool = False) -> Any:
+    """A copy of parsed JSON with its variables substituted. Their values are not expanded again.
+
+    With `typed`, the tree is a chart's values, in which a variable may have a type.
+    """
     if isinstance(tree, str):
-        return _VARIABLE.sub(variables.value_of, tree)
+        return variables.fill(tree, typed=typed) if "${" in tree else tree
     if isinstance(tree, list):
-        return [substitute(item, variables) for item in tree]
+        return [substitute(item, variables, typed=typed) for item in tree]
     if isinstance(tree, dict):
-        return {_key(key, variables): substitute(value, variables) for key, value in tree.items()}
+        return {_key(key): substitute(value, variables, typed=typed) for key, value in tree.items()}
     return tree
 
 
-def _key(key: str, variables: ClusterVariables) -> str:
+def _key(key: str) -> str:
     if "${" not in key:
         return key
     if has_variable(key):
         raise _in_a_key(key)
-    return _VARIABLE.sub(variables.value_of, key)
+    return key.replace("$${", "${")
 
 
 def substitute_in_yaml(text: str, variables: ClusterVariables, field: str) -> str:
-    """Substitute in YAML text. A scalar with a variable is quoted, and the rest is unchanged."""
+    """Substitute in YAML text. A string with a variable is quoted, and the rest is unchanged."""
     return "".join(
-        _quoted(_VARIABLE.sub(variables.value_of, piece)) if is_scalar else piece
+        _as_yaml(variables.fill(piece, typed=True)) if is_scalar else piece
         for piece, is_scalar in _pieces(text, field)
     )
 
 
-def _quoted(text: str) -> str:
-    return yaml.safe_dump(text, default_style='"', width=2**30).rstrip("\n")
+def _as_yaml(scalar: str | int | bool) -> str:
+    if not isinstance(scalar, str):
+        return json.dumps(scalar)
+    return yaml.safe_dump(scalar, default_style='"', width=2**30).rstrip("\n")
 
 
 @lru_cache(maxsize=64)
