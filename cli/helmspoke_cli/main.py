@@ -14,6 +14,7 @@ from helmspoke_cli.migrate import commands as migrate
 from helmspoke_cli.operate.commands import get, graph, reconcile, suspend, wait, why
 from helmspoke_cli.output import printable
 from helmspoke_cli.plan.command import plan
+from helmspoke_cli.revisions import commands as revisions
 from helmspoke_core.faults import UserError
 
 _SHARED_FLAGS = ("--kubeconfig", "--context", "--namespace", "-n")
@@ -33,6 +34,9 @@ app.command()(reconcile.reconcile)
 app.command()(suspend.suspend)
 app.command()(suspend.resume)
 app.command()(wait.wait)
+app.command()(revisions.approve)
+app.command()(revisions.rollback)
+app.command()(revisions.history)
 app.command()(services.hub)
 app.command()(services.agent)
 app.add_typer(cluster.app, name="cluster")

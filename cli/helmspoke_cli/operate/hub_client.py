@@ -104,3 +104,17 @@ class HubReader:
 
 async def patch(kube: Kube, item: HubObject, changes: Json) -> HubObject:
     return HubObject(item.kind, await kube.patch(item.kind, item.meta.key, changes))
+
+
+async def user_name(kube: Kube) -> str | None:
+    """The user's name as the API server knows it, or None if the server won't say."""
+    review = {"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"}
+    try:
+        answer = await kube.request(
+            "POST", f"/apis/{review['apiVersion']}/selfsubjectreviews", review
+        )
+    except KubeError as error:
+        if error.status not in (403, 404):
+            raise
+        return None
+    return answer.get("status", {}).get("userInfo", {}).get("username") or None
