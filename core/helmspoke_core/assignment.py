@@ -102,7 +102,8 @@ class Controls(Model):
     requested_at: str | None = None
     force_at: str | None = None
     reset_at: str | None = None
-    rollback: RollbackControl | None = None
+    rollback: RollbackControl | None = Field(None, exclude_if=lambda request: request is None)
+    """It is left out if unset, because an earlier agent refuses saved controls that name it."""
     service_account: str | None = None
     """An account as `helmspoke_core.accounts` writes it. None comes from a hub of version 0.1,
     which sends nothing both for the agent's own account and for no account."""

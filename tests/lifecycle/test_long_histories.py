@@ -76,7 +76,7 @@ def test_a_release_is_adopted_upgraded_and_uninstalled_past_old_records_that_are
     web = fleet.release("web", adopt=True, maxHistory=0).wait("InstallSucceeded", "revision 12")
     web.patch(values={"v": 2}).wait("UpgradeSucceeded", "revision 13")
 
-    assert [each["version"] for each in web.status["history"]] == [13, 12, 11, 10, 9]
+    assert [each["version"] for each in web.status["history"]] == [13, 12, 11, 10, 9, 8, 7]
     web.delete().gone()
     assert fleet.east.find("ConfigMap", "web") is None
 

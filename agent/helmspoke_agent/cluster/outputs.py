@@ -3,6 +3,7 @@
 An entry that has `fields` is left to field_outputs.py.
 """
 
+import contextlib
 from collections.abc import Mapping
 
 from helmspoke_agent.cluster.target import Target
@@ -58,6 +59,18 @@ async def delete_created(target: Target, created: Mapping[Key, str]) -> None:
 async def read_all(target: Target, spec: ReleaseSpec) -> dict[str, dict[str, str]]:
     """The data of every output, in base64. Raises a `Fault` for the first that is not complete."""
     return for_report({each.name: await _read(target, each) for each in copied_whole(spec)})
+
+
+async def read_complete(target: Target, spec: ReleaseSpec) -> dict[str, dict[str, str]]:
+    """Like `read_all`, but without the outputs that are not complete."""
+    found: dict[str, dict[str, bytes]] = {}
+    report = {}
+    for each in copied_whole(spec):
+        with contextlib.suppress(Fault):
+            data = await _read(target, each)
+            report = for_report(found | {each.name: data})
+            found[each.name] = data
+    return report
 
 
 def for_report(found: Mapping[str, Mapping[str, bytes]]) -> dict[str, dict[str, str]]:

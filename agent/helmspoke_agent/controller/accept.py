@@ -1,7 +1,8 @@
-"""Decides what an order from the hub does to a saved assignment. These functions are pure."""
+"""Decides what an order from the hub does to a saved assignment. It does no I/O."""
 
 import json
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 from pydantic import ValidationError
 
@@ -13,6 +14,7 @@ from helmspoke_agent.controller.saved_assignment import (
     with_explicit_account,
 )
 from helmspoke_agent.inputs.source_refs import used_sources
+from helmspoke_agent.ownership.rollback_requests import RollbackRequests
 from helmspoke_core.accounts import AgentAccount, NoAccount
 from helmspoke_core.api.base import explain
 from helmspoke_core.assignment import (
@@ -74,6 +76,21 @@ def _assign(
     saved: SavedAssignment | None, order: Assign
 ) -> tuple[SavedAssignment | None, Refusal | None]:
     controls, unreadable = _read_controls(order.controls)
+    request, controls = controls.rollback, controls.copy_with(rollback=None)
+    after, refusal = _assign_parts(saved, order, controls, unreadable)
+    if after is None:
+        return None, refusal
+    if request and request.to is None and (refusal or not order.desired):
+        request = None  # It would deploy the saved spec, which may be the one that was rolled back.
+    return after.with_requests(after.rollback_requests.after(request, datetime.now(UTC))), refusal
+
+
+def _assign_parts(
+    saved: SavedAssignment | None,
+    order: Assign,
+    controls: Controls,
+    unreadable: ValidationError | None,
+) -> tuple[SavedAssignment | None, Refusal | None]:
     # When a hub refuses access, it sends no desired part. And a release that already has the
     # agent's account gains no rights by keeping it.
     may_be_refusal = not order.desired and not (saved and saved.account == AgentAccount())
@@ -98,6 +115,7 @@ def _assign(
     # A pinned revision is saved too. When the pin is removed, the release goes on from there.
     revisions = {use.selector: use.pin or known.get(use.selector) for use in uses}
     return SavedAssignment(
+        version=saved.version if saved else 1,
         key=order.key,
         stamp=order.stamp,
         desired_json=order.desired.decode(),
@@ -108,6 +126,7 @@ def _assign(
         seal_key=saved.seal_key if saved else "",
         edited=saved is not None and _is_edited(saved, order),
         has_owned=bool(saved and saved.has_owned),
+        rollback_requests=saved.rollback_requests if saved else RollbackRequests(),
     ), None
 
 

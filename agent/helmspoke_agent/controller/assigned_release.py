@@ -14,7 +14,7 @@ from helmspoke_agent.controller.services import Services
 from helmspoke_agent.controller.source_follower import SourceFollower
 from helmspoke_agent.health.release import ReleaseHealth
 from helmspoke_agent.lifecycle.actions.uninstall import ObjectsRemain
-from helmspoke_agent.lifecycle.context import KnownCrds, Superseded
+from helmspoke_agent.lifecycle.context import KnownCrds, KnownHistory, Superseded
 from helmspoke_agent.redaction.secrets import Secrets, without_text
 from helmspoke_core import logs
 from helmspoke_core.api.kinds import Key
@@ -47,7 +47,7 @@ class AssignedRelease:
         self._on_removed = on_removed
         self._count = count
         self._secrets = Secrets()
-        self._known_crds = KnownCrds()
+        self._known_crds, self._known_history = KnownCrds(), KnownHistory()
         self.assignment = CurrentAssignment(key, services.store, stored)
         self._follower = SourceFollower(key, services, self.assignment, self._secrets)
         self.health = ReleaseHealth(
@@ -116,6 +116,7 @@ class AssignedRelease:
             self.reporter,
             self._secrets,
             self._known_crds,
+            self._known_history,
         )
         try:
             with logs.tagged(release=self._key), logs.redacted(self._secrets.redact):

@@ -99,13 +99,23 @@ class Cancellation:
             return CancelLevel.UNLESS_STARTED
         if new is None or new.ending != old.ending:
             return CancelLevel.AT_ANY_WAIT
-        if new.ending or self._inputs is None:
+        hold = old.rollback_requests.hold
+        if new.ending or not (self._inputs or hold):
             return None
         if new.controls.suspend or new.account != old.account:
             return CancelLevel.UNLESS_STARTED
         if new.controls.force_at not in (None, old.controls.force_at):
             return CancelLevel.AT_ANY_WAIT
+        if new.rollback_requests.hold != hold:
+            return CancelLevel.WHEN_WAITING
+        if self._inputs is None:  # A rollback does not depend on the spec or the sources.
+            return None
         if wait_options(new.desired.spec) != wait_options(old.desired.spec):
             return CancelLevel.WHEN_WAITING
-        differ = await self._follower.inputs_differ(new, self._inputs)
+        try:
+            async with self.until_assignment_changes():
+                differ = await self._follower.inputs_differ(new, self._inputs)
+        except Superseded:  # A source may hang, and the newer order may be a rollback.
+            self._woken.set()
+            return None
         return CancelLevel.WHEN_WAITING if differ else None

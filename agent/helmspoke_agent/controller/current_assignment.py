@@ -5,6 +5,7 @@ import asyncio
 from helmspoke_agent.controller.accept import Refusal, apply_order
 from helmspoke_agent.controller.assignment_store import AssignmentStore
 from helmspoke_agent.controller.saved_assignment import ChartDependencies, Ending, SavedAssignment
+from helmspoke_agent.ownership.rollback_requests import RollbackRequests
 from helmspoke_core.api.kinds import Key
 from helmspoke_core.assignment import Order, Uninstall
 
@@ -70,6 +71,11 @@ class CurrentAssignment:
         """The edited spec no longer waits for the hub to admit a source revision."""
         if latest := self._latest:
             self._latest = latest.copy_with(edited=False)
+
+    def inherit_requests(self, earlier: RollbackRequests) -> None:
+        """Put the rollback requests that an earlier agent took before this agent's own."""
+        if latest := self._latest:
+            self._latest = latest.with_requests(latest.rollback_requests.on_top_of(earlier))
 
     async def save_ownership(self, seal_key: str) -> None:
         """Save, at once, that the agent has owned the release, and the key of its seals."""

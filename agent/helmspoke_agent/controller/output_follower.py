@@ -48,12 +48,12 @@ class OutputFollower:
     async def complete(
         self, findings: Findings, target: Target, spec: ReleaseSpec, secrets: Secrets
     ) -> Findings:
-        """Add the outputs to findings that are Ready, and follow them until `stop`.
+        """Add the outputs to findings that are Ready or RolledBack, and follow them until `stop`.
 
         A field that contains one of `secrets` is not exported.
         """
         wanted = [produced for produced in spec.produces if produced.fields]
-        if not (wanted and findings.ready.holds):
+        if not (wanted and findings.has_outputs):
             return findings
         reading = await self._read(target, wanted, secrets)
         self._task = asyncio.create_task(self._follow(reading, target, wanted, secrets))
@@ -63,6 +63,10 @@ class OutputFollower:
                 return findings.copy_with(outputs=outputs.for_report(copied | reading.data))
             except Fault as fault:
                 problem = Condition.not_ready(fault)
+        if not findings.ready.holds:
+            return (
+                findings  # The spec's fields may be meant for a later revision than the held one.
+            )
         others = [each for each in findings.conditions if each.type != READY]
         if problem.reason == Reason.INVALID_CEL_EXPRESSION:
             others.append(problem.copy_with(type=STALLED, status="True"))

@@ -21,12 +21,23 @@ from helmspoke_agent.health.release import ReleaseHealth
 from helmspoke_agent.inputs.resolve import Inputs
 from helmspoke_agent.lifecycle.actions.uninstall import disown, uninstall_release
 from helmspoke_agent.lifecycle.actions.wait import give_up
-from helmspoke_agent.lifecycle.context import ActionContext, KnownCrds, ReleaseContext, Superseded
+from helmspoke_agent.lifecycle.context import (
+    ActingContext,
+    ActionContext,
+    HoldContext,
+    KnownCrds,
+    KnownHistory,
+    ReleaseContext,
+    Superseded,
+)
 from helmspoke_agent.lifecycle.decide import Ownership
 from helmspoke_agent.lifecycle.earlier_secrets import learn_secrets
+from helmspoke_agent.lifecycle.hold.loop import run_hold
+from helmspoke_agent.lifecycle.hold.status import with_missing_outputs
 from helmspoke_agent.lifecycle.loop import LifecycleResult, run_lifecycle
 from helmspoke_agent.lifecycle.observe import ownership_of
 from helmspoke_agent.ownership.record import read_owner
+from helmspoke_agent.ownership.rollback_requests import Hold, RollbackRequests
 from helmspoke_agent.ownership.seals import Sealer
 from helmspoke_agent.redaction.secrets import Secrets
 from helmspoke_core.accounts import AgentAccount, NoAccount, parse_account
@@ -59,6 +70,7 @@ class Reconciliation:
         reporter: Reporter,
         secrets: Secrets,
         known_crds: KnownCrds,
+        known_history: KnownHistory,
     ) -> None:
         self._assignment = assignment
         self._cluster = cluster
@@ -68,6 +80,7 @@ class Reconciliation:
         self._reporter = reporter
         self._secrets = secrets
         self._known_crds = known_crds
+        self._known_history = known_history
         self._sealer = Sealer(assignment.seal_key)
         self.cancellation = Cancellation(assignment, current, follower, reporter)
 
@@ -85,6 +98,12 @@ class Reconciliation:
         """
         self._secrets.set_public(public_names(self._assignment))
         invalid_expression = await self._configure_health()
+        if hold := self._assignment.rollback_requests.hold:
+            if invalid_expression:
+                raise invalid_expression
+            result = await self._keep_hold(hold, outputs)
+            interval = seconds(self._assignment.desired.spec.interval)
+            return seconds_until_next(interval, result, releases), result.seen
         async with contextlib.AsyncExitStack() as stack:
             with self._reporting_slow_inputs():
                 async with self.cancellation.until_assignment_changes():
@@ -140,6 +159,28 @@ class Reconciliation:
             await self._health.follow(history)
         except UserError:  # `Ready` says why, and the next try follows soon.
             self._health.history_may_differ = True
+
+    async def _keep_hold(self, hold: Hold, outputs: OutputFollower) -> LifecycleResult:
+        """Roll back if that is still due, and report. No source is asked until then.
+
+        The sources are still followed afterwards: a set may learn of new commits from this release.
+        """
+        assignment, spec = self._assignment, self._assignment.desired.spec
+        await self._current.flush()
+        target = self._follower.watch(assignment)
+        if not self._secrets.has_learnt("credentials"):
+            await self._secrets.learn("credentials", [*target.cluster.drivers.secrets])
+        result = await run_hold(HoldContext(**vars(self._acting(target)), hold=hold))
+        # Nothing says which of the revision's values came from a Secret, so all are suspected.
+        findings = await outputs.complete(result.findings, target, spec, self._secrets)
+        self._reporter.note_findings(assignment, with_missing_outputs(findings, spec))
+        self._reporter.note_handled(assignment.controls)
+        self._reporter.publish()
+        self.cancellation.raise_if_superseded()
+        with contextlib.suppress(UserError):
+            async with self.cancellation.until_assignment_changes():
+                await self._follower.catch_up(assignment)
+        return result
 
     async def _configure_health(self) -> Fault | None:
         """Returns the fault of an expression that is not valid."""
@@ -202,7 +243,14 @@ class Reconciliation:
             )
         )
         self._secrets.set_public(public_names(assignment, inputs))
-        context = ActionContext(
+        acting = vars(self._acting(target))
+        return await run_lifecycle(
+            ActionContext(**acting, inputs=inputs, known_crds=self._known_crds)
+        )
+
+    def _acting(self, target: Target) -> ActingContext:
+        assignment = self._assignment
+        return ActingContext(
             target=target,
             has_owned=assignment.has_owned,
             secrets=self._secrets,
@@ -212,13 +260,19 @@ class Reconciliation:
             spec=assignment.desired.spec,
             controls=assignment.controls,
             generation=assignment.stamp.generation,
-            inputs=inputs,
-            known_crds=self._known_crds,
+            known_history=self._known_history,
             health=self._health,
+            rollback_requests=assignment.rollback_requests,
             note_findings=partial(self._reporter.note_findings, assignment),
             save_ownership=partial(self._current.save_ownership, self._sealer.key),
+            inherit_requests=self._inherit_requests,
         )
-        return await run_lifecycle(context)
+
+    def _inherit_requests(self, earlier: RollbackRequests) -> None:
+        self._current.inherit_requests(earlier)
+        latest = self._current.latest
+        if latest is None or latest.rollback_requests != self._assignment.rollback_requests:
+            raise Superseded
 
     async def _uninstall(self, removal: Removal) -> None:
         # A hub of version 0.1 names no account when it means the agent's own. It orders no

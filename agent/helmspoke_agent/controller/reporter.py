@@ -8,6 +8,7 @@ from helmspoke_agent.controller.current_assignment import CurrentAssignment
 from helmspoke_agent.controller.saved_assignment import SavedAssignment
 from helmspoke_agent.controller.source_follower import SourceFollower
 from helmspoke_agent.health.release import ReleaseHealth
+from helmspoke_agent.ownership.rollback_requests import RollbackRequests
 from helmspoke_agent.redaction.secrets import Redacted, Secrets
 from helmspoke_core.api.kinds import Key
 from helmspoke_core.api.status import DRIFTED, READY, STALLED, Condition, find
@@ -70,6 +71,7 @@ class Reporter:
         stamp, last = assignment.reported_stamp, self._outcome
         if last and last.stamp.desired == stamp.desired:
             findings = _keeping_drift_repair(last.findings, findings)
+        findings = _with_requests(findings, assignment.rollback_requests)
         self._outcome = _Outcome(stamp, assignment.revisions, findings)
 
     def note_fault(self, assignment: SavedAssignment, fault: Fault) -> None:
@@ -86,7 +88,10 @@ class Reporter:
 
     def progress(self, assignment: SavedAssignment, message: str) -> None:
         """Report at once that the release is in progress."""
-        self.note_findings(assignment, _with_ready(self._findings, Condition.progressing(message)))
+        ready = Condition.progressing(message)
+        if assignment.rollback_requests.hold and not assignment.ending:
+            ready = Condition.of(READY, None, Reason.ROLLING_BACK, message)
+        self.note_findings(assignment, _with_ready(self._findings, ready))
         self.publish()
 
     def progress_unless_failing(self, assignment: SavedAssignment, message: str) -> None:
@@ -131,7 +136,8 @@ class Reporter:
             return Report(self._key, self._refusal.stamp, findings)
         if self._outcome is None or assignment is None:
             return None
-        if self._outcome.revisions != assignment.revisions:
+        is_held = findings.observed.rollback is not None
+        if self._outcome.revisions != assignment.revisions and not is_held:
             findings = _with_ready(findings, Condition.progressing("Moving to a newer revision"))
         elif findings.ready.holds and (fault := self._follower.poll_fault(assignment)):
             findings = _with_ready(findings, Condition.not_ready(fault))
@@ -157,6 +163,20 @@ def _with_ready(findings: Findings, ready: Condition) -> Findings:
     others = (c for c in findings.conditions if c.type not in (READY, STALLED))
     observed = findings.observed.copy_with(next_retry=None)
     return Findings(conditions=(ready, *others), observed=observed)
+
+
+def _with_requests(findings: Findings, requests: RollbackRequests) -> Findings:
+    """`findings` with the last request and its hold. So `Ready` is never about an earlier one."""
+    observed, hold = findings.observed, requests.hold
+    if observed.last_handled_rollback_at == requests.last_token:
+        return findings
+    # Findings that have a hold and no token come from the lifecycle, which has just observed it.
+    shown = observed.rollback if observed.last_handled_rollback_at is None else None
+    observed = observed.copy_with(
+        rollback=(shown or hold.status(None)) if hold else None,
+        last_handled_rollback_at=requests.last_token,
+    )
+    return findings.copy_with(observed=observed)
 
 
 def _keeping_drift_repair(before: Findings, after: Findings) -> Findings:

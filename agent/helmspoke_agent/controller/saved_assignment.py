@@ -1,14 +1,16 @@
 """The saved assignment: all that the agent remembers about one release across restarts.
 
-These models are a stored format. An older or a newer agent must be able to read them.
+These models are a stored format. An older or a newer agent must be able to read them, except that
+an agent which knows no rollbacks must refuse the assignment of a release that one holds.
 """
 
 from functools import cached_property
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, Self
 
 from pydantic import Field
 
 from helmspoke_agent.inputs.source_refs import UsedSource
+from helmspoke_agent.ownership.rollback_requests import RollbackRequests
 from helmspoke_core.accounts import Account, AgentAccount, NoAccount, parse_account
 from helmspoke_core.api.base import OpenModel
 from helmspoke_core.api.kinds import Key
@@ -50,7 +52,8 @@ class ChartDependencies(OpenModel):
 class SavedAssignment(OpenModel):
     """An assignment that the agent has accepted, with what the agent has since chosen for it."""
 
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 1
+    """2 while a rollback holds the release."""
     key: Key
     """The HelmRelease on the hub."""
     stamp: Stamp = Stamp()
@@ -63,12 +66,13 @@ class SavedAssignment(OpenModel):
     dependency_pins: dict[str, str] = Field(default_factory=dict)
     """The versions that the hub chose for the chart's dependencies. They override the agent's."""
     edited: bool = False
-    """The spec was edited, and may rely on a commit that the hub has not admitted yet."""
+    """The spec was edited or resumed, and may rely on a commit that is not admitted yet."""
     has_owned: bool = False
     """The owner record has named this release and this installation at some time."""
     seal_key: str = Field("", repr=False)
     """The key of the release's `Sealer`."""
     hold: RestoreHold | None = None
+    rollback_requests: RollbackRequests = RollbackRequests()
     ending: Ending | None = None
 
     cached_from: ClassVar = {"desired": "desired_json"}
@@ -91,6 +95,21 @@ class SavedAssignment(OpenModel):
     def reported_stamp(self) -> Stamp:
         """The stamp that the hub is told. It is empty once the assignment is ending."""
         return Stamp() if self.ending else self.stamp
+
+    def with_requests(self, requests: RollbackRequests) -> Self:
+        """A copy that has these requests.
+
+        After a resume it waits as after an edit. Otherwise it would deploy the commit that was
+        rolled back, and only then find the one that fixes it.
+        """
+        if requests == self.rollback_requests:
+            return self
+        resumed = self.rollback_requests.hold is not None and requests.hold is None
+        return self.copy_with(
+            rollback_requests=requests,
+            version=2 if requests.hold else 1,
+            edited=self.edited or resumed,
+        )
 
     def revision_of(self, use: UsedSource) -> str | None:
         """The revision at which a source is to be read. None: none has been chosen yet."""

@@ -104,7 +104,8 @@ class SourceFollower:
         followed = (p for use, p in self._polls if _is_polled(use, assignment) and not use.pin)
         return next((poll.fault for poll in followed if poll.fault), None)
 
-    async def _subscribe(self, assignment: SavedAssignment) -> Target:
+    def watch(self, assignment: SavedAssignment) -> Target:
+        """Subscribe only to the objects in the cluster. This waits for nothing."""
         services = self._services
         try:
             target = resolution.target_of(assignment, services.cluster)
@@ -113,6 +114,10 @@ class SourceFollower:
             raise
         watched = resolution.objects_to_watch(assignment, target)
         services.watches.subscribe(self._key, watched, target.kube)
+        return target
+
+    async def _subscribe(self, assignment: SavedAssignment) -> Target:
+        services, target = self._services, self.watch(assignment)
         try:
             queries = await resolution.read_queries(assignment, target, self._secrets)
         except UserError:
@@ -141,7 +146,8 @@ class SourceFollower:
 
 def _calls_for_poll(before: SavedAssignment, after: SavedAssignment) -> bool:
     edited = before.stamp.generation != after.stamp.generation
-    return edited or before.controls.requested_at != after.controls.requested_at
+    resumed = before.rollback_requests.hold is not None and after.rollback_requests.hold is None
+    return edited or resumed or before.controls.requested_at != after.controls.requested_at
 
 
 def _is_polled(use: UsedSource, assignment: SavedAssignment) -> bool:

@@ -8,11 +8,12 @@ from typing import Literal, NamedTuple, Protocol
 from helmspoke_agent.cluster.target import Target
 from helmspoke_agent.health.release import ReleaseHealth
 from helmspoke_agent.inputs.resolve import Inputs
+from helmspoke_agent.ownership.rollback_requests import Hold, RollbackRequests
 from helmspoke_agent.ownership.seals import Sealer
 from helmspoke_agent.redaction.secrets import Secrets
 from helmspoke_core.api.base import Json
 from helmspoke_core.api.release import ReleaseSpec
-from helmspoke_core.api.status import Condition
+from helmspoke_core.api.status import Condition, Snapshot
 from helmspoke_core.assignment import Controls
 from helmspoke_core.report import Findings
 
@@ -26,7 +27,8 @@ class CancelLevel(IntEnum):
     The release was suspended, handed over or orphaned, or it has another account.
     """
     WHEN_WAITING = auto()
-    """A wait for objects is cut short, but a hook finishes. The release has newer inputs."""
+    """A wait for objects is cut short, but a hook finishes. The release has newer inputs, or
+    another hold."""
     AT_ANY_WAIT = auto()
     """The wait for a hook is cut short too. The release was forced, or is to be uninstalled."""
 
@@ -72,7 +74,16 @@ class KnownCrds:
     condition: Condition | None = None
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(slots=True)
+class KnownHistory:
+    """What was last read of a release's older Helm revisions. It outlasts a reconciliation."""
+
+    basis: object = field(default=None, repr=False)
+    """The revisions and their versions at that time."""
+    older: tuple[Snapshot, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
 class ReleaseContext:
     """What is needed to run Helm on a release. It is enough for an uninstall, which has no spec."""
 
@@ -86,23 +97,46 @@ class ReleaseContext:
     """Tells the hub at once what the release is doing."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class InputsContext(ReleaseContext):
-    """All that observing and rendering need: also the spec, and its resolved inputs."""
+@dataclass(frozen=True, kw_only=True)
+class SpecContext(ReleaseContext):
+    """Also the spec and the controls, which need no source."""
 
     spec: ReleaseSpec
     controls: Controls
     generation: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class InputsContext(SpecContext):
+    """All that observing and rendering need: also the resolved inputs."""
+
     inputs: Inputs
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class ActionContext(InputsContext):
-    """All that acting needs. A plan has no such context, and so can run no action."""
+@dataclass(frozen=True, kw_only=True)
+class ActingContext(SpecContext):
+    """What every action needs. A plan has no such context, and so can run no action."""
 
-    known_crds: KnownCrds
+    known_history: KnownHistory
     health: ReleaseHealth
+    rollback_requests: RollbackRequests
     note_findings: Callable[[Findings], None]
     """Takes what is known as an action begins. It is sent with the next progress report."""
     save_ownership: Callable[[], Awaitable[None]]
     """Saves `has_owned` and the sealer's key with the assignment, so that they outlive a crash."""
+    inherit_requests: Callable[[RollbackRequests], None]
+    """Takes the requests that an earlier agent took. Raises `Superseded` if they are news."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ActionContext(InputsContext, ActingContext):
+    """The context of a release that follows its spec."""
+
+    known_crds: KnownCrds
+
+
+@dataclass(frozen=True, kw_only=True)
+class HoldContext(ActingContext):
+    """The context of a release that a rollback holds. It has no inputs."""
+
+    hold: Hold

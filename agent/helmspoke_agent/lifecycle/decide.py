@@ -125,7 +125,7 @@ Decision = Action | RollbackTo | NoAction | RetryAt
 
 def decide(wanted: WantedState, observed: ObservedState) -> Decision:
     """The one thing to do next. The caller does it, observes again, and asks again."""
-    action = _prerequisite(wanted, observed) or _converge(wanted, observed)
+    action = prerequisite(wanted, observed) or _converge(wanted, observed)
     if not wanted.suspended or isinstance(action, NoAction) or action is Action.WAIT:
         return action  # A suspension lets a running action finish, and a wait is part of one.
     # A suspended release changes nothing, but is still Ready if nothing needs to change.
@@ -139,7 +139,7 @@ def foresee(wanted: WantedState, observed: ObservedState) -> Decision:
 
     The agent's own running action counts as a success.
     """
-    if isinstance(blocked := _prerequisite(wanted, observed), NoAction):
+    if isinstance(blocked := prerequisite(wanted, observed), NoAction):
         return blocked
     latest = observed.latest
     if latest and latest.matches and latest.status in LOCKED_STATUSES and not wanted.forced:
@@ -147,7 +147,7 @@ def foresee(wanted: WantedState, observed: ObservedState) -> Decision:
     return _converge(replace(wanted, suspended=False), observed)
 
 
-def _prerequisite(wanted: WantedState, observed: ObservedState) -> Decision | None:
+def prerequisite(wanted: WantedState, observed: ObservedState) -> Action | NoAction | None:
     """What must be done before any Helm command: own the release, unlock it, move its history."""
     ownership, latest = observed.ownership, observed.latest
     if ownership is Ownership.OTHER_RELEASE:

@@ -11,7 +11,7 @@ from typing import Any
 
 from helmspoke_agent.cluster.outputs import copied_whole
 from helmspoke_agent.cluster.target import REQUESTS_AT_ONCE, Target
-from helmspoke_agent.lifecycle.context import ActionContext
+from helmspoke_agent.lifecycle.context import SpecContext
 from helmspoke_agent.lifecycle.selectors import selects
 from helmspoke_agent.ownership.inventory import is_being_deleted, objects_of
 from helmspoke_core.api.base import Json
@@ -31,7 +31,7 @@ _MAX_NAMED = 10
 _MAX_TRIES = 10
 
 
-async def check_drift(context: ActionContext, record: Record) -> Condition | None:
+async def check_drift(context: SpecContext, record: Record) -> Condition | None:
     """The `Drifted` condition, after any repair that the spec asks for. None: no check was made."""
     mode = context.spec.drift_detection.mode
     if mode == "disabled" or context.controls.suspend:
@@ -73,7 +73,7 @@ async def is_as_applied(target: Target, ref: ObjectRef, manifest: Json) -> bool:
 
 
 async def _check(
-    context: ActionContext, ref: ObjectRef, manifest: Json, *, repair: bool
+    context: SpecContext, ref: ObjectRef, manifest: Json, *, repair: bool
 ) -> tuple[str | None, str | None]:
     """The paths at which an object has drifted, with no values, and the error if there was one."""
     ignored = ignored_paths(context, ref, manifest)
@@ -115,7 +115,7 @@ async def _compare(
     return found
 
 
-def ignored_paths(context: ActionContext, ref: ObjectRef, manifest: Json) -> list[str]:
+def ignored_paths(context: SpecContext, ref: ObjectRef, manifest: Json) -> list[str]:
     """The JSON pointers that are not compared. The empty pointer is the whole object."""
     if _is_exempt(manifest):
         return [""]

@@ -1,18 +1,20 @@
 """The lifecycle's loop: observe, decide and act, until there is nothing more to do."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import assert_never
 
 from helmspoke_agent.cluster import outputs
+from helmspoke_agent.cluster.target import Target
 from helmspoke_agent.cluster.watches import RecordVersions
 from helmspoke_agent.lifecycle import status
-from helmspoke_agent.lifecycle.actions import adopt, remediate, wait
+from helmspoke_agent.lifecycle.actions import adopt, remediate, rollback, wait
 from helmspoke_agent.lifecycle.actions.deploy import deploy
 from helmspoke_agent.lifecycle.actions.test import run_tests
 from helmspoke_agent.lifecycle.context import ActionContext
 from helmspoke_agent.lifecycle.decide import (
     Action,
+    Decision,
     NoAction,
     Ownership,
     RetryAt,
@@ -23,13 +25,14 @@ from helmspoke_agent.lifecycle.drift import check_drift
 from helmspoke_agent.lifecycle.earlier_secrets import learn_older_secrets
 from helmspoke_agent.lifecycle.observe import Observation, observe, wanted_state
 from helmspoke_agent.lifecycle.outdated_crds import check_crds
+from helmspoke_agent.lifecycle.snapshots import snapshots_of
 from helmspoke_core.accounts import Account, ServiceAccount
 from helmspoke_core.api.release import ReleaseSpec
-from helmspoke_core.api.status import Condition
+from helmspoke_core.api.status import Condition, Observed
 from helmspoke_core.faults import Fault, Reason
 from helmspoke_core.report import Findings
 
-_MAX_ACTIONS = 12
+MAX_ACTIONS = 12
 _RECHECK_SECONDS = 5
 _WITHOUT_HELM = (Action.TAKE_RECORD, Action.CLAIM_REVISION, Action.MOVE_HISTORY, Action.UNLOCK)
 
@@ -50,11 +53,10 @@ class LifecycleResult:
 async def run_lifecycle(context: ActionContext) -> LifecycleResult:
     """Take one action after another until none is due. Raises `Superseded` or a `UserError`."""
     after_action: Observation | None = None
-    for _ in range(_MAX_ACTIONS):
+    for _ in range(MAX_ACTIONS):
         observation = after_action or await observe(context)
         if observation.state.ownership is Ownership.OURS:
-            observation = await adopt.seal_history(context, observation)
-            await context.save_ownership()
+            observation = await adopt.settle_ownership(context, observation)
         context.cancellation.raise_if_superseded()
         decision = decide(wanted_state(context, observation), observation.state)
         if isinstance(decision, NoAction | RetryAt):
@@ -63,7 +65,7 @@ async def run_lifecycle(context: ActionContext) -> LifecycleResult:
             context.health.action_began()
             conditions = tuple(status.conditions_during(observation, decision))
             conditions += (crds,) if (crds := context.known_crds.condition) else ()
-            observed = status.observed(context, observation, decision)
+            observed = await _observed(context, observation, decision)
             context.note_findings(Findings(conditions=conditions, observed=observed))
             await learn_older_secrets(context, observation.history, context.inputs.values.tree)
         outcome = await _act(context, observation, decision)
@@ -72,10 +74,12 @@ async def run_lifecycle(context: ActionContext) -> LifecycleResult:
         if isinstance(outcome, wait.Waiting):
             outcome = await wait.finish(context, outcome)
         after_action = outcome
-    raise Fault(
-        Reason.STATE_ERROR,
-        f"Helm release {context.target.release} keeps changing: stop whatever else manages it",
-    )
+    raise keeps_changing(context.target)
+
+
+def keeps_changing(target: Target) -> Fault:
+    message = f"Helm release {target.release} keeps changing: stop whatever else manages it"
+    return Fault(Reason.STATE_ERROR, message)
 
 
 async def _act(
@@ -103,7 +107,8 @@ async def _act(
         case Action.UNINSTALL:
             await remediate.uninstall(context, owner, observation)
         case RollbackTo(revision):
-            return await remediate.roll_back(context, owner, observation, revision)
+            good = next(record for record in observation.history if record.revision == revision)
+            return await rollback.roll_back(context, owner, observation, good)
         case _:
             assert_never(action)
     return None
@@ -128,16 +133,30 @@ async def _finish(
             ready = Condition.not_ready(fault) if ready.holds else ready
     is_ours = observation.state.ownership is Ownership.OURS
     await context.health.follow(observation.history if is_ours else [])
-    observed = status.observed(context, observation, decision)
+    observed = await _observed(context, observation, decision)
     findings = Findings(conditions=(ready, *others), observed=observed, outputs=produced)
+    is_at_rest = decision is NoAction.IN_SYNC and ready.holds
+    has_crds = bool(context.known_crds.comparisons)
+    is_watched = is_at_rest and watches_suffice(context.spec, context.target.account, has_crds)
+    return replace(result_of(observation, findings, decision), is_watched=is_watched)
+
+
+def result_of(
+    observation: Observation, findings: Findings, decision: NoAction | RetryAt | None
+) -> LifecycleResult:
     seen = RecordVersions(
         owner=int(observation.owner.resource_version or 0) if observation.owner else 0,
         history=observation.history.resource_version,
     )
-    is_at_rest = decision is NoAction.IN_SYNC and ready.holds
-    has_crds = bool(context.known_crds.comparisons)
-    is_watched = is_at_rest and watches_suffice(context.spec, context.target.account, has_crds)
-    return LifecycleResult(findings, _again_in(decision), seen, is_watched)
+    return LifecycleResult(findings, _again_in(decision), seen, is_watched=False)
+
+
+async def _observed(
+    context: ActionContext, observation: Observation, decision: Decision
+) -> Observed:
+    owner, place, history = observation.owner, observation.place, observation.history
+    snapshots = await snapshots_of(context, owner, place, history) if owner else ()
+    return status.observed(context, observation, decision, snapshots)
 
 
 def watches_suffice(spec: ReleaseSpec, account: Account, has_crds: bool) -> bool:
@@ -149,7 +168,7 @@ def watches_suffice(spec: ReleaseSpec, account: Account, has_crds: bool) -> bool
     return not (detects_drift or has_crds or isinstance(account, ServiceAccount))
 
 
-def _again_in(decision: NoAction | RetryAt) -> float | None:
+def _again_in(decision: NoAction | RetryAt | None) -> float | None:
     if isinstance(decision, RetryAt):
         return max((decision.time - datetime.now(UTC)).total_seconds(), 0)
     # No watch says when a lock becomes stale, or when the release's objects have been deleted.

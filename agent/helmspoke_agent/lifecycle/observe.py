@@ -1,12 +1,12 @@
 """Reads the owner record and Helm's history, and summarises them for the decision."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from itertools import takewhile
 
 from helmspoke_agent.cluster.target import Target
 from helmspoke_agent.lifecycle.compare import rendered_if_same
-from helmspoke_agent.lifecycle.context import InputsContext
+from helmspoke_agent.lifecycle.context import InputsContext, ReleaseContext, SpecContext
 from helmspoke_agent.lifecycle.decide import (
     LatestRevision,
     ObservedState,
@@ -52,7 +52,7 @@ def ownership_of(owner: OwnerRecord | None, target: Target) -> Ownership:
     return Ownership.OURS
 
 
-def wanted_state(context: InputsContext, observation: Observation) -> WantedState:
+def wanted_state(context: SpecContext, observation: Observation) -> WantedState:
     controls, owner = context.controls, observation.owner
     return WantedState(
         spec=context.spec,
@@ -147,42 +147,48 @@ async def _last_good(
         for record in found:
             if _was_uninstalled(record):
                 return None
-            if _was_good(context, record) and _is_trusted(context, record, owner, place):
+            if _was_good(context, record) and is_trusted(context, record, owner, place):
                 return record
     return None
 
 
-def _is_trusted(
-    context: InputsContext, record: Record, owner: OwnerRecord | None, place: Place
+def is_trusted(
+    context: ReleaseContext, record: Record, owner: OwnerRecord | None, place: Place
 ) -> bool:
     """Whether a record's content may be applied with no further check."""
     in_own_namespace = place.namespace == context.target.release.namespace
     return in_own_namespace and context.sealer.trusts(record, owner)
 
 
+def summary_of(
+    context: ReleaseContext, record: Record, owner: OwnerRecord | None, place: Place
+) -> LatestRevision:
+    """What is known of the newest revision without the inputs: all but `matches`."""
+    # The agent may have made it, but someone else is uninstalling it.
+    is_taken = record.status == "uninstalling" and not (owner and owner.uninstalling)
+    trusted, now = is_trusted(context, record, owner, place), datetime.now(UTC)
+    return LatestRevision(
+        record.revision,
+        record.status,
+        ours=fingerprint_of(record, owner) is not None and not is_taken,
+        recorded=bool(trusted and owner and owner.deployed == record.revision),
+        age=now - (record.time("deleted") or record.time("last_deployed") or now),
+    )
+
+
 async def _latest(
     context: InputsContext, record: Record, owner: OwnerRecord | None, place: Place
 ) -> tuple[LatestRevision, Record | None]:
-    fingerprint = fingerprint_of(record, owner)
-    if record.status == "uninstalling" and not (owner and owner.uninstalling):
-        fingerprint = None  # The agent may have made it, but someone else is uninstalling it.
-    trusted, rendered = _is_trusted(context, record, owner, place), None
+    latest = summary_of(context, record, owner, place)
+    fingerprint = fingerprint_of(record, owner) if latest.ours else None
+    trusted, rendered = is_trusted(context, record, owner, place), None
     matches = bool(owner and fingerprint == owner.digest(context.inputs.identity))
     if record.status == "deployed" and (fingerprint is None or (matches and not trusted)):
         rendered = await rendered_if_same(context, record)
         matches = bool(
             rendered and (trusted or (await verify_record(context.target, record, rendered)).sound)
         )
-    now = datetime.now(UTC)
-    latest = LatestRevision(
-        record.revision,
-        record.status,
-        ours=fingerprint is not None,
-        matches=matches,
-        recorded=bool(trusted and owner and owner.deployed == record.revision),
-        age=now - (record.time("deleted") or record.time("last_deployed") or now),
-    )
-    return latest, rendered
+    return replace(latest, matches=matches), rendered
 
 
 def _attempts(context: InputsContext, owner: OwnerRecord) -> Attempts:

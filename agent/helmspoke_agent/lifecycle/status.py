@@ -4,25 +4,20 @@ Everything here comes from stored records and from the inputs. So an agent that 
 the same as before.
 """
 
-import json
-from datetime import datetime
 from typing import assert_never
 
-from helmspoke_agent.lifecycle.context import ActionContext, InputsContext
+from helmspoke_agent.lifecycle.context import ActionContext, SpecContext
 from helmspoke_agent.lifecycle.decide import Action, Decision, NoAction, RetryAt
 from helmspoke_agent.lifecycle.observe import Observation
+from helmspoke_agent.lifecycle.snapshots import action_of, config_digest
 from helmspoke_agent.ownership.inventory import is_being_deleted
-from helmspoke_agent.ownership.record import ActionResult, Attempts, OwnerRecord
+from helmspoke_agent.ownership.record import ActionResult, Attempts
 from helmspoke_core.api import status as api
-from helmspoke_core.api.base import Json, timestamp
-from helmspoke_core.api.status import Condition, Failing, Observed, Snapshot, TestRun
-from helmspoke_core.digests import canonical
+from helmspoke_core.api.base import timestamp
+from helmspoke_core.api.status import Condition, Failing, Observed, Snapshot
 from helmspoke_core.faults import Reason
-from helmspoke_helm.storage.history import RECENT
-from helmspoke_helm.storage.record import Record, parse_time
 
 _OBJECTS_NAMED = 5
-_TESTS_LISTED = 100
 
 
 def conditions(
@@ -68,7 +63,12 @@ def conditions_during(observation: Observation, action: Decision) -> list[Condit
     return found
 
 
-def observed(context: ActionContext, observation: Observation, decision: Decision) -> Observed:
+def observed(
+    context: ActionContext,
+    observation: Observation,
+    decision: Decision,
+    history: tuple[Snapshot, ...],
+) -> Observed:
     """The fields of the status other than its conditions and its sources."""
     owner, attempts = observation.owner, observation.state.attempts
     of_inputs = Observed(
@@ -76,14 +76,13 @@ def observed(context: ActionContext, observation: Observation, decision: Decisio
     )
     if owner is None or decision is NoAction.CONFLICT:
         return of_inputs
-    history = tuple(_snapshot(record, owner) for record in observation.history[:RECENT])
     return of_inputs.copy_with(
         history=history or None,
         storage_driver=observation.place.driver,
         last_attempted_generation=context.generation,
         last_attempted_revision_digest=context.inputs.chart.digest,
         last_attempted_revision=context.inputs.chart.version,
-        last_attempted_config_digest=_config_digest(owner, context.inputs.values.tree),
+        last_attempted_config_digest=config_digest(owner, context.inputs.values.tree),
         last_attempted_release_action=attempts.action,
         failures=attempts.failures or None,
         install_failures=attempts.install_failures or None,
@@ -112,14 +111,13 @@ def _released(observation: Observation, decision: Decision) -> Condition | None:
     is_deployed = latest and latest.status == "deployed" and latest.matches
     if is_deployed and decision is not NoAction.CONFLICT:
         record = observation.history[0]
-        installed = _action_of(record) == "install"
+        installed = action_of(record) == "install"
         return Condition.of(
             api.RELEASED,
             True,
             Reason.INSTALL_SUCCEEDED if installed else Reason.UPGRADE_SUCCEEDED,
             f"Helm {'install' if installed else 'upgrade'} of {record.key} with chart "
-            f"{record.chart.get('name')}@{record.chart.get('version')} succeeded "
-            f"(revision {record.revision})",
+            f"{record.chart_name_and_version} succeeded (revision {record.revision})",
         )
     if failure and failure.reason != Reason.TEST_FAILED:
         return _condition(api.RELEASED, failure)
@@ -147,7 +145,7 @@ def _stall_cause(observation: Observation, decision: NoAction) -> tuple[Reason, 
 
 
 def blocking_cause(
-    context: InputsContext, observation: Observation, decision: NoAction
+    context: SpecContext, observation: Observation, decision: NoAction
 ) -> tuple[Reason, str]:
     """Why no Helm command may run, and the remedy."""
     release, owner, latest = context.target.release, observation.owner, observation.state.latest
@@ -180,7 +178,7 @@ def blocking_cause(
     return Reason.SUSPENDED, "The release or its cluster is suspended, with a change not applied"
 
 
-def _survivors_cause(context: InputsContext, observation: Observation) -> tuple[Reason, str]:
+def _survivors_cause(context: SpecContext, observation: Observation) -> tuple[Reason, str]:
     named = ", ".join(map(str, list(observation.survivors)[:_OBJECTS_NAMED]))
     if all(map(is_being_deleted, observation.survivors.values())):
         return Reason.PROGRESSING_WITH_RETRY, (
@@ -196,49 +194,3 @@ def _survivors_cause(context: InputsContext, observation: Observation) -> tuple[
 
 def _condition(type_: str, result: ActionResult) -> Condition:
     return Condition.of(type_, result.ok, result.reason, result.message)
-
-
-def _action_of(record: Record) -> str:
-    if record.description.startswith("Rollback"):
-        return "rollback"
-    first = record.time("first_deployed") == record.time("last_deployed")
-    return "install" if first or record.revision == 1 else "upgrade"
-
-
-def _snapshot(record: Record, owner: OwnerRecord) -> Snapshot:
-    hooks = [hook for hook in record.hooks if "test" in hook.get("events", ())][:_TESTS_LISTED]
-    runs = {hook.get("name", ""): hook.get("last_run", {}) for hook in hooks}
-    tests = {
-        name: TestRun(
-            last_started=_time(parse_time(run.get("started_at"))),
-            last_completed=_time(parse_time(run.get("completed_at"))),
-            phase=run["phase"],
-        )
-        for name, run in runs.items()
-        if run.get("phase")
-    }
-    return Snapshot(
-        digest=owner.digest(f"{record.revision} {record.manifest}".encode()),
-        name=record.key.name,
-        namespace=record.key.namespace,
-        version=record.revision,
-        status=record.status,
-        action=_action_of(record),
-        chart_name=record.chart.get("name", ""),
-        chart_version=record.chart.get("version", ""),
-        app_version=record.chart.get("appVersion"),
-        config_digest=_config_digest(owner, record.config),
-        first_deployed=_time(record.time("first_deployed")),
-        last_deployed=_time(record.time("last_deployed")),
-        deleted=_time(record.time("deleted")),
-        test_hooks=tests or None,
-    )
-
-
-def _config_digest(owner: OwnerRecord, values: Json) -> str:
-    """A digest of values. Helm's record does not distinguish 1 from 1.0, so neither does this."""
-    return owner.digest(canonical(json.loads(canonical(values), parse_int=float)))
-
-
-def _time(when: datetime | None) -> str | None:
-    return timestamp(when) if when else None

@@ -13,6 +13,7 @@ from pydantic import Field
 
 from helmspoke_agent.cluster.target import Target
 from helmspoke_agent.ownership.pending_wait import PendingWait
+from helmspoke_agent.ownership.rollback_requests import HelmRevision, RollbackRequests, Token, User
 from helmspoke_core.api.base import Json, OpenModel
 from helmspoke_core.api.kinds import SECRET, Key
 from helmspoke_core.api.names import owner_record_name
@@ -137,10 +138,23 @@ class RevisionClaim(OpenModel):
         return self.revision == record.revision and self.made_at in (None, made_at)
 
 
+class RollbackAttempt(OpenModel):
+    """One run of `helm rollback` that someone asked for. It is stored before Helm starts."""
+
+    token: Token
+    to: HelmRevision
+    by: User | None = None
+    revision: int = Field(ge=0, lt=2**31)
+    """The Helm revision that it makes. 0: it has failed without making one."""
+    result: ActionResult | None = None
+    """None while it runs, and if it was cut short."""
+
+
 class OwnerRecord(OpenModel):
     """Says whose a Helm release is, which objects it has, and how the last attempts ended."""
 
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 1
+    """2 during a hold. An agent that knows no holds refuses the record, and upgrades nothing."""
     hub_key: Key
     installation: str
     """Empty after a handover, until another installation takes the release."""
@@ -165,6 +179,9 @@ class OwnerRecord(OpenModel):
     test: ActionResult | None = None
     forced_at: str | None = None
     """The last `forceAt` that was handled."""
+    rollback_requests: RollbackRequests = RollbackRequests()
+    rollback_attempts: tuple[RollbackAttempt, ...] = ()
+    """Newest first. The older ones say who made a revision in the history."""
     resource_version: str | None = Field(None, exclude=True)
     created_at: str = Field("", exclude=True)
     """This and `resource_version` come from the Secret's metadata, and are not in the record."""
@@ -183,7 +200,11 @@ class OwnerRecord(OpenModel):
             remediation=amended(self.attempts.remediation),
             streak=streak and streak.copy_with(last=amended(streak.last) or streak.last),
         )
-        return self.copy_with(attempts=attempts, test=amended(self.test))
+        by_hand = tuple(a.copy_with(result=amended(a.result)) for a in self.rollback_attempts)
+        return self.copy_with(attempts=attempts, test=amended(self.test), rollback_attempts=by_hand)
+
+    def with_requests(self, requests: RollbackRequests) -> Self:
+        return self.copy_with(rollback_requests=requests, version=2 if requests.hold else 1)
 
     def digest(self, content: bytes) -> str:
         """A digest that is keyed with this record's salt, because values may contain secrets."""

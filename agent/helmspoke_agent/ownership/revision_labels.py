@@ -7,7 +7,7 @@ A fingerprint is the keyed digest of a revision's chart, values and post-renderi
 from collections.abc import Iterable, Sequence
 
 from helmspoke_agent.ownership.pending_wait import PendingWait
-from helmspoke_agent.ownership.record import OwnerRecord
+from helmspoke_agent.ownership.record import OwnerRecord, RollbackAttempt
 from helmspoke_helm.storage.record import Entry, Record
 
 MADE_LABEL = "helmspoke.io/made"
@@ -50,6 +50,13 @@ def fingerprint_of(record: Record, owner: OwnerRecord | None) -> str | None:
     if owner.claim and owner.claim.covers(record):
         return owner.claim.fingerprint
     return None
+
+
+def rollback_that_made(record: Record, owner: OwnerRecord) -> RollbackAttempt | None:
+    """The rollback by hand that made a revision, if one did."""
+    if record.labels.get(MADE_LABEL) == _made_label(owner, record.revision):
+        return None  # An attempt was cut short before Helm ran, and an upgrade took its number.
+    return next((a for a in owner.rollback_attempts if a.revision == record.revision), None)
 
 
 def awaited(history: Sequence[Record], owner: OwnerRecord | None) -> PendingWait | None:

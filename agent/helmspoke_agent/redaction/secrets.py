@@ -19,6 +19,7 @@ from helmspoke_core.api.status import (
     Condition,
     Failing,
     Observed,
+    ReleaseHold,
     Snapshot,
     SourceStatus,
     TestRun,
@@ -34,7 +35,8 @@ Origin = Literal["credentials", "values", "older values"]
 
 # Fields that are not redacted. They contain only parts of the spec, metadata of a source or chart,
 # digests, times and fixed words. Outputs are data that the release asks to export. The names
-# and paths in a plan are those that a render without secrets has too.
+# and paths in a plan are those that a render without secrets has too. A revision's changes name
+# keys only if no input was a Secret.
 _PUBLIC: Mapping[type[Model], Sequence[str]] = {
     Findings: ["outputs"],
     Condition: ["type", "status", "reason", "last_transition_time"],
@@ -49,12 +51,13 @@ _PUBLIC: Mapping[type[Model], Sequence[str]] = {
         *("skipped", "storage_driver", "next_retry", "last_attempted_release_action"),
         *("last_attempted_revision", "last_attempted_revision_digest"),
         *("last_attempted_config_digest", "last_handled_reconcile_at"),
-        *("last_handled_force_at", "last_handled_reset_at"),
+        *("last_handled_force_at", "last_handled_reset_at", "last_handled_rollback_at"),
     ],
     ReleaseChange: ["action", "reason", "chart_before", "chart_after"],
+    ReleaseHold: ["by", "at"],
     Snapshot: [
         *("name", "namespace", "status", "action", "chart_name", "chart_version", "app_version"),
-        *("digest", "config_digest", "first_deployed", "last_deployed", "deleted"),
+        *("digest", "config_digest", "first_deployed", "last_deployed", "deleted", "changes", "by"),
     ],
     SourceStatus: ["kind", "name", "namespace", "revision", "newest", "selector", "dependencies"],
     TestRun: ["last_started", "last_completed", "phase"],

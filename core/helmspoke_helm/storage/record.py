@@ -214,6 +214,10 @@ class Record:
         return dict(self.body.get("chart", {}).get("metadata") or {})
 
     @property
+    def chart_name_and_version(self) -> str:
+        return f"{self.chart.get('name')}@{self.chart.get('version')}"
+
+    @property
     def config(self) -> Json:
         """The values that Helm was given, without the chart's defaults."""
         return self.body.get("config") or {}

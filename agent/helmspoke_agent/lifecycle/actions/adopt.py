@@ -8,7 +8,7 @@ import logging
 from dataclasses import replace
 
 from helmspoke_agent.cluster.target import Target, no_such_namespace
-from helmspoke_agent.lifecycle.context import ActionContext, ReleaseContext
+from helmspoke_agent.lifecycle.context import ActingContext, ActionContext, ReleaseContext
 from helmspoke_agent.lifecycle.observe import Observation, observation_from
 from helmspoke_agent.lifecycle.verify import verify_record
 from helmspoke_agent.ownership import inventory
@@ -36,8 +36,7 @@ async def take_owner_record(context: ActionContext, observation: Observation) ->
     target = context.target
     installation = target.cluster.installation
     if owner := observation.owner:
-        log.info("taking over from installation %s", owner.installation)
-        await write_owner(target, owner, owner.copy_with(installation=installation))
+        await take_over(target, owner)
         return None
     adopted = observation.state.latest is not None
     owner = OwnerRecord(
@@ -60,6 +59,11 @@ async def take_owner_record(context: ActionContext, observation: Observation) ->
     if observation.history:
         return None  # Read it again: its earlier owner may have added to it until just now.
     return await observation_from(context, owner, observation.place, History())
+
+
+async def take_over(target: Target, owner: OwnerRecord) -> None:
+    log.info("taking over from installation %s", owner.installation)
+    await write_owner(target, owner, owner.copy_with(installation=target.cluster.installation))
 
 
 async def _take_fields_from_flux(target: Target, ref: ObjectRef) -> None:
@@ -94,16 +98,22 @@ async def _create_namespace(context: ActionContext) -> None:
             raise
 
 
-async def seal_history(context: ActionContext, observation: Observation) -> Observation:
-    """Seal the history that the agent finds when it first owns a release.
+async def settle_ownership(context: ActingContext, observation: Observation) -> Observation:
+    """Bring the owner record and the saved assignment into line, for a release that is ours.
 
-    A later revision is sealed only if the agent makes it or verifies it.
+    An agent that first owns a release seals the history that it finds, and inherits a hold. Later
+    it seals only what it makes or verifies, and takes no hold from a record that others can write.
     """
     sealer, owner = context.sealer, observation.owner
-    if owner and sealer.is_new and observation.place.namespace == context.target.release.namespace:
-        seals = sealer.first_seals(owner, observation.history)
-        owner = await write_owner(context.target, owner, owner.copy_with(seals=seals))
+    assert owner is not None
+    if not context.has_owned:
+        context.inherit_requests(owner.rollback_requests)
+    updated = owner.with_requests(context.rollback_requests)
+    if sealer.is_new and observation.place.namespace == context.target.release.namespace:
+        updated = updated.copy_with(seals=sealer.first_seals(owner, observation.history))
+    owner = await write_owner(context.target, owner, updated)
     sealer.is_new = False
+    await context.save_ownership()
     return replace(observation, owner=owner)
 
 

@@ -3,9 +3,16 @@
 from typing import Literal
 
 from helmspoke_agent.cluster import outputs
-from helmspoke_agent.lifecycle.context import ActionContext, ReleaseContext
+from helmspoke_agent.lifecycle.context import ReleaseContext, SpecContext
+from helmspoke_agent.lifecycle.run_helm import HelmError, fault_for, record_what_was_not_ready
 from helmspoke_agent.ownership import inventory
-from helmspoke_agent.ownership.record import ActionName, ActionResult, OwnerRecord, RevisionClaim
+from helmspoke_agent.ownership.record import (
+    ActionName,
+    ActionResult,
+    OwnerRecord,
+    RevisionClaim,
+    write_owner,
+)
 from helmspoke_agent.ownership.revision_labels import awaited, fingerprint_of
 from helmspoke_core.api.release import ReleaseSpec
 from helmspoke_core.assignment import Controls
@@ -64,6 +71,10 @@ def with_result(
         result = ActionResult(ok=True, reason=_REMEDIATED[verb], message=f"{what} succeeded")
         if fault:
             result = ActionResult(ok=False, reason=FAILED[verb], message=fault.message)
+        if owner.rollback_requests.hold and _is_by_hand(owner, made):
+            attempt, *earlier = owner.rollback_attempts
+            attempt = attempt.copy_with(result=result, revision=made)
+            return owner.copy_with(rollback_attempts=(attempt, *earlier))
         return owner.copy_with(
             attempts=owner.attempts.with_remediation(result, controls.requested_at)
         )
@@ -76,8 +87,35 @@ def with_result(
     return owner.copy_with(attempts=attempts, forced_at=controls.force_at, test=None)
 
 
+def _is_by_hand(owner: OwnerRecord, made: int) -> bool:
+    """Whether a rollback that made this revision, or none, is the attempt that has no result."""
+    attempt = owner.rollback_attempts[0] if owner.rollback_attempts else None
+    return attempt is not None and attempt.result is None and made in (0, attempt.revision)
+
+
+async def record_going_back(
+    context: SpecContext,
+    stored: OwnerRecord,
+    owner: OwnerRecord,
+    history: History,
+    verb: Literal["rollback", "uninstall"],
+    what: str,
+    error: HelmError | None,
+) -> None:
+    """Replace `stored` with `owner` and the result of a command that leaves no wait."""
+    fault = await fault_for(context, FAILED[verb], f"{what} failed", error) if error else None
+    owner = await owner_after_helm(
+        context, owner.copy_with(wait=None), history, rendered_latest=False
+    )
+    is_claimed = bool(history and owner.claim and owner.claim.covers(history[0]))
+    made = history[0].revision if is_claimed else 0
+    owner = with_result(context.spec, owner, verb, what, made, fault, context.controls)
+    owner = await write_owner(context.target, stored, owner)
+    await record_what_was_not_ready(context, owner, fault)
+
+
 async def clean_up_after_install(
-    context: ActionContext, owner: OwnerRecord, history: History
+    context: SpecContext, owner: OwnerRecord, history: History
 ) -> None:
     """Trim the history, and delete the objects that only earlier, failed installs had.
 

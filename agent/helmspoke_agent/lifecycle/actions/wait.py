@@ -26,8 +26,9 @@ from helmspoke_agent.lifecycle.actions.record_result import (
     with_result,
 )
 from helmspoke_agent.lifecycle.context import (
-    ActionContext,
+    ActingContext,
     CancelLevel,
+    InputsContext,
     Superseded,
     wait_options,
 )
@@ -68,7 +69,7 @@ class Waiting:
 
 
 def plan(
-    context: ActionContext, observation: Observation, verb: Verb, what: str, *, helm_waits: bool
+    context: ActingContext, observation: Observation, verb: Verb, what: str, *, helm_waits: bool
 ) -> PendingWait | None:
     """The wait to store before Helm makes the next revision, or None if the agent needs none."""
     spec, history, owner = context.spec, observation.history, observation.owner
@@ -92,7 +93,7 @@ def plan(
 
 
 def with_hint(
-    context: ActionContext, error: HelmError | None, cause: str | None
+    context: ActingContext, error: HelmError | None, cause: str | None
 ) -> HelmError | None:
     """Add to the error of Helm's own wait, which had this cause, that it knows no expression."""
     if not (error and cause and context.spec.health_check_exprs and "not ready" in error.text):
@@ -101,7 +102,7 @@ def with_hint(
     return replace(error, text=f"{error.text}. {hint}")
 
 
-async def resume(context: ActionContext, owner: OwnerRecord) -> Waiting | Observation | None:
+async def resume(context: ActingContext, owner: OwnerRecord) -> Waiting | Observation | None:
     """Go on with a wait that an earlier reconciliation has stored, perhaps before a restart."""
     history = await context.target.history()
     if (wait := awaited(history, owner)) is None:
@@ -112,7 +113,7 @@ async def resume(context: ActionContext, owner: OwnerRecord) -> Waiting | Observ
 
 
 async def begin(
-    context: ActionContext,
+    context: ActingContext,
     owner: OwnerRecord,
     wait: PendingWait,
     history: History,
@@ -139,7 +140,7 @@ async def begin(
     return Waiting(owner, wait, left)
 
 
-async def finish(context: ActionContext, waiting: Waiting) -> Observation | None:
+async def finish(context: ActingContext, waiting: Waiting) -> Observation | None:
     """Wait, and record the result. Raises `Superseded` if the wait was cut short."""
     target, owner, wait = context.target, waiting.owner, waiting.wait
     report = partial(_report, context, wait.what)
@@ -183,7 +184,7 @@ async def give_up(target: Target) -> None:
 
 
 async def _succeed(
-    context: ActionContext,
+    context: ActingContext,
     owner: OwnerRecord,
     wait: PendingWait,
     history: History,
@@ -197,13 +198,14 @@ async def _succeed(
     owner = await write_owner(context.target, owner, _with_result(context, updated, wait, None))
     if wait.verb == "install" and wait.revision > 1:
         await clean_up_after_install(context, owner, deployed)
-    elif wait.deadline is None:  # The history is still as it was read.
+    elif wait.deadline is None and isinstance(context, InputsContext):
+        # The history is still as it was read.
         return await observation_from(context, owner, owner.place, deployed)
     return None
 
 
 async def _fail(
-    context: ActionContext, owner: OwnerRecord, wait: PendingWait, error: str | None
+    context: ActingContext, owner: OwnerRecord, wait: PendingWait, error: str | None
 ) -> None:
     """End the wait with a failed revision. With no `error`, the failure is not counted."""
     target, updated, fault = context.target, owner.copy_with(wait=None), None
@@ -227,7 +229,7 @@ async def _fail(
 
 
 def _with_result(
-    context: ActionContext, owner: OwnerRecord, wait: PendingWait, fault: Fault | None
+    context: ActingContext, owner: OwnerRecord, wait: PendingWait, fault: Fault | None
 ) -> OwnerRecord:
     return with_result(
         context.spec,
@@ -240,7 +242,7 @@ def _with_result(
     )
 
 
-async def _until_out_of_date(context: ActionContext, owner: OwnerRecord, wait: PendingWait) -> None:
+async def _until_out_of_date(context: ActingContext, owner: OwnerRecord, wait: PendingWait) -> None:
     """Return once the wait is to be cut short. That may have become due before it was resumed."""
     controls, level = context.controls, None
     forced = controls.force_at not in (None, wait.force_at)
@@ -250,11 +252,13 @@ async def _until_out_of_date(context: ActionContext, owner: OwnerRecord, wait: P
         level = await context.cancellation.wait(level)
 
 
-def _wanted(context: ActionContext, owner: OwnerRecord) -> str:
+def _wanted(context: ActingContext, owner: OwnerRecord) -> str:
+    if not isinstance(context, InputsContext):  # A hold wants the same until the next request.
+        return owner.digest(canonical(["hold", context.rollback_requests.last_token]))
     return owner.digest(context.inputs.identity + canonical(wait_options(context.spec)))
 
 
-async def _part_to_judge(context: ActionContext, wait: PendingWait, record: Record) -> Record:
+async def _part_to_judge(context: ActingContext, wait: PendingWait, record: Record) -> Record:
     """After Helm's own wait, only the objects that an expression is about are left to judge."""
     if not wait.only_expressions:
         return record
@@ -281,7 +285,7 @@ async def _store(target: Target, stored: Sequence[Record], wanted: Sequence[Reco
             await target.storage().put(target.release.namespace, new)
 
 
-async def _report(context: ActionContext, what: str, unready: str) -> None:
+async def _report(context: ActingContext, what: str, unready: str) -> None:
     if not hides_details(context):
         context.report_progress(
             f"Running {what}: waiting for {await context.secrets.quote(unready)}"
