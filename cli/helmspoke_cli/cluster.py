@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from helmspoke_cli.flags import duration, spell
-from helmspoke_cli.operate.arguments import complete_cluster
+from helmspoke_cli.operate.arguments import ListOutput, complete_cluster
 from helmspoke_cli.operate.commands.get import get
 from helmspoke_cli.options import (
     Context,
@@ -18,13 +18,14 @@ from helmspoke_cli.options import (
     pairs,
 )
 from helmspoke_cli.output import Format, print_document
+from helmspoke_cli.retire import commands as retire
 from helmspoke_core.faults import UserError
 from helmspoke_hub.settings import DEFAULT_NAMESPACE
 
 if TYPE_CHECKING:
     from helmspoke_core.kube.client import Kube
 
-app = typer.Typer(no_args_is_help=True, help="Add, list and remove target clusters.")
+app = typer.Typer(no_args_is_help=True, help="Add, list, drain and remove target clusters.")
 
 Name = Annotated[
     str,
@@ -133,7 +134,7 @@ def token(
 @app.command("list")
 def list_(
     selector: Selector = "",
-    output: Output = Format.TABLE,
+    output: ListOutput = "table",
     kubeconfig: Kubeconfig = None,
     context: Context = None,
 ) -> None:
@@ -153,6 +154,11 @@ def remove(name: Name, kubeconfig: Kubeconfig = None, context: Context = None) -
 
     on_cluster(kubeconfig, context, work)
     typer.echo(f"Removed TargetCluster {name}. Its agent is revoked; its releases keep running.")
+
+
+app.command()(retire.drain)
+app.command()(retire.detach)
+app.command()(retire.uncordon)
 
 
 async def _invite(kube: "Kube", hub_namespace: str, name: str, ttl: timedelta) -> dict[str, str]:

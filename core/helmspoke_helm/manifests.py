@@ -118,6 +118,13 @@ def belongs_to(body: Json, release: Key) -> bool:
     return (annotations.get(_RELEASE_NAMESPACE), annotations.get(_RELEASE_NAME)) == release
 
 
+def helm_owner(body: Json) -> Key | None:
+    """The Helm release that an object's annotations name, if they name one."""
+    annotations = metadata_map(body, "annotations")
+    namespace, name = annotations.get(_RELEASE_NAMESPACE), annotations.get(_RELEASE_NAME)
+    return Key(namespace, name) if namespace and name else None
+
+
 def metadata_map(body: Json, field: str) -> Json:
     """An object's `labels` or `annotations`. Empty if the manifest has no map there."""
     found = body["metadata"].get(field)

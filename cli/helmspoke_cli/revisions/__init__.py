@@ -2,7 +2,7 @@
 
 commands       Declares them.
 approving      The steps of `approve`. Its pure rules are in `gate_choice`.
-rolling_back   The steps of `rollback`. Its pure rules are in `rollback_choice` and `rollback_state`.
+rolling_back   The steps of `rollback`. Its rules are in `rollback_choice` and `rollback_state`.
 preview        Shows the plan before either of them asks.
 subject        Finds the object that a command names, and follows it as it changes.
 history_view   Turns an object's history into a table or a document. It is pure.
