@@ -86,6 +86,13 @@ class Reason(StrEnum):
     ROLLED_BACK = auto()
     ROLLBACK_STOPPED = auto()
 
+    # Steps of a rollout, in Events
+    ROLLOUT_STARTED = auto()
+    WAVE_APPROVED = auto()
+    WAVE_STARTED = auto()
+    WAVE_PASSED = auto()
+    ROLLBACK_ENDED = auto()
+
     # Inspections
     INSPECTION_SUCCEEDED = auto()
     INSPECTION_REFUSED = auto()

@@ -447,6 +447,20 @@ _GOING_BACK = {
     ),
 }
 
+_STEPS = {
+    Reason.ROLLOUT_STARTED: ReasonInfo(
+        Category.HEALTHY, "The set has a new revision. The message says what changed"
+    ),
+    Reason.WAVE_APPROVED: ReasonInfo(
+        Category.HEALTHY, "The hub has taken an `Approval`. The message says whose"
+    ),
+    Reason.WAVE_STARTED: ReasonInfo(Category.HEALTHY, "The clusters of a wave may now change"),
+    Reason.WAVE_PASSED: ReasonInfo(Category.HEALTHY, "A wave is Ready, and has soaked"),
+    Reason.ROLLBACK_ENDED: ReasonInfo(
+        Category.HEALTHY, "A rollback's hold has ended, so the set follows its spec again"
+    ),
+}
+
 _INSPECTIONS = {
     Reason.INSPECTION_SUCCEEDED: ReasonInfo(
         Category.HEALTHY, "The agent has answered, and `status.result` has what it found"
@@ -532,6 +546,7 @@ GROUPS = (
     ReasonGroup("CRDs", _CRDS, "This is the reason of the `CRDsOutdated` condition."),
     ReasonGroup("Sets", _SETS, "A set can also show the reason of one of its failed releases."),
     ReasonGroup("Going back", _GOING_BACK),
+    ReasonGroup("Steps of a rollout", _STEPS, "These are reasons of a set's Events only."),
     ReasonGroup(
         "Inspections",
         _INSPECTIONS,

@@ -10,7 +10,6 @@ from helmspoke_core.api.release_set import SetSpec, SetStatus
 from helmspoke_core.api.status import READY, Condition
 from helmspoke_core.faults import Reason
 from helmspoke_core.kube.cache import parse_resource
-from helmspoke_hub.sets import status as set_status
 from helmspoke_hub.sets.members import AssessedMember
 from helmspoke_hub.sets.memory import MemberMemory, failure, memory_from
 from helmspoke_hub.sets.next_revision import defer
@@ -19,6 +18,8 @@ from helmspoke_hub.sets.progress import proven_revision
 from helmspoke_hub.sets.rollout.child_state import ChildDependencies, ChildState
 from helmspoke_hub.sets.rollout.model import Health, MemberState, RolloutPolicy, RolloutProgress
 from helmspoke_hub.sets.rollout.waves import plan_rollout
+from helmspoke_hub.sets.status.compose import compose
+from helmspoke_hub.sets.status.inputs import StatusInputs
 from helmspoke_hub.sets.template.selection import Member
 
 KEY = Key("apps", "web")
@@ -89,11 +90,9 @@ def test_an_old_failure_is_no_answer_to_a_request(pollers, request_pending, hand
     why = failure("east", "UpgradeFailed", "no", "new")
     entry = AssessedMember(Member("east", 0, None), failed, member, ChildDependencies(), why, None)
     made = plan_rollout(RolloutPolicy(), [member], RolloutProgress("new"), 0, halted=False)
-    inputs = set_status.StatusInputs(
-        PARENT, NewestRevision(None, pollers=pollers), [entry], made, [], False
-    )
+    inputs = StatusInputs(PARENT, NewestRevision(None, pollers=pollers), [entry], made, [], False)
 
-    assert set_status.compose(inputs, None, 0).get("lastHandledReconcileAt") == handled
+    assert compose(inputs, None, 0).get("lastHandledReconcileAt") == handled
 
 
 @pytest.mark.parametrize(

@@ -7,13 +7,14 @@ from helmspoke_core.api.release_set import SetSpec
 from helmspoke_core.api.status import READY, Condition, Failing
 from helmspoke_core.faults import Reason
 from helmspoke_core.kube.cache import parse_resource
-from helmspoke_hub.sets import status as set_status
 from helmspoke_hub.sets.members import AssessedMember
 from helmspoke_hub.sets.memory import MemberMemory, failure
 from helmspoke_hub.sets.next_revision.decide import NewestRevision
 from helmspoke_hub.sets.rollout.child_state import ChildDependencies, ChildState
 from helmspoke_hub.sets.rollout.model import Health, MemberState, RolloutPolicy, RolloutProgress
 from helmspoke_hub.sets.rollout.waves import plan_rollout
+from helmspoke_hub.sets.status.compose import compose
+from helmspoke_hub.sets.status.inputs import StatusInputs
 from helmspoke_hub.sets.template.selection import Member
 
 KEY = Key("apps", "web")
@@ -37,8 +38,8 @@ def test_five_thousand_failures_fit_in_a_few_kilobytes():
     made = plan_rollout(RolloutPolicy(), members, RolloutProgress("new"), 0, halted=False)
     parent = parse_resource(HELM_RELEASE_SET, SetSpec, body)
 
-    status = set_status.compose(
-        set_status.StatusInputs(parent, NewestRevision(None), entries, made, names, False), None, 0
+    status = compose(
+        StatusInputs(parent, NewestRevision(None), entries, made, names, False), None, 0
     )
 
     assert (status["failed"], status["orphaned"]) == (5000, 5000)

@@ -13,13 +13,13 @@ def earlier_good(history: Sequence[HistoryEntry]) -> HistoryEntry | None:
     """The newest proven entry from before the first entry's revision that no rollback has left."""
     if not history:
         return None
-    current = history[0].revision
-    rollouts = (i for i, e in enumerate(history) if e.is_named(current) and e.action == "Rollout")
-    start, seen = next(rollouts, 0), {current}
+    head = history[0]
+    rollouts = (i for i, e in enumerate(history) if _is_same(e, head) and e.action == "Rollout")
+    start, left = next(rollouts, 0), [head]
     for index, entry in enumerate(history):
         if entry.result == "RolledBack":
-            seen.add(entry.revision)
-        elif index > start and entry.proven and entry.revision not in seen:
+            left.append(entry)
+        elif index > start and entry.proven and not any(_is_same(entry, each) for each in left):
             return entry
     return None
 
@@ -27,17 +27,29 @@ def earlier_good(history: Sequence[HistoryEntry]) -> HistoryEntry | None:
 def rollback_target(status: SetStatus, name: str | None) -> HistoryEntry:
     """The entry that `name` means: its number, its revision, or the first 6 or more digits of that.
 
-    With no name, it is the revision before. But a set that a rollback holds already stays where it
-    is, so that two people who answer one incident don't go back twice.
+    With no name, it is the revision before, or the last good one while a rollout is unfinished.
+    But a set that a rollback holds already stays where it is, so that two people who answer one
+    incident don't go back twice.
     Raises `UserError`, whose message doesn't name the set, if no rollback can go there.
     """
     history = status.history or ()
-    if name is None and status.rollback and history and history[0].proven:
-        return history[0]
-    if name is None:
-        if found := earlier_good(history):
-            return found
-        raise UserError("it has no earlier revision that passed every wave: revert the change")
+    if name is not None:
+        return proven_entry(history, name)
+    head = history[0] if history else None
+    if head and head.proven and (status.rollback or head.result != "Succeeded"):
+        return head
+    if head and head.result != "Succeeded" and _is_revert(history):
+        raise UserError(
+            f"it is being reverted to revision {head.revision}, so the revision before may be the "
+            "bad one: name one with --to"
+        )
+    if found := earlier_good(history):
+        return found
+    raise UserError("it has no earlier revision that passed every wave: revert the change")
+
+
+def proven_entry(history: Sequence[HistoryEntry], name: str) -> HistoryEntry:
+    """The newest proven entry of the revision that `name` means. Raises `UserError`."""
     named = entry_named(history, name)
     if proven := next((e for e in history if e.proven and e.is_named(named.revision)), None):
         return proven
@@ -64,3 +76,13 @@ def entry_named(history: Sequence[HistoryEntry], name: str) -> HistoryEntry:
     if len({entry.revision for entry in found}) > 1:
         raise UserError(f"{name} could mean several revisions: give all 20 digits")
     return found[0]
+
+
+def _is_same(one: HistoryEntry, other: HistoryEntry) -> bool:
+    return one.is_named(other.revision) or other.is_named(one.revision)
+
+
+def _is_revert(history: Sequence[HistoryEntry]) -> bool:
+    """Whether the first entry's revision was proven earlier, and no rollback left it then."""
+    earlier = next((e for e in history[1:] if e.proven and _is_same(e, history[0])), None)
+    return earlier is not None and earlier.result != "RolledBack"

@@ -70,7 +70,7 @@ class HelmReleaseController(FinalizingController[ReleaseSpec]):
         if decision.status is not None:
             await delete_copies(state, release.key, stale_copies(release, keep=decision.copies))
             await writer.set_status(release, decision.status)
-        return None
+        return decision.wake_in
 
     def _status_delay(self, release: Release, decision: ReleaseDecision) -> float:
         """The seconds to wait before writing "Progressing". The result often arrives sooner.

@@ -9,7 +9,7 @@ from helmspoke_core.assignment import Assign, Forget
 from helmspoke_core.faults import Reason
 from helmspoke_hub.assignment.output_copies import OutputCopy
 from helmspoke_hub.assignment.output_maps import AwaitsSet
-from helmspoke_hub.gate import dependencies, fan_in
+from helmspoke_hub.gate import dependencies, fan_in, going_back, windows
 from helmspoke_hub.gate.poll_barrier import poll_barrier, unanswered_poll
 from helmspoke_hub.gate.release_health import health_of
 from helmspoke_hub.gate.release_state import ReleaseState, release_state_of, was_ready
@@ -39,6 +39,8 @@ class ReleaseDecision:
     """The optional inputs that are missing, if the order is an upgrade."""
     questions: tuple[Question, ...] = ()
     """The expressions to evaluate."""
+    wake_in: float | None = None
+    """The seconds after which to plan again, even if nothing changes."""
 
 
 def plan_release(view: HubView, release: Release, now: float) -> ReleaseDecision:
@@ -51,10 +53,13 @@ def plan_release(view: HubView, release: Release, now: float) -> ReleaseDecision
     ancestry = dependencies.ancestry_of(view, release)
     own, cycle = Ref(HELM_RELEASE.name, key), ancestry.cycle
     blocker, polls = None, None
+    back = going_back.rollback_to_send(view, release, state)
+    window = None if back else windows.closed_for(view, release, state, now)
     if state.has_change:
-        blocker = dependencies.first_blocker(view, ancestry.ancestors)
+        needed = going_back.awaited_among(view, ancestry.ancestors, back)
+        blocker = dependencies.first_blocker(view, needed)
     required = requirements_of(view, release)
-    if blocker is None:
+    if blocker is None and not back:
         barrier = poll_barrier(view, own, state.awaiting_admission, ancestry.ancestors)
         blocker, polls = barrier.blocker or required.blocker, barrier.polls
     if isinstance(awaited := state.assignment.fault, AwaitsSet):
@@ -68,7 +73,8 @@ def plan_release(view: HubView, release: Release, now: float) -> ReleaseDecision
         blocker,
         unanswered_poll(view, key, state),
         _stored_ready_if_valid(view, release, state),
-        required.fault,
+        None if back else required.fault,
+        window,
     )
     order = order_for(situation)
     upgrading = order and order.desired and state.agent_stamp and not state.delivered
@@ -80,6 +86,7 @@ def plan_release(view: HubView, release: Release, now: float) -> ReleaseDecision
         state.report_is_current,
         state.assignment.absent if upgrading else (),
         required.questions,
+        window.wake_at(now) - now if window else None,
     )
 
 

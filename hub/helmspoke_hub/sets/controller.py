@@ -6,9 +6,10 @@ status.
 """
 
 import asyncio
+import logging
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 from helmspoke_core.api.base import Json
@@ -17,25 +18,34 @@ from helmspoke_core.api.names import RELEASE_LABEL
 from helmspoke_core.api.release_set import Counts, SetSpec, SetStatus
 from helmspoke_core.api.status import Condition
 from helmspoke_core.faults import Fault
+from helmspoke_core.kube.client import KubeError
 from helmspoke_hub.reconcile.controller import RECHECK_SECONDS, FinalizingController
 from helmspoke_hub.reconcile.live_checks import confirm_deletion, is_deleted_in_bulk
 from helmspoke_hub.set_revisions import store
-from helmspoke_hub.sets import apply, status
+from helmspoke_hub.sets import apply
 from helmspoke_hub.sets.deletion import is_orphaning, plan_set_deletion
 from helmspoke_hub.sets.fan_in.store import delete_maps
+from helmspoke_hub.sets.gates.store import delete_approvals, retire
+from helmspoke_hub.sets.history.ledger import Ledger
+from helmspoke_hub.sets.history.steps import steps_between
+from helmspoke_hub.sets.history.store import delete_ledger, save_ledger
 from helmspoke_hub.sets.memory import MemberMemory, memory_from
 from helmspoke_hub.sets.plan import plan_set
+from helmspoke_hub.sets.status.compose import with_new_readiness
 from helmspoke_hub.state.hub_state import HubState
 from helmspoke_hub.state.objects import ReleaseSet
 from helmspoke_hub.state.view import HubView
 from helmspoke_hub.writes.writer import ResourceWriter
+
+log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.05, 3
 _PAUSE_PER_SECOND_OF_WORK = 10
 _SECONDS_BETWEEN_COUNTS = 1
-_BEFORE_CHILDREN = ("revision", "wave", "relabelled", "degradedBefore")
+_BEFORE_CHILDREN = ("revision", "wave", "relabelled", "degradedBefore", "rollback", "history")
+_RETRY_SECONDS = 30
 
 
 @dataclass
@@ -45,6 +55,7 @@ class _SetRecord:
     memory: dict[str, MemberMemory]
     kept_revisions: frozenset[str] | None = None
     """The set revisions that the last pruning left."""
+    saved_ledger: Ledger = field(default_factory=Ledger)
     next_reconciliation: float = 0
     next_status: float = 0
 
@@ -105,15 +116,19 @@ class HelmReleaseSetController(FinalizingController[SetSpec]):
         if decision.unsaved:
             await store.save(state, key, decision.unsaved)
             return _SHORTEST_PAUSE
+        delays: list[float] = [] if await retire(state, decision.spent) else [_RETRY_SECONDS]
         # Write new progress before the children. Otherwise a new hub would move a child back from
         # a revision that status doesn't name, and would not know that a relabel reopened a wave
-        # or that a cluster was degraded before it moved.
+        # or that a cluster was degraded before it moved. Nor would it know of a rollback.
         advanced = any(decision.status.get(f) != parent.status.get(f) for f in _BEFORE_CHILDREN)
         if advanced:
-            await self._writer.set_status(parent, decision.status)
+            await self._set_status(parent, decision.status)
+            delays += await self._save_ledger(key, record, decision.ledger)
         if await apply.update_children(state, record.memory, decision.updates):
             return 0
-        delays = [] if advanced else await self._write_status(parent, record, decision.status)
+        if not advanced:
+            delays += await self._write_status(parent, record, decision.status)
+            delays += await self._save_ledger(key, record, decision.ledger)
         if decision.updates:
             delays.append(RECHECK_SECONDS)
         elif decision.revisions_in_use != record.kept_revisions:
@@ -121,7 +136,9 @@ class HelmReleaseSetController(FinalizingController[SetSpec]):
             record.kept_revisions = decision.revisions_in_use
         retries = (each.rejection.until for each in record.memory.values() if each.rejection)
         now = time.time()
-        delays += [when - now for when in (decision.wake_at, *retries) if when and when > now - 1]
+        delays += [when - now for when in retries if when > now - 1]
+        if decision.wake_at:
+            delays.append(max(decision.wake_at - now, 0))
         return min(delays, default=None)
 
     async def _write_status(self, parent: ReleaseSet, record: _SetRecord, new: Json) -> list[float]:
@@ -134,8 +151,22 @@ class HelmReleaseSetController(FinalizingController[SetSpec]):
         wait = record.next_status - time.monotonic()
         if wait > 0 and _urgent_part(new) == _urgent_part(parent.status):
             return [wait]
-        await self._writer.set_status(parent, new)
+        await self._set_status(parent, new)
         record.next_status = time.monotonic() + _SECONDS_BETWEEN_COUNTS
+        return []
+
+    async def _set_status(self, parent: ReleaseSet, new: Json) -> None:
+        await self._writer.set_status(parent, new, steps_between(parent.status, new))
+
+    async def _save_ledger(self, key: Key, record: _SetRecord, ledger: Ledger) -> list[float]:
+        """Only a restore reads the copy, so a failure stops nothing. Returns when to retry."""
+        if ledger != record.saved_ledger:
+            try:
+                await save_ledger(self._state, key, ledger)
+            except KubeError as error:
+                log.warning("the copy of the set's history can't be written: %s", error)
+                return [_RETRY_SECONDS]
+            record.saved_ledger = ledger
         return []
 
     async def _reconcile_deletion(self, cached: ReleaseSet) -> float | None:
@@ -151,6 +182,8 @@ class HelmReleaseSetController(FinalizingController[SetSpec]):
                 await self._write_ready(parent, decision.ready, decision.dependent)
                 return RECHECK_SECONDS
             await store.prune(state.kube, key, keep=())
+            await delete_ledger(state.kube, key)
+            await delete_approvals(state, state.view.approvals(key))
         await delete_maps(state.kube, key)
         await self._writer.set_finalizer(parent, False)
         return None
@@ -175,7 +208,7 @@ class HelmReleaseSetController(FinalizingController[SetSpec]):
     async def _write_ready(
         self, parent: ReleaseSet, ready: Condition, waiting_for: Ref | None = None
     ) -> None:
-        new = status.with_new_readiness(parent, ready, waiting_for, time.time())
+        new = with_new_readiness(parent, ready, waiting_for, time.time())
         await self._writer.set_status(parent, new)
 
     def _forget(self, key: Key) -> None:

@@ -24,7 +24,8 @@ from helmspoke_hub.state.tracker import Derived
 from helmspoke_hub.state.view import HubView
 from helmspoke_hub.writes.conditions import timestamp_of
 
-_NO_REVISION = "unknown"
+NO_REVISION = "unknown"
+"""Stands for the revision of a child if that is lost, or is not what its agent runs."""
 EARLIER_FAILURE = (
     "It failed on this revision, and has not been Ready and healthy on it since. To go on without "
     "that cluster, suspend its release"
@@ -54,6 +55,10 @@ class AssessedMember:
     memory: MemberMemory = NO_MEMORY
     """What to remember for the next reconciliation."""
 
+    @property
+    def is_ready(self) -> bool:
+        return self.state.health is Health.READY and not (self.state.inactive or self.failure)
+
     def with_failure_in(self, progress: RolloutProgress) -> Self:
         """Add a failure that the rollout counts, and that the child's Ready doesn't show."""
         name, report = self.member.name, self.child.health_report
@@ -80,10 +85,12 @@ class MemberAssessor:
         now: float,
         *,
         restoring: bool,
+        going_back: bool = False,
     ) -> None:
         """Pass `restoring` if some agent has held its child as a restored backup.
 
         Agents that are offline may do the same when they return, so their children are not edited.
+        While `going_back`, no member waits for the rollout of another set.
         """
         self._view = view
         self._parent = parent
@@ -91,6 +98,7 @@ class MemberAssessor:
         self._last_good = last_good
         self._now = now
         self._restoring = restoring
+        self._going_back = going_back
         self._blueprint = (
             target.contents.blueprint if target else blueprint_of(parent.meta, parent.spec)
         )
@@ -102,7 +110,7 @@ class MemberAssessor:
         view, parent, name, release = self._view, self._parent, member.name, child.release
         if memory.rejection:
             memory = memory.without_old_rejection(self.retry_key(member, child), self._now)
-        suspended = member.is_suspended(release)
+        suspended = member.is_suspended(release) or child.rolled_back
         memory = memory.after_observing(
             name, child, suspended=suspended, soaking="soakingSince" in parent.status
         )
@@ -128,7 +136,7 @@ class MemberAssessor:
         to_pin = (
             rendered.pin_targets if isinstance(rendered, Rendered) and not needs.blocker else ()
         )
-        revision_id = revision.id if revision and not child.held else _NO_REVISION
+        revision_id = revision.id if revision and not child.held else NO_REVISION
         state = MemberState(
             name,
             member.wave,
@@ -141,10 +149,11 @@ class MemberAssessor:
             presumed_ready=unchanged and not (failed or suspended or child.known_offline),
             silent=applying and not (child.online or suspended),
             unwritable=bool(write_failure or (release and not child.readable)),
-            waiting=bool(needs.behind) or child.deleting,
+            waiting=bool(needs.behind and not self._going_back) or child.deleting,
             can_fall_back=not (release or rejection) and bool(self._draft(name, self._last_good)),
             unresolved=self._unresolved.intersection(to_pin),
             workloads=child.health_report.workloads,
+            begun=child.begun,
         )
         in_rollout = child.revision == parent.status.get("revision")
         busy = in_rollout and health is Health.BUSY and not inactive

@@ -2,7 +2,7 @@
 
 An agent that runs something newer than its restored release holds that release (HeldAfterRestore).
 Any edit to the release ends the hold. So the set must not edit its children by itself: it waits
-until someone edits the set, or asks it to reconcile.
+until someone edits the set, rolls it back, or asks it to reconcile.
 """
 
 from collections.abc import Iterable, Sequence
@@ -24,14 +24,17 @@ class SetRestoreHold:
     held_at: str | None
     """A digest of the set as it was when a held child was first seen. None if none was seen."""
     set_is_untouched: bool
-    """The set still has that digest: nobody has edited it or asked it to reconcile."""
+    """The set still has that digest: nobody has edited it or made a request."""
     any_child_held: bool
 
     @classmethod
     def of(cls, parent: ReleaseSet, held_at: str | None, children: Iterable[ChildState]) -> Self:
         """`held_at` is the value in the set's status."""
         meta, any_held = parent.meta, any(child.held for child in children)
-        current = digest([meta.uid, meta.generation, meta.annotations.get(names.REQUESTED_AT)])[:12]
+        parts = [meta.uid, meta.generation, meta.annotations.get(names.REQUESTED_AT)]
+        if rollback := meta.annotations.get(names.ROLLBACK_AT):
+            parts.append(rollback)
+        current = digest(parts)[:12]
         held_at = held_at or (current if any_held else None)
         return cls(held_at, held_at == current, any_held)
 

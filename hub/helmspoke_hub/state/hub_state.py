@@ -4,10 +4,11 @@ Only controllers and servers get it. They pass its `view` to the code that decid
 """
 
 import asyncio
+import contextlib
 from typing import Any
 
 from helmspoke_core.api.base import Json
-from helmspoke_core.api.kinds import TARGET_CLUSTER, Key, Kind
+from helmspoke_core.api.kinds import APPROVAL, TARGET_CLUSTER, Key, Kind
 from helmspoke_core.capabilities import Capability, known_capabilities
 from helmspoke_core.kube.cache import Cache
 from helmspoke_core.kube.client import Kube
@@ -22,6 +23,7 @@ from helmspoke_hub.state.tracker import Input, Tracker
 from helmspoke_hub.state.view import HubView
 
 _DIGEST_KEY = Input[None]("digest key")
+_APPROVALS_SECONDS = 5
 
 
 class HubState:
@@ -76,9 +78,15 @@ class HubState:
                 tasks.create_task(cache.run())
 
     async def synced(self) -> None:
-        """Wait until every kind has been listed. Before that, an absent object may still exist."""
-        for cache in self._caches.values():
-            await cache.synced()
+        """Wait until every kind has been listed. Before that, an absent object may still exist.
+
+        The hub starts even if it can't list approvals, as when their CRD is not installed yet.
+        Until it can, a wave that needs one waits.
+        """
+        for kind, cache in self._caches.items():
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(_APPROVALS_SECONDS if kind == APPROVAL.name else None):
+                    await cache.synced()
 
     def _stored_capabilities(self, name: str) -> frozenset[Capability]:
         """An agent's capabilities, as its cluster's status has them.

@@ -1,4 +1,4 @@
-"""The hub's copy of all releases, sets, clusters and sources, with indexes over the releases.
+"""The hub's copy of all releases, sets, clusters, sources and approvals, with their indexes.
 
 A change to an object is announced under several topics, from wide to narrow. A reader that uses a
 narrow topic is woken less often. Above all, writing a status wakes only those who read status.
@@ -9,9 +9,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from helmspoke_core.api.approval import ApprovalSpec
 from helmspoke_core.api.base import Model
 from helmspoke_core.api.cluster import ClusterSpec
 from helmspoke_core.api.kinds import (
+    APPROVAL,
     HELM_RELEASE,
     HELM_RELEASE_SET,
     SOURCE_KINDS,
@@ -31,11 +33,13 @@ from helmspoke_hub.state.tracker import Input, Tracker
 Release = Resource[ReleaseSpec]
 ReleaseSet = Resource[SetSpec]
 Cluster = Resource[ClusterSpec]
+Approval = Resource[ApprovalSpec]
 
 SPEC_MODELS: dict[Kind, type[Model]] = {
     HELM_RELEASE: ReleaseSpec,
     HELM_RELEASE_SET: SetSpec,
     TARGET_CLUSTER: ClusterSpec,
+    APPROVAL: ApprovalSpec,
     **{SOURCE_KINDS[name]: model for name, model in SOURCE_SPECS.items()},
 }
 """The kinds that are stored, each with the model of its spec."""
@@ -55,6 +59,8 @@ CHILDREN = Input[Key]("children")
 """Changes when a set gains or loses a child."""
 DEPENDENTS = Input[Ref]("dependents")
 """Changes when a release starts or stops referring to the object."""
+APPROVALS = Input[Key]("approvals")
+"""Changes when `OBJECT` does, for any approval of the set."""
 
 
 def parent_of(release: Release | None) -> Key | None:
@@ -78,6 +84,8 @@ class ObjectStore:
         """The children of each set, by cluster."""
         self.dependents: dict[Ref, set[Key]] = {}
         """The releases that depend on each object, or that read values from it on the hub."""
+        self.approvals: dict[Key, dict[str, Approval]] = {}
+        """The approvals of each set, by name."""
 
     def copy(self) -> "ObjectStore":
         """A store with the same objects. A change to it reaches no reader or listener."""
@@ -85,6 +93,7 @@ class ObjectStore:
         copy.by_kind = {kind: dict(objects) for kind, objects in self.by_kind.items()}
         copy.children = {key: dict(children) for key, children in self.children.items()}
         copy.dependents = {ref: set(keys) for ref, keys in self.dependents.items()}
+        copy.approvals = {key: dict(approvals) for key, approvals in self.approvals.items()}
         return copy
 
     def on_change(self, kind: Kind, listener: Callable[[Key], None]) -> None:
@@ -110,6 +119,8 @@ class ObjectStore:
             self._index_references(key, _references(old), _references(new))
             if not (old and new and old.meta.uid == new.meta.uid):
                 self._tracker.changed(EXISTENCE, key)
+        elif resource.kind == APPROVAL:
+            self._index_approval(old, new)
         for listener in self._listeners[kind]:
             listener(key)
 
@@ -127,6 +138,16 @@ class ObjectStore:
             self.children.setdefault(after.set_key, {})[after.cluster] = key
             self._tracker.changed(CHILDREN, after.set_key)
 
+    def _index_approval(self, old: Approval | None, new: Approval | None) -> None:
+        if old and (set_key := _approved_set(old)):
+            del self.approvals[set_key][old.key.name]
+            if not self.approvals[set_key]:
+                del self.approvals[set_key]
+            self._tracker.changed(APPROVALS, set_key)
+        if new and (set_key := _approved_set(new)):
+            self.approvals.setdefault(set_key, {})[new.key.name] = new
+            self._tracker.changed(APPROVALS, set_key)
+
     def _index_references(self, key: Key, before: set[Ref], after: set[Ref]) -> None:
         for ref in before ^ after:
             dependents = self.dependents.setdefault(ref, set())
@@ -139,6 +160,11 @@ class ObjectStore:
 def _differs_only_in_status(old: Resource[Any], new: Resource[Any]) -> bool:
     """An edit to the spec raises the generation, so it is enough to compare the metadata."""
     return replace(old.meta, resource_version=new.meta.resource_version) == new.meta
+
+
+def _approved_set(approval: Approval) -> Key | None:
+    spec = approval.parsed
+    return None if isinstance(spec, str) else Key(approval.key.namespace, spec.set)
 
 
 def _membership(release: Release | None) -> Membership | None:

@@ -6,9 +6,17 @@ and none of them reads a child or is woken by one.
 
 from collections.abc import Container, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from helmspoke_core.api.kinds import Key, Ref
 from helmspoke_hub.state.tracker import Input, ReadTracker, Tracker
+
+
+class GoingBack(NamedTuple):
+    """The rollback that holds a set."""
+
+    revision: str
+    now: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +40,7 @@ class SetFacts:
     """The children that the rollout has not reached yet."""
     health_gap: str | None = None
     """Why the first child that is not Healthy isn't. It means something only if `ready` is true."""
+    going_back: GoingBack | None = None
 
 
 _NO_FACTS = SetFacts()
@@ -39,6 +48,7 @@ _NO_FACTS = SetFacts()
 _GENERATION = Input[Key]("set generation")
 _READY = Input[Key]("set ready")
 _HEALTH_GAP = Input[Key]("set health gap")
+_GOING_BACK = Input[Key]("set going back")
 _PENDING = Input[Key]("set pending")
 _DEPENDENCIES = Input[Key]("set dependencies")
 _POLLERS = Input[Key]("set pollers")
@@ -80,6 +90,9 @@ class SetFactsView:
 
     def health_gap(self, key: Key) -> str | None:
         return self._read(_HEALTH_GAP, key).health_gap
+
+    def going_back(self, key: Key) -> GoingBack | None:
+        return self._read(_GOING_BACK, key).going_back
 
     def dependencies(self, key: Key) -> tuple[Ref, ...]:
         return self._read(_DEPENDENCIES, key).dependencies
@@ -142,6 +155,7 @@ class SetFactsStore:
             (_GENERATION, old.generation != new.generation),
             (_READY, old.ready != new.ready),
             (_HEALTH_GAP, old.health_gap != new.health_gap),
+            (_GOING_BACK, old.going_back != new.going_back),
             (_PENDING, old.pending != new.pending),
             (_DEPENDENCIES, old.dependencies != new.dependencies),
             (_POLLERS, old.pollers != new.pollers),

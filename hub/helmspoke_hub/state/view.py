@@ -28,12 +28,14 @@ from helmspoke_hub.state.data_cache import DataObject, DataRef
 from helmspoke_hub.state.expressions import Answer, ExpressionKey
 from helmspoke_hub.state.objects import (
     ANY_OF_KIND,
+    APPROVALS,
     CHILDREN,
     DEPENDENTS,
     EXISTENCE,
     OBJECT,
     PARENT,
     STATUS,
+    Approval,
     Cluster,
     ObjectStore,
     Release,
@@ -146,6 +148,12 @@ class HubView:
         """A set's children, by cluster."""
         self._tracker.read(CHILDREN, set_key)
         return self._objects.children.get(set_key, {})
+
+    def approvals(self, set_key: Key) -> list[Approval]:
+        """The approvals that name a set, oldest change first."""
+        self._tracker.read(APPROVALS, set_key)
+        found = self._objects.approvals.get(set_key, {}).values()
+        return sorted(found, key=lambda approval: int(approval.meta.resource_version))
 
     def set_of(self, ref: Ref) -> Key | None:
         """The set that `ref` is a child of. Other edits to the child don't wake the reader."""

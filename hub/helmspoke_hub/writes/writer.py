@@ -6,12 +6,12 @@ It writes only what has changed, and only over the version that the decision was
 import asyncio
 import contextlib
 import logging
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
 from helmspoke_core.api import status as api
 from helmspoke_core.api.base import Json, timestamp
-from helmspoke_core.api.kinds import EVENT
+from helmspoke_core.api.kinds import EVENT, HELM_RELEASE_SET
 from helmspoke_core.faults import Reason
 from helmspoke_core.installation.finalizers import finalizer_of
 from helmspoke_core.kube.cache import Resource
@@ -37,6 +37,14 @@ class Outdated(Exception):
     """The object was changed or deleted after the hub read it, so the decision is out of date."""
 
 
+class Notice(NamedTuple):
+    """What one Event says."""
+
+    reason: str
+    message: str
+    warning: bool = False
+
+
 class ResourceWriter:
     """Writes status and finalizers, and records Events. A conflict raises `Outdated`."""
 
@@ -44,17 +52,23 @@ class ResourceWriter:
         self._state = state
         self._finalizer = finalizer_of(state.settings.name)
         self._events: asyncio.Queue[Json] = asyncio.Queue(maxsize=1000)
+        # The steps of a rollout must not be lost among the Events of a thousand children.
+        self._set_events: asyncio.Queue[Json] = asyncio.Queue(maxsize=1000)
 
-    async def set_status(self, resource: Resource[Any], status: Json) -> None:
+    async def set_status(
+        self, resource: Resource[Any], status: Json, steps: Iterable[Notice] = ()
+    ) -> None:
+        """Write status, and record `steps` and the conditions that have changed as Events."""
         if status == resource.status:
             return
         with _conflict_as_outdated():
             body = await self._state.kube.set_status(resource.kind, resource.meta, status)
         self._state.written(resource.kind, body)
-        for condition in _changed_conditions(resource.status, status):
-            log.info("%s: %s: %s", resource, condition["reason"], condition["message"])
+        queue = self._set_events if resource.kind == HELM_RELEASE_SET else self._events
+        for notice in (*steps, *map(_notice, _changed_conditions(resource.status, status))):
+            log.info("%s: %s: %s", resource, notice.reason, notice.message)
             with contextlib.suppress(asyncio.QueueFull):  # It may be lost: status has it too.
-                self._events.put_nowait(self._event(resource, condition))
+                queue.put_nowait(self._event(resource, notice))
 
     def has_finalizer(self, resource: Resource[Any]) -> bool:
         """Whether this installation's finalizer is on the object."""
@@ -73,16 +87,20 @@ class ResourceWriter:
         self._state.written(resource.kind, body)
 
     async def send_events(self) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            for queue in (self._events, self._set_events):
+                tasks.create_task(self._send(queue))
+
+    async def _send(self, queue: asyncio.Queue[Json]) -> None:
         while True:
-            event = await self._events.get()
+            event = await queue.get()
             try:
                 await self._state.kube.create(EVENT, event)
             except KubeError as error:
                 log.debug("an Event was not recorded: %s", error)
 
-    def _event(self, resource: Resource[Any], condition: Json) -> Json:
+    def _event(self, resource: Resource[Any], notice: Notice) -> Json:
         kind, key, now = resource.kind, resource.key, timestamp()
-        bad = condition["status"] == _ANNOUNCED[condition["type"]]
         return {
             "metadata": {"generateName": f"{key.name}-", "namespace": key.namespace or "default"},
             "involvedObject": {
@@ -91,16 +109,19 @@ class ResourceWriter:
                 "uid": resource.meta.uid,
                 **key._asdict(),
             },
-            "type": "Warning"
-            if bad and not reason_info(condition["reason"]).normal_event
-            else "Normal",
-            "reason": condition["reason"],
-            "message": condition["message"][:1000],
+            "type": "Warning" if notice.warning else "Normal",
+            "reason": notice.reason,
+            "message": notice.message[:1000],
             "source": {"component": self._state.settings.name},
             "firstTimestamp": now,
             "lastTimestamp": now,
             "count": 1,
         }
+
+
+def _notice(condition: Json) -> Notice:
+    reason, bad = condition["reason"], condition["status"] == _ANNOUNCED[condition["type"]]
+    return Notice(reason, condition["message"], bad and not reason_info(reason).normal_event)
 
 
 def _changed_conditions(old: Json, new: Json) -> list[Json]:

@@ -11,6 +11,7 @@ from helmspoke_hub.gate import dependencies, fan_in
 from helmspoke_hub.gate.dependencies import Blocker
 from helmspoke_hub.gate.poll_barrier import poll_barrier
 from helmspoke_hub.set_revisions import secret
+from helmspoke_hub.set_revisions.changes import changes_between
 from helmspoke_hub.set_revisions.model import SetRevision
 from helmspoke_hub.sets.next_revision.capture import (
     Capture,
@@ -97,7 +98,9 @@ def newest_revision(
             return result
         if not (current and found.contents.continues(current.contents)):
             if parent.spec.paused:
-                raise paused_fault()
+                raise paused_fault(
+                    changes_between(current.contents, found.contents) if current else ()
+                )
             # A revision that is taken while its dependencies change could mix their outputs.
             if wait := (blocker if current or _reads_outputs(found) else None) or barrier.blocker:
                 return _waiting(result, wait)
@@ -132,8 +135,13 @@ def _stopped_by(
     return replace(result, pending=fault.with_traceback(None))
 
 
-def paused_fault() -> Fault:
-    return Fault(Reason.PAUSED, "A change is waiting, and the set is paused: set paused to false")
+def paused_fault(changes: Sequence[str]) -> Fault:
+    message = f"{describe_change(changes)} is waiting, and the set is paused: set paused to false"
+    return Fault(Reason.PAUSED, message)
+
+
+def describe_change(changes: Sequence[str]) -> str:
+    return f"A change ({', '.join(changes)})" if changes else "A change"
 
 
 def _waiting(result: NewestRevision, blocker: Blocker) -> NewestRevision:

@@ -14,6 +14,7 @@ from helmspoke_hub.gate.dependencies import Blocker
 from helmspoke_hub.gate.healthy_dependency import why_not_healthy
 from helmspoke_hub.gate.release_state import ReleaseState, release_state_of, was_ready
 from helmspoke_hub.gate.requirements import requirements_of
+from helmspoke_hub.gate.windows import has_unsent_spec
 from helmspoke_hub.sets.rollout.health_report import UNJUDGED, HealthReport, health_report_of
 from helmspoke_hub.sets.rollout.model import Health
 from helmspoke_hub.state.agents import Presence
@@ -59,6 +60,10 @@ class ChildState:
     health_gap: str | None = None
     """Why it is not Healthy for the releases and sets that depend on this set."""
     health_report: HealthReport = UNJUDGED
+    begun: bool = True
+    """See `MemberState.begun`."""
+    rolled_back: bool = False
+    """A rollback of this one release holds it."""
 
     @property
     def readable(self) -> bool:
@@ -145,6 +150,10 @@ def _observe(view: HubView, set_key: Key, cluster: str) -> ChildState:
         },
         counts_as_ready=dependencies.is_ready(view, release),
         health_gap=why_not_healthy(view, release),
+        begun=state.presence is Presence.UNKNOWN or not has_unsent_spec(view, release, state),
+        rolled_back=bool(
+            report.findings.observed.rollback if report else release.status.get("rollback")
+        ),
     )
 
 

@@ -68,6 +68,17 @@ class MemberState:
     unresolved: frozenset[str] = frozenset()
     """Its sources that the newest revision has no pin for. One cluster resolves each."""
     workloads: WorkloadState = WorkloadState.UNJUDGED
+    begun: bool = True
+    """Its agent has been sent its child's spec. Until then, a window that closes holds it back."""
+
+    @property
+    def in_flight(self) -> bool:
+        return self.health is Health.BUSY or not self.reported
+
+    @property
+    def urgency(self) -> tuple[int, bool]:
+        """A key that sorts the least healthy first."""
+        return self.health.value, not self.workloads.is_unwell
 
     def has(self, revision: str | None) -> bool:
         """Whether its child is exactly what that revision renders for it now."""
@@ -88,6 +99,30 @@ class RolloutPolicy:
         if isinstance(self.max_unavailable, int):
             return self.max_unavailable
         return max(size * int(self.max_unavailable.rstrip("%")) // 100, 1)
+
+
+@dataclass(frozen=True, slots=True)
+class Gates:
+    """The state of the approvals and windows at this moment. Each field has indexes of waves."""
+
+    unapproved: frozenset[int] = frozenset()
+    """They need an approval of the newest revision, and have none."""
+    approved_before: frozenset[int] = frozenset()
+    """They had one earlier in this rollout, so they may pass if no member has to move."""
+    windowed: frozenset[int] = frozenset()
+    closed: frozenset[int] = frozenset()
+    """They have windows, and none is open."""
+
+    def lets_begin(self, member: MemberState) -> bool:
+        """Whether the windows let a member change. An inactive one would, whenever it returns."""
+        return member.wave not in (self.windowed if member.inactive else self.closed)
+
+    def holds_back(self, member: MemberState) -> bool:
+        """Whether a member would change now if a window were open."""
+        return member.wave in self.closed and not member.inactive
+
+
+NO_GATES = Gates()
 
 
 @dataclass(frozen=True, slots=True)
@@ -128,6 +163,8 @@ class RolloutProgress:
 class RolloutPhase(Enum):
     """The state of a wave, or of the whole rollout."""
 
+    AWAITING_APPROVAL = auto()
+    AWAITING_WINDOW = auto()
     ROLLING = auto()
     SOAKING = auto()
     BLOCKED = auto()
@@ -149,3 +186,5 @@ class RolloutDecision:
     """When the current soak ends. None if its time is already up."""
     not_current: tuple[str, ...] = ()
     """The clusters that a soak waits for, after its time is up."""
+    awaiting_window: tuple[str, ...] = ()
+    """The clusters that have a change to make, and whose windows are closed."""

@@ -8,6 +8,8 @@ from dataclasses import replace
 
 from helmspoke_hub.sets.rollout import workloads
 from helmspoke_hub.sets.rollout.model import (
+    NO_GATES,
+    Gates,
     Health,
     MemberState,
     RolloutDecision,
@@ -25,6 +27,7 @@ def plan_rollout(
     *,
     halted: bool,
     orphans: Sequence[MemberState] = (),
+    gates: Gates = NO_GATES,
 ) -> RolloutDecision:
     """Advance the rollout as far as it can go, and choose the members to move.
 
@@ -40,19 +43,22 @@ def plan_rollout(
     for member in members:
         waited_for = progress.waits_for_silent(member)
         waves[member.wave].append(replace(member, inactive=False) if waited_for else member)
-    decision = _advance(policy, waves, everyone, progress, now)
+    decision = _advance(policy, waves, everyone, progress, gates, now)
     progress, phase = decision.progress, decision.phase
-    moves = {}
+    due = {}
     if progress.last_good:
-        moves = {
-            member.cluster: progress.last_good
-            for member in members
-            if _gets_last_good(member, progress)
-        }
+        due = {m.cluster: progress.last_good for m in members if _gets_last_good(m, progress)}
     if progress.revision and not halted:
-        for member in _members_to_move(policy, waves, progress, phase, set(moves)):
-            moves[member.cluster] = progress.revision
-    return replace(decision, moves=moves)
+        for member in _members_to_move(policy, waves, progress, phase, gates, set(due)):
+            due[member.cluster] = progress.revision
+    held_back = {m.cluster for m in members if m.cluster in due and not gates.lets_begin(m)}
+    return replace(
+        decision,
+        moves={cluster: revision for cluster, revision in due.items() if cluster not in held_back},
+        awaiting_window=tuple(
+            m.cluster for m in members if gates.holds_back(m) and (m.cluster in due or not m.begun)
+        ),
+    )
 
 
 def _reopened(
@@ -103,14 +109,17 @@ def _advance(
     waves: list[list[MemberState]],
     everyone: Sequence[MemberState],
     progress: RolloutProgress,
+    gates: Gates,
     now: float,
 ) -> RolloutDecision:
     """Pass each wave that is Ready and has soaked. The decision has no moves yet."""
     while progress.waves_done < len(waves):
         progress = workloads.with_unwell_as_failed(policy, everyone, progress)
         phase = _wave_phase(policy, waves, progress)
+        if phase in (RolloutPhase.ROLLING, RolloutPhase.DONE):
+            phase = _phase_at_gate(waves[progress.waves_done], progress, gates) or phase
         if phase is not RolloutPhase.DONE:
-            if not _still_soaks(policy, waves, progress):
+            if phase is RolloutPhase.AWAITING_APPROVAL or not _still_soaks(policy, waves, progress):
                 progress = replace(progress, soaking_since=None)
             return RolloutDecision({}, progress, phase)
         if (soak := policy.soaks[progress.waves_done]) and _soak_matters(waves, progress):
@@ -142,7 +151,7 @@ def _wave_phase(
     active = [member for member in eligible if not member.inactive]
     if not active:
         return RolloutPhase.BLOCKED
-    if target is None or any(not m.has(target) or _in_flight(m) for m in active):
+    if target is None or any(not m.has(target) or m.in_flight for m in active):
         return RolloutPhase.ROLLING
     acceptable = (
         (m.health is Health.READY and m.cluster not in progress.failed)
@@ -150,6 +159,26 @@ def _wave_phase(
         for m in active
     )
     return RolloutPhase.DONE if any(acceptable) else RolloutPhase.FAILED
+
+
+def _phase_at_gate(
+    wave: list[MemberState], progress: RolloutProgress, gates: Gates
+) -> RolloutPhase | None:
+    """The phase of the wave in progress, if its approval or its windows keep it waiting."""
+    index, target = progress.waves_done, progress.revision
+    if target is None:
+        return None
+    active = [member for member in wave if not (member.inactive or member.unwritable)]
+    is_good = target == progress.last_good
+    to_move = any(not (m.has(target) or (is_good and m.health is Health.ABSENT)) for m in active)
+    # Even with nobody to move, passing would let the revision through to late members.
+    consented = is_good or index in gates.approved_before
+    if index in gates.unapproved and (to_move or not consented):
+        return RolloutPhase.AWAITING_APPROVAL
+    begun = [member for member in active if member.has(target) and member.begun]
+    if index in gates.closed and len(begun) < len(active) and not any(m.in_flight for m in begun):
+        return RolloutPhase.AWAITING_WINDOW
+    return None
 
 
 def _still_soaks(
@@ -181,13 +210,14 @@ def _members_to_move(
     waves: list[list[MemberState]],
     progress: RolloutProgress,
     phase: RolloutPhase,
+    gates: Gates,
     joining: set[str],
 ) -> Iterator[MemberState]:
-    """The members that get the newest revision now. A finished wave stays open for late members.
+    """The members that get the newest revision, if their windows let them.
 
-    Once the rollout has failed, only the members that failed on the revision may try it again. One
-    whose labels were fixed may do so even if the fix reopened an earlier wave. Otherwise its
-    failure would block that wave.
+    A finished wave stays open for late members. Once the rollout has failed, only the members that
+    failed on the revision may try it again. One whose labels were fixed may do so even if the fix
+    reopened an earlier wave. Otherwise its failure would block that wave.
     """
     target, opened = progress.revision, waves[: progress.waves_done + 1]
     if phase is RolloutPhase.FAILED:
@@ -196,9 +226,11 @@ def _members_to_move(
     resolving = {name for m in on_target if m.health is not Health.FAILED for name in m.unresolved}
     for wave in opened:
         updated = [member for member in wave if member.has(target) and not member.inactive]
-        slots = policy.at_once(len(wave)) - sum(map(_in_flight, updated))
-        for member in sorted(wave, key=_least_healthy_first):
+        slots = policy.at_once(len(wave)) - sum(member.in_flight for member in updated)
+        for member in sorted(wave, key=lambda member: member.urgency):
             if not _may_move(member, target) or member.cluster in joining:
+                continue
+            if member.wave >= progress.waves_done and member.wave in gates.unapproved:
                 continue
             if phase is RolloutPhase.FAILED and member.cluster not in progress.failed:
                 continue
@@ -211,19 +243,12 @@ def _members_to_move(
                     yield member
             elif slots > 0 and resolving.isdisjoint(member.unresolved):
                 slots -= 1
-                resolving |= member.unresolved
+                if gates.lets_begin(member):
+                    resolving |= member.unresolved
                 yield member
         if not all(member.reported for member in updated):
             return  # This wave may have failed while the hub was down.
 
 
-def _least_healthy_first(member: MemberState) -> tuple[int, bool]:
-    return member.health.value, not member.workloads.is_unwell
-
-
 def _may_move(member: MemberState, target: str | None) -> bool:
     return not member.has(target) and member.reported and not (member.unwritable or member.waiting)
-
-
-def _in_flight(member: MemberState) -> bool:
-    return member.health is Health.BUSY or not member.reported

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from helmspoke_core.api.kinds import TARGET_CLUSTER, Key
 from helmspoke_core.api.release_set import SetSpec
 from helmspoke_core.faults import Fault, Reason
+from helmspoke_core.installation.enrolment import enrolment_key
 from helmspoke_helm.set_template.variables import ClusterVariables
 from helmspoke_hub import access
 from helmspoke_hub.set_revisions.model import Blueprint
@@ -21,6 +22,7 @@ class Member:
     name: str
     wave: int
     cluster: Cluster
+    enrolled: bool = True
 
     def is_suspended(self, child: Release | None) -> bool:
         """Whether the cluster is suspended, or its child is."""
@@ -39,8 +41,14 @@ def members_of(view: HubView, parent: ReleaseSet) -> tuple[Member, ...]:
 
 def _select(view: HubView, parent: ReleaseSet) -> tuple[Member, ...]:
     view.subscribe_to(parent)
+    wave_of, enrolment = parent.spec.rollout.wave_of, enrolment_key(view.settings.name)
     members = [
-        Member(cluster.key.name, parent.spec.rollout.wave_of(cluster.meta.labels), cluster)
+        Member(
+            cluster.key.name,
+            wave_of(cluster.meta.labels),
+            cluster,
+            enrolment in cluster.meta.annotations,
+        )
         for cluster in view.all(TARGET_CLUSTER)
         if is_selected(parent.spec, cluster)
     ]

@@ -1,0 +1,1 @@
+"""The approvals and windows of a set's waves."""
