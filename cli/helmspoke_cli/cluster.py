@@ -17,7 +17,8 @@ from helmspoke_cli.options import (
     on_cluster,
     pairs,
 )
-from helmspoke_cli.output import Format, print_document
+from helmspoke_cli.output import Format, print_document, print_lines
+from helmspoke_cli.prompts import Yes, confirm
 from helmspoke_cli.retire import commands as retire
 from helmspoke_core.faults import UserError
 from helmspoke_hub.settings import DEFAULT_NAMESPACE
@@ -143,16 +144,20 @@ def list_(
 
 
 @app.command()
-def remove(name: Name, kubeconfig: Kubeconfig = None, context: Context = None) -> None:
-    """Delete a TargetCluster. That revokes its agent, and uninstalls nothing."""
+def remove(
+    name: Name, yes: Yes = False, kubeconfig: Kubeconfig = None, context: Context = None
+) -> None:
+    """Delete a TargetCluster. That revokes its agent, and uninstalls nothing.
+
+    If it has releases, it lists them and, on a terminal, asks.
+    """
+    from helmspoke_cli.cluster_removal import warning_for
     from helmspoke_core.api.kinds import TARGET_CLUSTER, Key
 
-    async def work(kube: "Kube") -> None:
-        if await kube.get(TARGET_CLUSTER, Key("", name)) is None:
-            raise UserError(f"TargetCluster {name} does not exist: see `helmspoke cluster list`")
-        await kube.delete(TARGET_CLUSTER, Key("", name))
-
-    on_cluster(kubeconfig, context, work)
+    if warning := on_cluster(kubeconfig, context, lambda kube: warning_for(kube, name)):
+        print_lines(warning, err=True)
+        confirm(f"Remove TargetCluster {name}?", yes=yes, required=False)
+    on_cluster(kubeconfig, context, lambda kube: kube.delete(TARGET_CLUSTER, Key("", name)))
     typer.echo(f"Removed TargetCluster {name}. Its agent is revoked; its releases keep running.")
 
 

@@ -12,7 +12,8 @@ from helmspoke_cli.cleanup import cleanup
 from helmspoke_cli.demo import demo
 from helmspoke_cli.migrate import commands as migrate
 from helmspoke_cli.operate.commands import get, graph, reconcile, suspend, wait, why
-from helmspoke_cli.output import printable
+from helmspoke_cli.options import Output
+from helmspoke_cli.output import Format, print_document, printable
 from helmspoke_cli.plan.command import plan
 from helmspoke_cli.revisions import commands as revisions
 from helmspoke_core.faults import UserError
@@ -47,11 +48,25 @@ app.add_typer(sandbox.app, name="sandbox")
 app.command()(demo)
 
 
+@app.command()
+def version(
+    client: Annotated[
+        bool, typer.Option("--client", help="Accepted as in kubectl. No cluster is asked anyway.")
+    ] = False,
+    output: Output = Format.TABLE,
+) -> None:
+    """Show this command's version. `helmspoke get clusters` shows those of the agents."""
+    from helmspoke_core.version import VERSION
+
+    if output is Format.TABLE:
+        typer.echo(f"helmspoke {VERSION}")
+    else:
+        print_document({"version": VERSION}, output)
+
+
 def _print_version(asked: bool) -> None:
     if asked:
-        from helmspoke_core.version import VERSION
-
-        typer.echo(f"helmspoke {VERSION}")
+        version()
         raise typer.Exit
 
 

@@ -14,6 +14,7 @@ import grpc
 from helmspoke_core.api.kinds import NAMESPACE, Key
 from helmspoke_core.faults import UserError
 from helmspoke_core.installation.finalizers import remove_finalizers
+from helmspoke_core.installation.liveness import HUB_LEASE
 from helmspoke_core.kube.client import Kube, KubeError
 from helmspoke_core.metrics import exposing
 from helmspoke_core.service import background, serve
@@ -43,7 +44,7 @@ _NAMESPACE_CHECK_SECONDS = 2
 async def run(settings: HubSettings) -> None:
     if min(settings.offline_after, settings.certificate_lifetime).total_seconds() < 1:
         raise UserError("--offline-after and --certificate-lifetime must be at least 1s")
-    lease = Key(settings.namespace, "helmspoke-hub")
+    lease = Key(settings.namespace, HUB_LEASE)
     await serve(settings, lease, LEASE_SECONDS, partial(_lead, settings))
 
 

@@ -18,7 +18,8 @@ _INTRODUCTION = """\
 
 Generated from the API models by `make generate`. `kubectl explain hsr.spec` shows the same text,
 and `kubectl get helmspoke` lists every kind except `ReleaseInspection` and `ReleasePlan`. A
-duration is such as `90s`, `1h30m` or `2d`, where a day is 24 hours. Defaults are applied by hub and agent, and are not written into the object."""
+duration is such as `90s`, `1h30m` or `2d`, where a day is 24 hours.
+Defaults are applied by hub and agent, and are not written into the object."""
 
 _SCALARS = {str: "string", int: "integer", bool: "boolean", float: "number", Any: "any"}
 _SPECIAL = {get_args(Duration)[1].metadata[-1]: "duration", get_args(Timestamp)[1]: "time"}

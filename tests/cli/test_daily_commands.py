@@ -214,7 +214,7 @@ def test_a_slip_gets_one_line_that_helps(hub_cli, fleet):
         (["wait", "-l", "team=nobody"], "nothing matches"),
         (["wait", "web", "--for=delete", "--kubeconfig", fleet.east.kubeconfig], "not a hub"),
         (["why", "cluster/east", "--values"], "for one release"),
-        (["migrate", "flux", "--cluster=hub"], "serves no HelmReleases"),
+        (["migrate", "flux", "--cluster=hub", "--context=hub"], "serves no HelmReleases"),
     ]:
         (line,) = hub_cli(*args, code=1).err.splitlines()
         assert line.startswith("error: ")

@@ -5,7 +5,7 @@ import pytest
 from helmspoke_cli.operate.selection import Selection
 from helmspoke_cli.operate.wait_outcome import Goal, Outcome, Waiter, judge
 from helmspoke_core.fleet.objects import HubObject
-from tests.cli.hub_objects import release
+from tests.cli.hub_objects import release, release_set
 
 EITHER = "HelmRelease HelmReleaseSet"
 DELETING = {"deletionTimestamp": "2030-01-01T00:00:00Z"}
@@ -21,11 +21,43 @@ ASKED = {"annotations": {"helmspoke.io/requestedAt": "now"}}
         ("helmreleases.helmspoke.io web", ["HelmRelease web"]),
         ("hsgit/platform", ["GitRepository platform"]),
         ("cluster", [f"{EITHER} cluster"]),
+        ("helmreleaseset.helmspoke.io/web", ["HelmReleaseSet web"]),
     ],
 )
 def test_objects_are_named_as_to_kubectl(words, meant):
     names = Selection.of(words.split(), everything=False).names
     assert [" ".join([*(kind.name for kind in n.kinds), n.name]) for n in names] == meant
+
+
+@pytest.mark.parametrize(
+    ("words", "each", "scope"),
+    [
+        ("shop/web", ["shop"], "shop"),
+        ("set/shop/web", ["shop"], "shop"),
+        ("set shop/web", ["shop"], "shop"),
+        ("release/set/web", ["set"], "set"),
+        ("set/web", [None], None),
+        ("shop/web data/db api", ["shop", "data", None], None),
+    ],
+)
+def test_a_name_can_have_its_namespace(words, each, scope):
+    selection = Selection.of(words.split(), everything=False)
+    assert ([n.namespace for n in selection.names], selection.namespace) == (each, scope)
+
+
+@pytest.mark.parametrize(
+    ("fields", "chosen"),
+    [
+        ("spec.cluster=east", ["a"]),
+        ("spec.cluster!=east", ["b"]),
+        ("metadata.namespace==apps,metadata.name!=a", ["b", "c"]),
+    ],
+)
+def test_a_field_selector_chooses_among_the_kinds_that_have_the_field(fields, chosen):
+    items = [release("a"), release("b", cluster="west"), release_set("c")]
+    assert [
+        i.meta.key.name for i in filter(Selection.of([], fields=fields).admits, items)
+    ] == chosen
 
 
 NEW = {"generation": 2}

@@ -39,7 +39,8 @@ def test_a_duration_is_shown_as_it_is_typed(text):
 
 
 def test_the_version_is_shown(cli):
-    assert cli("--version").out == f"helmspoke {VERSION}\n"
+    assert cli("--version").out == cli("version").out == f"helmspoke {VERSION}\n"
+    assert json.loads(cli("version", "--client", "-o", "json").out) == {"version": VERSION}
 
 
 @pytest.mark.parametrize(
@@ -77,11 +78,20 @@ def test_completion_without_a_hub_offers_the_kinds_and_does_not_complain(cli, mo
         ("-n apps --context=hub get", 1, "cannot use the kubeconfig"),
         ("--context hub cluster list", 1, "cannot use the kubeconfig"),
         ("why", 1, "name one release"),
-        ("why apps/web", 1, "give a namespace with -n"),
+        ("why apps/web/east", 1, "is not [KIND/][NAMESPACE/]NAME"),
+        ("why apps/web -n data", 1, "-n says data"),
+        ("why cluster/apps/east", 1, "has no namespace"),
+        ("get --field-selector spec.chart=a", 1, "spec.cluster"),
+        ("get --by-reason -o name", 1, "-o json"),
+        ("wait web --for condition=Connected", 1, "cluster/NAME"),
+        ("wait web --for condition=Ready=False", 2, "condition=Ready=False"),
+        ("wait cluster/east --for rollback", 1, "never rolled back"),
+        ("resume source/charts --wait", 1, "a source has no status"),
         ("why Web_1", 1, "not a Kubernetes name"),
-        ("why source/charts", 1, "has no status"),
+        ("why source/charts", 1, "a source has no status"),
+        ("why ocirepository/charts", 1, "an OCIRepository has no status"),
         ("get -n ..", 1, "not a Kubernetes name"),
-        ("get web -A", 1, "either names"),
+        ("get web -l a=b", 1, "either names"),
         ("get -o xml", 2, "xml"),
         ("suspend", 1, "--all"),
         ("suspend -A", 1, "--all"),

@@ -6,16 +6,19 @@ import pytest
 
 from helmspoke_agent.inputs.origins import summarise_origins
 from helmspoke_cli.operate.selection import Selection
-from helmspoke_cli.operate.views import explanation, graph_formats
+from helmspoke_cli.operate.views import explanation, graph_formats, tables
 from helmspoke_cli.operate.views.listing import Listing
 from helmspoke_cli.output import Format
 from helmspoke_core.fleet.graph import around, build_graph
 from helmspoke_core.fleet.objects import HubObject
-from tests.cli.hub_objects import NOW, member, release, release_set, text
+from helmspoke_core.fleet.reader import mark_orphans
+from tests.cli.hub_objects import NOW, Cached, member, release, release_set, text
 
 HISTORY = [
     {"namespace": "data", "name": "db", "version": 3, "status": "failed"}
-    | {"chartName": "pg", "chartVersion": "1.2.0"}
+    | {"chartName": "pg", "chartVersion": "1.3.0"},
+    {"namespace": "data", "name": "db", "version": 2, "status": "deployed"}
+    | {"chartName": "pg", "chartVersion": "1.2.0", "lastDeployed": "2029-12-29T12:00:00Z"},
 ]
 ROLLOUT = release_set(
     "ingress",
@@ -36,17 +39,77 @@ ROLLOUT = release_set(
 
 def test_a_table_shows_no_readiness_of_an_earlier_spec():
     items = [
-        release("db", "UpgradeFailed", history=HISTORY, spec={"suspend": True}),
+        release("db", "UpgradeFailed", history=HISTORY[1:], spec={"suspend": True}),
         release("web", meta={"generation": 2}, health="WorkloadsReady"),
     ]
     assert text(Listing(Selection(namespace=""), Format.TABLE).first(items, NOW)).splitlines() == [
         "NAMESPACE   NAME   CLUSTER   CHART      REVISION   READY     REASON          HEALTHY   "
         "AGE   STATUS",
-        "apps        db     east      pg@1.2.0   3          False     UpgradeFailed   -         "
+        "apps        db     east      pg@1.2.0   2          False     UpgradeFailed   -         "
         "5m    (suspended) About db",
         "apps        web    east      -          -          Unknown   NotObserved     -         "
         "5m    No hub has looked at generation 2 yet",
     ]
+
+
+@pytest.mark.parametrize(
+    ("reason", "history", "wanted", "cells"),
+    [
+        ("UpgradeFailed", HISTORY, "1.3.0", ["pg@1.2.0->1.3.0", "2"]),
+        ("UpgradeFailed", HISTORY[1:], "1.4.0", ["pg@1.2.0->1.4.0", "2"]),
+        ("InstallFailed", HISTORY[:1], "1.3.0", ["pg@none->1.3.0", ""]),
+        ("Fine", HISTORY[1:], "1.2.0", ["pg@1.2.0", "2"]),
+    ],
+)
+def test_a_row_has_the_version_that_is_deployed_and_the_one_that_is_wanted(
+    reason, history, wanted, cells
+):
+    row = tables.row(release("db", reason, history=history, lastAttemptedRevision=wanted), NOW)
+    assert [row["CHART"], row["REVISION"]] == cells
+
+
+def test_why_has_the_deployed_revision_beside_the_failed_one():
+    shown = text(explanation.explanation([release("db", "UpgradeFailed", history=HISTORY)], NOW))
+    assert "revision 3, failed, chart pg@1.3.0\n" in shown
+    assert "revision 2, deployed, chart pg@1.2.0\n" in shown
+
+
+@pytest.mark.parametrize(
+    "ready",
+    [
+        release(history=HISTORY[1:]),
+        release_set(history=[{"number": 1, "revision": "a", "finished": "2029-12-29T12:00:00Z"}]),
+    ],
+)
+def test_what_is_ready_shows_its_last_change_and_not_its_last_check(ready):
+    shown = text(explanation.explanation([ready], NOW))
+    assert ": Ready, last changed 3d ago\n" in shown
+    assert "Changed     2029-12-29T12:00:00Z, 3d ago\n" in shown
+    assert "5m" not in shown + text(tables.reasons([ready], NOW, namespaces=False))
+
+
+@pytest.mark.parametrize(
+    ("parents", "marked"),
+    [([release_set(orphans=["west"])], ["west"]), ([release_set()], []), ([], ["east", "west"])],
+)
+async def test_a_child_that_its_set_no_longer_manages_is_marked(parents, marked):
+    items = await mark_orphans(Cached(parents), [member("web", "east"), member("web", "west")])
+    assert [i.cluster for i in items if "(orphaned)" in tables.row(i, NOW)["STATUS"]] == marked
+
+
+def test_names_and_wide_tables_are_as_kubectls():
+    items = [member("db", "east", history=HISTORY), release_set("db", revision="abc")]
+    items[0].status["conditions"][0]["message"] = "long " * 50 + "end"
+    assert text(Listing(Selection(), "name").first(items, NOW)).split() == [
+        "helmrelease.helmspoke.io/db-east",
+        "helmreleaseset.helmspoke.io/db",
+    ]
+    wide = [
+        line.split() for line in text(Listing(Selection(), "wide").first(items, NOW)).splitlines()
+    ]
+    of_release, of_set = dict(zip(*wide[:2], strict=False)), dict(zip(*wide[3:], strict=False))
+    assert (of_release["HELM-RELEASE"], of_release["SET"], wide[1][-1]) == ("data/db", "db", "end")
+    assert of_set["REVISION"] == "abc"
 
 
 def test_a_named_set_shows_its_progress_by_wave():

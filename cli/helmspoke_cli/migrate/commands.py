@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from helmspoke_cli.migrate.origin import confirm_origin
 from helmspoke_cli.options import (
     AllNamespaces,
     Context,
@@ -19,6 +20,7 @@ from helmspoke_cli.options import (
     pairs,
 )
 from helmspoke_cli.output import Format, print_document, print_lines
+from helmspoke_cli.prompts import Yes
 from helmspoke_core.faults import UserError
 
 if TYPE_CHECKING:
@@ -87,6 +89,7 @@ def flux(
     all_namespaces: AllNamespaces = False,
     selector: Selector = "",
     output: Output = "yaml",
+    yes: Yes = False,
     kubeconfig: Kubeconfig = None,
     context: Context = None,
 ) -> None:
@@ -113,6 +116,7 @@ def flux(
             raise UserError("-l selects in a cluster: with files, name only those to migrate")
         found = flux_input.from_files(files, namespace)
     else:
+        confirm_origin(cluster, kubeconfig, context, yes=yes)
         found = on_cluster(kubeconfig, context, read)
     if not found:
         where = ", ".join(map(str, files)) or "the cluster (-A reads every namespace)"
@@ -125,7 +129,10 @@ def flux(
 
 @app.command()
 def helm(
-    cluster: Annotated[str, typer.Option(help="The TargetCluster that is read.")],
+    cluster: Annotated[
+        str,
+        typer.Option(help="The TargetCluster to name in the specs. --context says what is read."),
+    ],
     names: Annotated[
         list[str] | None, typer.Argument(metavar="NAME", help="Helm releases. Unset: all.")
     ] = None,
@@ -147,6 +154,7 @@ def helm(
     namespace: Namespace = None,
     all_namespaces: AllNamespaces = False,
     output: Output = "yaml",
+    yes: Yes = False,
     kubeconfig: Kubeconfig = None,
     context: Context = None,
 ) -> None:
@@ -163,6 +171,7 @@ def helm(
     options = HelmOptions(
         cluster, repositories(repo or ()), include_values, suffix, rehearse, cluster_flags
     )
+    confirm_origin(cluster, kubeconfig, context, yes=yes)
     installed = on_cluster(
         kubeconfig,
         context,

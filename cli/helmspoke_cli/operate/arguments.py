@@ -2,7 +2,7 @@
 
 import asyncio
 from datetime import timedelta
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -56,7 +56,7 @@ Names = Annotated[
         autocompletion=complete,
         show_default=False,
         help="Releases or sets. KIND/NAME, or a KIND before the names, says which kind: "
-        "release, set, cluster or source.",
+        "release, set, cluster or source. NAMESPACE/NAME says which namespace.",
     ),
 ]
 Cluster = Annotated[
@@ -66,6 +66,18 @@ Cluster = Annotated[
         autocompletion=complete_cluster,
         help="Only the releases on this TargetCluster.",
     ),
+]
+Fields = Annotated[
+    str,
+    typer.Option(
+        "--field-selector",
+        show_default=False,
+        help="A selector on metadata.name, metadata.namespace or spec.cluster, as kubectl's.",
+    ),
+]
+ListOutput = Annotated[
+    Literal["table", "wide", "name", "json", "yaml"],
+    typer.Option("--output", "-o", help="How to print the result."),
 ]
 Everything = Annotated[bool, typer.Option("--all", help="All in the namespace, or with -A in all.")]
 Wait = Annotated[bool, typer.Option("--wait", help="Wait for the result, as `wait --fail-fast`.")]

@@ -1,15 +1,27 @@
 """Reads and patches the hub's objects. A user needs rights in only one namespace for this."""
 
 import asyncio
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from helmspoke_cli.operate.selection import Named, Selection
 from helmspoke_core.api import names
 from helmspoke_core.api.base import Json
-from helmspoke_core.api.kinds import CUSTOM_KINDS, HELM_RELEASE, Key, Kind, Ref
+from helmspoke_core.api.kinds import (
+    CUSTOM_KINDS,
+    HELM_RELEASE,
+    SOURCE_KINDS,
+    TARGET_CLUSTER,
+    Key,
+    Kind,
+    Ref,
+)
 from helmspoke_core.faults import UserError
 from helmspoke_core.fleet.objects import HubObject
 from helmspoke_core.kube.client import Kube, KubeError
+from helmspoke_core.reasons import ClientReason
+from helmspoke_core.spelling import nearest
+
+_NAMED = 5
 
 
 def namespace_of(kube: Kube, selection: Selection) -> str:
@@ -17,19 +29,50 @@ def namespace_of(kube: Kube, selection: Selection) -> str:
     return kube.default_namespace if selection.namespace is None else selection.namespace
 
 
-async def select(kube: Kube, selection: Selection, *, absent_ok: bool = False) -> list[HubObject]:
-    """The selected objects. A named one that doesn't exist is an error, unless `absent_ok`."""
+def scope_of(items: Collection[HubObject]) -> str:
+    """The one namespace that all these objects are in. It is empty if they are in several."""
+    namespaces = {item.meta.key.namespace for item in items} - {""}
+    return namespaces.pop() if len(namespaces) == 1 else ""
+
+
+async def select(
+    kube: Kube, selection: Selection, *, absent_ok: bool = False, several_ok: bool = False
+) -> list[HubObject]:
+    """The selected objects.
+
+    A name, or a `--cluster`, that doesn't exist is an error, unless `absent_ok`. So is a name that
+    several objects have, unless `several_ok`.
+    """
     namespace = namespace_of(kube, selection)
     if selection.names:
-        found = await asyncio.gather(*(_find(kube, n, namespace) for n in selection.names))
-        for named, item in zip(selection.names, found, strict=True):
-            if item is None:
-                problem = await _not_found(kube, named, namespace)
+        found = await asyncio.gather(
+            *(_find(kube, named, named.namespace or namespace) for named in selection.names)
+        )
+        for named, matches in zip(selection.names, found, strict=True):
+            if not matches:
+                problem = await _not_found(kube, named, named.namespace or namespace)
                 if not absent_ok:
                     raise UserError(problem)
-        return list(filter(None, found))
+            elif matches[1:] and not several_ok:
+                raise UserError(_ambiguous(named, matches))
+        return list({item.ref: item for matches in found for item in matches}.values())
     lists = [await _list(kube, kind, namespace, selection.labels) for kind in selection.kinds]
-    return [item for items in lists for item in items if selection.admits(item)]
+    chosen = [item for items in lists for item in items if selection.admits(item)]
+    if selection.cluster and not (chosen or absent_ok):
+        cluster = await HubReader(kube).get(Ref(TARGET_CLUSTER.name, Key("", selection.cluster)))
+        if cluster.ready.reason == ClientReason.NOT_FOUND:
+            raise UserError(await no_such_cluster(kube, selection.cluster))
+    return chosen
+
+
+async def no_such_cluster(kube: Kube, name: str) -> str:
+    """The message for a TargetCluster that was not found."""
+    return await _not_found(kube, Named((TARGET_CLUSTER,), name), "")
+
+
+async def releases_on(kube: Kube, cluster: str, namespace: str = "") -> list[HubObject]:
+    """The releases of a cluster, by default in all namespaces."""
+    return [each for each in await _list(kube, HELM_RELEASE, namespace) if each.cluster == cluster]
 
 
 async def select_some(kube: Kube, selection: Selection) -> list[HubObject]:
@@ -55,11 +98,24 @@ async def _list(
     return [HubObject(kind, body) for body in bodies]
 
 
-async def _find(kube: Kube, named: Named, namespace: str) -> HubObject | None:
+async def _find(kube: Kube, named: Named, namespace: str) -> list[HubObject]:
+    """The objects that a name can mean. Within a namespace, only sources are of equal rank."""
+    found: list[HubObject] = []
     for kind in named.kinds:
-        if body := await kube.get(kind, Key(namespace, named.name)):
-            return HubObject(kind, body)
-    return None
+        taken = {each.meta.key.namespace for each in found if each.kind.name not in SOURCE_KINDS}
+        if kind.namespaced and not namespace:
+            listed = await _list(kube, kind, "", fields=f"metadata.name={named.name}")
+            found += [each for each in listed if each.meta.key.namespace not in taken]
+        elif not taken and (body := await kube.get(kind, Key(namespace, named.name))):
+            found.append(HubObject(kind, body))
+    return found
+
+
+def _ambiguous(named: Named, matches: Sequence[HubObject]) -> str:
+    choices = (f"{each.kind.name.lower()}/{each.meta.key}" for each in matches[:_NAMED])
+    return (
+        f"{len(matches)} objects are named {named.name}: choose one, such as {', '.join(choices)}"
+    )
 
 
 async def _not_found(kube: Kube, named: Named, namespace: str) -> str:
@@ -70,11 +126,22 @@ async def _not_found(kube: Kube, named: Named, namespace: str) -> str:
         others = [i for kind in named.kinds for i in await _list(kube, kind, "", fields=field)]
     except KubeError:
         others = []
+    where = f" in namespace {namespace}" if namespace else " in any namespace"
+    if places := ", ".join(sorted({item.meta.key.namespace for item in others})[:_NAMED]):
+        return f"there is no {what}{where}: there is one in {places}, which -n chooses"
+    near = nearest(named.name, await _names_of(kube, named.kinds, namespace))
     if not named.kinds[0].namespaced:
-        return f"there is no {what}: see `helmspoke cluster list`"
-    places = ", ".join(sorted({item.meta.key.namespace for item in others})[:5])
-    hint = f"there is one in {places}, which -n chooses" if places else "see `helmspoke get`"
-    return f"there is no {what} in namespace {namespace}: {hint}"
+        where = ""
+    listing = "helmspoke get" if where else "helmspoke cluster list"
+    return f"there is no {what}{where}: {f'did you mean {near}?' if near else f'see `{listing}`'}"
+
+
+async def _names_of(kube: Kube, kinds: Sequence[Kind], namespace: str) -> list[str]:
+    try:
+        lists = [await kube.list(kind, namespace, metadata_only=True) for kind in kinds]
+    except KubeError:
+        return []
+    return [body["metadata"]["name"] for bodies in lists for body in bodies]
 
 
 class HubReader:

@@ -6,16 +6,17 @@ from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 
 from helmspoke_cli.operate import hub_client
-from helmspoke_cli.operate.views import formatting
+from helmspoke_cli.operate.views import formatting, gates
 from helmspoke_cli.operate.views.explanation import explanation
-from helmspoke_cli.operate.wait_outcome import Goal, Outcome, Waiter
+from helmspoke_cli.operate.wait_outcome import Goal, Outcome, Waiter, awaits_request
 from helmspoke_cli.output import Line, Span, print_lines
 from helmspoke_core.api.kinds import HELM_RELEASE, HELM_RELEASE_SET, Kind, Ref
-from helmspoke_core.faults import UserError
+from helmspoke_core.faults import Reason, UserError
 from helmspoke_core.fleet.changes import watch_objects
+from helmspoke_core.fleet.gates import hold_of
 from helmspoke_core.fleet.health import why_unreported
 from helmspoke_core.fleet.objects import HubObject
-from helmspoke_core.fleet.reader import blocker_chain, degraded_in
+from helmspoke_core.fleet.reader import blocker_chain, degraded_in, surroundings_of
 from helmspoke_core.kube.client import Kube
 
 _EXPLAINED = 5
@@ -50,24 +51,27 @@ async def wait_for(
 async def _follow(
     kube: Kube, items: Sequence[HubObject], kinds: set[Kind], waiter: Waiter, goal: Goal
 ) -> None:
-    namespaces = {item.meta.key.namespace for item in items} - {""}
-    scope = namespaces.pop() if len(namespaces) == 1 else ""
     said: dict[Ref, str] = {}
-    changes = watch_objects(kube, items, kinds, scope)
+    changes = watch_objects(kube, items, kinds, hub_client.scope_of(items))
     async with contextlib.aclosing(changes):
         async for item in changes:
             awaited = waiter.take(item)
             if waiter.outcome() is not None:
                 return
-            news = _news(item, goal)
+            news = news_of(item, goal)
             if awaited and said.get(item.ref) != news:
                 said[item.ref] = news
                 print_lines([[Span(f"{item.ref}: {news}", "dim")]], err=True)
 
 
-def _news(item: HubObject, goal: Goal) -> str:
-    if item.request_pending and item.ready.holds:
+def news_of(item: HubObject, goal: Goal) -> str:
+    """The line of progress for an object that is still awaited."""
+    if awaits_request(item) and (item.ready.holds or item.ready.reason == Reason.ROLLED_BACK):
         return "the request has not been handled yet"
+    if stop := gates.summary(item):
+        return f"{item.state}: {stop}"
+    if item.ready.holds and (goal.rolled_back or item.ref in goal.leaving):
+        return "no rollback holds it" if goal.rolled_back else "its set has yet to update it"
     if goal.healthy and item.ready.holds and item.health:
         return f"Ready, but not healthy: {formatting.brief(item.health.message)}"
     attempt = f", attempt {item.attempts.attempt}" if item.attempts else ""
@@ -77,6 +81,9 @@ def _news(item: HubObject, goal: Goal) -> str:
 def _reached(item: HubObject, goal: Goal) -> Line:
     reached = "Ready and healthy" if goal.healthy else item.ready.type
     state = "deleted" if goal.deleted else f"{reached} at generation {item.meta.generation}"
+    if goal.rolled_back:
+        hold = hold_of(item)
+        state = f"rolled back to revision {hold.to}" if hold and hold.to else "rolled back"
     return [Span("✓", "green"), f" {item.ref} is {state}"]
 
 
@@ -99,6 +106,8 @@ async def _explain(kube: Kube, items: Sequence[HubObject], outcome: Outcome, goa
             for item in items[:_EXPLAINED]:
                 chain = await blocker_chain(reader, await reader.get(item.ref))
                 degraded = await degraded_in(reader, chain[0])
-                print_lines(["", *explanation(chain, datetime.now(UTC), degraded)], err=True)
+                around = await surroundings_of(reader, chain[0])
+                lines = explanation(chain, datetime.now(UTC), degraded, around)
+                print_lines(["", *lines], err=True)
     except (UserError, TimeoutError) as error:
         print_lines([f"The hub can't be asked why: {str(error) or 'it does not answer'}"], err=True)

@@ -1,10 +1,12 @@
 """Decides whether a wait is over, and how it ended. It does no I/O."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from enum import IntEnum
 
 from helmspoke_core.api.kinds import HELM_RELEASE_SET, Ref
+from helmspoke_core.faults import Reason
+from helmspoke_core.fleet.gates import OF_A_HOLD, unhandled_request
 from helmspoke_core.fleet.health import is_healthy, why_unreported
 from helmspoke_core.fleet.objects import HubObject
 from helmspoke_core.reasons import ClientReason, reason_info
@@ -29,6 +31,12 @@ class Goal:
     generation: int | None = None
     fail_fast: bool = False
     healthy: bool = False
+    rolled_back: bool = False
+    """Wait until a rollback is complete, instead of for Ready."""
+    cluster_resumed: bool = False
+    """The cluster was resumed just now, so `Suspended` is old news, and no failure."""
+    leaving: Mapping[Ref, str] = field(default_factory=dict)
+    """The set revision that each of these children must have left."""
 
 
 def judge(
@@ -47,8 +55,10 @@ def judge(
         return Outcome.SUPERSEDED
     if now.meta.generation < (goal.generation or first.meta.generation):
         return None
-    if now.request_pending and not reason_info(now.ready.reason).blocks_requests:
+    if awaits_request(now) or _is_old_news(goal, now):
         return None
+    if goal.rolled_back or now.ready.reason in OF_A_HOLD:
+        return _judge_rollback(goal, now)
     if goal.healthy and why_unreported(now, children):
         return Outcome.NO_HEALTH
     if now.ready.holds:
@@ -56,6 +66,35 @@ def judge(
             return Outcome.DONE
         return Outcome.FAILED if goal.fail_fast and now.degraded else None
     return Outcome.FAILED if now.stalled or (goal.fail_fast and now.failing) else None
+
+
+def awaits_request(item: HubObject) -> bool:
+    """Whether status is from before a request to reconcile, roll back or resume."""
+    reason = item.ready.reason
+    if reason_info(reason).blocks_requests:
+        return False
+    if item.request_pending:
+        return True
+    if (request := unhandled_request(item)) is None:
+        return False
+    # A resume is taken only when the spec can be deployed, so any other reason is news.
+    return reason != Reason.AGENT_TOO_OLD if request.to else reason in OF_A_HOLD
+
+
+def _is_old_news(goal: Goal, item: HubObject) -> bool:
+    if item.ref in goal.leaving and goal.leaving[item.ref] == item.spec.get("setRevision"):
+        return True
+    return goal.cluster_resumed and item.ready.reason == Reason.SUSPENDED
+
+
+def _judge_rollback(goal: Goal, item: HubObject) -> Outcome | None:
+    """A hold lasts until someone acts. So it ends a wait, in success only if it was the goal."""
+    if item.ready.reason == Reason.ROLLED_BACK:
+        return Outcome.DONE if goal.rolled_back else Outcome.FAILED
+    if item.ready.reason == Reason.ROLLING_BACK:
+        return Outcome.FAILED if goal.fail_fast and not goal.rolled_back else None
+    is_stopped = item.ready.reason == Reason.ROLLBACK_STOPPED or item.stalled
+    return Outcome.FAILED if is_stopped else None
 
 
 class Waiter:

@@ -86,7 +86,7 @@ class _Gathering:
 
     async def _find(self, name: Named) -> Ref:
         """The object that a name means: one in the files, or else one on the hub."""
-        namespace = self._request.namespace
+        namespace = name.namespace or self._request.namespace
         refs = [ref_of(kind, namespace, name.name) for kind in name.kinds]
         if found := next((ref for ref in refs if ref in self._bodies), None):
             return found
@@ -110,7 +110,11 @@ class _Gathering:
     def _elsewhere_in_files(self, name: Named) -> Ref | None:
         """The files' only object of this name, unless the user has chosen a namespace."""
         found = [r for r in self._bodies if KINDS[r.kind] in name.kinds and r.key.name == name.name]
-        return found[0] if len(found) == 1 and not self._subject.namespace else None
+        return (
+            found[0]
+            if len(found) == 1 and not (name.namespace or self._subject.namespace)
+            else None
+        )
 
     def _set_ref(self, source: Ref, git_ref: str) -> None:
         proposed = self._request.proposals.get(source) or named(source)

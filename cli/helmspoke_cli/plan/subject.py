@@ -83,5 +83,5 @@ def refs_in(given: list[str] | None) -> list[tuple[Named, str]]:
                 f"--ref {word}: a {source.kinds[0].name} has no ref. Name a GitRepository or an "
                 "OCIRepository, or give the changed object with -f"
             )
-        found.append((Named(kinds, source.name), ref))
+        found.append((source._replace(kinds=kinds), ref))
     return found

@@ -2,6 +2,7 @@
 
     objects    One release, set, cluster or source, with its readiness and its references.
     health     Whether a release's or a set's workloads are healthy, and who waits for that.
+    gates      The approval, window or rollback's hold that a set or release waits for.
     diagnosis  What blocks an object, when it is retried, and what to do about it.
     graph      Releases and sets, joined by their dependencies.
     history    The revisions that a set has had, and the one that a rollback returns to.
@@ -9,6 +10,6 @@
     reader     Follows references from object to object, through a reader that the caller supplies.
     changes    A stream of objects as they change on the hub.
 
-The first six are pure, and know only the objects that they are given. So a caller limits what a
+The first seven are pure, and know only the objects that they are given. So a caller limits what a
 user sees by what it passes in. Nothing here prints or formats for a terminal.
 """

@@ -15,6 +15,7 @@ from helmspoke_core.api.kinds import (
     Ref,
 )
 from helmspoke_core.faults import Reason
+from helmspoke_core.fleet.gates import OF_A_HOLD, gate_of, hold_of
 from helmspoke_core.fleet.health import asks_more_than_ready, needs_health_of
 from helmspoke_core.fleet.objects import HubObject, command_argument
 from helmspoke_core.reasons import reason_info
@@ -23,6 +24,8 @@ _CAUSED_BY_ACTIVE_CHILDREN = (
     Reason.PROGRESSING,
     Reason.ROLLOUT_FAILED,
     Reason.DEPENDENCY_NOT_READY,
+    Reason.ROLLING_BACK,
+    Reason.ROLLBACK_STOPPED,
 )
 _CAUSED_BY_INACTIVE_CHILDREN = (Reason.WAVE_BLOCKED, Reason.CLUSTER_OFFLINE)
 """Only with these reasons does a set wait for a child that is offline or suspended."""
@@ -117,6 +120,9 @@ def _waits_for(release_set: HubObject, child: HubObject) -> bool:
         return False
     if release_set.ready.holds:
         return not (child.counts_as_ready and _is_updated(release_set, child))
+    if reason in OF_A_HOLD:  # A child that still has the revision which was left is no obstacle.
+        is_obstacle = child.troubled if reason == Reason.ROLLBACK_STOPPED else True
+        return is_obstacle and _is_updated(release_set, child) and not _is_inactive(child)
     if reason != Reason.WAVE_BLOCKED:
         return _is_inactive(child) == (reason in _CAUSED_BY_INACTIVE_CHILDREN)
     if status.get("silent"):
@@ -139,7 +145,7 @@ class Retry(Enum):
     """When an object is next tried again."""
 
     NOT_NEEDED = auto()
-    """It has not failed: it is Ready, waiting, suspended or paused. Or a retry is running."""
+    """It has not failed: it is Ready, waiting, suspended, paused or held. Or a retry runs."""
     NEVER = auto()
     """It is stalled."""
     SCHEDULED = auto()
@@ -156,6 +162,8 @@ def next_retry(cause: HubObject) -> Retry:
         return Retry.NOT_NEEDED
     if cause.status.get("nextRetry"):
         return Retry.SCHEDULED
+    if cause.ready.reason in OF_A_HOLD:
+        return Retry.NOT_NEEDED
     if reason_info(cause.ready.reason).retried_within_a_minute:
         return Retry.WITHIN_A_MINUTE
     return Retry.ON_CHANGE
@@ -165,6 +173,8 @@ def remedy(cause: HubObject) -> str | None:
     """What to do about the object at the end of a chain of blockers. None if all is well."""
     if cause.cause.holds:
         return None
+    if advice := _remedy_from_status(cause):
+        return advice
     to_edit = cause.parent or cause.ref  # A set would undo an edit to its child.
     kind, key = CUSTOM_KINDS[to_edit.kind], to_edit.key
     scope = f"-n {key.namespace} " if key.namespace else ""
@@ -179,3 +189,17 @@ def remedy(cause: HubObject) -> str | None:
         resource=f"{scope}{kind.plural}.{kind.group} {key.name}",
         suspended=command_argument(cause.ref if cause.suspended else cause.cluster_ref),
     )
+
+
+def _remedy_from_status(cause: HubObject) -> str | None:
+    """The remedy, where the reason alone doesn't determine it."""
+    if cause.namesake:
+        return f"Set kind: {cause.namesake.kind} in the entry that names {cause.meta.key.name}"
+    if (gate := gate_of(cause)) and gate.approve:
+        return f"See the plan, and approve it: {gate.approve}"
+    if cause.ready.reason == Reason.ROLLED_BACK and (hold := hold_of(cause)) and hold.automatic:
+        return (
+            "Fix the spec or the source: any change ends the hold. To try the failed revision "
+            f"again: helmspoke reconcile {command_argument(cause.ref)}"
+        )
+    return None

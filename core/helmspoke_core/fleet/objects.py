@@ -1,6 +1,6 @@
 """One of the hub's objects as a client sees it: a release, a set, a cluster or a source."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, Self
 
@@ -58,11 +58,22 @@ class HubObject:
     body: Json
     unread: Condition | None = None
     """For a placeholder: why the object could not be read. `body` then has only its name."""
+    orphaned: bool = False
+    """It is a child that its set no longer manages. Only `reader.mark_orphans` finds that out."""
+    namesake: Ref | None = None
+    """For an absent dependency: the release or set that has its name, but the other kind."""
 
     @classmethod
     def absent(cls, ref: Ref) -> Self:
         """A placeholder for an object that does not exist."""
         return cls._placeholder(ref, "False", ClientReason.NOT_FOUND, f"{ref} does not exist")
+
+    @classmethod
+    def mistaken(cls, ref: Ref, namesake: Ref) -> Self:
+        """A placeholder for a dependency that was named with the wrong kind."""
+        message = f"{ref} does not exist, but a {namesake.kind} has that name"
+        absent = cls._placeholder(ref, "False", ClientReason.NOT_FOUND, message)
+        return replace(absent, namesake=namesake)
 
     @classmethod
     def forbidden(cls, ref: Ref) -> Self:
@@ -123,6 +134,21 @@ class HubObject:
     def suspended(self) -> bool:
         """Whether it is suspended or, for a set, paused."""
         return bool(self.spec.get(self.suspend_field))
+
+    @property
+    def deployed(self) -> Json | None:
+        """The Helm revision of a release that is deployed. After a failure, it is an older one."""
+        history = self.status.get("history", ()) if self.kind == HELM_RELEASE else ()
+        return next((each for each in history if each["status"] == "deployed"), None)
+
+    @property
+    def last_change(self) -> str | None:
+        """When Helm last changed a release, or a set's last rollout or rollback ended.
+
+        Unlike the time of `ready`, a check that finds nothing to do leaves it as it is.
+        """
+        latest = next(iter(self.status.get("history", ())), {})
+        return latest.get("lastDeployed" if self.kind == HELM_RELEASE else "finished")
 
     def condition(self, type_: str) -> Condition | None:
         """A condition, or None unless it describes the current generation."""

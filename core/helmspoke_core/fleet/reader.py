@@ -1,12 +1,16 @@
 """Follows references from object to object: to the root cause of a wait, and to dependencies."""
 
 from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Protocol
 
-from helmspoke_core.api.kinds import HELM_RELEASE_SET, Ref
+from helmspoke_core.api.kinds import HELM_RELEASE, HELM_RELEASE_SET, Ref
 from helmspoke_core.fleet import diagnosis
 from helmspoke_core.fleet.health import degraded_children
 from helmspoke_core.fleet.objects import HubObject
+from helmspoke_core.reasons import ClientReason
+
+_OTHER_KIND = {HELM_RELEASE: HELM_RELEASE_SET, HELM_RELEASE_SET: HELM_RELEASE}
 
 
 class ObjectReader(Protocol):
@@ -40,7 +44,50 @@ async def blocker_chain(reader: ObjectReader, subject: HubObject) -> list[HubObj
     chain = list(links.values())
     while chain[-1].ready.holds:  # A Ready object is shown only if it leads to one that isn't.
         chain.pop()
+    if len(chain) > 1:
+        chain[-1] = await _with_namesake(reader, chain[-1])
     return chain
+
+
+async def _with_namesake(reader: ObjectReader, cause: HubObject) -> HubObject:
+    """For a dependency that doesn't exist, look for one of its name that has the other kind."""
+    if cause.ready.reason != ClientReason.NOT_FOUND or cause.kind not in _OTHER_KIND:
+        return cause
+    (other,) = await reader.look_up([Ref(_OTHER_KIND[cause.kind].name, cause.meta.key)])
+    return cause if other.unread else HubObject.mistaken(cause.ref, other.ref)
+
+
+@dataclass(frozen=True, slots=True)
+class Surroundings:
+    """A release's cluster and set. Either can keep a change from it while it is Ready."""
+
+    cluster: HubObject | None = None
+    parent: HubObject | None = None
+
+
+async def surroundings_of(reader: ObjectReader, subject: HubObject) -> Surroundings:
+    """Those of a release. Any other kind has none."""
+    if subject.kind != HELM_RELEASE or subject.unread:
+        return Surroundings()
+    return Surroundings(
+        *await reader.look_up([subject.cluster_ref, *filter(None, [subject.parent])])
+    )
+
+
+async def mark_orphans(reader: ObjectReader, objects: Sequence[HubObject]) -> list[HubObject]:
+    """`objects`, with `orphaned` set on each child that its set no longer selects, or is gone."""
+    known = {each.ref: each for each in objects}
+    missing = {each.parent for each in objects if each.parent and each.parent not in known}
+    known |= {each.ref: each for each in await reader.look_up(missing)}
+    return [with_orphan_mark(each, each.parent and known[each.parent]) for each in objects]
+
+
+def with_orphan_mark(child: HubObject, parent: HubObject | None) -> HubObject:
+    if parent is None:
+        return child
+    is_gone = parent.ready.reason == ClientReason.NOT_FOUND
+    is_orphan = is_gone or child.cluster in parent.status.get("orphans", ())
+    return replace(child, orphaned=True) if is_orphan else child
 
 
 async def degraded_in(reader: ObjectReader, subject: HubObject) -> list[HubObject]:

@@ -76,6 +76,13 @@ class Kube:
     _share: contextlib.AbstractAsyncContextManager[object] = field(
         default_factory=contextlib.nullcontext, compare=False
     )
+    context: str | None = None
+    """The name of the kubeconfig's context. None: it uses the Pod's ServiceAccount."""
+
+    @property
+    def address(self) -> str:
+        """The API server's URL, without any user name or password."""
+        return str(URL(self._rest.configuration.host).with_user(None))
 
     @property
     def user(self) -> str | None:
@@ -351,7 +358,7 @@ async def connect(
     """
     configuration = Configuration()
     try:
-        namespace = await _load(configuration, kubeconfig, context)
+        namespace, context = await _load(configuration, kubeconfig, context)
         configuration.host = configuration.host.rstrip("/")
         configuration.proxy = configuration.proxy or proxy_from_environment(URL(configuration.host))
         # No limit here: each watch needs a connection, and `_turns` limits the other requests.
@@ -370,7 +377,8 @@ async def connect(
             "Name a working one with --kubeconfig or KUBECONFIG."
         ) from error
     try:
-        yield Kube(rest, asyncio.Semaphore(_REQUESTS_AT_ONCE), namespace, watch_seconds)
+        turns = asyncio.Semaphore(_REQUESTS_AT_ONCE)
+        yield Kube(rest, turns, namespace, watch_seconds, context=context)
     finally:
         await rest.close()
 
@@ -379,12 +387,15 @@ def _default_kubeconfig() -> str:
     return os.environ.get("KUBECONFIG") or str(Path.home() / ".kube" / "config")
 
 
-async def _load(configuration: Any, kubeconfig: Path | str | None, context: str | None) -> str:
+async def _load(
+    configuration: Any, kubeconfig: Path | str | None, context: str | None
+) -> tuple[str, str | None]:
+    """Fill `configuration`, and return the default namespace and the name of the context."""
     named = map(os.path.expanduser, str(kubeconfig or _default_kubeconfig()).split(os.pathsep))
     files = [file for file in map(Path, named) if file.is_file()]
     if not kubeconfig and not files and "KUBERNETES_SERVICE_HOST" in os.environ:
         kubeconfigs.load_incluster_config(configuration)
-        return "default"
+        return "default", None
     configs = {str(file): read for file in files if (read := yaml.safe_load(file.read_bytes()))}
     if not configs:
         raise kubeconfigs.ConfigException("it is missing or empty")
@@ -393,4 +404,4 @@ async def _load(configuration: Any, kubeconfig: Path | str | None, context: str 
     current = next(filter(None, (read.get("current-context") for read in configs.values())), None)
     paths = os.pathsep.join(configs)
     loader = await kubeconfigs.load_kube_config(paths, context or current, configuration, False)
-    return str(loader.current_context["context"].get("namespace", "default"))
+    return str(loader.current_context["context"].get("namespace", "default")), context or current

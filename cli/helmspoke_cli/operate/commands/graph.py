@@ -32,7 +32,7 @@ def graph(
     from helmspoke_cli.operate.selection import DEPLOYABLE, Selection
     from helmspoke_cli.operate.views import graph_formats
     from helmspoke_core.fleet.graph import around, build_graph
-    from helmspoke_core.fleet.reader import with_dependencies
+    from helmspoke_core.fleet.reader import mark_orphans, with_dependencies
 
     selection = Selection.of(names, namespace, all_namespaces)
     selection.within(DEPLOYABLE, "has no dependencies: name a release or a set")
@@ -40,7 +40,10 @@ def graph(
     async def work(kube: "Kube") -> tuple["Graph", str]:
         scope = hub_client.namespace_of(kube, selection)
         centres = await hub_client.select(kube, selection) if selection.names else []
+        if scope and {centre.meta.key.namespace for centre in centres} - {scope}:
+            scope = ""
         in_scope = await hub_client.select(kube, Selection(namespace=scope))
+        in_scope = await mark_orphans(hub_client.HubReader(kube), in_scope)
         items = await with_dependencies(hub_client.HubReader(kube), in_scope)
         whole = build_graph(items, children=members or any(centre.parent for centre in centres))
         return around(whole, (centre.ref for centre in centres)) if centres else whole, scope

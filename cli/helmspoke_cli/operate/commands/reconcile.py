@@ -23,6 +23,7 @@ from helmspoke_cli.options import (
     Selector,
     on_cluster,
 )
+from helmspoke_cli.output import print_lines
 from helmspoke_core.api.names import FORCE_AT, REQUESTED_AT, RESET_AT
 from helmspoke_core.faults import UserError
 
@@ -49,11 +50,15 @@ def reconcile(
     kubeconfig: Kubeconfig = None,
     context: Context = None,
 ) -> None:
-    """Poll the sources and check a release now, not at its interval."""
-    from helmspoke_cli.operate import hub_client
+    """Poll the sources and check a release now, not at its interval.
+
+    After a rollback by onFailure, it tries the failed revision again. The hold of `helmspoke
+    rollback` stays.
+    """
+    from helmspoke_cli.operate import hub_client, requests
     from helmspoke_cli.operate.selection import DEPLOYABLE, Selection
     from helmspoke_cli.operate.wait_loop import wait_for
-    from helmspoke_cli.operate.wait_outcome import Goal
+    from helmspoke_cli.operate.wait_outcome import Goal, Outcome
 
     selection = Selection.of(
         names, namespace, all_namespaces, selector, cluster, everything=everything
@@ -61,13 +66,18 @@ def reconcile(
     changes = _request(force=force, reset=reset)
 
     async def work(kube: "Kube") -> int:
-        items = _unsuspended(
-            await hub_client.select_some(kube, selection), named=bool(selection.names)
-        )
+        items = await hub_client.select_some(kube, selection)
+        items = await _able(kube, items, named=bool(selection.names))
         asked = await asyncio.gather(*(hub_client.patch(kube, item, changes) for item in items))
-        for item in asked:
+        for item in items:
             typer.echo(f"{item.ref}: reconcile requested")
-        return await wait_for(kube, asked, Goal(fail_fast=True), timeout) if wait else 0
+            print_lines(requests.remarks(item), err=True)
+        if not wait:
+            return 0
+        outcome = await wait_for(kube, asked, Goal(fail_fast=True), timeout)
+        if force and outcome is Outcome.DONE:
+            await _check_forced(kube, asked)
+        return outcome
 
     raise typer.Exit(on_cluster(kubeconfig, context, work))
 
@@ -79,15 +89,34 @@ def _request(*, force: bool, reset: bool) -> dict[str, Any]:
     return {"metadata": {"annotations": {name: token for name in asked if asked[name]}}}
 
 
-def _unsuspended(items: Sequence["HubObject"], *, named: bool) -> list["HubObject"]:
-    """Leave out suspended objects: a request would take effect unexpectedly at their resumption."""
-    from helmspoke_cli.operate.views.formatting import suspended_word
-    from helmspoke_core.fleet.objects import command_argument
+async def _able(kube: "Kube", items: Sequence["HubObject"], *, named: bool) -> list["HubObject"]:
+    """Leave out the objects that can't take a request. If one was named, that is an error."""
+    from helmspoke_cli.operate import hub_client, requests
 
-    for item in filter(lambda item: item.suspended, items):
-        resume = f"helmspoke resume {command_argument(item.ref)}"
-        why = f"{item.ref} is {suspended_word(item)}: run `{resume}` first"
-        if named:
+    refs = {item.cluster_ref for item in items if item.cluster}
+    clusters = {each.ref: each for each in await hub_client.HubReader(kube).look_up(refs)}
+    able = []
+    for item in items:
+        if (why := requests.refusal(item, clusters.get(item.cluster_ref))) is None:
+            able.append(item)
+        elif named:
             raise UserError(why)
-        typer.echo(f"Skipped: {why}", err=True)
-    return [item for item in items if not item.suspended]
+        else:
+            print_lines([f"Skipped: {why}"], err=True)
+    if not able:
+        raise UserError("everything that matches was skipped, so nothing was requested")
+    return able
+
+
+async def _check_forced(kube: "Kube", items: Sequence["HubObject"]) -> None:
+    """A user who may not read a TargetCluster learns only here that it is suspended."""
+    from helmspoke_cli.operate import hub_client, requests
+
+    latest = await hub_client.HubReader(kube).look_up([item.ref for item in items])
+    for asked, item in zip(items, latest, strict=True):
+        is_ours = item.meta.annotations.get(FORCE_AT) == asked.meta.annotations.get(FORCE_AT)
+        if is_ours and requests.is_force_left(item):
+            raise UserError(
+                f"Helm did not run for {item.ref}, because {item.cluster_ref} is suspended. It "
+                f"will run after `helmspoke resume cluster/{item.cluster}`"
+            )

@@ -1,6 +1,5 @@
 """`helmspoke suspend` and `helmspoke resume`: stop and restart changes to objects."""
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import typer
@@ -17,7 +16,6 @@ from helmspoke_cli.options import (
 
 if TYPE_CHECKING:
     from helmspoke_cli.operate.selection import Selection
-    from helmspoke_core.fleet.objects import HubObject
     from helmspoke_core.kube.client import Kube
 
 _PAUSE_NOTE = (
@@ -46,7 +44,7 @@ def suspend(
     selection = Selection.of(
         names, namespace, all_namespaces, selector, cluster, everything=everything
     )
-    on_cluster(kubeconfig, context, lambda kube: _set_suspended(kube, selection, True))
+    on_cluster(kubeconfig, context, lambda kube: _suspend(kube, selection))
 
 
 def resume(
@@ -61,38 +59,39 @@ def resume(
     kubeconfig: Kubeconfig = None,
     context: Context = None,
 ) -> None:
-    """Undo `suspend`, and apply what has changed meanwhile."""
-    from helmspoke_cli.operate.selection import DEPLOYABLE, Selection
-    from helmspoke_cli.operate.wait_loop import wait_for
-    from helmspoke_cli.operate.wait_outcome import Goal
+    """Undo `suspend`, end a rollback's hold, and apply what has changed meanwhile.
+
+    Only a set or release that you name loses its hold. For a cluster, --wait waits for its
+    releases.
+    """
+    from helmspoke_cli.operate import hub_client, resuming
+    from helmspoke_cli.operate.selection import WITH_STATUS, Selection
 
     selection = Selection.of(
         names, namespace, all_namespaces, selector, cluster, everything=everything
     )
     if wait:
-        selection.within(DEPLOYABLE, "can't be awaited here: resume it, then wait for its releases")
+        selection.within(
+            WITH_STATUS, "has no status to wait for: resume it, then wait for a release"
+        )
 
     async def work(kube: "Kube") -> int:
-        resumed = await _set_suspended(kube, selection, False)
-        return await wait_for(kube, resumed, Goal(fail_fast=True), timeout) if wait else 0
+        items = await hub_client.select_some(kube, selection)
+        resumed = [await resuming.resume(kube, i, named=bool(selection.names)) for i in items]
+        return await resuming.wait_after(kube, resumed, namespace, timeout) if wait else 0
 
     raise typer.Exit(on_cluster(kubeconfig, context, work))
 
 
-async def _set_suspended(
-    kube: "Kube", selection: "Selection", wanted: bool
-) -> Sequence["HubObject"]:
+async def _suspend(kube: "Kube", selection: "Selection") -> None:
     from helmspoke_cli.operate import hub_client
     from helmspoke_cli.operate.views.formatting import suspended_word
 
-    async def change(item: "HubObject") -> "HubObject":
-        if item.suspended == wanted:
-            typer.echo(f"{item.ref} is {'already' if wanted else 'not'} {suspended_word(item)}")
-            return item
-        changed = await hub_client.patch(kube, item, {"spec": {item.suspend_field: wanted}})
-        typer.echo(f"{item.ref} {suspended_word(item) if wanted else 'resumed'}")
-        if wanted and item.suspend_field == "paused":
+    for item in await hub_client.select_some(kube, selection):
+        if item.suspended:
+            typer.echo(f"{item.ref} is already {suspended_word(item)}")
+            continue
+        await hub_client.patch(kube, item, {"spec": {item.suspend_field: True}})
+        typer.echo(f"{item.ref} {suspended_word(item)}")
+        if item.suspend_field == "paused":
             typer.echo(_PAUSE_NOTE, err=True)
-        return changed
-
-    return [await change(item) for item in await hub_client.select_some(kube, selection)]

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
-from helmspoke_cli.operate.views import formatting, tables
+from helmspoke_cli.operate.views import formatting, gates, tables
+from helmspoke_cli.operate.views.formatting import field
 from helmspoke_cli.output import Cell, Line, Span, table
 from helmspoke_core.api.base import Json
 from helmspoke_core.api.kinds import HELM_RELEASE
@@ -17,10 +18,10 @@ from helmspoke_core.api.status import (
 )
 from helmspoke_core.faults import Reason
 from helmspoke_core.fleet.diagnosis import Retry, next_retry, remedy
-from helmspoke_core.fleet.objects import HubObject
+from helmspoke_core.fleet.objects import HubObject, command_argument
+from helmspoke_core.fleet.reader import Surroundings
 from helmspoke_core.fleet.summaries import has_all_origins, value_origins
 
-_LABEL_WIDTH = 12
 _RETRY_TEXTS = {
     Retry.NOT_NEEDED: "",
     Retry.NEVER: "None: it is stalled",
@@ -30,29 +31,40 @@ _RETRY_TEXTS = {
 
 
 def explanation(
-    chain: Sequence[HubObject], now: datetime, degraded: Sequence[HubObject] = ()
+    chain: Sequence[HubObject],
+    now: datetime,
+    degraded: Sequence[HubObject] = (),
+    around: Surroundings | None = None,
 ) -> Iterator[Line]:
     """The lines of `why`. `chain` runs from the object that was asked about to the root cause.
 
-    If that object is a set, `degraded` has its degraded children.
+    If that object is a set, `degraded` has its degraded children. If it is a release, `around` has
+    its cluster and its set.
     """
     subject, cause = chain[0], chain[-1]
     for depth, item in enumerate(chain):
         yield _link(item, depth, now)
     yield ""
     shown = cause.cause
-    yield from _field("Status" if shown.holds else "Cause", *shown.message.splitlines())
+    yield from field("Status" if shown.holds else "Cause", *shown.message.splitlines())
     if cause.stalled and cause.stalled.message != shown.message:
-        yield from _field("Stalled", cause.stalled.message)
-    if since := cause.attempts.since if cause.attempts else shown.last_transition_time:
-        yield from _field("Since", f"{since}, {formatting.age(since, now)} ago")
+        yield from field("Stalled", cause.stalled.message)
+    for label, lines in gates.fields(cause, now):
+        yield from field(label, *lines)
+    if shown.holds and (changed := cause.last_change):
+        yield from field("Changed", f"{changed}, {formatting.age(changed, now)} ago")
+    elif since := cause.attempts.since if cause.attempts else shown.last_transition_time:
+        yield from field("Since", f"{since}, {formatting.age(since, now)} ago")
     if cause.attempts and cause.ready.reason == Reason.PROGRESSING:
-        yield from _field("Now", *cause.ready.message.splitlines())
+        yield from field("Now", *cause.ready.message.splitlines())
     if cause is not subject and cause.degraded:
         yield from _health(cause, shown)
-    yield from _field("Next retry", _next_retry(cause, now))
-    yield from _field("Remedy", remedy(cause) or "")
-    if facts := [*_health(subject, shown), *_facts(subject)]:
+    yield from field("Next retry", _next_retry(cause, now))
+    yield from field("Remedy", remedy(cause) or "")
+    facts = [*_withheld(subject, around or Surroundings()), *_health(subject, shown)]
+    for label, lines in gates.fields(subject, now) if subject is not cause else ():
+        facts += field(label, *lines)
+    if facts := [*facts, *_facts(subject)]:
         if subject is not cause:
             yield from ("", f"{subject.ref}:")
         yield from facts
@@ -72,6 +84,11 @@ def _link(item: HubObject, depth: int, now: datetime) -> Line:
 
 
 def _state_and_age(item: HubObject, now: datetime) -> list[Cell]:
+    if item.cause.holds and item.last_change:
+        return [
+            formatting.state(item),
+            f", last changed {formatting.age(item.last_change, now)} ago",
+        ]
     if item.attempts is None:
         since = formatting.age(item.cause.last_transition_time, now)
         return [formatting.state(item), f" for {since}" if since else ""]
@@ -81,13 +98,36 @@ def _state_and_age(item: HubObject, now: datetime) -> list[Cell]:
     return [attempts] if same else [formatting.state(item), " after ", attempts]
 
 
+def _withheld(release: HubObject, around: Surroundings) -> Iterator[Line]:
+    """What keeps changes from a release, even if it is Ready: its cluster, or its set."""
+    if around.cluster and around.cluster.suspended:
+        resume = f"helmspoke resume {command_argument(around.cluster.ref)}"
+        yield from field("Cluster", f"{release.cluster} is suspended, so changes wait: {resume}")
+    if (parent := around.parent) is None:
+        return
+    if release.orphaned:
+        cause = "does not exist" if parent.unread else f"no longer selects {release.cluster}"
+        yield from field("Set", f"{parent.ref} {cause}, so this release gets no changes")
+        return
+    newest = parent.status.get("revision")
+    is_behind = newest not in (None, release.spec.get("setRevision"))
+    lines = [f"Its revision {newest} has not reached this release"] * is_behind
+    lines += [f"  {change}" for change in gates.changes_of(parent, newest)] * is_behind
+    if parent.ready.reason == Reason.PAUSED:
+        lines += [parent.ready.message, f"To go on: {remedy(parent)}"]
+    elif gates.is_stopped(parent) or (is_behind and not parent.ready.holds):
+        lines.append(gates.summary(parent) or formatting.brief(parent.ready.message))
+    if lines:
+        yield from field("Set", f"{parent.ref} is {parent.state}", *lines)
+
+
 def _health(item: HubObject, shown: Condition) -> Iterator[Line]:
     """The object's health, unless that is the cause which was already shown."""
     health = item.health
     if health and health is not shown and health.reason != Reason.CLUSTER_OFFLINE:
         words = {"True": "", "False": f"{health.reason}: ", "Unknown": "Unknown: "}
         prefix = words[health.status] if item.kind == HELM_RELEASE else ""
-        yield from _field("Health", *f"{prefix}{health.message}".splitlines())
+        yield from field("Health", *f"{prefix}{health.message}".splitlines())
 
 
 def _next_retry(cause: HubObject, now: datetime) -> str:
@@ -100,15 +140,13 @@ def _next_retry(cause: HubObject, now: datetime) -> str:
 
 def _facts(item: HubObject) -> Iterator[Line]:
     status = item.status
-    for latest in status.get("history", ())[:1]:
-        yield from _field(
-            "Helm",
-            f"{latest['namespace']}/{latest['name']}, revision {latest['version']}, "
-            f"{latest['status']}, chart {latest['chartName']}@{latest['chartVersion']}",
-        )
-    yield from _field("Sources", *map(_source, status.get("sources", ())))
-    yield from _field("Skipped", *status.get("skipped", ()))
-    yield from _field(
+    for latest in status.get("history", ())[:1] if item.kind == HELM_RELEASE else ():
+        older = [_revision(item.deployed)] if item.deployed and item.deployed != latest else []
+        name = f"{latest['namespace']}/{latest['name']}"
+        yield from field("Helm", *(f"{name}, {each}" for each in (_revision(latest), *older)))
+    yield from field("Sources", *map(_source, status.get("sources", ())))
+    yield from field("Skipped", *status.get("skipped", ()))
+    yield from field(
         "Outputs",
         *(
             f"{output['name']}, as {output['kind']} {output['copyName']}: {output['state']}"
@@ -123,11 +161,11 @@ def _facts(item: HubObject) -> Iterator[Line]:
     }
     for label, type_ in warnings.items():
         if (condition := item.condition(type_)) and condition.holds:
-            yield from _field(label, *condition.message.splitlines())
+            yield from field(label, *condition.message.splitlines())
     for agent in status.get("agents", ()):
         heard = "connected since" if agent["connected"] else "last heard at"
-        yield from _field("Agent", f"of {agent['installation']}, {heard} {agent.get('lastSeen')}")
-        yield from _field("Orphaned", *agent.get("orphaned", ()))
+        yield from field("Agent", f"of {agent['installation']}, {heard} {agent.get('lastSeen')}")
+        yield from field("Orphaned", *agent.get("orphaned", ()))
 
 
 def _source(source: Json) -> str:
@@ -136,9 +174,9 @@ def _source(source: Json) -> str:
     return text + (f"; the newest is {source['newest']}" if source.get("newest") else "")
 
 
-def _field(label: str, *lines: str) -> Iterator[Line]:
-    for number, line in enumerate(filter(None, lines)):
-        yield [Span(("" if number else label).ljust(_LABEL_WIDTH), "bold"), line]
+def _revision(snapshot: Json) -> str:
+    chart = f"{snapshot['chartName']}@{snapshot['chartVersion']}"
+    return f"revision {snapshot['version']}, {snapshot['status']}, chart {chart}"
 
 
 def _origins(release: HubObject) -> dict[str, str]:
@@ -188,6 +226,8 @@ def summary(item: HubObject) -> Json:
         "reason": item.ready.reason,
         "message": item.ready.message,
         "since": item.ready.last_transition_time,
+        "lastChange": item.last_change,
+        **gates.document(item),
         "failing": item.attempts and item.attempts.as_json(),
         "health": item.health
         and {

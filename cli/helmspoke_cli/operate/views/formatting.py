@@ -1,12 +1,14 @@
 """Formats the small parts that all views share: durations, colours, marks and short phrases."""
 
+from collections.abc import Iterator
 from datetime import datetime
 
-from helmspoke_cli.output import Span
+from helmspoke_cli.output import Line, Span
 from helmspoke_core.api.kinds import HELM_RELEASE_SET
 from helmspoke_core.api.status import Condition, Failing
 from helmspoke_core.fleet.objects import HubObject
 
+_LABEL_WIDTH = 12
 _UNITS = (("d", 86400), ("h", 3600), ("m", 60))
 _STATUS_COLOURS = {"True": "green", "False": "red", "Unknown": "yellow"}
 _MARKS = {"green": "✓", "red": "✗", "yellow": "…"}
@@ -51,7 +53,19 @@ def suspended_word(item: HubObject) -> str:
 
 
 def flags(item: HubObject) -> list[str]:
-    return [suspended_word(item)] * item.suspended + ["deleting"] * item.meta.deleting
+    marks = {
+        suspended_word(item): item.suspended,
+        "cordoned": item.spec.get("cordoned"),
+        "orphaned": item.orphaned,
+        "deleting": item.meta.deleting,
+    }
+    return [word for word, applies in marks.items() if applies]
+
+
+def field(label: str, *lines: str) -> Iterator[Line]:
+    """Lines with a label before the first. Empty ones are left out."""
+    for number, line in enumerate(filter(None, lines)):
+        yield [Span(("" if number else label).ljust(_LABEL_WIDTH), "bold"), line]
 
 
 def place(item: HubObject) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
+from typing import Literal
 
 from helmspoke_cli.operate.selection import Selection
 from helmspoke_cli.operate.views import tables
@@ -18,10 +19,17 @@ class Listing:
     """The output of one `get`. It remembers what it has shown, so as not to repeat a row."""
 
     def __init__(
-        self, selection: Selection, form: Format, *, by_reason: bool = False, watch: bool = False
+        self,
+        selection: Selection,
+        form: Format | Literal["wide", "name"],
+        *,
+        by_reason: bool = False,
+        watch: bool = False,
     ) -> None:
         self._selection = selection
-        self._form = form
+        self._form = form if isinstance(form, Format) else Format.TABLE
+        self._wide, self._only_names = form == "wide", form == "name"
+        self._named: set[Ref] = set()
         self._by_reason = by_reason
         self._watch = watch
         self._tables = tables.Tables()
@@ -29,11 +37,12 @@ class Listing:
 
     def first(self, items: Sequence[HubObject], now: datetime) -> Iterator[Line]:
         self._items = {item.ref: item for item in items}
+        self._named = set(self._items) if self._selection.names else set()
         if self._by_reason:
             yield from self._summary(now)
         elif self._form is Format.TABLE or self._watch:
             yield from self._each(items, now)
-        elif len(self._selection.names) == 1:
+        elif len(self._selection.names) == len(items) == 1:
             yield from self._document(_body(items[0]))
         else:
             bodies = [_body(item) for item in items]
@@ -41,9 +50,10 @@ class Listing:
 
     def changed(self, item: HubObject, now: datetime) -> Iterator[Line]:
         old = self._items.get(item.ref)
+        admitted = item.ref in self._named if self._named else self._selection.admits(item)
         if item.unread and old:
             del self._items[item.ref]
-        elif not item.unread and self._selection.admits(item):
+        elif not item.unread and admitted:
             self._items[item.ref] = item
         else:
             return
@@ -60,19 +70,24 @@ class Listing:
             return item.state, item.degraded
         if self._form is not Format.TABLE:
             return item.meta.resource_version
-        return tables.row(item, _ANY_TIME), self._selection.names and list(
-            tables.waves(item, _ANY_TIME)
-        )
+        details = list(tables.details(item, _ANY_TIME)) if self._named else []
+        return tables.row(item, _ANY_TIME, wide=self._wide), details
 
     def _each(self, items: Sequence[HubObject], now: datetime) -> Iterator[Line]:
         if self._form is not Format.TABLE:
             for item in items:
                 yield from self._document(_body(item))
             return
-        everywhere = self._selection.namespace == ""
-        yield from self._tables.lines(tables.row(i, now, namespaces=everywhere) for i in items)
+        if self._only_names:
+            yield from (f"{i.kind.name.lower()}.{i.kind.group}/{i.meta.key.name}" for i in items)
+            return
+        several = len({ref.key.namespace for ref in self._named} - {""}) > 1
+        everywhere = several or self._selection.namespace == ""
+        yield from self._tables.lines(
+            tables.row(item, now, namespaces=everywhere, wide=self._wide) for item in items
+        )
         for item in items if self._selection.names else ():
-            if details := list(tables.waves(item, now)):
+            if details := list(tables.details(item, now)):
                 yield from (*details, *[""] * self._watch)
                 self._tables = tables.Tables()
 

@@ -4,12 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 
-from helmspoke_cli.operate.views import formatting
+from helmspoke_cli.operate.views import formatting, gates
 from helmspoke_cli.output import Cell, Columns, Line, Span, table
 from helmspoke_core.api.base import Json
 from helmspoke_core.api.kinds import HELM_RELEASE, HELM_RELEASE_SET, TARGET_CLUSTER
 from helmspoke_core.api.status import READY
 from helmspoke_core.faults import Reason
+from helmspoke_core.fleet.diagnosis import remedy
 from helmspoke_core.fleet.objects import HubObject
 from helmspoke_core.fleet.summaries import group_by_state
 
@@ -20,33 +21,65 @@ _EXAMPLES = 3
 _DEGRADED_LISTED = 10
 
 
-def row(item: HubObject, now: datetime, *, namespaces: bool = False) -> Row:
-    """The cells of one object, by heading."""
+def row(item: HubObject, now: datetime, *, namespaces: bool = False, wide: bool = False) -> Row:
+    """The cells of one object, by heading. `wide` adds columns, and doesn't cut the message."""
     key = item.meta.key
     names: Row = {"NAMESPACE": key.namespace} if namespaces and key.namespace else {}
     names["NAME"] = key.name
     age = formatting.age(item.body["metadata"].get("creationTimestamp"), now)
     ready = item.ready
     colour = "green" if ready.holds else formatting.colour(item)
-    message = "".join(f"({flag}) " for flag in formatting.flags(item)) + _message(item, now)
+    message = "".join(f"({flag}) " for flag in formatting.flags(item)) + _message(item, now, wide)
+    last: Row = (_more(item, now) if wide else {}) | {"AGE": age, "STATUS": message}
     verdict: Row = {
         "READY": Span(ready.status, colour),
         "REASON": Span(ready.reason if ready.holds else item.state, colour),
         "HEALTHY": _health(item),
     }
     if item.kind == HELM_RELEASE:
-        return names | _release(item) | verdict | {"AGE": age, "STATUS": message}
+        return names | _release(item) | verdict | last
     if item.kind == HELM_RELEASE_SET:
-        return names | _set(item) | verdict | {"AGE": age, "STATUS": message}
+        return names | _set(item) | verdict | last
     if item.kind == TARGET_CLUSTER:
         connected: Row = {"CONNECTED": Span(ready.status, colour)}
-        return names | connected | _cluster(item) | {"AGE": age, "STATUS": message}
-    source = {"KIND": item.kind.name, "SUSPENDED": str(item.suspended), "AGE": age}
+        return names | connected | _cluster(item) | last
+    source: Row = {"KIND": item.kind.name, "SUSPENDED": str(item.suspended)}
+    source |= (_more(item, now) if wide else {}) | {"AGE": age}
     return names | source | {"ADDRESS": item.ready.message if item.unread else _address(item.spec)}
 
 
-def _message(item: HubObject, now: datetime) -> str:
-    message = formatting.brief(item.cause.message)
+def _more(item: HubObject, now: datetime) -> Row:
+    """The columns that `-o wide` adds."""
+    status, changed = item.status, formatting.age(item.last_change, now)
+    if item.kind == HELM_RELEASE:
+        helm = item.deployed or next(iter(status.get("history", ())), {})
+        return {
+            "HELM-RELEASE": f"{helm['namespace']}/{helm['name']}" if helm else "",
+            "APP-VERSION": "_".join((item.deployed or {}).get("appVersion", "").split()),
+            "SET": item.parent.key.name if item.parent else "",
+            "CHANGED": changed,
+        }
+    if item.kind == HELM_RELEASE_SET:
+        return {
+            "REVISION": status.get("revision", ""),
+            "LAST-GOOD": status.get("lastGoodRevision", ""),
+            "ORPHANED": str(status.get("orphaned", 0)),
+            "CHANGED": changed,
+        }
+    if item.kind == TARGET_CLUSTER:
+        agents = status.get("agents", ())
+        return {
+            "HELM": next((agent.get("helmVersion", "") for agent in agents), ""),
+            "LABELS": ",".join(map("=".join, sorted(item.meta.labels.items()))),
+        }
+    return {"INTERVAL": item.spec.get("interval", "")}
+
+
+def _message(item: HubObject, now: datetime, wide: bool) -> str:
+    if stop := gates.summary(item):
+        return stop
+    whole = " ".join(item.cause.message.split())
+    message = whole if wide else formatting.brief(whole)
     return f"{formatting.attempts(item.attempts, now)}: {message}" if item.attempts else message
 
 
@@ -58,9 +91,19 @@ def _health(item: HubObject) -> Span:
 
 
 def _release(item: HubObject) -> Row:
-    latest = (item.status.get("history") or [{}])[0]
-    chart = f"{latest['chartName']}@{latest['chartVersion']}" if latest else ""
-    return {"CLUSTER": item.cluster, "CHART": chart, "REVISION": str(latest.get("version", ""))}
+    revision = str((item.deployed or {}).get("version", ""))
+    return {"CLUSTER": item.cluster, "CHART": _chart(item), "REVISION": revision}
+
+
+def _chart(release: HubObject) -> str:
+    """The chart that is deployed and, if another version is wanted, that one: `pg@1.1->1.2`."""
+    if not (latest := next(iter(release.status.get("history", ())), None)):
+        return ""
+    version = release.deployed["chartVersion"] if release.deployed else "none"
+    wanted = release.status.get("lastAttemptedRevision", latest["chartVersion"])
+    is_settled = wanted == version or (release.ready.holds and release.deployed)
+    name = (release.deployed or latest)["chartName"]
+    return f"{name}@{version}" if is_settled else f"{name}@{version}->{wanted}"
 
 
 def _set(item: HubObject) -> Row:
@@ -104,6 +147,17 @@ class Tables:
                 cells if heading == self._heading else [heading, *cells]
             )
             self._heading = heading
+
+
+def details(item: HubObject, now: datetime) -> Iterator[Line]:
+    """What `get` adds for an object that is named: a set's waves, and a gate or a hold."""
+    yield from waves(item, now)
+    if fields := list(gates.fields(item, now)):
+        yield ""
+    for label, lines in fields:
+        yield from formatting.field(label, *lines)
+    if fields and gates.is_stopped(item):
+        yield from formatting.field("Remedy", remedy(item) or "")
 
 
 def waves(release_set: HubObject, now: datetime) -> Iterator[Line]:
@@ -183,4 +237,6 @@ def reasons(items: Iterable[HubObject], now: datetime, *, namespaces: bool) -> I
 def _in_group_since(item: HubObject, reason: str) -> str | None:
     if reason != item.state and item.health:
         return item.health.last_transition_time
+    if item.ready.holds and item.last_change:
+        return item.last_change
     return item.attempts.since if item.attempts else item.ready.last_transition_time

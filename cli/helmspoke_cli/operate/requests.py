@@ -1,0 +1,46 @@
+"""Decides whether an object can take a reconcile request, and what to say about it. No I/O."""
+
+from helmspoke_cli.operate.views import formatting, gates
+from helmspoke_core.api.kinds import HELM_RELEASE, HELM_RELEASE_SET
+from helmspoke_core.api.names import FORCE_AT
+from helmspoke_core.fleet.gates import hold_of, is_held
+from helmspoke_core.fleet.objects import HubObject, command_argument
+
+
+def refusal(item: HubObject, cluster: HubObject | None = None) -> str | None:
+    """Why a request would do nothing now, and take effect unexpectedly at a later resume."""
+    if item.suspended:
+        return f"{item.ref} is {formatting.suspended_word(item)}: {_resume_first(item)}"
+    if cluster and cluster.suspended:
+        return f"{item.ref} is on {cluster.ref}, which is suspended: {_resume_first(cluster)}"
+    if item.kind != HELM_RELEASE_SET:
+        return None
+    if item.release_spec.get("suspend"):
+        return f"the template of {item.ref} suspends every release: remove suspend first"
+    if 0 < item.status.get("suspended", 0) == item.status.get("clusters"):
+        return f"every cluster of {item.ref} is suspended, or its release is: resume them first"
+    return None
+
+
+def _resume_first(item: HubObject) -> str:
+    return f"run `helmspoke resume {command_argument(item.ref)}` first"
+
+
+def remarks(item: HubObject) -> list[str]:
+    """What a request does not do to this object, or does besides a reconciliation."""
+    said, hold = [], hold_of(item)
+    if hold and is_held(item) and hold.automatic:
+        failed = f"revision {hold.left}" if hold.left else "the revision"
+        said.append(f"This ends the rollback's hold, and tries {failed} again, which had failed.")
+    elif hold and is_held(item):
+        said.append(f"{gates.held(hold)}, and that hold stays. {gates.how_to_end(item, hold)}")
+    if item.kind == HELM_RELEASE_SET and (suspended := item.status.get("suspended")):
+        clusters = formatting.count(suspended, "suspended cluster")
+        said.append(f"The request waits on {clusters} until they are resumed.")
+    return said
+
+
+def is_force_left(item: HubObject) -> bool:
+    """Whether a release has a request to run Helm that its agent has not acted on."""
+    asked = item.meta.annotations.get(FORCE_AT)
+    return item.kind == HELM_RELEASE and asked not in (None, item.status.get("lastHandledForceAt"))
