@@ -7,13 +7,14 @@ import pytest
 from helmspoke_core.api.kinds import RELEASE_PLAN, SECRET, Key
 from helmspoke_core.api.release import SourceKey
 from helmspoke_core.assignment import selector_of
+from helmspoke_core.capabilities import Capability
 from helmspoke_core.faults import Fault
 from helmspoke_hub.plans import gates
 from helmspoke_hub.set_revisions import secret
 from helmspoke_hub.set_revisions.model import RevisionContents, SetRevision, SourcePin
 from helmspoke_hub.sets.template.render import blueprint_of
 from helmspoke_hub.state.data_cache import DataRef
-from tests.plans.hub_support import READY, PlanningHub, answer, proposal, set_spec
+from tests.plans.hub_support import READY, PlanningHub, answer, on_hub, proposal, set_spec, spec
 
 WEB = Key("apps", "web")
 COMMIT, NOON = "a" * 40, "2030-01-01T12:00:00Z"
@@ -33,8 +34,8 @@ def entry(number, revision, **fields):
     return {"number": number, "revision": revision, "started": NOON, **fields}
 
 
-def store_revision(hub, name, spec):
-    hub.release_set(name, spec)
+def store_revision(hub, name, wanted):
+    hub.release_set(name, wanted)
     parent = hub.view.release_set(Key("apps", name))
     source = SourceKey("GitRepository", Key("apps", "charts"))
     selector = selector_of(source, hub.view.source(source).spec.as_set(), "", "*")
@@ -51,15 +52,15 @@ def store_revision(hub, name, spec):
 
 @pytest.fixture
 def hub():
-    """The set was red, and is blue now. `hub.change(spec, **status)` replaces it."""
+    """The set was red, and is blue now. `hub.change(wanted, **status)` replaces it."""
     hub = PlanningHub("east", "west")
     hub.red, hub.blue = (store_revision(hub, "web", gated(colour)) for colour in ("red", "blue"))
 
-    def change(spec, newest=(), **status):
+    def change(wanted, newest=(), **status):
         older = [entry(2, hub.red, formerIds=[FORMER]), entry(1, LOST)]
         history = [entry(3, hub.blue, **dict(newest)), *older]
         status = READY | {"revision": hub.blue, "history": history} | status
-        hub.release_set("web", spec, ["east", "west"], status)
+        hub.release_set("web", wanted, ["east", "west"], status)
 
     hub.change = change
     change(gated())
@@ -191,3 +192,27 @@ def test_a_cordon_takes_a_cluster_out_of_its_sets(hub):
     assert {name: [d.kind for d in each.dangers] for name, each in groups.items()} == {
         "web-west": ["Leaves"]
     }
+
+
+def test_a_helm_revision_is_planned_whatever_the_spec_lacks(hub):
+    hub.release("db", dependsOn=[{"name": "absent"}], valuesFrom=[on_hub("absent")])
+
+    [group] = hub.plan(proposal("HelmRelease", "db", helmRevision=2)).groups
+
+    assert (group.action, group.notes) == ("upgrade", ())
+    assert hub.asked("db").fields["helmRevision"] == 2
+
+
+def test_an_agent_that_would_ignore_the_helm_revision_is_not_asked(hub):
+    hub.release("db")
+    hub.connect("east", set(Capability) - {Capability.ROLLBACK})
+
+    assert hub.outcomes(proposal("HelmRelease", "db", helmRevision=2)) == {"db": "AgentTooOld"}
+    assert hub.requests == []
+
+
+def test_a_releases_own_hold_is_noted_except_for_another_rollback(hub):
+    hub.store("HelmRelease", "db", spec(), status=READY | {"rollback": {"to": 1, "at": NOON}})
+
+    assert "helmspoke resume" in hub.groups(proposal("HelmRelease", "db"))["db"].notes[0]
+    assert hub.groups(proposal("HelmRelease", "db", helmRevision=2))["db"].notes == ()

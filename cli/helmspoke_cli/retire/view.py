@@ -79,7 +79,8 @@ def _consumers(found: Survey, *, draining: bool) -> Iterator[Line]:
         )
         for use in found.consumers[:_MOST_CONSUMERS]
     )
-    yield from ("", [Span("Releases on other clusters use them", "bold")])
+    yield ""
+    yield [Span("Releases on other clusters use them", "bold")]
     yield from table(("CONSUMER", "CLUSTER", "USES", "OUTPUTS", "EFFECT"), rows)
     if (more := len(found.consumers) - _MOST_CONSUMERS) > 0:
         yield f"... and {more} more"

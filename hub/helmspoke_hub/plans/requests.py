@@ -3,6 +3,7 @@
 from helmspoke_core.api.kinds import HELM_RELEASE, HELM_RELEASE_SET, Ref
 from helmspoke_core.api.plan import Danger, ReleaseChange
 from helmspoke_core.assignment import Removal
+from helmspoke_core.capabilities import Capability
 from helmspoke_core.faults import Fault, Reason
 from helmspoke_core.planning import PlanRequest, failing, unknown
 from helmspoke_hub import access
@@ -50,6 +51,32 @@ def request_for(
     )
 
 
+def rollback_request_for(
+    view: HubView, release: Release, helm_revision: int
+) -> PlanRequest | ReleaseChange:
+    """Like `request_for`. A rollback reads no source or input, so one that is broken is no bar."""
+    name = release.spec.cluster
+    try:
+        assignment = assignment_of(view, release)
+        if (cluster := view.cluster(name)) is None:
+            assert assignment.fault, "it says that the cluster does not exist"
+            raise assignment.fault
+        access.account_of(release.spec, release.key.namespace, cluster.spec)
+    except Fault as fault:
+        return failing(fault)
+    if Capability.ROLLBACK not in view.agent(name).capabilities:
+        message = f"The agent of {name} is too old to roll a release back: upgrade it"
+        return unknown(Fault(Reason.AGENT_TOO_OLD, message))
+    return PlanRequest(
+        key=release.key,
+        uid=release.meta.uid,
+        generation=release.meta.generation,
+        desired=assignment.desired.decode(),
+        controls=assignment.controls.decode(),
+        helm_revision=helm_revision,
+    )
+
+
 def delays_of(view: HubView, release: Release, rolls_back: bool) -> list[str]:
     """Notes on what would hold back a change to this release, apart from its dependencies."""
     notes, cluster = [], view.cluster(release.spec.cluster)
@@ -63,6 +90,8 @@ def delays_of(view: HubView, release: Release, rolls_back: bool) -> list[str]:
         return notes + _blocking(view, Ref(HELM_RELEASE.name, release.key))
     if release.spec.suspend:
         notes.append("It waits until the release is resumed")
+    if release.status.get("rollback") and not rolls_back:
+        notes.append("A rollback holds the release. The change waits for `helmspoke resume`")
     if getattr(parent and parent.parsed, "paused", False) and not rolls_back:
         notes.append(f"It waits until {parent} is no longer paused")
     return notes

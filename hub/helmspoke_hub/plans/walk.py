@@ -22,7 +22,7 @@ from helmspoke_hub.plans.outcomes import Outcome, OutcomeStore
 from helmspoke_hub.plans.outputs import Outputs, digest_of_inputs
 from helmspoke_hub.plans.overlay import Overlay
 from helmspoke_hub.plans.proposals import Proposed
-from helmspoke_hub.plans.requests import delays_of, request_for
+from helmspoke_hub.plans.requests import delays_of, request_for, rollback_request_for
 from helmspoke_hub.plans.scope import Scope, Subject
 from helmspoke_hub.sets.template.selection import members_of
 from helmspoke_hub.state.objects import Release
@@ -203,6 +203,9 @@ class Walk:
     ) -> PlanResponse:
         if subject.settled:
             return PlanResponse(change=subject.settled)
+        if subject.helm_revision:
+            ask = partial(rollback_request_for, self._view, release, subject.helm_revision)
+            return await self._asker.ask(release, ask)
         if round_number > MOST_ROUNDS:
             message = (
                 f"It reads outputs that depend on its own, and they still change after "
@@ -235,7 +238,7 @@ class Walk:
         notes = list(subject.notes)
         if change.action in CHANGING_ACTIONS:
             notes += delays_of(self._view, self._release(subject.key), subject.rolls_back)
-            notes += [upstream.delay] if upstream.delay else []
+            notes += [upstream.delay] if upstream.delay and not subject.helm_revision else []
         if not notes and not subject.dangers:
             return change
         dangers = gravest_first((*change.dangers, *subject.dangers))
