@@ -7,6 +7,7 @@ from dataclasses import replace
 import pytest
 
 from helmspoke_hub.sets.rollout.model import (
+    Gates,
     Health,
     MemberState,
     RolloutPhase,
@@ -24,7 +25,7 @@ MISHAPS = ("delete_child", "move_to_another_wave", "relabel", "deselect", "empty
 class History:
     """A fleet that things happen to. `step` checks each plan against what has happened."""
 
-    def __init__(self, seed):
+    def __init__(self, seed, *, gated=False):
         self.random = rng = random.Random(seed)
         self.policy = RolloutPolicy(
             soaks=(*(rng.choice([0, 3, 10]) for _ in range(rng.randint(0, 3))), 0),
@@ -41,6 +42,10 @@ class History:
         self.progress, self.paused, self.now = RolloutProgress(), False, 0
         self.bad, self.last_good, self.seen = set(), None, Counter()
         self.fails_on = {}  # For some revisions, the only clusters on which they fail.
+        gateable = range(len(self.policy.soaks) - 1) if gated else ()
+        self.manual = {wave for wave in gateable if rng.random() < 0.6}
+        self.windowed = {wave for wave in gateable if rng.random() < 0.6}
+        self.closed = set()
         self.release("r0")
 
     # What happens
@@ -55,6 +60,7 @@ class History:
         self.proven = 0  # The waves that have been Ready on it for as long as they must.
         self.ready_since = None
         self.disgraced, self.forgiven = set(), set()
+        self.approved, self.consented = set(), set()  # Waves with an approval now, and earlier.
         self.untried = revision != self.last_good or self.relabelled
 
     def change(self, name, **changes):
@@ -106,6 +112,12 @@ class History:
             if victim.health is not ABSENT and victim.cluster not in self.deleting:
                 getattr(self, rng.choice(MISHAPS))(victim)
         self.ail_or_heal(member.cluster)
+        self.approved ^= {
+            w for w in self.manual if rng.random() < (0.02 if w in self.approved else 0.3)
+        }
+        self.closed ^= {
+            w for w in self.windowed if rng.random() < (0.3 if w in self.closed else 0.1)
+        }
         for name in rng.sample(list(self.members), len(self.members) // 2 or 1):
             self.work(name)
 
@@ -228,6 +240,14 @@ class History:
             if not (settled and sound) or self.has_failed():
                 self.ready_since = None
                 return
+            consents = self.proven in self.approved | self.consented
+            if (
+                self.proven in self.manual
+                and not consents
+                and self.progress.revision != self.last_good
+            ):
+                self.ready_since = None
+                return
             shielded = any(
                 m.wave > self.proven and not self.runs_it(m) for m in self.members.values()
             )
@@ -266,8 +286,16 @@ class History:
             for m in self.members.values()
         ]
         orphans = [*self.orphans.values()]
+        waves = (self.manual - self.approved, self.consented, self.windowed, self.closed)
+        gates = Gates(*map(frozenset, waves))
         made = plan_rollout(
-            self.policy, members, self.progress, self.now, halted=self.paused, orphans=orphans
+            self.policy,
+            members,
+            self.progress,
+            self.now,
+            halted=self.paused,
+            orphans=orphans,
+            gates=gates,
         )
         self.progress = made.progress
         self.seen[made.phase] += 1
@@ -289,16 +317,27 @@ class History:
             assert sum(not member.inactive for member in changing) <= limit
         for name, revision in made.moves.items():
             self.change(name, revision=revision, health=BUSY, stale=False, workloads=UNKNOWN)
-        assert not self.last_good or all(member.revision for member in self.members.values())
+        anytime = (member for member in self.members.values() if member.wave not in self.windowed)
+        assert not self.last_good or all(member.revision for member in anytime)
+        self.consented |= {wave for wave in self.approved if wave <= self.proven}
+        self.consented -= {self.proven} if made.phase is RolloutPhase.AWAITING_APPROVAL else set()
+        self.approved -= set(range(self.proven))
 
     def check_move(self, name, revision):
         """Returns whether the move is part of the rollout."""
         member = self.members[name]
+        assert member.wave not in self.closed, "its window is open"
+        assert not (member.inactive and member.wave in self.windowed), "it may return at any time"
         if member.health is ABSENT and self.last_good:
             assert revision == self.last_good, "a joiner gets the last good revision"
             self.seen["joined while failing"] += self.has_failed()
             return False
         assert revision == self.progress.revision and not self.runs_it(member)
+        if member.wave in self.manual:
+            passed = member.wave < self.proven
+            agreed = member.wave in self.consented | self.approved or revision == self.last_good
+            assert agreed if passed else member.wave in self.approved, "this revision is approved"
+            self.seen["late in an approved wave"] += passed
         assert not self.paused and name not in self.deleting
         fixed = member.revision == revision and name in self.disgraced and self.has_failed()
         assert member.wave <= self.proven or fixed, "its wave is open"
@@ -319,7 +358,7 @@ class History:
 
 
 def lived(seed):
-    history = History(seed)
+    history = History(seed, gated=seed % 2 == 1)
     for _ in range(250):
         history.step()
         history.happen()
@@ -329,6 +368,7 @@ def lived(seed):
 def settle(history):
     history.paused, history.ailing = False, {}
     for _ in range(50 + 2 * len(history.members)):
+        history.approved, history.closed = set(history.manual), set()
         for name in history.members:
             history.change(name, inactive=False, suspended=False)
             history.work(name)
@@ -360,7 +400,13 @@ def test_every_history_keeps_the_rules_and_a_good_revision_ends_it(seeds):
         states = settle(history)
         assert (history.last_good, states) == ("last", {("last", READY, False)}), seed
 
-    events = ("joined while failing", "rolled back", "reopened", "tried again")
+    events = (
+        "joined while failing",
+        "rolled back",
+        "reopened",
+        "tried again",
+        "late in an approved wave",
+    )
     assert all(seen[event] for event in (*RolloutPhase, *events))
     assert seen["stopped by a failure that is no longer shown"]
 
