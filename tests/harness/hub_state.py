@@ -58,7 +58,7 @@ class FilledHub:
     def unsaved(self, kind, name, spec, status=None, **metadata):
         """A new object of the namespace `apps`, or its next version. It is not stored."""
         version = str(next(self._versions))
-        old = self.view.get(kind.name, Key("apps", name))
+        old = self.view.get(kind.name, Key("" if kind == TARGET_CLUSTER else "apps", name))
         generation = old.meta.generation + (old.spec.as_set() != spec) if old else 1
         metadata = {"uid": name, "generation": generation, "resourceVersion": version, **metadata}
         body = kind.body(Key("apps", name), metadata, spec=spec, status=status)

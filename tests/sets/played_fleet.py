@@ -1,6 +1,8 @@
 """A set whose hub is the real planners, and whose agents and clock the test plays."""
 
+import math
 from datetime import UTC, datetime
+from functools import partial
 
 from helmspoke_core.api.kinds import APPROVAL, HELM_RELEASE, HELM_RELEASE_SET, SECRET, Key
 from helmspoke_core.api.names import LAPSED, REQUESTED_AT
@@ -45,6 +47,7 @@ class PlayedFleet:
         self.agents = {name: PlayedAgent() for name in clusters}
         self.hub, self.memory, self.now = FilledHub(*clusters), {}, MIDNIGHT
         self.secrets, self.events, self.annotations = {}, [], {}
+        self.wake_at = 0
         self.broken = set()  # Versions that used to work.
         self.commit, self.serial, self.uid = "c1", 0, "first"
         self.on_change = lambda cluster, version: None
@@ -137,14 +140,16 @@ class PlayedFleet:
                     self.hub.put(kind, each.key.name, each.spec.as_set(), uid=self.uid, **meta)
                 else:
                     self.hub.state.objects.update(None, each)
-        self.memory = memory_from(self.status)
+        self.memory, self.wake_at = memory_from(self.status), 0
         for name, agent in self.agents.items():
             self.connect(name) if agent.online else self.disconnect(name)
         return self
 
     def run(self, rounds=12):
+        """The set is planned only when its controller would be woken."""
         for _ in range(rounds):
-            self.reconcile_set()
+            if (plan_set, KEY) in self.hub.woken or self.now >= self.wake_at:
+                self.reconcile_set()
             for name in self.agents:
                 self.work(name)
         return self
@@ -153,17 +158,18 @@ class PlayedFleet:
         self.now += seconds
         return self.run()
 
-    def decide(self, plan, *arguments):
+    def decide(self, plan, subject, *arguments):
+        decision = partial(plan, self.hub.view, subject, *arguments, self.now)
         while True:
             try:
-                return plan(self.hub.view, *arguments, self.now)
+                return self.hub.subscribe((plan, subject.key), decision)
             except NotLoaded as missing:
                 self.hub.state.data.store(missing.ref, self.secrets.get(missing.ref))
 
     def reconcile_set(self):
         """Does what the controller does with a decision."""
         decision = self.decide(plan_set, self.parent, self.memory)
-        self.memory = decision.memory
+        self.memory, self.wake_at = decision.memory, decision.wake_at or math.inf
         self.hub.state.sets.publish(KEY, decision.facts)
         if decision.unsaved:
             self.store(secret.body_for(KEY, decision.unsaved))
@@ -224,9 +230,8 @@ class PlayedFleet:
             agent.held = version != agent.version
             return
         agent.held, agent.revision = False, spec.set_revision
-        (pin,) = self.decide(
-            lambda view, _: secret.load(view, "apps", spec.set_revision)
-        ).contents.pins.values()
+        revision = secret.load(self.hub.view, "apps", spec.set_revision)
+        (pin,) = revision.contents.pins.values()
         agent.selector = pin.selector
         if version != agent.version:
             agent.version, agent.busy = version, True

@@ -30,8 +30,11 @@ class ReleaseSet:
     def children(self):
         return self.fleet.hub.list("HelmRelease", f"helmspoke.io/set={self.name}")
 
-    def revision_secrets(self):
+    def secrets(self):
         return self.fleet.hub.list("Secret", f"helmspoke.io/set={self.name}")
+
+    def revision_secrets(self):
+        return [each for each in self.secrets() if each["type"] == "helmspoke.io/set-revision"]
 
     def patch(self, **spec):
         self.fleet.hub.patch(KIND, self.name, {"spec": spec})

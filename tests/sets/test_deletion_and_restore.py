@@ -87,7 +87,7 @@ def test_another_installation_takes_over_a_set_with_its_pending_change(fleet, se
 
 
 def backup(release_set, *, with_revisions):
-    secrets = release_set.revision_secrets() if with_revisions else []
+    secrets = release_set.secrets() if with_revisions else []
     objects = [*({"apiVersion": "v1", "kind": "Secret"} | s for s in secrets)]
     objects += [*release_set.children(), release_set.get()]
     kept = ("name", "labels", "annotations")

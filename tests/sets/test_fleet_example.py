@@ -82,4 +82,4 @@ def test_a_bad_file_stops_at_the_canary_and_its_fix_reaches_every_cluster(fleet,
 
     rbac.delete().gone()
     assert not any(bindings(fleet, cluster) for cluster in children)
-    assert not rbac.children() and not rbac.revision_secrets()
+    assert not rbac.children() and not rbac.secrets()

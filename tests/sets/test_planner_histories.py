@@ -407,7 +407,7 @@ def test_every_history_keeps_the_rules_and_a_good_revision_ends_it(seeds):
         "tried again",
         "late in an approved wave",
     )
-    assert all(seen[event] for event in (*RolloutPhase, *events))
+    assert [event for event in (*RolloutPhase, *events) if not seen[event]] == []
     assert seen["stopped by a failure that is no longer shown"]
 
 

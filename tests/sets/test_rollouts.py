@@ -70,6 +70,33 @@ def test_all_that_clusters_share_goes_canary_first_and_their_own_inputs_go_at_on
     assert "-password" not in json.dumps([web.get(), web.children()])
 
 
+def test_an_overrides_range_has_a_pin_of_its_own_and_variables_have_types(fleet, sets):
+    sets.join("east", ring="canary")
+    sets.join("west")
+    sets.describe("east", variables={"n": "1"})
+    sets.describe("west", variables={"n": "2"})
+    chart = fleet.chart(via="http")
+    chart.publish(chart_files(version="2.0.0"))
+    legacy = {"clusterSelector": {"matchLabels": {sets.label: "rest"}}, "chart": {"version": "1.x"}}
+    template = {"values": {"n": "${cluster.vars.n|int}"}}
+    web = sets.create("web", template, chart, overrides=[legacy], rollout=sets.canary())
+    east, west = web.ready(ready=2).child("east").echoes({"n": 1}), web.child("west")
+
+    def pins():
+        written = (pin for child in web.children() for pin in child["spec"].get("pins", ()))
+        return [pin["revision"].partition("@")[0] for pin in written]
+
+    web.until(lambda: pins() == ["2.0.0", "1.0.0"])
+    web.patch(paused=True)
+    chart.publish(chart_files(version="1.1.0"))
+    web.wait("Paused")
+    assert west.reconcile().ready().statuses() == ["deployed"]
+
+    web.patch(paused=False).until(lambda: pins() == ["2.0.0", "1.1.0"]).ready()
+    assert west.echoes({"n": 2}).target.data("ConfigMap", "web")["chart"] == "echo-1.1.0"
+    assert east.statuses() == ["deployed"]
+
+
 def first_write(fleet, kind, since, check):
     """Its resourceVersion. One etcd numbers the writes of all kinds."""
     replay = f"{fleet.hub.path(kind)}?watch=true&resourceVersion={since}&timeoutSeconds=1"

@@ -54,5 +54,5 @@ def test_a_confined_hub_deploys_follows_inputs_and_cleans_up(fleet, confined, se
 
     web.delete().gone()
     assert db.delete().gone().revisions() == east.revisions() == []
-    assert (web.revision_secrets(), fleet.hub.find("ConfigMap", "db-output")) == ([], None)
+    assert (web.secrets(), fleet.hub.find("ConfigMap", "db-output")) == ([], None)
     assert "forbidden" not in fleet.logs(BLUE.hub)
