@@ -99,14 +99,16 @@ async def _follow(
 
 def _report(stage: Stage, item: HubObject, request: RollbackRequest, *, waited: bool) -> Outcome:
     it, tick = command_argument(item.ref), Span("✓", "green")
+    state = f"{item.state}: {item.ready.message}"
     if stage is Stage.DONE:
         print_lines([[tick, f" {item.ref} is rolled back: {item.ready.message}"]])
         return Outcome.DONE
     if stage is Stage.RUNNING and not waited:
         doing = f" {item.ref} is returning to revision {request.to}"
         print_lines([[tick, f"{doing}: follow it with `helmspoke get {it} --watch`"]])
+        if item.ready.status == "False":  # For example, its cluster is suspended.
+            print_lines([f"Note: {state}"], err=True)
         return Outcome.DONE
-    state = f"{item.state}: {item.ready.message}"
     taker = "the hub" if item.kind == HELM_RELEASE_SET else f"the agent of {item.cluster}"
     outcome, problem = {
         Stage.REQUESTED: (

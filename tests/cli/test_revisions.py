@@ -1,0 +1,92 @@
+"""`approve`, `rollback` and `history` on real clusters, with the roles that the chart ships."""
+
+import json
+
+import yaml
+
+from tests.cli.people import answer_with, as_account
+
+APPROVING = {"apiGroups": ["helmspoke.io"], "resources": ["approvals"], "verbs": ["create"]}
+
+
+def test_a_set_is_approved_and_rolled_back(hub_cli, fleet, sets, monkeypatch):
+    sets.join("east", ring="canary")
+    sets.join("west")
+    config = fleet.git("config", {"values.yaml": "colour: red"})
+    waves = [*sets.canary()["waves"], {"name": "prod", "clusterSelector": {}, "approval": "Manual"}]
+    web = sets.create("web", {"valuesRef": [config.ref]}, rollout={"waves": waves})
+    name = f"set/{fleet.namespace}/web"
+    ada = as_account(hub_cli, fleet, "ada", "helmspoke-approver")
+    bob = as_account(hub_cli, fleet, "bob", "helmspoke-viewer", APPROVING)
+    eve = as_account(hub_cli, fleet, "eve", "helmspoke-editor")
+    red = web.wait("AwaitingApproval").status["revision"]
+
+    assert "ClusterRole helmspoke-approver" in eve("approve", name, "--yes", code=1).err
+    assert "you may not make plans" in bob("approve", name, "--yes").err
+    assert "bob has already approved" in ada("approve", name, "--wave=prod", code=1).err
+    web.ready()
+
+    config.push({"values.yaml": "colour: green"})
+    web.wait("AwaitingApproval")
+
+    def agree_too_late(_):
+        config.push({"values.yaml": "colour: blue"})
+        web.child("east").echoes({"colour": "blue"})
+        return True
+
+    answer_with(monkeypatch, agree_too_late)
+    late = ada("approve", name, code=1)
+
+    assert "Plan: 1 release to upgrade" in late.out
+    assert "web-west" in late.out
+    assert "green" in late.out
+    assert "is not the newest" in late.err
+    assert len(fleet.hub.list("Approval")) == 1
+
+    ada("approve", name, "--wave=prod", f"--revision={web.status['revision']}", "--yes")
+    web.ready().child("west").echoes({"colour": "blue"})
+
+    assert "ClusterRole helmspoke-editor" in ada("rollback", name, code=1).err
+    answer_with(monkeypatch, lambda _: False)
+    declined = eve("rollback", name, code=1)
+
+    assert f"to revision {red}" in declined.out
+    assert "Plan: 2 releases to upgrade" in declined.out
+    assert "red" in declined.out.partition("Plan:")[2]
+    assert "annotations" not in web.get()["metadata"]
+
+    done = eve("rollback", name, "--now", "--wait")
+
+    assert "Plan:" not in done.out
+    assert "can't restore" in done.out
+    assert [web.child(each).echoed() for each in ("east", "west")] == [{"colour": "red"}] * 2
+    assert "a rollback holds" in ada("approve", name, "--wave=prod", code=1).err
+    assert "A rollback holds" in ada("plan", name).out
+
+    account = f"system:serviceaccount:{fleet.namespace}:"
+    history = json.loads(bob("history", name, "-o", "json").out)
+    back, blue, *_ = history["history"]
+    assert (back["action"], back["revision"], back["by"]) == ("Rollback", red, f"{account}eve")
+    assert (blue["result"], blue["approvals"][0]["by"]) == ("RolledBack", f"{account}ada")
+    assert history["rollback"]["now"]
+    assert f"{account}ada approved prod" in bob("history", name).out
+
+
+def test_a_release_is_rolled_back_with_no_question_in_a_script(hub_cli, fleet):
+    web = fleet.release("web", values={"colour": "red"}).ready()
+    web.patch(values={"colour": "blue"}).ready()
+
+    done = hub_cli("rollback", "web", "--wait")
+
+    assert "Plan: 1 release to upgrade" in done.out
+    assert "is rolled back" in done.out
+    assert web.echoed() == {"colour": "red"}
+    assert web.get()["metadata"]["annotations"]["helmspoke.io/rollbackTo"] == "1"
+    rows = hub_cli("history", "web").rows
+    assert [(row[0], row[3], row[4]) for row in rows[1:]] == [
+        ("3", "rollback", "deployed"),
+        ("2", "upgrade", "superseded"),
+        ("1", "install", "superseded"),
+    ]
+    history = yaml.safe_load(hub_cli("history", "web", "-o", "yaml").out)
+    assert history["history"][0]["by"] == history["rollback"]["by"]
