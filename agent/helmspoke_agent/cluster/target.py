@@ -1,6 +1,7 @@
 """Access to the target cluster. A release reaches it only through its own account."""
 
 import asyncio
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -14,7 +15,7 @@ from helmspoke_core.api.base import Json, seconds
 from helmspoke_core.api.kinds import Key
 from helmspoke_core.cel import Evaluator
 from helmspoke_core.faults import Fault, Reason
-from helmspoke_core.kube.client import Kube
+from helmspoke_core.kube.client import Kube, KubeError
 from helmspoke_helm.manifests import ObjectRef
 from helmspoke_helm.storage.drivers import Drivers
 from helmspoke_helm.storage.history import History, HistoryReader
@@ -27,6 +28,9 @@ It is half of the client's limit, so that one tenant can't block the requests of
 """
 _PLAN_REQUESTS_AT_ONCE = 3
 """The limit for all plans together. They use no account's share."""
+_TERMINATING = re.compile(
+    r"new content in namespace ([-a-z0-9]{1,63}) because it is being terminated"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -118,3 +122,17 @@ def no_such_namespace(name: str) -> Fault:
         f"Namespace {name} does not exist in the target cluster: create it, or set "
         "install.createNamespace: true",
     )
+
+
+def forbidden(error: KubeError, redacted: str) -> Fault:
+    """The fault for a status 403. The API server also gives it for causes that no right can fix."""
+    if ending := _TERMINATING.search(str(error)):
+        return Fault(
+            Reason.INSTALL_FAILED,
+            f"Namespace {ending[1]} is being deleted in the target cluster, so nothing can be "
+            "created in it. Wait until it is gone, and then create it or set "
+            "install.createNamespace: true. Or set another targetNamespace",
+        )
+    is_quota = "exceeded quota: " in str(error)
+    remedy = "Raise that ResourceQuota" if is_quota else "Grant the account that right"
+    return Fault(Reason.ACCESS_DENIED, f"{redacted}. {remedy} in the target cluster")

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable
 from functools import partial
 
+from helmspoke_agent.cluster.target import forbidden
 from helmspoke_agent.cluster.watches import RecordVersions
 from helmspoke_agent.controller.current_assignment import CurrentAssignment
 from helmspoke_agent.controller.output_follower import OutputFollower
@@ -165,8 +166,7 @@ async def _as_fault(error: Exception, secrets: Secrets) -> Fault | None:
     if isinstance(error, KubeError) and error.status == 409:
         return None
     if isinstance(error, KubeError) and error.status == 403:
-        remedy = "Grant the account that right in the target cluster"
-        return Fault(Reason.ACCESS_DENIED, f"{await secrets.quote(str(error))}. {remedy}")
+        return forbidden(error, await secrets.quote(str(error)))
     if isinstance(error, UserError):
         return Fault(Reason.RECONCILE_ERROR, await secrets.quote(str(error)))
     log.error("unexpected %s", without_text(error))

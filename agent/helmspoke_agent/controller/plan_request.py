@@ -9,16 +9,17 @@ from pydantic import ValidationError
 
 from helmspoke_agent.cluster import field_outputs
 from helmspoke_agent.cluster.outputs import for_report
-from helmspoke_agent.cluster.target import Cluster
-from helmspoke_agent.controller.resolution import resolve_assignment
+from helmspoke_agent.cluster.target import Cluster, Target, forbidden
+from helmspoke_agent.controller.resolution import public_names, resolve_assignment, target_of
 from helmspoke_agent.controller.saved_assignment import ChartDependencies, SavedAssignment
 from helmspoke_agent.inputs.resolve import Inputs
 from helmspoke_agent.inputs.source_refs import used_sources
-from helmspoke_agent.lifecycle.context import CancelLevel, InputsContext
+from helmspoke_agent.lifecycle.context import CancelLevel, InputsContext, SpecContext
 from helmspoke_agent.ownership.seals import Sealer
 from helmspoke_agent.plans.censor import words_of
 from helmspoke_agent.plans.changes import Planned
 from helmspoke_agent.plans.release import plan_release
+from helmspoke_agent.plans.rollback import plan_rollback
 from helmspoke_agent.plans.uninstall import plan_uninstall
 from helmspoke_agent.redaction.secrets import Secrets, long_values_in
 from helmspoke_agent.sources.store import Sources
@@ -99,6 +100,8 @@ class PlanResponder:
         if cluster.settings.plans == "off":
             message = "The agent runs with --plans=off: set it to paths or full"
             return Planned(unknown(Fault(Reason.PLAN_REFUSED, message)))
+        if request.helm_revision:
+            return await self._plan_rollback(request.helm_revision)
         if not request.removal:
             return await self._plan_assignment(self._assignment())
         removal = Removal.model_validate_json(request.removal)
@@ -109,28 +112,44 @@ class PlanResponder:
         return await plan_uninstall(target, removal, partial(self._saved_inputs, named))
 
     async def _plan_assignment(self, assignment: SavedAssignment) -> Planned:
-        saved, account = self._saved, assignment.controls.service_account
+        account = assignment.controls.service_account
         resolving = resolve_assignment(assignment, self._cluster, self._sources, self._secrets)
         async with resolving as resolution:
             self._read_from_secrets += resolution.inputs.secrets
             await field_outputs.check(resolution.target, resolution.spec)
-            context = InputsContext(
-                target=resolution.target,
-                has_owned=bool(saved and saved.has_owned),
-                secrets=self._secrets,
-                sealer=Sealer(saved.seal_key if saved else ""),
-                cancellation=_NeverOutOfDate(),
-                report_progress=lambda _: None,
-                spec=resolution.spec,
-                controls=assignment.controls,
-                generation=self._request.generation,
-                inputs=resolution.inputs,
-            )
+            without_inputs = self._context(assignment, resolution.target)
             return await plan_release(
-                context,
+                InputsContext(**vars(without_inputs), inputs=resolution.inputs),
                 partial(self._saved_inputs, account),
                 after_dependencies=self._request.after_dependencies,
             )
+
+    async def _plan_rollback(self, revision: int) -> Planned:
+        """It has the saved spec, as the rollback would, and the account of the request."""
+        if self._saved is None:
+            message = "The agent has not accepted this HelmRelease, so it has nothing to roll back"
+            return Planned(failing(Fault(Reason.ROLLBACK_STOPPED, message)))
+        controls = Controls.model_validate_json(self._request.controls)
+        assignment = self._saved.copy_with(controls=controls)
+        self._secrets.set_public(public_names(assignment))
+        await self._secrets.learn("credentials", [*self._cluster.drivers.secrets])
+        context = self._context(assignment, target_of(assignment, self._cluster, for_plan=True))
+        saved_inputs = partial(self._saved_inputs, controls.service_account)
+        return await plan_rollback(context, revision, saved_inputs)
+
+    def _context(self, assignment: SavedAssignment, target: Target) -> SpecContext:
+        saved = self._saved
+        return SpecContext(
+            target=target,
+            has_owned=bool(saved and saved.has_owned),
+            secrets=self._secrets,
+            sealer=Sealer(saved.seal_key if saved else ""),
+            cancellation=_NeverOutOfDate(),
+            report_progress=lambda _: None,
+            spec=assignment.desired.spec,
+            controls=assignment.controls,
+            generation=self._request.generation,
+        )
 
     def _assignment(self) -> SavedAssignment:
         """A deployment would go on to the newest revision of each source that is not suspended."""
@@ -163,8 +182,7 @@ class PlanResponder:
         if isinstance(error, Fault):
             fault = Fault(error.reason, self._secrets.redact(error.message))
         elif isinstance(error, KubeError) and error.status == 403:
-            remedy = "Grant the account that right in the target cluster"
-            fault = Fault(Reason.ACCESS_DENIED, f"{await self._quote(error)}. {remedy}")
+            fault = forbidden(error, await self._quote(error))
         else:
             return unknown(Fault(Reason.RECONCILE_ERROR, f"{await self._quote(error)}. Plan again"))
         if self._request.after_dependencies and fault.reason in _MAY_COME_WITH_DEPENDENCY:

@@ -22,6 +22,8 @@ _TOO_LARGE = re.compile(
 )
 _UNSERVED = re.compile(r'no matches for kind "([\w.-]+)" in version "([\w./-]+)"')
 _STORED_MANIFEST = re.compile(r"current release manifest|objects for delete")
+_NOT_OWNED = "exists and cannot be imported into the current release"
+_OTHER_OWNER = re.compile(r'key "meta.helm.sh/release-name(space)?" must equal')
 
 
 def is_out_of_memory(done: Finished) -> bool:
@@ -63,3 +65,17 @@ def known_failure(text: str) -> Fault | None:
             "mapkubeapis plugin, or serve that version again; the release is left as it is",
         )
     return None
+
+
+def remedy_for(text: str, reason: Reason) -> str:
+    """A sentence to append to Helm's error, if a field of the spec would fix it. Otherwise ""."""
+    text = text[:_SEARCHED_LENGTH]
+    if _NOT_OWNED not in text:
+        return ""
+    field = f"{'install' if reason is Reason.INSTALL_FAILED else 'upgrade'}.takeOwnership: true"
+    if _OTHER_OWNER.search(text):
+        return (
+            ". The object belongs to another Helm release: correct releaseName or "
+            f"targetNamespace, or take it from that release with {field}"
+        )
+    return f". The object belongs to no Helm release: delete it, or take it over with {field}"

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 from helmspoke_agent.cluster.target import Target
 from helmspoke_agent.health import readiness
-from helmspoke_agent.helm.errors import error_text, known_failure
+from helmspoke_agent.helm.errors import error_text, known_failure, remedy_for
 from helmspoke_agent.helm.program import Command
 from helmspoke_agent.helm.progress import CommandProgress, Stage
 from helmspoke_agent.helm.watchdog import OverLimit
@@ -88,7 +88,7 @@ async def fault_for(context: ReleaseContext, reason: Reason, what: str, error: H
     log.warning("%s: %s", what, cause)
     if error.from_helm and hides_details(context):
         return Fault(reason, f"{what}: Helm's message is in the agent's log")
-    return Fault(reason, f"{what}: {cause}")
+    return Fault(reason, f"{what}: {cause}{remedy_for(error.text, reason)}")
 
 
 async def what_was_not_ready(context: ReleaseContext, fault: Fault) -> str:

@@ -11,7 +11,8 @@ from helmspoke_agent.lifecycle.decide import Action, Decision, NoAction, RetryAt
 from helmspoke_agent.lifecycle.observe import Observation
 from helmspoke_agent.lifecycle.snapshots import action_of, config_digest
 from helmspoke_agent.ownership.inventory import is_being_deleted
-from helmspoke_agent.ownership.record import ActionResult, Attempts
+from helmspoke_agent.ownership.record import ActionResult, Attempts, record_key
+from helmspoke_agent.ownership.revision_labels import MADE_LABEL
 from helmspoke_core.api import status as api
 from helmspoke_core.api.base import timestamp
 from helmspoke_core.api.status import Condition, Failing, Observed, Snapshot
@@ -164,9 +165,15 @@ def blocking_cause(
                 "lists objects that neither this spec nor the cluster confirms, so adopting it "
                 "would leave those out, and might upgrade it"
             )
+        origin = "was not installed by Helmspoke"
+        if any(MADE_LABEL in record.labels for record in observation.history):
+            origin = (
+                f"was deployed by Helmspoke, but its owner record, Secret {record_key(release)}, "
+                "is gone: that was deleted, or an earlier HelmRelease left this release running"
+            )
         return Reason.ADOPTION_REQUIRED, (
             f"Helm release {release} exists (revision {latest.revision}, on {observation.place}) "
-            f"and was not installed by Helmspoke. It {effect}. Set adopt: true to take it over"
+            f"and {origin}. It {effect}. Set adopt: true to take it over"
         )
     if decision is NoAction.LOCKED and latest:
         return Reason.PENDING_RELEASE, (

@@ -122,7 +122,9 @@ class Changes:
         _, kind, _, name = await asyncio.to_thread(self._visible, ref)
         return f"{kind} {name}"
 
-    def result(self, action: PlanAction) -> ReleaseChange:
+    def result(self, action: PlanAction, command: str | None = None) -> ReleaseChange:
+        """`command` is what Helm would run, if the plan calls that by another name."""
+        command = command or action
         change = ReleaseChange(
             action=action,
             dangers=gravest_first(self.dangers),
@@ -134,8 +136,8 @@ class Changes:
         count = "one of its objects" if self.refusals == 1 else f"{self.refusals} of its objects"
         return change.copy_with(
             action="fail",
-            reason=Reason[f"{action.upper()}_FAILED"],
-            message=f"The {action} would fail, because of {count}",
+            reason=Reason[f"{command.upper()}_FAILED"],
+            message=f"The {command} would fail, because of {count}",
         )
 
     def _describe(self, outcome: Outcome) -> ObjectChange:

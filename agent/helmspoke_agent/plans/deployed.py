@@ -73,9 +73,6 @@ async def censor_for(
     return replace(censor, witnesses={Why.SENSITIVE: witness})
 
 
-def chart_of(record: Record) -> str:
-    return f"{record.chart.get('name')}@{record.chart.get('version')}"
-
-
 def _has_chart(records: list[Record], inputs: Inputs) -> bool:
-    return {*map(chart_of, records)} == {f"{inputs.chart.name}@{inputs.chart.version}"}
+    charts = {record.chart_name_and_version for record in records}
+    return charts == {f"{inputs.chart.name}@{inputs.chart.version}"}

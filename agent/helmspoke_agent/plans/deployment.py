@@ -1,4 +1,4 @@
-"""Tries every write of an install or an upgrade as a dry run, in the order of the real one."""
+"""Tries every write of a deployment or a rollback as a dry run, in the order of the real one."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -6,13 +6,14 @@ from functools import cached_property
 
 from helmspoke_agent.cluster.outputs import copied_whole
 from helmspoke_agent.cluster.target import no_such_namespace
-from helmspoke_agent.helm.arguments import applies_server_side
-from helmspoke_agent.lifecycle.context import InputsContext
+from helmspoke_agent.helm.arguments import ApplyOptions, applies_server_side
+from helmspoke_agent.lifecycle.context import InputsContext, SpecContext
 from helmspoke_agent.lifecycle.empty_chart import has_crds, render_crds
 from helmspoke_agent.lifecycle.observe import Observation
 from helmspoke_agent.lifecycle.run_helm import HelmError
+from helmspoke_agent.lifecycle.who_waits import options_of
 from helmspoke_agent.ownership import inventory
-from helmspoke_agent.ownership.record import ActionName
+from helmspoke_agent.ownership.pending_wait import Verb
 from helmspoke_agent.plans import deployed, dry_run, outputs
 from helmspoke_agent.plans.changes import Changes
 from helmspoke_agent.plans.dry_run import Method, Outcome
@@ -31,29 +32,37 @@ from helmspoke_helm.manifests import (
     metadata_map,
     read_objects,
 )
+from helmspoke_helm.storage.record import Record
 
 _DELETE_POLICY, _DELETED_FIRST = "helm.sh/hook-delete-policy", "before-hook-creation"
 
 
 @dataclass(repr=False)
 class DeploymentDryRun:
-    """The dry runs of one install or upgrade. What they find is added to `changes`."""
+    """The dry runs of one install, upgrade or rollback. What they find is added to `changes`."""
 
-    context: InputsContext
+    context: SpecContext
     observation: Observation
-    action: ActionName
+    action: Verb
     rendering: Rendering
     changes: Changes
     after_dependencies: bool
+    returns_to: Record | None = None
+    """For a rollback: the revision that `rendering` is of."""
     _created: set[tuple[str, str]] = field(default_factory=set)
     """The kind, in lower case, and the name of each object that would be there by now."""
     _defined: set[tuple[str, str]] = field(default_factory=set)
     """The group and kind of each CRD that would have been created or changed by now."""
 
     @property
-    def _options(self) -> actions.Install | actions.Upgrade:
-        spec = self.context.spec
-        return spec.install if self.action == "install" else spec.upgrade
+    def _options(self) -> ApplyOptions:
+        return options_of(self.context.spec, self.action)
+
+    @property
+    def _base(self) -> Record | None:
+        """The revision whose objects Helm deletes. For a rollback it may be a failed one."""
+        history = self.observation.history
+        return history[0] if self.returns_to else deployed.base_of(history)
 
     @cached_property
     def _produced(self) -> set[ObjectRef]:
@@ -61,11 +70,12 @@ class DeploymentDryRun:
 
     async def run(self) -> dict[ObjectRef, Outcome]:
         """Returns the outcomes of the objects that `produces` names. Raises `UserError`."""
-        base = deployed.base_of(self.observation.history)
-        earlier = await inventory.objects_of(base) if base else {}
-        await self._create_namespace()
-        await self._create_outputs()
-        await self._apply_crds()
+        earlier = await inventory.objects_of(base) if (base := self._base) else {}
+        context, options = self.context, self._options
+        if isinstance(context, InputsContext) and not isinstance(options, actions.Rollback):
+            await self._create_namespace()
+            await self._create_outputs()
+            await self._apply_crds(context, options.crds)
         await self._run_hooks(f"pre-{self.action}")
         produced = await self._apply_objects(earlier)
         await self._delete_objects(earlier)
@@ -74,7 +84,7 @@ class DeploymentDryRun:
         crds = (body for ref, body in self.rendering.objects.items() if ref[1:] not in had)
         self._defined.update(_kind_defined_by(body) for body in crds if body["kind"] == CRD.name)
         await self._run_hooks(f"post-{self.action}")
-        if self.context.spec.test.enable:
+        if self.context.spec.test.enable and not self.returns_to:
             await self.changes.add_hooks("test", self.rendering.hooks_for("test"))
         return produced
 
@@ -106,8 +116,7 @@ class DeploymentDryRun:
         self.changes.public.add(ref)
         await self._note(await dry_run.create(self.context.target, ref, body))
 
-    async def _apply_crds(self) -> None:
-        context, policy = self.context, self._options.crds
+    async def _apply_crds(self, context: InputsContext, policy: str) -> None:
         if policy == "Skip" or not has_crds(context.inputs.chart.path):
             return
         if isinstance(rendered := await render_crds(context), HelmError):
@@ -140,7 +149,8 @@ class DeploymentDryRun:
     async def _apply_objects(self, earlier: dict[ObjectRef, Json]) -> dict[ObjectRef, Outcome]:
         target, objects = self.context.target, self.rendering.objects
         by_name = {ref[1:]: body for ref, body in earlier.items()}
-        ownership, produced = helm_ownership(target.release), {}
+        ownership, produced, options = helm_ownership(target.release), {}, self._options
+        checks_owner = not (isinstance(options, actions.Rollback) or options.take_ownership)
         self._created.update(_kind_and_name(ref) for ref in objects if ref[1:] not in by_name)
         for ref, body in objects.items():
             before = by_name.get(ref[1:])
@@ -148,7 +158,7 @@ class DeploymentDryRun:
             is_foreign = outcome.before and not (
                 before or belongs_to(outcome.before, target.release)
             )
-            if is_foreign and not self._options.take_ownership:
+            if is_foreign and checks_owner:
                 await self._fail(
                     ref,
                     "exists, and belongs to no or another release: delete it, or "
@@ -164,14 +174,15 @@ class DeploymentDryRun:
     def _is_server_side(self) -> bool:
         if isinstance(options := self._options, actions.Install):
             return options.server_side_apply
-        was_server_side = self.observation.history[0].server_side
+        was_server_side = (self.returns_to or self.observation.history[0]).server_side
         return applies_server_side(options.server_side_apply, was_server_side)
 
     @property
     def _method(self) -> Method:
-        is_upgrade = self.action == "upgrade"
+        is_upgrade, options = self.action == "upgrade", self._options
         if not self._is_server_side:
-            return "replace" if is_upgrade and self.context.spec.upgrade.force else "client-side"
+            replaces = not isinstance(options, actions.Install) and options.force
+            return "replace" if replaces else "client-side"
         # Helm takes over the fields of a client-side apply first, and a dry run can't do that.
         is_switching = is_upgrade and not self.observation.history[0].server_side
         return "client-side" if is_switching else "server-side"
@@ -181,8 +192,8 @@ class DeploymentDryRun:
         if self.action == "install":  # The agent deletes what earlier, failed installs have left.
             earlier = owner.inventory if owner and not owner.adopted else ()
         # Helm deletes all that its record lists. Of an unsealed one, the agent keeps only our own.
-        base = deployed.base_of(self.observation.history)
-        is_sealed = self.action == "upgrade" and base and self.context.sealer.trusts(base, owner)
+        base = self._base
+        is_sealed = self.action != "install" and base and self.context.sealer.trusts(base, owner)
         staying, anywhere = {ref[1:] for ref in objects}, set(map(_kind_and_name, objects))
         for ref in earlier:
             if ref[1:] in staying or (live := await target.get(ref)) is None:

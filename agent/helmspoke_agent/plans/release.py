@@ -3,7 +3,7 @@
 import asyncio
 from dataclasses import replace
 
-from helmspoke_agent.helm.errors import known_failure
+from helmspoke_agent.helm.errors import known_failure, remedy_for
 from helmspoke_agent.lifecycle.check_values import helm_can_validate, validate_values
 from helmspoke_agent.lifecycle.context import InputsContext
 from helmspoke_agent.lifecycle.decide import LOCKED_STATUSES, Action, NoAction, foresee
@@ -46,7 +46,7 @@ async def plan_release(
     change, chart = planned.change, context.inputs.chart
     base = deployed.base_of(observation.history)
     change = change.copy_with(
-        chart_before=deployed.chart_of(base) if base else "",
+        chart_before=base.chart_name_and_version if base else "",
         chart_after=f"{chart.name}@{chart.version}",
     )
     if (failure := state.attempts.failure) and change.action == action and not after_dependencies:
@@ -159,5 +159,6 @@ async def _fault(
             )
             its_text = other.text if isinstance(other, HelmError) else None
             text = await asyncio.to_thread(confirmed_text, text, its_text, vocabulary)
-        text = await context.secrets.quote(text)
+        quoted = await context.secrets.quote(text)
+        text = quoted + remedy_for(quoted, reason)
     return Fault(reason, f"The {renderer.action} would fail: {text}")

@@ -38,7 +38,7 @@ async def plan_uninstall(target: Target, removal: Removal, saved: SavedInputs) -
             await changes.add_kept(ref)
     async with changes.hiding_names_in_errors():
         await _delete_objects(target, owner, changes)
-    chart = deployed.chart_of(records[0]) if records else ""
+    chart = records[0].chart_name_and_version if records else ""
     return Planned(changes.result("uninstall").copy_with(chart_before=chart))
 
 

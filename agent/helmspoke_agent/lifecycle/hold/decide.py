@@ -64,6 +64,14 @@ def decide(wanted: WantedState, observed: ObservedState, progress: Progress) -> 
     return due if isinstance(due, NoAction | Stop) else NoAction.SUSPENDED
 
 
+def foresee(wanted: WantedState, observed: ObservedState, progress: Progress) -> HoldDecision:
+    """The decision once the prerequisites are done, if the release is not suspended."""
+    if observed.ownership is Ownership.NOBODY:
+        return Stop.NOT_INSTALLED
+    first = prerequisite(wanted, observed)
+    return first if isinstance(first, NoAction) else _next_step(observed, progress)
+
+
 def _next_step(observed: ObservedState, progress: Progress) -> HoldDecision:
     latest, attempt = observed.latest, progress.attempt
     if attempt:
