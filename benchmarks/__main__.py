@@ -14,7 +14,7 @@ RESULTS = Path("build/bench")
 
 
 def benchmarks(scale: float, rounds: int) -> dict[str, Callable[[], Coroutine[None, None, Json]]]:
-    from benchmarks import chain, edge, health, hub, installs, plans
+    from benchmarks import chain, edge, health, hub, installs, plans, rollback
 
     def n(full: int) -> int:
         return max(round(full * scale), 2)
@@ -30,6 +30,7 @@ def benchmarks(scale: float, rounds: int) -> dict[str, Callable[[], Coroutine[No
         "growth": lambda: hub.measure_growth(n(1000), rounds),
         "plan": lambda: plans.measure_against_upgrades(n(100), rounds),
         "fleet-plan": lambda: plans.measure_fleet(n(1000), rounds),
+        "rollback": lambda: rollback.measure(n(1000), rounds),
     }
 
 

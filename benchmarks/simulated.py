@@ -44,6 +44,8 @@ class SimulatedAgent:
     assigned: Callable[[Assign], None]
     connected_at: float = 0.0
     reports: dict[Key, Report] = field(default_factory=dict)
+    tags: dict[Key, str] = field(default_factory=dict)
+    """The value `tag` that each release was last given."""
 
     async def enrol(self) -> grpc.ChannelCredentials:
         key, trust = pki.new_key(), self.token.ca_bundle.encode()
@@ -111,7 +113,9 @@ class SimulatedAgent:
                 if isinstance(order := wire.decode_order(message), Assign):
                     self.assigned(order)
                     if order.desired:
-                        self.reports[order.key] = _success(order)
+                        desired = Desired.model_validate_json(order.desired)
+                        self.tags[order.key] = desired.spec.values.get("tag", "")
+                        self.reports[order.key] = _success(order, desired)
                         outbox.put(order.key, self.reports[order.key])
                 elif order:
                     self.reports.pop(order.key, None)
@@ -146,9 +150,9 @@ async def _plan(body: bytes) -> bytes:
     return PlanResponse(change=change).model_dump_json(exclude_defaults=True).encode()
 
 
-def _success(order: Assign) -> Report:
+def _success(order: Assign, desired: Desired) -> Report:
     """A report as large as a real one with three Helm revisions. Each output is the value `tag`."""
-    key, desired = order.key, Desired.model_validate_json(order.desired)
+    key = order.key
     (use,) = used_sources(desired, key.namespace).values()
     message = f"Helm upgrade of {key} with chart workload@1.0.0 succeeded (revision 3)"
     source = SourceStatus(

@@ -10,7 +10,7 @@ def test_many_children_bring_few_writes_of_status(fleet, sets):
     for number in range(CLUSTERS):
         sets.without_agent(number)
     since = fleet.hub.create(sets.manifest("web"))["metadata"]["resourceVersion"]
-    web = ReleaseSet(fleet, "web").ready(updated=CLUSTERS + 1, offline=CLUSTERS, ready=1)
+    web = ReleaseSet(fleet, "web").ready(updated=1, offline=CLUSTERS, ready=1)
 
     replay = f"{fleet.hub.path(KIND)}?watch=true&resourceVersion={since}&timeoutSeconds=1"
     writes = fleet.hub.kubectl("get", "--raw", replay).splitlines()

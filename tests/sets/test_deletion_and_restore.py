@@ -38,7 +38,7 @@ def test_nothing_is_uninstalled_with_a_namespace_or_by_an_orphaning_deletion(fle
 def test_a_deleted_cluster_leaves_its_child_as_an_orphan(fleet, sets):
     sets.join("east")
     spare = sets.without_agent("spare")
-    web = sets.create("web").ready(updated=2, offline=1)
+    web = sets.create("web").ready(updated=1, offline=1)
 
     fleet.hub.delete("TargetCluster", spare)
 

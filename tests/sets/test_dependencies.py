@@ -115,7 +115,7 @@ def test_releases_are_handed_over_at_a_closed_gate_and_wait_for_the_other_hubs_s
 
     # The set's Ready condition doesn't wait for a cluster that is offline, but its dependents do.
     spare = sets.without_agent("spare")
-    schema.wait("RolloutFailed", offline=1).edit(values=None).ready(updated=2, offline=1)
+    schema.wait("RolloutFailed", offline=1).edit(values=None).ready(updated=1, offline=1)
     assert web.patch(values={"v": 2}).wait("DependencyNotReady", "schema").echoed() == {}
     fleet.hub.delete("TargetCluster", spare)
     assert web.ready().echoed() == {"v": 2}

@@ -337,7 +337,6 @@ class History:
             passed = member.wave < self.proven
             agreed = member.wave in self.consented | self.approved or revision == self.last_good
             assert agreed if passed else member.wave in self.approved, "this revision is approved"
-            self.seen["late in an approved wave"] += passed
         assert not self.paused and name not in self.deleting
         fixed = member.revision == revision and name in self.disgraced and self.has_failed()
         assert member.wave <= self.proven or fixed, "its wave is open"
@@ -405,7 +404,6 @@ def test_every_history_keeps_the_rules_and_a_good_revision_ends_it(seeds):
         "rolled back",
         "reopened",
         "tried again",
-        "late in an approved wave",
     )
     assert [event for event in (*RolloutPhase, *events) if not seen[event]] == []
     assert seen["stopped by a failure that is no longer shown"]

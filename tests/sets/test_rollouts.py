@@ -66,7 +66,8 @@ def test_all_that_clusters_share_goes_canary_first_and_their_own_inputs_go_at_on
     assert [r["chart"]["metadata"]["version"] for r in west.revisions()] == ["1.0.0"] * 2 + [
         "1.1.0"
     ]
-    web.until(lambda: len(web.revision_secrets()) == 1)
+    proven = {entry["revision"] for entry in web.status["history"] if entry["proven"]}
+    web.until(lambda: len(web.revision_secrets()) == len(proven) == 2)
     assert "-password" not in json.dumps([web.get(), web.children()])
 
 
