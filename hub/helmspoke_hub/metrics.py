@@ -3,15 +3,15 @@
 The number of series grows with clusters and reasons, and never with releases.
 """
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from prometheus_client import Metric
 
 from helmspoke_core import pki
-from helmspoke_core.api.kinds import HELM_RELEASE, HELM_RELEASE_SET, TARGET_CLUSTER, Key
+from helmspoke_core.api.kinds import HELM_RELEASE, HELM_RELEASE_SET, TARGET_CLUSTER, Key, Ref
 from helmspoke_core.api.status import DRIFTED, HEALTHY, INPUTS_STALE, STALLED, current_condition
 from helmspoke_core.faults import Reason
 from helmspoke_core.installation.enrolment import enrolment_of
@@ -20,12 +20,13 @@ from helmspoke_core.metrics import gauge, gauges, of_queues, readiness
 from helmspoke_core.queue import WorkQueue
 from helmspoke_hub.pki.authority import HubAuthority
 from helmspoke_hub.state.agents import Presence
-from helmspoke_hub.state.objects import Cluster, Release
+from helmspoke_hub.state.objects import Cluster, Release, ReleaseSet, parent_of
 from helmspoke_hub.state.view import HubView
 
 MOST_NAMED = 200
 
 _WARNINGS = (DRIFTED, INPUTS_STALE, STALLED)
+_GATES = (Reason.AWAITING_APPROVAL, Reason.AWAITING_WINDOW)
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +42,13 @@ class ReleaseSummary:
     warnings: tuple[str, ...] = ()
     healthy: str | None = None
     """The status of its `Healthy` condition, for whichever generation runs. None if it has none."""
+    waiting_for: str | None = None
+    """The dependency that keeps it from being Ready, as `status.waitingFor` names it."""
+    parent: Key | None = None
+
+    @property
+    def ref(self) -> str:
+        return str(Ref(HELM_RELEASE.name, self.key))
 
 
 def read(
@@ -49,12 +57,19 @@ def read(
     releases = [r for r in view.all(HELM_RELEASE) if view.is_ours(r.meta)]
     sets = [s for s in view.all(HELM_RELEASE_SET) if view.is_ours(s.meta)]
     enrolled = [c for c in view.all(TARGET_CLUSTER) if enrolment_of(c.meta, view.settings.name)]
-    yield from of_releases([_summary(view, release) for release in releases])
+    summaries = [_summary(view, release) for release in releases]
+    gated = waiting_at_gates(summaries, sets)
+    yield from of_releases(summaries, gated)
     yield gauges(
         "helmspoke_release_sets",
         "HelmReleaseSets, by their Ready condition.",
         ("ready", "reason"),
         Counter(map(_readiness, sets)),
+    )
+    yield gauge(
+        "helmspoke_release_sets_behind_gates",
+        "HelmReleaseSets that are DependencyNotReady only until an approval or a window.",
+        sum(_ref(s) in gated and _readiness(s)[1] not in _GATES for s in sets),
     )
     yield from _of_clusters(view, enrolled)
     yield gauge(
@@ -65,7 +80,28 @@ def read(
     yield from of_queues(*queues)
 
 
-def of_releases(releases: Sequence[ReleaseSummary]) -> Iterator[Metric]:
+def waiting_at_gates(releases: Sequence[ReleaseSummary], sets: Sequence[ReleaseSet]) -> set[str]:
+    """What waits for an approval or a window, itself or through its dependencies.
+
+    Such a wait can take days, and is no fault. Objects are named as in `status.waitingFor`.
+    """
+    states = [(_ref(s), _readiness(s)[1], s.status.get("waitingFor")) for s in sets]
+    states += [(r.ref, r.reason, r.waiting_for) for r in releases if r.ready != "True"]
+    dependents = defaultdict(list)
+    for ref, reason, awaited in states:
+        if reason == Reason.DEPENDENCY_NOT_READY:
+            dependents[awaited].append(ref)
+    for child in releases:
+        # A Ready child keeps its dependents waiting until its set's rollout has reached it.
+        if child.parent and child.ready == "True" and child.ref in dependents:
+            dependents[str(Ref(HELM_RELEASE_SET.name, child.parent))].append(child.ref)
+    found = [ref for ref, reason, _ in states if reason in _GATES]
+    for ref in found:  # The list grows meanwhile.
+        found += dependents.pop(ref, ())
+    return set(found)
+
+
+def of_releases(releases: Sequence[ReleaseSummary], gated: Container[str] = ()) -> Iterator[Metric]:
     yield gauges(
         "helmspoke_releases",
         "HelmReleases, by their Ready condition.",
@@ -86,13 +122,14 @@ def of_releases(releases: Sequence[ReleaseSummary]) -> Iterator[Metric]:
     )
     # There is no label for the reason. It changes with each retry, which would restart an alert.
     unready = sorted(
-        (r for r in releases if r.ready != "True" and not r.suspended),
+        (r for r in releases if r.ready != "True" and not r.suspended and r.ref not in gated),
         key=lambda r: (r.reason == Reason.DEPENDENCY_NOT_READY, r.key),
     )
     named = [r for r in unready if r.reason != Reason.CLUSTER_OFFLINE][:MOST_NAMED]
     yield gauges(
         "helmspoke_release_unready",
-        f"1 for each of up to {MOST_NAMED} HelmReleases that are not Ready, suspended or offline.",
+        f"1 for each of up to {MOST_NAMED} HelmReleases that are not Ready, "
+        "unless they are suspended, are offline, or wait for an approval or a window.",
         ("release_namespace", "release", "cluster"),
         {(*r.key, r.cluster): 1 for r in named},
     )
@@ -151,7 +188,13 @@ def _summary(view: HubView, release: Release) -> ReleaseSummary:
         suspended=any(getattr(each, "suspend", False) for each in specs),
         warnings=tuple(warning for warning in _WARNINGS if statuses.get(warning) == "True"),
         healthy=statuses.get(HEALTHY),
+        waiting_for=release.status.get("waitingFor"),
+        parent=parent_of(release),
     )
+
+
+def _ref(parent: ReleaseSet) -> str:
+    return str(Ref(HELM_RELEASE_SET.name, parent.key))
 
 
 def _readiness(resource: Resource[Any]) -> tuple[str, str]:

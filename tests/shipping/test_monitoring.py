@@ -12,13 +12,16 @@ import urllib3
 import yaml
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
-from helmspoke_core.api.kinds import Key
+from helmspoke_core.api.kinds import HELM_RELEASE_SET, Key
+from helmspoke_core.api.rollback import RollbackRequest
 from helmspoke_core.api.status import Condition
 from helmspoke_core.metrics import readiness
-from helmspoke_hub.metrics import MOST_NAMED, ReleaseSummary, of_releases
+from helmspoke_hub.metrics import MOST_NAMED, ReleaseSummary, of_releases, waiting_at_gates
 from helmspoke_sandbox.services import free_address
 from helmspoke_sandbox.shipped import MANIFESTS
+from tests.check.objects import release_set
 from tests.harness import eventually, run
+from tests.harness.hub_state import FilledHub
 from tests.shipping import prometheus as server
 from tests.shipping.pages import ROOT
 from tests.shipping.scraping import Scrape, get, scrape
@@ -190,6 +193,67 @@ def check_the_logs(fleet):
         about = [line for line in lines if line.get("release") == f"{fleet.namespace}/broken"]
         assert {line["cluster"] for line in about} == {"east"}, service
         assert all({"time", "level", "logger", "message"} <= set(line) for line in lines)
+
+
+def test_waiting_at_a_gate_fires_no_alert_and_a_rollback_does(prometheus, fleet, sets):
+    def alerts(name, **labels):
+        wanted = {"alertname": f"Helmspoke{name}", **labels}.items()
+        return [alert for alert in prometheus.alerts() if wanted <= alert["labels"].items()]
+
+    sets.join("east")
+    db = sets.create("db").ready()
+    first = db.status["revision"]
+    db.edit(values={"a": 1}).ready()
+    gate = {"waves": [{"name": "prod", "clusterSelector": {}, "approval": "Manual"}]}
+    db.patch(rollout=gate, template={"spec": {"values": {"a": 2}}}).wait("AwaitingApproval")
+    after_db = {"dependsOn": [{"kind": "HelmReleaseSet", "name": "db"}]}
+    sets.create("api", after_db).wait("DependencyNotReady")
+    fleet.release("web", **after_db).wait("DependencyNotReady")
+    fleet.release("astray", dependsOn=[{"name": "absent"}]).wait("DependencyNotReady")
+
+    # It is the last change, so the rules have seen all the others.
+    here = {"release_namespace": fleet.namespace}
+    eventually(lambda: alerts("ReleaseNotReady", release="astray", **here))
+    assert len(alerts("ReleaseNotReady", **here)) == 1
+    eventually(lambda: not alerts("ReleaseSetFailing"))
+
+    db.patch_metadata(annotations=RollbackRequest("1", first, now=True).as_annotations())
+    db.wait("RolledBack")
+    eventually(lambda: alerts("ReleaseSetRolledBack"))
+    eventually(lambda: alerts("ReleaseSetFailing", reason="DependencyNotReady"))
+    db.patch_metadata(annotations=RollbackRequest("2", "0" * 20).as_annotations())
+    db.wait("RollbackStopped")
+    eventually(lambda: alerts("ReleaseSetRollbackStopped"))
+    assert len(alerts("ReleaseSetFailing")) == 1
+
+
+def test_what_depends_on_a_gate_waits_at_it_too():
+    def summary(name, reason, awaited=None, parent=None):
+        ready = str(reason == "InstallSucceeded")
+        waiting_for = awaited and f"HelmRelease apps/{awaited}"
+        return ReleaseSummary(
+            Key("apps", name), "east", ready, reason, waiting_for=waiting_for, parent=parent
+        )
+
+    ready = {"type": "Ready", "status": "False", "reason": "AwaitingApproval", "message": ""}
+    status = {"observedGeneration": 1, "conditions": [ready | {"observedGeneration": 1}]}
+    db = FilledHub().unsaved(HELM_RELEASE_SET, "db", release_set()["spec"], status)
+    releases = [
+        summary("catching-up", "AwaitingWindow"),
+        summary("next", "DependencyNotReady", "catching-up"),
+        summary("last", "DependencyNotReady", "next"),
+        summary("db-east", "InstallSucceeded", parent=db.key),
+        summary("web-east", "DependencyNotReady", "db-east"),
+        summary("db-west", "UpgradeFailed", parent=db.key),
+        summary("web-west", "DependencyNotReady", "db-west"),
+        summary("ring", "DependencyNotReady", "ring"),
+        summary("held", "RolledBack"),
+    ]
+
+    scraped = Scrape(of_releases(releases, waiting_at_gates(releases, [db])))
+
+    named = {each.labels["release"] for each in scraped.samples("helmspoke_release_unready")}
+    assert named == {"db-west", "web-west", "ring", "held"}
 
 
 def test_without_a_leader_alerts_fire_and_only_a_replica_with_rights_is_ready(

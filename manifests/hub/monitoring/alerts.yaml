@@ -63,15 +63,42 @@ groups:
           description: Run `helmspoke why {{ $labels.release }} -n {{ $labels.release_namespace }} --live`.
 
       - alert: HelmspokeReleaseSetFailing
+        # Waiting for an approval or a window is no failure. Rollbacks have their own alerts.
         expr: |
           max by (namespace, reason) (
-            helmspoke_release_sets{ready="False", reason!~"Paused|Suspended|NoClusters"}
+            helmspoke_release_sets{
+              ready="False",
+              reason!~"Paused|Suspended|NoClusters|AwaitingApproval|AwaitingWindow",
+              reason!~"RolledBack|RollbackStopped|DependencyNotReady"
+            }
+            or
+            helmspoke_release_sets{ready="False", reason="DependencyNotReady"}
+              - ignoring (ready, reason) group_left helmspoke_release_sets_behind_gates
           ) > 0
         for: 30m
         labels: {severity: warning}
         annotations:
           summary: "{{ $value }} HelmReleaseSets are not Ready: {{ $labels.reason }}."
           description: Run `helmspoke get sets -A`.
+
+      - alert: HelmspokeReleaseSetRolledBack
+        expr: |
+          max by (namespace) (
+            sum without (ready, reason) (helmspoke_release_sets{reason=~"RollingBack|RolledBack"})
+          ) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: A rollback holds {{ $value }} HelmReleaseSets on an earlier revision.
+          description: Find them with `helmspoke get sets -A`. `helmspoke history` says why.
+
+      - alert: HelmspokeReleaseSetRollbackStopped
+        expr: max by (namespace) (helmspoke_release_sets{reason="RollbackStopped"}) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: The rollback of {{ $value }} HelmReleaseSets has stopped.
+          description: Clusters may still run the bad revision. Run `helmspoke get sets -A`.
 
       - alert: HelmspokeReleasesDrifted
         expr: max by (namespace, cluster) (helmspoke_release_conditions{condition="Drifted"}) > 0
