@@ -181,7 +181,17 @@ def test_a_window_note_says_when_it_opens_or_closes(hub, hour, words):
 
     notes = gates.notes_by_wave(hub.view.release_set(WEB), now, as_stored=True, approving=False)
 
-    assert notes == [(), (f"The changes in wave prod of HelmReleaseSet apps/web {words}",), ()]
+    prod = f"The changes in wave prod of HelmReleaseSet apps/web {words}"
+    assert [each.window for each in notes] == [None, prod, None]
+
+
+def test_a_cluster_that_joins_waits_for_a_window_and_for_no_approval(hub):
+    hub.change(gated(windows=[NIGHTLY]) | {"clusterSelector": {"matchLabels": {"name": "east"}}})
+    hub.answers["web-east"] = answer("none")
+
+    [note] = hub.plan(web(spec=gated(windows=[NIGHTLY]))).notes
+
+    assert "window" in note
 
 
 def test_a_cordon_takes_a_cluster_out_of_its_sets(hub):

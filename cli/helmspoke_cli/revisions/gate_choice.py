@@ -66,9 +66,10 @@ def _open_revision(item: HubObject, status: SetStatus) -> str:
             "revision is not known: see that the hub runs, and try again"
         )
     if hold := status.rollback:
+        then = "which ends the hold" if hold.automatic else f"and run `helmspoke resume {it}`"
         raise UserError(
             f"a rollback holds {item.ref} on revision {hold.to}, so there is nothing to approve: "
-            f"fix the change, and run `helmspoke resume {it}`"
+            f"fix the change, {then}"
         )
     if status.revision is None:
         raise UserError(f"{item.ref} has no revision yet: see `helmspoke why {it}`")
@@ -123,9 +124,13 @@ def _approver(
     newest = next((e for e in (status.history or ())[:1] if e.is_named(status.revision)), None)
     revisions = {status.revision, *((newest and newest.former_ids) or ())}
     for body in approvals:
-        spec = body["spec"]
+        spec, meta = body["spec"], Meta.of(body)
         matches = (spec["set"], spec["wave"]) == (item.meta.key.name, wave)
-        if matches and spec["revision"] in revisions and LAPSED not in Meta.of(body).labels:
+        if (
+            matches
+            and spec["revision"] in revisions
+            and not (LAPSED in meta.labels or meta.deleting)
+        ):
             return str(spec["by"])
     if newest is None or is_reached:
         return None

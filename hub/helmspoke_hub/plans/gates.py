@@ -1,7 +1,7 @@
 """The notes that say which gate of a set a planned change would wait for."""
 
-from collections.abc import Iterator
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 from helmspoke_core import windows
 from helmspoke_core.api.release_set import SetStatus, Wave
@@ -9,33 +9,47 @@ from helmspoke_core.faults import Fault
 from helmspoke_hub.state.objects import ReleaseSet
 
 
+class WaveNotes(NamedTuple):
+    """What a change in one wave would wait for. None: it would not wait for that."""
+
+    hold: str | None = None
+    approval: str | None = None
+    window: str | None = None
+
+    def for_cluster(self, *, joins: bool) -> tuple[str, ...]:
+        """A cluster that joins gets the last good revision, which needs only a window."""
+        return tuple(filter(None, [self.window] if joins else self))
+
+
 def notes_by_wave(
     parent: ReleaseSet, now: float, *, as_stored: bool, approving: bool
-) -> list[tuple[str, ...]]:
+) -> list[WaveNotes]:
     """What a change would wait for in each wave, including the last one, `rest`.
 
     With `as_stored`, the plan changes no object, so the approvals that the set has still count.
     With `approving`, the plan is shown to an approver, who needs no note on the approval.
     """
     status, (namespace, name) = SetStatus.model_validate(parent.status), parent.key
-    held: tuple[str, ...] = ()
+    held = None
     if (hold := status.rollback) and (as_stored or not hold.automatic):
         end = "a change to it, or `helmspoke reconcile" if hold.automatic else "`helmspoke resume"
         held = (
             f"A rollback holds {parent} on revision {hold.to}. Its changes wait for "
-            f"{end} set/{name} -n {namespace}`",
+            f"{end} set/{name} -n {namespace}`"
         )
     approved = _approved_waves(status) if as_stored else set()
 
-    def gates_of(wave: Wave) -> Iterator[str]:
+    def notes_of(wave: Wave) -> WaveNotes:
         subject = f"The changes in wave {wave.name} of {parent}"
-        if wave.approval == "Manual" and not (approving or wave.name in approved):
-            command = f"helmspoke approve set/{name} -n {namespace} --wave {wave.name}"
-            yield f"{subject} wait for an approval: `{command}`"
-        if wave.windows:
-            yield f"{subject} {_window_state(wave, now)}"
+        command = f"helmspoke approve set/{name} -n {namespace} --wave {wave.name}"
+        unapproved = wave.approval == "Manual" and not (approving or wave.name in approved)
+        return WaveNotes(
+            held,
+            f"{subject} wait for an approval: `{command}`" if unapproved else None,
+            f"{subject} {_window_state(wave, now)}" if wave.windows else None,
+        )
 
-    return [*((*held, *gates_of(wave)) for wave in parent.spec.rollout.waves), held]
+    return [*map(notes_of, parent.spec.rollout.waves), WaveNotes(held)]
 
 
 def _approved_waves(status: SetStatus) -> set[str]:

@@ -78,7 +78,7 @@ async def write_children(
             await overlay.read(partial(write, cluster)),
             blocked=None if joins else never.get(cluster),
             joins=joins,
-            gates=() if joins or choice.is_rollback else notes[member.wave],
+            gates=() if choice.is_rollback else notes[member.wave].for_cluster(joins=joins),
             rolls_back=choice.is_rollback,
         )
     for cluster in before:
