@@ -1,5 +1,6 @@
 """Fixtures that run the command inside the test's process, which saves a second for each call."""
 
+import socket
 import sys
 from dataclasses import dataclass
 
@@ -49,3 +50,10 @@ def hub_cli(cli, fleet, monkeypatch, tmp_path):
     (tmp_path / "hub").write_text(config.replace('"context": {', default))
     monkeypatch.setenv("KUBECONFIG", str(tmp_path / "hub"))
     return cli
+
+
+@pytest.fixture
+def closed_port():
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield held.getsockname()[1]

@@ -47,6 +47,7 @@ def test_the_printed_command_installs_an_agent_and_removal_uninstalls_nothing(
         "access": [{"namespace": fleet.namespace}],
         "vars": {"zone": "a=b"},
     }
+    assert "within 1h," in added.err
     assert "exists already" in hub_cli("cluster", "add", NAME, code=1).err
     web = fleet.release("web", NAME).wait("ClusterOffline")
     why = hub_cli("why", "web").out

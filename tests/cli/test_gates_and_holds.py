@@ -14,7 +14,7 @@ from helmspoke_cli.operate.wait_outcome import Goal, Outcome, judge
 from helmspoke_cli.output import Format
 from helmspoke_core.api.kinds import TARGET_CLUSTER
 from helmspoke_core.api.rollback import RollbackRequest
-from helmspoke_core.fleet.gates import is_due_to_move, is_held
+from helmspoke_core.fleet.gates import is_due_to_move, is_held, resume_ends_hold
 from helmspoke_core.fleet.reader import Surroundings, blocker_chain
 from tests.cli.hub_objects import NOON, NOW, Cached, item, member, release, release_set, text
 
@@ -191,6 +191,7 @@ def test_a_wait_goes_on_at_a_gate_and_ends_at_a_hold(goal, now, outcome):
         (release_set(clusters=2, suspended=1), None, None),
         (release_set(clusters=0), None, None),
         (held(), None, None),
+        (held(spec={"paused": True}), None, "also ends its rollback's hold"),
     ],
 )
 def test_a_reconcile_request_that_would_do_nothing_is_refused(subject, cluster, why):
@@ -208,7 +209,8 @@ def test_reconcile_says_what_it_does_to_a_hold():
 @pytest.mark.parametrize(("handled", "left"), [("earlier", True), ("now", False)])
 def test_a_forced_run_that_did_not_happen_is_noticed(handled, left):
     forced = {"annotations": {"helmspoke.io/forceAt": "now"}}
-    assert requests.is_force_left(release(meta=forced, lastHandledForceAt=handled)) is left
+    now = release(meta=forced, lastHandledForceAt=handled)
+    assert bool(requests.why_not_forced(now, now)) is left
 
 
 @pytest.mark.parametrize(
@@ -222,6 +224,19 @@ def test_a_forced_run_that_did_not_happen_is_noticed(handled, left):
 )
 def test_a_request_that_is_not_taken_yet_decides_whether_there_is_a_hold(subject, expected):
     assert is_held(subject) is expected
+
+
+@pytest.mark.parametrize(
+    ("subject", "ends"),
+    [
+        (held(spec={"paused": True}), True),
+        (held(AUTOMATIC, "Paused", spec={"paused": True}), False),
+        (release(reason="Suspended", rollback={"at": NOON}, spec={"suspend": True}), False),
+        (release(reason="Suspended", rollback={"at": NOON}), True),
+    ],
+)
+def test_a_resume_lets_a_rollback_go_on_that_waited_for_it(subject, ends):
+    assert resume_ends_hold(subject) is ends
 
 
 def test_resume_says_what_rolls_out_next():

@@ -4,7 +4,6 @@ import http.server
 import json
 import os
 import pty
-import socket
 import sys
 import threading
 
@@ -120,13 +119,6 @@ def kubeconfig(server="https://127.0.0.1:PORT", cluster=None, user=None, **more)
         "users": [{"name": "u", "user": user or {"token": "hunter2"}}],
     }
     return json.dumps(config | more).encode()
-
-
-@pytest.fixture
-def closed_port():
-    with socket.socket() as held:
-        held.bind(("127.0.0.1", 0))
-        yield held.getsockname()[1]
 
 
 PLUGIN = {"apiVersion": "client.authentication.k8s.io/v1", "command": "no-such-login-program"}

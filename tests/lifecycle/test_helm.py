@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from helmspoke_agent.helm import arguments, postrender
-from helmspoke_agent.helm.errors import error_text, known_failure
+from helmspoke_agent.helm.errors import error_text, known_failure, remedy_for
 from helmspoke_agent.helm.program import Command, Helm
 from helmspoke_core.accounts import AgentAccount
 from helmspoke_core.api.kinds import Key
@@ -133,6 +133,15 @@ def test_an_error_loses_helms_preamble(stderr, text):
 )
 def test_only_faults_of_helms_record_get_a_remedy_of_their_own(text, reason):
     assert getattr(known_failure(text), "reason", None) == reason
+
+
+def test_an_object_of_another_release_is_told_from_one_of_none():
+    text = 'ConfigMap "a" exists and cannot be imported into the current release: invalid ownership'
+    taken = f'{text}; key "meta.helm.sh/release-name" must equal "web": current value is "db"'
+    assert "no Helm release" in remedy_for(text, Reason.INSTALL_FAILED)
+    assert "another Helm release" in remedy_for(taken, Reason.UPGRADE_FAILED)
+    assert remedy_for(taken, Reason.UPGRADE_FAILED).endswith("upgrade.takeOwnership: true")
+    assert remedy_for("timed out", Reason.INSTALL_FAILED) == ""
 
 
 async def rendered(folder, templates, **fields):

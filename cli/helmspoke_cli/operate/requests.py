@@ -3,7 +3,7 @@
 from helmspoke_cli.operate.views import formatting, gates
 from helmspoke_core.api.kinds import HELM_RELEASE, HELM_RELEASE_SET
 from helmspoke_core.api.names import FORCE_AT
-from helmspoke_core.fleet.gates import hold_of, is_held
+from helmspoke_core.fleet.gates import hold_of, is_held, resume_ends_hold
 from helmspoke_core.fleet.objects import HubObject, command_argument
 
 
@@ -23,7 +23,8 @@ def refusal(item: HubObject, cluster: HubObject | None = None) -> str | None:
 
 
 def _resume_first(item: HubObject) -> str:
-    return f"run `helmspoke resume {command_argument(item.ref)}` first"
+    also = ". That also ends its rollback's hold" if resume_ends_hold(item) else ""
+    return f"run `helmspoke resume {command_argument(item.ref)}` first{also}"
 
 
 def remarks(item: HubObject) -> list[str]:
@@ -40,7 +41,17 @@ def remarks(item: HubObject) -> list[str]:
     return said
 
 
-def is_force_left(item: HubObject) -> bool:
-    """Whether a release has a request to run Helm that its agent has not acted on."""
-    asked = item.meta.annotations.get(FORCE_AT)
-    return item.kind == HELM_RELEASE and asked not in (None, item.status.get("lastHandledForceAt"))
+def why_not_forced(asked: HubObject, now: HubObject) -> str | None:
+    """The error, if a release has handled a request with `forceAt`, and Helm has not run.
+
+    A user who may not read the TargetCluster learns only in this way that it is suspended.
+    """
+    token = asked.meta.annotations.get(FORCE_AT)
+    is_current = now.kind == HELM_RELEASE and token == now.meta.annotations.get(FORCE_AT)
+    if not is_current or token == now.status.get("lastHandledForceAt"):
+        return None
+    stopped = now.ref if now.suspended else now.cluster_ref
+    return (
+        f"Helm did not run for {now.ref}, because {stopped} is suspended. It will run after "
+        f"`helmspoke resume {command_argument(stopped)}`"
+    )

@@ -13,7 +13,7 @@ from helmspoke_cli.output import print_lines
 from helmspoke_core.api.base import Json
 from helmspoke_core.api.kinds import TARGET_CLUSTER, Ref
 from helmspoke_core.api.rollback import RollbackRequest
-from helmspoke_core.fleet.gates import is_due_to_move, is_held
+from helmspoke_core.fleet.gates import is_due_to_move, is_held, resume_ends_hold
 from helmspoke_core.fleet.objects import HubObject, command_argument
 from helmspoke_core.fleet.reader import Surroundings, surroundings_of
 from helmspoke_core.kube.client import Kube, KubeError
@@ -21,7 +21,7 @@ from helmspoke_core.kube.client import Kube, KubeError
 
 async def resume(kube: Kube, item: HubObject, *, named: bool) -> HubObject:
     """Resume one object, and say what follows. Only one that was `named` loses its hold."""
-    ends_hold = named and item.kind in DEPLOYABLE and is_held(item)
+    ends_hold = named and item.kind in DEPLOYABLE and resume_ends_hold(item)
     changes: Json = {"spec": {item.suspend_field: False}} if item.suspended else {}
     if ends_hold:
         token = datetime.now(UTC).isoformat(timespec="microseconds")
@@ -44,7 +44,7 @@ def what_stays(item: HubObject, around: Surroundings) -> list[str]:
     """Notes on what still keeps changes from an object after it was resumed."""
     stops = []
     if is_held(item):
-        stops.append((f"a rollback still holds {item.ref}. Only its name ends that", item))
+        stops.append((f"a rollback still holds {item.ref}. To end that", item))
     if around.cluster and around.cluster.suspended:
         stops.append((f"its cluster, {item.cluster}, is suspended", around.cluster))
     if around.parent and (around.parent.suspended or is_held(around.parent)):

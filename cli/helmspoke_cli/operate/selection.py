@@ -116,7 +116,7 @@ class Selection:
 
     def within(self, allowed: Kinds, otherwise: str) -> Self:
         """Return this selection, or raise `UserError` if it has a kind that is not `allowed`."""
-        for kinds in (self.kinds, *(named.kinds for named in self.names)):
+        for kinds in [named.kinds for named in self.names] or [self.kinds]:
             if wrong := next((kind for kind in kinds if kind not in allowed), None):
                 noun = "source" if len(kinds) > 1 and wrong.name in SOURCE_KINDS else wrong.name
                 raise UserError(f"{'an' if noun[0] in 'AEIOU' else 'a'} {noun} {otherwise}")

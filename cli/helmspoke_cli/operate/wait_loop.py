@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 
 from helmspoke_cli.operate import hub_client
+from helmspoke_cli.operate.requests import why_not_forced
 from helmspoke_cli.operate.views import formatting, gates
 from helmspoke_cli.operate.views.explanation import explanation
 from helmspoke_cli.operate.wait_outcome import Goal, Outcome, Waiter, awaits_request
@@ -38,6 +39,9 @@ async def wait_for(
                 await _follow(kube, [*items, *children], kinds, waiter, goal)
     outcome = waiter.outcome()
     if outcome is Outcome.DONE:
+        for item in items if goal.forced else ():
+            if why := why_not_forced(item, waiter.latest[item.ref]):
+                raise UserError(why)
         print_lines(_reached(item, goal) for item in waiter.latest.values())
         return outcome
     if outcome is Outcome.NO_HEALTH:

@@ -33,6 +33,8 @@ class Goal:
     healthy: bool = False
     rolled_back: bool = False
     """Wait until a rollback is complete, instead of for Ready."""
+    forced: bool = False
+    """Helm was asked to run, so it is no success if a release is Ready without that."""
     cluster_resumed: bool = False
     """The cluster was resumed just now, so `Suspended` is old news, and no failure."""
     leaving: Mapping[Ref, str] = field(default_factory=dict)

@@ -86,6 +86,15 @@ def is_held(subject: HubObject) -> bool:
     return hold_of(subject) is not None
 
 
+def resume_ends_hold(subject: HubObject) -> bool:
+    """Whether resuming it by name ends a hold.
+
+    If the rollback itself waits for the suspension to end, a resume only lets it go on.
+    """
+    waits = subject.suspended and subject.ready.reason in (Reason.PAUSED, Reason.SUSPENDED)
+    return is_held(subject) and not waits
+
+
 def is_due_to_move(
     release_set: HubObject, child: HubObject, cluster_labels: Mapping[str, str]
 ) -> bool:

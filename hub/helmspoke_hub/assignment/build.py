@@ -186,7 +186,7 @@ class _Builder:
             elif use.optional:
                 self._reader.absent.append(Ref(*use.source))
             else:
-                raise no_such_source(use.source, self._namespace)
+                raise no_such_source(self._view, use.source, self._namespace)
         return found
 
     def _credentials(self, sources: dict[SourceKey, SourceSpec]) -> dict[str, SourceSecrets]:

@@ -2,7 +2,7 @@
 
 from base64 import b64encode
 
-from helmspoke_core.api.kinds import DATA_KINDS, SECRET, Key, Ref
+from helmspoke_core.api.kinds import DATA_KINDS, SECRET, SOURCE_KINDS, Key, Ref
 from helmspoke_core.api.release import SourceKey, ValuesFrom
 from helmspoke_core.api.sources import SourceSpec
 from helmspoke_core.assignment import HubInput
@@ -16,9 +16,15 @@ from helmspoke_hub.state.objects import child_key
 from helmspoke_hub.state.view import HubView
 
 
-def no_such_source(key: SourceKey, reader: str) -> Fault:
+def no_such_source(view: HubView, key: SourceKey, reader: str) -> Fault:
     if key.key.namespace != reader:
         return access.absent_elsewhere(str(key), reader)
+    if other := next((kind for kind in SOURCE_KINDS if view.get(kind, key.key)), None):
+        return Fault(
+            Reason.SOURCE_NOT_READY,
+            f"{key} does not exist on the hub, but {other} {key.key} does: set kind: {other} in "
+            "the reference, or create it",
+        )
     return Fault(
         Reason.SOURCE_NOT_READY,
         f"{key} does not exist on the hub: create it (in the API group "

@@ -16,6 +16,7 @@ from helmspoke_core.api.status import (
     stored_condition,
 )
 from helmspoke_core.faults import Fault, Reason
+from helmspoke_core.fleet.objects import command_argument
 from helmspoke_core.reasons import reason_info
 from helmspoke_hub.gate.release_state import release_state_of, was_ready
 from helmspoke_hub.state.agents import Presence
@@ -124,6 +125,9 @@ def _why_not_ready(view: HubView, ref: Ref) -> str | None:
     if (watched := view.settings.watch_namespaces) and ref.key.namespace not in watched:
         return "is outside the hub's --watch-namespaces"
     if (found := release or parent) is None:
+        other = "HelmReleaseSet" if ref.kind == "HelmRelease" else "HelmRelease"
+        if view.get(other, ref.key):
+            return f"does not exist, but a {other} has that name: set kind: {other} in its entry"
         return "does not exist: create it, or remove the dependency"
     if found.meta.deleting:
         return "is being deleted"
@@ -132,7 +136,7 @@ def _why_not_ready(view: HubView, ref: Ref) -> str | None:
 
 
 def not_ready(ref: Ref) -> Blocker:
-    return Blocker(ref, f"is not Ready: see `{why_command(ref.key)}`")
+    return Blocker(ref, f"is not Ready: see `{why_command(ref)}`")
 
 
 def _is_all_ready(view: HubView, parent: ReleaseSet) -> bool:
@@ -153,8 +157,8 @@ def is_behind(view: HubView, ref: Ref) -> bool:
     return view.sets.is_behind(parent.key, parent.meta.generation, ref.key)
 
 
-def why_command(key: Key) -> str:
-    return f"helmspoke why -n {key.namespace} {key.name}"
+def why_command(ref: Ref) -> str:
+    return f"helmspoke why {command_argument(ref)}"
 
 
 def is_ready(view: HubView, release: Release) -> bool:

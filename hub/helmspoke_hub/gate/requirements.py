@@ -91,7 +91,7 @@ def _check_entry(view: HubView, release: Release, index: int) -> Requirements:
     if entry.ready_expr:
         _check_readable(view, release, index, dependency)
     if entry.healthy and (gap := _health_gap(view, ref)):
-        return Requirements(Blocker(ref, f"{gap}. See `{why_command(ref.key)}`"))
+        return Requirements(Blocker(ref, f"{gap}. See `{why_command(ref)}`"))
     if not entry.ready_expr:
         return _MET
     ready = current_condition(view.status(dependency), dependency.meta.generation)

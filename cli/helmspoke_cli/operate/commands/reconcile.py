@@ -58,7 +58,7 @@ def reconcile(
     from helmspoke_cli.operate import hub_client, requests
     from helmspoke_cli.operate.selection import DEPLOYABLE, Selection
     from helmspoke_cli.operate.wait_loop import wait_for
-    from helmspoke_cli.operate.wait_outcome import Goal, Outcome
+    from helmspoke_cli.operate.wait_outcome import Goal
 
     selection = Selection.of(
         names, namespace, all_namespaces, selector, cluster, everything=everything
@@ -72,12 +72,8 @@ def reconcile(
         for item in items:
             typer.echo(f"{item.ref}: reconcile requested")
             print_lines(requests.remarks(item), err=True)
-        if not wait:
-            return 0
-        outcome = await wait_for(kube, asked, Goal(fail_fast=True), timeout)
-        if force and outcome is Outcome.DONE:
-            await _check_forced(kube, asked)
-        return outcome
+        goal = Goal(fail_fast=True, forced=force)
+        return await wait_for(kube, asked, goal, timeout) if wait else 0
 
     raise typer.Exit(on_cluster(kubeconfig, context, work))
 
@@ -106,17 +102,3 @@ async def _able(kube: "Kube", items: Sequence["HubObject"], *, named: bool) -> l
     if not able:
         raise UserError("everything that matches was skipped, so nothing was requested")
     return able
-
-
-async def _check_forced(kube: "Kube", items: Sequence["HubObject"]) -> None:
-    """A user who may not read a TargetCluster learns only here that it is suspended."""
-    from helmspoke_cli.operate import hub_client, requests
-
-    latest = await hub_client.HubReader(kube).look_up([item.ref for item in items])
-    for asked, item in zip(items, latest, strict=True):
-        is_ours = item.meta.annotations.get(FORCE_AT) == asked.meta.annotations.get(FORCE_AT)
-        if is_ours and requests.is_force_left(item):
-            raise UserError(
-                f"Helm did not run for {item.ref}, because {item.cluster_ref} is suspended. It "
-                f"will run after `helmspoke resume cluster/{item.cluster}`"
-            )

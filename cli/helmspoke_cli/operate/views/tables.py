@@ -76,7 +76,7 @@ def _more(item: HubObject, now: datetime) -> Row:
 
 
 def _message(item: HubObject, now: datetime, wide: bool) -> str:
-    if stop := gates.summary(item):
+    if not wide and (stop := gates.summary(item)):
         return stop
     whole = " ".join(item.cause.message.split())
     message = whole if wide else formatting.brief(whole)

@@ -128,7 +128,7 @@ def _sources(
         try:
             spec = _reader(view, set_key, sharers).source(key)
             if spec is None and not sharers[0].rendered.sources[key]:
-                raise no_such_source(key, set_key.namespace)
+                raise no_such_source(view, key, set_key.namespace)
             yield key, spec.as_set() if spec else None
         except Fault:
             # If only some members need it and they never had it, only those members fail.
