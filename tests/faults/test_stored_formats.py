@@ -36,8 +36,10 @@ from helmspoke_helm.storage.objects import ObjectStorage
 from helmspoke_hub.assignment.output_copies import producer_of
 from helmspoke_hub.pki.digest_key import load_digest_key
 from helmspoke_hub.set_revisions import model as revisions
+from helmspoke_hub.sets.history import ledger
 from helmspoke_hub.sets.template.child_spec import draft_of, is_stale, write_for
 from helmspoke_hub.sets.template.render import blueprint_of, render
+from tests.harness.hub_state import FilledHub
 
 V1 = Path(__file__).parent / "formats" / "v1"
 
@@ -171,6 +173,17 @@ def test_a_sets_revision_and_status_still_make_the_child_that_was_stored():
     assert not is_stale(child, rendered) and not write.changes_spec
     assert status.as_json() == parent.status
     assert ReleaseStatus.model_validate(child.status).as_json() == child.status
+
+
+def test_a_sets_history_and_hold_still_open():
+    hub, key = FilledHub(), Key("apps", "web")
+    hub.state.data.store(ledger.secret_ref(key), sample("set-history"))
+
+    found = ledger.ledger_of(hub.view, key, SetStatus())
+
+    assert found.rollback_entry == found.head and found.hold.by == "operator"
+    assert [each.result for each in found.history] == ["Succeeded", "RolledBack", "Succeeded"]
+    assert found.history[1].approvals[0].by == "approver" and found.handled
 
 
 def test_a_seal_outlives_a_new_field_with_a_default_but_not_another_key(monkeypatch):

@@ -105,4 +105,4 @@ def test_a_crash_goes_back_by_itself_its_fix_waits_and_an_emergency_rollback_hol
 
 
 def whoami(fleet):
-    return fleet.hub.kubectl("auth", "whoami", "-o", "jsonpath={.status.userInfo.username}").stdout
+    return fleet.hub.kubectl("auth", "whoami", "-o", "jsonpath={.status.userInfo.username}")
