@@ -29,11 +29,11 @@ def history(**newest):
     ]
 
 
-def rolling(states="Done AwaitingApproval Pending", waves=WAVES, **fields):
+def rolling(states="Done AwaitingApproval Pending", waves=WAVES, paused=False, **fields):
     pairs = zip(WAVES, states.split(), strict=True)
     status = [{"name": wave["name"], "state": state, "clusters": 2} for wave, state in pairs]
     fields = {"revision": NEW, "history": history(), "waves": status} | fields
-    return release_set(spec={"rollout": {"waves": waves}}, **fields)
+    return release_set(spec={"rollout": {"waves": waves}, "paused": paused}, **fields)
 
 
 def approval(of="web", wave="stage", revision=NEW, **metadata):
@@ -67,6 +67,8 @@ def test_a_later_wave_can_be_approved_ahead_of_time():
         (rolling(meta={"deletionTimestamp": NOON}), None, None, "being deleted"),
         (rolling("Soaking Pending Pending"), None, None, "add --wave stage or --wave prod"),
         (rolling("Done Done Done"), None, None, "no wave .* waits .* see `helmspoke get"),
+        (rolling("Done Done Done", paused=True), None, None, "it is paused"),
+        (rolling("Done Done Done", paused=True), "prod", None, "it is paused"),
         (rolling("Done Done Done"), "prod", None, "already passed wave prod"),
         (
             rolling("Done AwaitingWindow Pending", history=history(approvals=BY_ADA)),

@@ -5,6 +5,7 @@ import json
 import yaml
 
 from tests.cli.people import answer_with, as_account
+from tests.harness import chart_files
 
 APPROVING = {"apiGroups": ["helmspoke.io"], "resources": ["approvals"], "verbs": ["create"]}
 
@@ -72,6 +73,26 @@ def test_a_set_is_approved_and_rolled_back(hub_cli, fleet, sets, monkeypatch):
     assert f"{account}ada approved prod" in bob("history", name).out
 
 
+def test_a_chart_that_is_no_longer_served_shows_before_a_rollback(
+    hub_cli, fleet, sets, monkeypatch
+):
+    sets.join("east")
+    chart = fleet.chart(chart_files(version="1.0.0", values={"own": fleet.namespace}), via="http")
+    web = sets.create("web", chart=chart).ready()
+    chart.publish(chart_files(version="1.1.0"))
+    web.until(lambda: web.status["history"][0]["number"] == 2).ready()
+    sets.join("west")  # Its agent has never had the first version in its cache.
+    web.ready(clusters=2)
+    next((fleet.sandbox.layout.files / fleet.namespace).rglob("*-1.0.0.tgz")).unlink()
+    questions = []
+    answer_with(monkeypatch, questions.append)
+
+    declined = hub_cli("rollback", "set/web", code=1)
+
+    assert "1.0.0" in declined.out.partition(f"Fail: {fleet.namespace}/web-west")[2]
+    assert questions[0].endswith("although 1 release would fail?")
+
+
 def test_a_release_is_rolled_back_with_no_question_in_a_script(hub_cli, fleet):
     web = fleet.release("web", values={"colour": "red"}).ready()
     web.patch(values={"colour": "blue"}).ready()
@@ -79,7 +100,7 @@ def test_a_release_is_rolled_back_with_no_question_in_a_script(hub_cli, fleet):
     done = hub_cli("rollback", "web", "--wait")
 
     assert "Plan: 1 release to upgrade" in done.out
-    assert "is rolled back" in done.out
+    assert "Rolled back to revision 1" in done.out
     assert web.echoed() == {"colour": "red"}
     assert web.get()["metadata"]["annotations"]["helmspoke.io/rollbackTo"] == "1"
     rows = hub_cli("history", "web").rows

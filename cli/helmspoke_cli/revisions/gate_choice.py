@@ -49,8 +49,8 @@ def gate_to_open(
         )
     if state and state.state == "Done":
         raise UserError(
-            f"revision {current} of {item.ref} has already passed wave {name}: there is nothing "
-            "to approve"
+            f"revision {current} of {item.ref} has already passed wave {name}: "
+            f"{_if_paused(item) or 'there is nothing to approve'}"
         )
     return Gate(name, current, state.clusters if state else 0, is_reached)
 
@@ -112,9 +112,14 @@ def _waiting_wave(item: HubObject, status: SetStatus, gated: Sequence[str]) -> s
     remedy = (
         f"to approve one ahead of time, add --wave {' or --wave '.join(ahead)}"
         if ahead
-        else f"see `helmspoke get {command_argument(item.ref)}`"
+        else _if_paused(item) or f"see `helmspoke get {command_argument(item.ref)}`"
     )
     raise UserError(f"no wave of {item.ref} waits for an approval now: {remedy}")
+
+
+def _if_paused(item: HubObject) -> str | None:
+    resume = f"helmspoke resume {command_argument(item.ref)}"
+    return f"it is paused, so a change has no revision until `{resume}`" if item.suspended else None
 
 
 def _approver(

@@ -1,5 +1,6 @@
 """Decides where `helmspoke rollback` returns to, and what it can't restore. It does no I/O."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -41,11 +42,15 @@ def destination_of(item: HubObject, name: str | None) -> Destination:
 
 def _of_set(status: SetStatus, name: str | None) -> Destination:
     entry = rollback_target(status, name)
-    pins = [f"{source.name} at {source.revision}" for source in entry.sources or ()]
-    details = ", ".join([f"number {entry.number}", f"of {entry.started}", *pins])
+    pins = [f"{source.name} at {_short(source.revision)}" for source in entry.sources or ()]
+    details = ", ".join([f"number {entry.number}", f"started {entry.started}", *pins])
     return Destination(
         entry.revision, details, {"revision": entry.revision}, entry.live_inputs or ()
     )
+
+
+def _short(revision: str) -> str:
+    return re.sub(r"(?:sha\d+:)?([0-9a-f]{7})[0-9a-f]{33,}", r"\1", revision)
 
 
 def _of_release(item: HubObject, name: str | None) -> Destination:
@@ -65,7 +70,7 @@ def _of_release(item: HubObject, name: str | None) -> Destination:
     known = next((each for each in history if each.version == number), None)
     details = f"{known.chart_name}@{known.chart_version}" if known else "older than its history"
     if known and known.last_deployed:
-        details += f", of {known.last_deployed}"
+        details += f", deployed {known.last_deployed}"
     return Destination(str(number), details, {"helmRevision": number})
 
 

@@ -101,7 +101,7 @@ def _report(stage: Stage, item: HubObject, request: RollbackRequest, *, waited: 
     it, tick = command_argument(item.ref), Span("✓", "green")
     state = f"{item.state}: {item.ready.message}"
     if stage is Stage.DONE:
-        print_lines([[tick, f" {item.ref} is rolled back: {item.ready.message}"]])
+        print_lines([[tick, f" {item.ref}: {item.ready.message}"]])
         return Outcome.DONE
     if stage is Stage.RUNNING and not waited:
         doing = f" {item.ref} is returning to revision {request.to}"

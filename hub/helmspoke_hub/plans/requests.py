@@ -77,7 +77,7 @@ def rollback_request_for(
     )
 
 
-def delays_of(view: HubView, release: Release, rolls_back: bool) -> list[str]:
+def delays_of(view: HubView, release: Release, *, by_set_rollback: bool) -> list[str]:
     """Notes on what would hold back a change to this release, apart from its dependencies."""
     notes, cluster = [], view.cluster(release.spec.cluster)
     set_key = parent_of(release)
@@ -90,9 +90,9 @@ def delays_of(view: HubView, release: Release, rolls_back: bool) -> list[str]:
         return notes + _blocking(view, Ref(HELM_RELEASE.name, release.key))
     if release.spec.suspend:
         notes.append("It waits until the release is resumed")
-    if release.status.get("rollback") and not rolls_back:
+    if release.status.get("rollback"):
         notes.append("A rollback holds the release. The change waits for `helmspoke resume`")
-    if getattr(parent and parent.parsed, "paused", False) and not rolls_back:
+    if getattr(parent and parent.parsed, "paused", False) and not by_set_rollback:
         notes.append(f"It waits until {parent} is no longer paused")
     return notes
 

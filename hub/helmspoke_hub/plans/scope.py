@@ -48,7 +48,7 @@ class Subject:
     gates: tuple[str, ...] = ()
     """Notes for the whole plan, if it would change. On the release they would split its group."""
     rolls_back: bool = False
-    """It would be rolled back, which no pause and no earlier hold stops."""
+    """Its set would roll it back, which a pause doesn't stop."""
     helm_revision: int | None = None
     """The Helm revision to roll it back to. That reads no input, and waits for no dependency."""
 
@@ -180,7 +180,7 @@ class _Search:
     async def _add_proposed_release(self, key: Key, proposal: Proposal) -> None:
         subject = await self._add(key, key.namespace)
         if proposal.helm_revision:
-            subject.helm_revision, subject.rolls_back = proposal.helm_revision, True
+            subject.helm_revision = proposal.helm_revision
             subject.blocked, subject.gates = None, ()
         release = self._view.release(key)
         parent = parent_of(release)

@@ -236,9 +236,10 @@ class Walk:
     ) -> ReleaseChange:
         """`change` with the dangers and the notes that only the hub knows."""
         notes = list(subject.notes)
-        if change.action in CHANGING_ACTIONS:
-            notes += delays_of(self._view, self._release(subject.key), subject.rolls_back)
-            notes += [upstream.delay] if upstream.delay and not subject.helm_revision else []
+        if change.action in CHANGING_ACTIONS and not subject.helm_revision:
+            release = self._release(subject.key)
+            notes += delays_of(self._view, release, by_set_rollback=subject.rolls_back)
+            notes += [upstream.delay] if upstream.delay else []
         if not notes and not subject.dangers:
             return change
         dangers = gravest_first((*change.dangers, *subject.dangers))
