@@ -1362,7 +1362,7 @@ spec:
                 description: The last `helmspoke.io/resetAt` that was handled.
               lastHandledRollbackAt:
                 type: string
-                description: The last `helmspoke.io/rollbackAt` that was taken. `Ready` says what has
+                description: The last `helmspoke.io/rollbackAt` that was handled. `Ready` says what has
                   come of it.
               observedGeneration:
                 type: integer

@@ -38,10 +38,10 @@ class Hold(OpenModel):
 
 
 class RollbackRequests(OpenModel):
-    """The requests that were taken. The newest one decides whether there is a hold."""
+    """The requests that were taken. The last new one decides whether there is a hold."""
 
     tokens: tuple[Token, ...] = Field((), max_length=MOST_TOKENS)
-    """Newest first."""
+    """The one that was last seen comes first."""
     hold: Hold | None = None
 
     @property
@@ -49,20 +49,19 @@ class RollbackRequests(OpenModel):
         return self.tokens[0] if self.tokens else None
 
     def after(self, request: RollbackControl | None, now: datetime) -> Self:
-        """These requests and `request`, unless its token was taken before."""
-        if request is None or request.token in self.tokens:
+        """These requests and `request`. If its token was taken before, the hold stays as it is."""
+        if request is None:
             return self
         hold = None
         if request.to is not None:
             hold = Hold(token=request.token, to=_revision(request.to), by=request.by, at=now)
-        return type(self)(tokens=(request.token, *self.tokens)[:MOST_TOKENS], hold=hold)
+        return type(self)(tokens=(request.token,), hold=hold).on_top_of(self)
 
     def on_top_of(self, earlier: Self) -> Self:
-        """The requests that an earlier agent took, and then those of these that it did not."""
-        new = [token for token in self.tokens if token not in earlier.tokens]
-        if not new:
-            return earlier
-        return type(self)(tokens=(*new, *earlier.tokens)[:MOST_TOKENS], hold=self.hold)
+        """`earlier` and then these requests, which decide the hold only if one of them is new."""
+        is_new = not set(self.tokens) <= set(earlier.tokens)
+        tokens = tuple(dict.fromkeys((*self.tokens, *earlier.tokens)))[:MOST_TOKENS]
+        return type(self)(tokens=tokens, hold=self.hold if is_new else earlier.hold)
 
 
 def _revision(text: str) -> int | None:

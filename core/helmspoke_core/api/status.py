@@ -276,7 +276,7 @@ class Observed(OpenModel):
     last_handled_reset_at: str | None = None
     """The last `helmspoke.io/resetAt` that was handled."""
     last_handled_rollback_at: str | None = None
-    """The last `helmspoke.io/rollbackAt` that was taken. `Ready` says what has come of it."""
+    """The last `helmspoke.io/rollbackAt` that was handled. `Ready` says what has come of it."""
 
 
 class ReleaseStatus(Observed):

@@ -28,6 +28,7 @@ from helmspoke_agent.lifecycle.actions.record_result import (
 from helmspoke_agent.lifecycle.context import (
     ActingContext,
     CancelLevel,
+    HoldContext,
     InputsContext,
     Superseded,
     wait_options,
@@ -253,8 +254,9 @@ async def _until_out_of_date(context: ActingContext, owner: OwnerRecord, wait: P
 
 
 def _wanted(context: ActingContext, owner: OwnerRecord) -> str:
-    if not isinstance(context, InputsContext):  # A hold wants the same until the next request.
-        return owner.digest(canonical(["hold", context.rollback_requests.last_token]))
+    if isinstance(context, HoldContext):  # It wants the same until the next request.
+        return owner.digest(canonical(["hold", context.hold.token]))
+    assert isinstance(context, InputsContext)
     return owner.digest(context.inputs.identity + canonical(wait_options(context.spec)))
 
 
