@@ -12,7 +12,10 @@ _LONGEST = 317
 def nearest(word: str, names: Iterable[str], cutoff: float = CLOSE) -> str | None:
     """The name that is most like `word`, if one is close. Case does not count."""
     by_lower_case = {name.lower(): name for name in names if name != word}
-    close = difflib.get_close_matches(word[:_LONGEST].lower(), by_lower_case, n=1, cutoff=cutoff)
+    typed = word[:_LONGEST].lower()
+    close = difflib.get_close_matches(typed, by_lower_case, n=5, cutoff=cutoff)
+    # Swapped letters are the likeliest slip: `esat` is as close to `west` as to `east`.
+    close.sort(key=lambda name: sorted(name) != sorted(typed))
     return by_lower_case[close[0]] if close else None
 
 

@@ -36,7 +36,7 @@ def get(
     kubeconfig: Kubeconfig = None,
     context: Context = None,
 ) -> None:
-    """List releases and sets, or clusters or sources. A set that is named shows its waves."""
+    """List releases and sets, or clusters or sources. A named set shows its waves and gates."""
     from helmspoke_cli.operate import hub_client
     from helmspoke_cli.operate.selection import WITH_STATUS, Selection
     from helmspoke_cli.operate.views.listing import Listing
