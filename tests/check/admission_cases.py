@@ -206,6 +206,7 @@ BREAK_A_RULE = [
     source(verify={"provider": "notation"}),
     plan({"kind": "Secret", "name": "a", "data": {}, "spec": {}, "ref": "a"}),
     plan({"kind": "HelmReleaseSet", "name": "a", "helmRevision": 1}),
+    plan({"kind": "HelmRelease", "name": "a", "wave": "a"}),
 ]
 
 UPDATES = [

@@ -200,6 +200,11 @@ def test_waiting_at_a_gate_fires_no_alert_and_a_rollback_does(prometheus, fleet,
         wanted = {"alertname": f"Helmspoke{name}", **labels}.items()
         return [alert for alert in prometheus.alerts() if wanted <= alert["labels"].items()]
 
+    def failing():
+        """The reasons of this test's sets that fire the alert. It can't name a namespace."""
+        reasons = {alert["labels"]["reason"] for alert in alerts("ReleaseSetFailing")}
+        return reasons & {"AwaitingApproval", "DependencyNotReady", "RolledBack", "RollbackStopped"}
+
     sets.join("east")
     db = sets.create("db").ready()
     first = db.status["revision"]
@@ -215,16 +220,16 @@ def test_waiting_at_a_gate_fires_no_alert_and_a_rollback_does(prometheus, fleet,
     here = {"release_namespace": fleet.namespace}
     eventually(lambda: alerts("ReleaseNotReady", release="astray", **here))
     assert len(alerts("ReleaseNotReady", **here)) == 1
-    eventually(lambda: not alerts("ReleaseSetFailing"))
+    eventually(lambda: not failing())
 
     db.patch_metadata(annotations=RollbackRequest("1", first, now=True).as_annotations())
     db.wait("RolledBack")
     eventually(lambda: alerts("ReleaseSetRolledBack"))
-    eventually(lambda: alerts("ReleaseSetFailing", reason="DependencyNotReady"))
+    eventually(lambda: failing() == {"DependencyNotReady"})
     db.patch_metadata(annotations=RollbackRequest("2", "0" * 20).as_annotations())
     db.wait("RollbackStopped")
     eventually(lambda: alerts("ReleaseSetRollbackStopped"))
-    assert len(alerts("ReleaseSetFailing")) == 1
+    assert failing() == {"DependencyNotReady"}
 
 
 def test_what_depends_on_a_gate_waits_at_it_too():

@@ -8,6 +8,7 @@ from helmspoke_sandbox.rest import ApiError, Cluster
 from helmspoke_sandbox.shipped import EXAMPLES
 from tests.check.objects import body, release, release_set
 from tests.harness import eventually
+from tests.sets.support import ReleaseSet
 
 SET = "HelmReleaseSet"
 GATED = {"waves": [{"name": "prod", "clusterSelector": {}, "approval": "Manual"}]}
@@ -83,6 +84,28 @@ def test_each_role_has_its_own_rights_and_no_others(fleet):
     for role, rights in expected.items():
         client = person(fleet, role, role)
         assert {right for right in asked if may(client, *right.split())} == rights, role
+
+
+def test_an_editor_cannot_approve_and_an_approver_only_in_their_own_name(fleet, sets):
+    editor, approver = person(fleet, "eve", "editor"), person(fleet, "ada", "approver")
+    sets.join("east")
+    editor.create(sets.manifest("web", rollout=GATED))
+    web = ReleaseSet(fleet, "web").wait("AwaitingApproval")
+    revision = web.status["revision"]
+
+    for by in (editor.user, approver.user):
+        assert "cannot create" in refusal(editor.create, approval("a", by, revision))
+    passed = {"status": {"lastGoodRevision": revision}}
+    assert "cannot patch" in refusal(editor.patch, SET, "web", passed, "status")
+    assert "cannot patch" in refusal(approver.patch, SET, "web", {"spec": {"rollout": None}})
+    forged = approval("a", editor.user, revision)
+    assert f"set spec.by to {approver.user}" in refusal(approver.create, forged)
+    assert fleet.hub.list("Approval") == web.children() == []
+
+    approver.create(approval("a", approver.user, revision))
+
+    assert [each["by"] for each in web.ready().status["history"][0]["approvals"]] == [approver.user]
+    web.until(lambda: names.LAPSED in fleet.hub.get("Approval", "a")["metadata"]["labels"])
 
 
 def test_only_the_hub_makes_an_approval_lapse_or_count_again(fleet):
