@@ -155,8 +155,9 @@ class Installed:
         self.sandbox.processes.put(replace(old, argv=[sys.executable, *old.argv[1:]]))
         self.sandbox.start(service)
 
-    def assert_the_hub_keeps_its_lease(self, standbys_python):
-        """Run a standby hub until the leader has renewed for longer than the Lease lasts."""
+    @contextlib.contextmanager
+    def standby_that_must_not_lead(self, standbys_python):
+        """Run a standby hub during the block, and for longer than the Lease lasts."""
         sandbox = self.sandbox
         home = sandbox.cluster("hub").within(DEFAULT.hub_namespace)
         standby = services.replica(sandbox.layout, sandbox.processes.get("hub"), "standby", [])
@@ -169,6 +170,7 @@ class Installed:
         sandbox.start("standby")
         try:
             end = datetime.now(UTC) + timedelta(seconds=before["leaseDurationSeconds"] + 3)
+            yield
             eventually(lambda: datetime.fromisoformat(lease()["renewTime"]) > end)
             assert lease()["holderIdentity"] == before["holderIdentity"]
             assert scrape(standby.url).value("helmspoke_leader") == 0
@@ -212,7 +214,19 @@ def installed(released, cluster_programs, tmp_path_factory):
         yield Installed(sandbox, stack)
 
 
-def test_a_new_agent_works_with_the_released_hub(installed):
+@pytest.fixture
+def new_standby(installed, current):
+    with installed.standby_that_must_not_lead(current.python):
+        yield
+
+
+@pytest.fixture
+def released_standby(installed, released):
+    with installed.standby_that_must_not_lead(released.python):
+        yield
+
+
+def test_the_released_hub_works_with_a_new_agent_and_beside_a_new_standby(installed, new_standby):
     assert installed.agent_version("hub") != VERSION
 
     installed.upgrade_agent("hub")
@@ -224,10 +238,6 @@ def test_a_new_agent_works_with_the_released_hub(installed):
     installed.fleet.release("brief", "hub").ready().delete().gone()
     assert installed.fleet.hub.find("ConfigMap", "brief") is None
     installed.assert_nothing_is_stolen("hub")
-
-
-def test_a_new_standby_takes_no_lease_from_the_released_hub(installed, current):
-    installed.assert_the_hub_keeps_its_lease(current.python)
 
 
 def test_upgrading_the_crds_the_hub_and_an_agent_adds_no_revision(installed):
@@ -247,10 +257,6 @@ def test_upgrading_the_crds_the_hub_and_an_agent_adds_no_revision(installed):
     installed.settled.ready(updated=2)
 
 
-def test_a_released_standby_takes_no_lease_from_the_new_hub(installed, released):
-    installed.assert_the_hub_keeps_its_lease(released.python)
-
-
 def test_the_rollout_goes_on(installed):
     rolling, west = installed.rolling, installed.rolling.child("west")
     assert west.echoed() == {"from": "old", "map": 1}
@@ -261,7 +267,7 @@ def test_the_rollout_goes_on(installed):
     assert west.statuses() == rolling.child("east").statuses() == ["superseded", "deployed"]
 
 
-def test_old_and_new_agents_feed_each_other(installed):
+def test_old_and_new_agents_feed_each_other_beside_a_released_standby(installed, released_standby):
     installed.before = installed.footprints()
 
     installed.feed("east", "from east")
