@@ -14,8 +14,8 @@ def ask(release, to, token=None):
     return token
 
 
-def taken(release, to):
-    token = ask(release, to)
+def taken(release, to, token=None):
+    token = ask(release, to, token)
     return release.until(lambda: release.status.get("lastHandledRollbackAt") == token)
 
 
@@ -62,8 +62,7 @@ def test_a_rollback_needs_no_source_and_holds_until_it_is_resumed(fleet):
     taken(web, None).echoes({"output": {"host": "fixed"}, "more": 1}).ready()
     assert "rollback" not in web.status
 
-    ask(web, 1, token=first)
-    web.reconcile().ready()
+    taken(web, 1, token=first).ready()
     assert [row[:5] for row in summary(web)[:2]] == [
         (4, "deployed", "upgrade", None, None),
         (3, "superseded", "rollback", 1, "ada"),
@@ -106,3 +105,17 @@ def test_a_rollback_that_cannot_be_done_says_why_and_changes_nothing(fleet):
 
     web.target.helm("rollback", "web", "5")
     web.wait("RollbackStopped", "Someone else has run Helm", "revision 6 is deployed")
+
+
+def test_a_set_leaves_a_held_child_behind_and_gives_it_only_the_fix_when_it_is_resumed(fleet, sets):
+    sets.join("east")
+    web = sets.create("web", {"values": {"v": "good"}}).ready()
+    child = web.edit(values={"v": "bad"}).ready().child("east").echoes({"v": "bad"})
+
+    taken(child, 1).wait("RolledBack")
+    web.edit(values={"v": "fixed"}).until(lambda: web.status.get("suspended") == 1)
+
+    assert child.reconcile().wait("RolledBack").echoed() == {"v": "good"}
+    taken(child, None).echoes({"v": "fixed"})
+    web.ready()
+    assert [each["config"]["v"] for each in child.revisions()] == ["good", "bad", "good", "fixed"]

@@ -54,8 +54,8 @@ class Assignment:
     """The version to use for each of the chart's dependencies."""
     agent_outdated: str | None = None
     """A message about the fields that were left out, because the agent is too old for them."""
-    resumes: bool = False
-    """The controls ask to end the hold of a rollback."""
+    resume_token: str = ""
+    """The token of the request in the controls, if that is to end the hold of a rollback."""
 
 
 _ASSIGNMENT = Derived[Key, Assignment]("assignment")
@@ -111,8 +111,9 @@ class _Builder:
         if fault := too_old or fault or self._agent.fault:
             desired, pins = b"", {}
         # A resume deploys the spec. So it counts as a new desired part, and waits at the gate.
-        resume = rollback.token.encode() if rollback and rollback.to is None else b""
-        desired_digest = keyed_digest(key, desired + (canonical(pins) if pins else b"") + resume)
+        resume = rollback.token if rollback and rollback.to is None else ""
+        beside = (canonical(pins) if pins else b"") + resume.encode()
+        desired_digest = keyed_digest(key, desired + beside)
         stamp = Stamp(desired_digest, keyed_digest(key, document), meta.uid, meta.generation)
         producers, absent = tuple(self._reader.producers), tuple(self._reader.absent)
         outdated = self._agent.warning
@@ -126,7 +127,7 @@ class _Builder:
             absent,
             pins,
             outdated,
-            bool(resume),
+            resume,
         )
 
     def _rollback(self) -> tuple[RollbackControl | None, Fault | None]:

@@ -96,6 +96,15 @@ def _has_controls(report: Report, assignment: Assignment) -> bool:
     return report.stamp.controls == assignment.stamp.controls
 
 
+def is_resuming(release: Release, state: ReleaseState) -> bool:
+    """Whether a rollback holds the release, and its agent has yet to take a request to resume."""
+    held, handled = "rollback" in release.status, release.status.get("lastHandledRollbackAt")
+    if state.findings:
+        observed = state.findings.observed
+        held, handled = observed.rollback is not None, observed.last_handled_rollback_at
+    return held and state.assignment.resume_token not in ("", handled)
+
+
 def was_ready(view: HubView, release: Release, assignment: Assignment) -> bool:
     """Whether status records that the release was Ready for this spec and these inputs."""
     recorded = view.status(release).get("readyDigest")

@@ -14,7 +14,7 @@ from helmspoke_hub.gate.poll_barrier import poll_barrier, unanswered_poll
 from helmspoke_hub.gate.release_health import health_of
 from helmspoke_hub.gate.release_state import ReleaseState, release_state_of, was_ready
 from helmspoke_hub.gate.requirements import requirements_of
-from helmspoke_hub.releases import status
+from helmspoke_hub.releases import hold, status
 from helmspoke_hub.releases.decide import Situation, order_for, readiness
 from helmspoke_hub.state.agents import Presence
 from helmspoke_hub.state.expressions import Question
@@ -58,6 +58,7 @@ def plan_release(view: HubView, release: Release, now: float) -> ReleaseDecision
     if state.has_change:
         needed = going_back.awaited_among(view, ancestry.ancestors, back)
         blocker = dependencies.first_blocker(view, needed)
+        blocker = blocker or hold.set_to_wait_for(view, release, state)
     required = requirements_of(view, release)
     if blocker is None and not back:
         barrier = poll_barrier(view, own, state.awaiting_admission, ancestry.ancestors)

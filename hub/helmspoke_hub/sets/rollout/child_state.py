@@ -12,7 +12,7 @@ from helmspoke_core.report import Report
 from helmspoke_hub.gate import dependencies
 from helmspoke_hub.gate.dependencies import Blocker
 from helmspoke_hub.gate.healthy_dependency import why_not_healthy
-from helmspoke_hub.gate.release_state import ReleaseState, release_state_of, was_ready
+from helmspoke_hub.gate.release_state import ReleaseState, is_resuming, release_state_of, was_ready
 from helmspoke_hub.gate.requirements import requirements_of
 from helmspoke_hub.gate.windows import has_unsent_spec
 from helmspoke_hub.sets.rollout.health_report import UNJUDGED, HealthReport, health_report_of
@@ -63,7 +63,7 @@ class ChildState:
     begun: bool = True
     """See `MemberState.begun`."""
     rolled_back: bool = False
-    """A rollback of this one release holds it."""
+    """A rollback of this one release holds it, and nobody has asked to resume."""
 
     @property
     def readable(self) -> bool:
@@ -153,7 +153,8 @@ def _observe(view: HubView, set_key: Key, cluster: str) -> ChildState:
         begun=state.presence is Presence.UNKNOWN or not has_unsent_spec(view, release, state),
         rolled_back=bool(
             report.findings.observed.rollback if report else release.status.get("rollback")
-        ),
+        )
+        and not is_resuming(release, state),
     )
 
 
