@@ -13,6 +13,7 @@ import pytest
 
 from helmspoke_agent.connection.identity import AgentIdentity
 from helmspoke_agent.controller.assignment_store import AssignmentStore
+from helmspoke_agent.controller.saved_assignment import SavedAssignment
 from helmspoke_agent.inputs.source_refs import used_sources
 from helmspoke_agent.ownership.pending_wait import PendingWait
 from helmspoke_agent.ownership.record import OwnerRecord, read_owner
@@ -44,8 +45,8 @@ from tests.harness.hub_state import FilledHub
 V1 = Path(__file__).parent / "formats" / "v1"
 
 
-def sample(name):
-    return json.loads((V1 / f"{name}.json").read_text())
+def sample(name, version="v1"):
+    return json.loads((V1.with_name(version) / f"{name}.json").read_text())
 
 
 @pytest.fixture
@@ -103,6 +104,19 @@ async def test_an_owner_record_still_opens(fleet, kube):
     assert (owner.place.driver, owner.place.namespace) == ("secret", "apps")
     assert {ref.key.name for ref in owner.inventory} == {"db", "db-output"}
     assert [key for key, _ in owner.created_outputs] == [Key("apps", "db-output")]
+
+
+def test_the_hold_of_a_rollback_still_opens_in_both_places():
+    def document(name, key):
+        return gzip.decompress(read_data(SECRET, sample(name, "v2"))[key])
+
+    saved = SavedAssignment.model_validate_json(document("assignment-held", "assignment"))
+    owner = OwnerRecord.model_validate_json(document("owner-held", "record"))
+
+    hold, [attempt] = saved.rollback_requests.hold, owner.rollback_attempts
+    assert (hold.token, hold.to, hold.by) == ("first", 1, "ada")
+    assert owner.rollback_requests == saved.rollback_requests
+    assert (attempt.token, attempt.revision, attempt.result.ok) == ("first", 3, True)
 
 
 def test_a_stored_wait_still_opens():
