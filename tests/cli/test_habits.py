@@ -35,7 +35,7 @@ def test_objects_are_named_selected_and_printed_as_with_kubectl(hub_cli, fleet):
     hub_cli("wait", printed.strip(), "--for=condition=Ready", "--fail-fast", code=3)
     hub_cli("wait", "cluster/east", "--for=condition=connected=true", PATIENCE)
     assert "did you mean east?" in hub_cli("get", "--cluster", "esat", code=1).err
-    assert "Nothing matches" in hub_cli("get", "--cluster", "east").err
+    assert "Nothing found that matches" in hub_cli("get", "--cluster", "east").err
 
 
 def test_a_suspended_cluster_refuses_a_reconcile_and_its_resume_waits_for_it(hub_cli, fleet):

@@ -61,8 +61,8 @@ def get(
         if not items and output in ("table", "wide"):
             confined = scope and selection.kinds[0].namespaced
             hint = f" in namespace {scope}: -A shows all" if confined else ""
-            nothing = "Nothing matches" if selector or fields or cluster else "Nothing found"
-            typer.echo(f"{nothing}{hint}.", err=True)
+            matching = " that matches" if selector or fields or cluster else ""
+            typer.echo(f"Nothing found{matching}{hint}.", err=True)
         print_lines(listing.first(items, datetime.now(UTC)))
         if watch:
             kinds = [item.kind for item in items] if selection.names else selection.kinds

@@ -85,7 +85,7 @@ def after_resume(item: HubObject) -> Iterator[str]:
     order = f", in the waves {', '.join(waves)} and {LAST_WAVE}" if waves else ""
     yield f"Next, it rolls out {spec}{order}."
     if (hold := hold_of(item)) and hold.left:
-        yield f"Unless that or a source has changed, revision {hold.left} returns, which was left."
+        yield f"Unless that or a source has changed, the rolled-back revision {hold.left} returns."
         yield from (f"  {change}" for change in changes_of(item, hold.left))
         if hold.cause:
             yield f"It had failed: {formatting.brief(hold.cause)}"
