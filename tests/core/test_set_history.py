@@ -37,6 +37,7 @@ def status(story, held=False):
         ("a b~ c! d?", False, None, "a"),
         ("a b! a+", False, None, "a"),
         ("a b cx b<", True, None, "b"),
+        ("a b", True, None, "a"),  # The request named a revision that can't be used.
         ("a b cx b<", False, None, "a"),
         ("a bx a< c", False, None, "a"),
         ("a bx a< b?", False, None, "a"),

@@ -1,6 +1,5 @@
 """Decides where `helmspoke rollback` returns to, and what it can't restore. It does no I/O."""
 
-import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -9,7 +8,7 @@ from helmspoke_core.api.kinds import HELM_RELEASE_SET
 from helmspoke_core.api.release_set import SetStatus
 from helmspoke_core.api.status import MOST_SNAPSHOTS, Snapshot
 from helmspoke_core.faults import UserError
-from helmspoke_core.fleet.history import rollback_target
+from helmspoke_core.fleet.history import rollback_target, short_revision
 from helmspoke_core.fleet.objects import HubObject, command_argument
 
 _WAS_DEPLOYED = ("deployed", "superseded")
@@ -42,15 +41,11 @@ def destination_of(item: HubObject, name: str | None) -> Destination:
 
 def _of_set(status: SetStatus, name: str | None) -> Destination:
     entry = rollback_target(status, name)
-    pins = [f"{source.name} at {_short(source.revision)}" for source in entry.sources or ()]
+    pins = [f"{source.name} at {short_revision(source.revision)}" for source in entry.sources or ()]
     details = ", ".join([f"number {entry.number}", f"started {entry.started}", *pins])
     return Destination(
         entry.revision, details, {"revision": entry.revision}, entry.live_inputs or ()
     )
-
-
-def _short(revision: str) -> str:
-    return re.sub(r"(?:sha\d+:)?([0-9a-f]{7})[0-9a-f]{33,}", r"\1", revision)
 
 
 def _of_release(item: HubObject, name: str | None) -> Destination:

@@ -1,5 +1,6 @@
 """Reads a set's history: which revision a rollback returns to, by default or by name."""
 
+import re
 from collections.abc import Sequence
 
 from helmspoke_core.api.release_set import SetStatus
@@ -36,7 +37,8 @@ def rollback_target(status: SetStatus, name: str | None) -> HistoryEntry:
     if name is not None:
         return proven_entry(history, name)
     head = history[0] if history else None
-    if head and head.proven and (status.rollback or head.result != "Succeeded"):
+    is_held = head and status.rollback and head.action == "Rollback"
+    if head and head.proven and (is_held or head.result != "Succeeded"):
         return head
     if head and head.result != "Succeeded" and _is_revert(history):
         raise UserError(
@@ -76,6 +78,11 @@ def entry_named(history: Sequence[HistoryEntry], name: str) -> HistoryEntry:
     if len({entry.revision for entry in found}) > 1:
         raise UserError(f"{name} could mean several revisions: give all 20 digits")
     return found[0]
+
+
+def short_revision(revision: str) -> str:
+    """A source revision, with its commit or digest cut to 7 digits."""
+    return re.sub(r"(?:sha\d+:)?([0-9a-f]{7})[0-9a-f]{33,}", r"\1", revision)
 
 
 def _is_same(one: HistoryEntry, other: HistoryEntry) -> bool:

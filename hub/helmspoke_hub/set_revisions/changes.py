@@ -1,10 +1,10 @@
 """Says how one set revision differs from another. It names values, and never quotes them."""
 
-import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from helmspoke_core.api.names import FORCE_AT
+from helmspoke_core.fleet.history import short_revision
 from helmspoke_core.planning import shortened
 from helmspoke_hub.set_revisions.model import RevisionContents
 
@@ -24,7 +24,7 @@ def _changes(old: RevisionContents, new: RevisionContents) -> Iterator[str]:
     for name, pin in new.pins.items():
         before = old.pins.get(name)
         if before and before.revision and pin.revision and before.revision != pin.revision:
-            yield f"{pin.source}: {_short(before.revision)} -> {_short(pin.revision)}"
+            yield f"{pin.source}: {short_revision(before.revision)} -> {short_revision(pin.revision)}"
     was, now = old.blueprint, new.blueprint
     yield from _paths(was.template.spec, now.template.spec, ())
     for path in _paths(was.template.metadata.as_json(), now.template.metadata.as_json(), ()):
@@ -51,8 +51,3 @@ def _paths(old: Any, new: Any, path: tuple[str, ...]) -> Iterator[str]:
         return
     for key in sorted({*before, *after}):
         yield from _paths(before.get(key, _ABSENT), after.get(key, _ABSENT), (*path, key))
-
-
-def _short(revision: str) -> str:
-    """A source revision with its commit or digest cut to 7 digits."""
-    return re.sub(r"(?:sha\d+:)?([0-9a-f]{7})[0-9a-f]{33,}", r"\1", revision)
