@@ -109,7 +109,7 @@ def test_an_object_is_stored_if_applying_it_changes_nothing_for_a_release(propos
         ("--ref platform", "SOURCE=REF"),
         ("--ref platform=", "SOURCE=REF"),
         ("--ref Bucket/platform=main", "a Bucket has no ref"),
-        ("--ref apps/platform=main", "is not a kind"),
+        ("--ref apps/git/platform=main", "is not [KIND/]"),
         ("-f nowhere.yaml", "nowhere.yaml: error: can't be read"),
         ("-f empty", "no Kubernetes object in empty"),
         ("-f typo.yaml", "typo.yaml:4: error: ConfigMap web: dta"),

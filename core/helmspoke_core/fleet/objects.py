@@ -147,7 +147,7 @@ class HubObject:
 
         Unlike the time of `ready`, a check that finds nothing to do leaves it as it is.
         """
-        latest = next(iter(self.status.get("history", ())), {})
+        latest: Json = next(iter(self.status.get("history", ())), {})
         return latest.get("lastDeployed" if self.kind == HELM_RELEASE else "finished")
 
     def condition(self, type_: str) -> Condition | None:
