@@ -24,7 +24,8 @@ def _changes(old: RevisionContents, new: RevisionContents) -> Iterator[str]:
     for name, pin in new.pins.items():
         before = old.pins.get(name)
         if before and before.revision and pin.revision and before.revision != pin.revision:
-            yield f"{pin.source}: {short_revision(before.revision)} -> {short_revision(pin.revision)}"
+            moved = " -> ".join(map(short_revision, (before.revision, pin.revision)))
+            yield f"{pin.source}: {moved}"
     was, now = old.blueprint, new.blueprint
     yield from _paths(was.template.spec, now.template.spec, ())
     for path in _paths(was.template.metadata.as_json(), now.template.metadata.as_json(), ()):
