@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.check.admission_cases import approval
 from tests.check.objects import (
     body,
     chart_in,
@@ -114,6 +115,7 @@ GOOD = {
         ),
         release_set(rollout=None),
     ],
+    "an approval": [approval()],
     "types, with no clusters": [release_set(template=values("${cluster.vars.on|bool}"))],
     "types": [EAST, release_set(template=values("${cluster.labels.ring|int}"))],
     "chart versions": [EAST, *versioned("6.x", "${cluster.labels.ring}.x")],

@@ -10,7 +10,7 @@ from helmspoke_core.api.kinds import Kind
 from helmspoke_core.spelling import did_you_mean, nearest
 
 _OUR_KINDS = kinds.CUSTOM_KINDS | {
-    kind.name: kind for kind in (kinds.RELEASE_INSPECTION, kinds.RELEASE_PLAN)
+    kind.name: kind for kind in (kinds.APPROVAL, kinds.RELEASE_INSPECTION, kinds.RELEASE_PLAN)
 }
 _KNOWN_KINDS = _OUR_KINDS | kinds.DATA_KINDS
 _OUR_GROUPS = {kind.group for kind in _OUR_KINDS.values()}
