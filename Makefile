@@ -5,7 +5,7 @@ IN_PARALLEL := --numprocesses=auto --dist=worksteal
 # Tests start hundreds of Python processes, and each would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: bench soak baseline setup demo test test-without-clusters test-on-clusters test-fast upgrade-test images-test install-test lint generate lock
+.PHONY: bench soak baseline setup demo test test-fast upgrade-test images-test install-test lint generate lock
 
 setup: .venv/.ready
 
@@ -21,15 +21,13 @@ test: setup
 ifdef ARGS
 	$(BIN)/pytest --durations=25 $(ARGS)
 else
-	$(MAKE) test-without-clusters ARGS="$(IN_PARALLEL)"
-	$(MAKE) test-on-clusters
+# Tests on clusters leave a core idle, so the others run beside them, and print afterwards.
+	@log=$$(mktemp); \
+	$(BIN)/pytest --durations=10 -m "not cluster" >$$log 2>&1 & beside=$$!; \
+	$(BIN)/pytest --durations=25 -m cluster; status=$$?; \
+	wait $$beside || status=$$?; \
+	cat $$log; rm $$log; exit $$status
 endif
-
-test-without-clusters: setup
-	$(BIN)/pytest --durations=10 -m "not cluster" $(ARGS)
-
-test-on-clusters: setup
-	$(BIN)/pytest --durations=25 -m cluster $(ARGS)
 
 test-fast: setup
 	$(BIN)/pytest -m "not cluster and not slow" $(IN_PARALLEL) $(ARGS)
