@@ -47,6 +47,9 @@ def test_a_rollback_needs_no_source_and_holds_until_it_is_resumed(fleet):
         (1, "superseded", "install", None, None, None),
     ]
 
+    third, second, original = (each["digest"] for each in web.status["history"])
+    assert third == original != second  # The command skips revisions with the same content.
+
     # The sources return, a tool replaces the object, the agent is killed, and an object drifts.
     fleet.source("HelmRepository", "echo", url=fleet.echo.source.url, interval="1h")
     fleet.source("GitRepository", "config", url=config.url, interval="1h")
@@ -82,6 +85,8 @@ def test_a_rollback_ends_a_wait_and_outlives_the_loss_of_all_but_the_owner_recor
         fleet.east.within(saved["namespace"]).delete("Secret", saved["name"])
     web.reconcile().wait("RolledBack").wait_condition("Healthy")
     assert len(web.revisions()) == 3
+
+    assert not web.delete().gone().target.find("Deployment", "web")
 
 
 def test_a_rollback_that_cannot_be_done_says_why_and_changes_nothing(fleet):

@@ -133,7 +133,7 @@ def _snapshot(record: Record, owner: OwnerRecord) -> Snapshot:
     }
     by_hand = rollback_that_made(record, owner)
     return Snapshot(
-        digest=owner.digest(f"{record.revision} {record.manifest}".encode()),
+        digest=owner.digest(record.manifest.encode(errors="replace")),
         name=record.key.name,
         namespace=record.key.namespace,
         version=record.revision,
