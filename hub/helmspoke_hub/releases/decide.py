@@ -60,10 +60,8 @@ def readiness(situation: Situation) -> Condition | None:
     state, fault = situation.state, _hub_fault(situation)
     if hold.awaits_report(state, situation.stored_ready):
         return None
-    if held := hold.readiness(state, fault):
-        return held
-    if fault:
-        return fault
+    if decisive := hold.readiness(state, fault) or fault:
+        return decisive
     if state.presence is Presence.OFFLINE:
         return offline(situation.cluster)
     if situation.stored_ready and state.findings is None and not _status_is_outdated(situation):
