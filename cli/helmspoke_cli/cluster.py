@@ -6,14 +6,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from helmspoke_cli.flags import duration, spell
-from helmspoke_cli.operate.arguments import ListOutput, complete_cluster
+from helmspoke_cli.operate.arguments import ClusterName, ListOutput
 from helmspoke_cli.operate.commands.get import get
 from helmspoke_cli.options import (
     Context,
     Kubeconfig,
     Output,
     Selector,
-    checked,
     on_cluster,
     pairs,
 )
@@ -28,15 +27,6 @@ if TYPE_CHECKING:
 
 app = typer.Typer(no_args_is_help=True, help="Add, list, drain and remove target clusters.")
 
-Name = Annotated[
-    str,
-    typer.Argument(
-        help="The TargetCluster's name.",
-        callback=checked,
-        autocompletion=complete_cluster,
-        show_default=False,
-    ),
-]
 HubNamespace = Annotated[
     str,
     typer.Option(
@@ -52,7 +42,7 @@ _HOUR: Any = "1h"
 
 @app.command()
 def add(
-    name: Name,
+    name: ClusterName,
     access: Annotated[
         list[str] | None,
         typer.Option(
@@ -114,7 +104,7 @@ def add(
 
 @app.command()
 def token(
-    name: Name,
+    name: ClusterName,
     command: Annotated[
         bool, typer.Option("--command", help="Print the command that installs the agent with it.")
     ] = False,
@@ -145,7 +135,7 @@ def list_(
 
 @app.command()
 def remove(
-    name: Name, yes: Yes = False, kubeconfig: Kubeconfig = None, context: Context = None
+    name: ClusterName, yes: Yes = False, kubeconfig: Kubeconfig = None, context: Context = None
 ) -> None:
     """Delete a TargetCluster. That revokes its agent, and uninstalls nothing.
 

@@ -33,7 +33,7 @@ def account_of(spec: ReleaseSpec, namespace: str, cluster: ClusterSpec) -> Accou
     """The account that a release acts as. Raises `Fault` if it has none."""
     entry = entry_for(namespace, spec.cluster, cluster)
     asked, forced = spec.service_account_name, entry.service_account
-    if forced and asked and asked != forced.partition("/")[2]:
+    if not entry.allows_account(asked):
         raise Fault(
             Reason.ACCESS_DENIED,
             f"TargetCluster {spec.cluster} makes releases of namespace {namespace} act as "

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from helmspoke_cli.flags import duration
-from helmspoke_cli.options import on_cluster
+from helmspoke_cli.options import checked, on_cluster
 from helmspoke_core.faults import UserError
 
 if TYPE_CHECKING:
@@ -83,4 +83,13 @@ Everything = Annotated[bool, typer.Option("--all", help="All in the namespace, o
 Wait = Annotated[bool, typer.Option("--wait", help="Wait for the result, as `wait --fail-fast`.")]
 Timeout = Annotated[
     timedelta, typer.Option(parser=duration, metavar="DURATION", help="The longest to wait.")
+]
+ClusterName = Annotated[
+    str,
+    typer.Argument(
+        help="The TargetCluster's name.",
+        callback=checked,
+        autocompletion=complete_cluster,
+        show_default=False,
+    ),
 ]

@@ -169,8 +169,9 @@ class HubReader:
         return [release for release in labelled if release.parent == release_set.ref]
 
 
-async def patch(kube: Kube, item: HubObject, changes: Json) -> HubObject:
-    return HubObject(item.kind, await kube.patch(item.kind, item.meta.key, changes))
+async def patch(kube: Kube, item: HubObject, changes: Json, *, dry_run: bool = False) -> HubObject:
+    body = await kube.patch(item.kind, item.meta.key, changes, dry_run=dry_run)
+    return HubObject(item.kind, body)
 
 
 async def user_name(kube: Kube) -> str | None:

@@ -4,24 +4,15 @@ from typing import Annotated
 
 import typer
 
-from helmspoke_cli.operate.arguments import TEN_MINUTES, Timeout, complete_cluster
-from helmspoke_cli.options import Context, Kubeconfig, checked, on_cluster
+from helmspoke_cli.operate.arguments import TEN_MINUTES, ClusterName, Timeout
+from helmspoke_cli.options import Context, Kubeconfig, on_cluster
 from helmspoke_cli.prompts import Yes, confirm
 
-Name = Annotated[
-    str,
-    typer.Argument(
-        help="The TargetCluster's name.",
-        callback=checked,
-        autocompletion=complete_cluster,
-        show_default=False,
-    ),
-]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Only list what it would do.")]
 
 
 def drain(
-    name: Name,
+    name: ClusterName,
     yes: Yes = False,
     dry_run: DryRun = False,
     timeout: Timeout = TEN_MINUTES,
@@ -45,7 +36,7 @@ def drain(
 
 
 def detach(
-    name: Name,
+    name: ClusterName,
     yes: Yes = False,
     dry_run: DryRun = False,
     timeout: Timeout = TEN_MINUTES,
@@ -68,7 +59,7 @@ def detach(
         raise typer.Exit(on_cluster(kubeconfig, context, lambda k: steps.detach(k, found, timeout)))
 
 
-def uncordon(name: Name, kubeconfig: Kubeconfig = None, context: Context = None) -> None:
+def uncordon(name: ClusterName, kubeconfig: Kubeconfig = None, context: Context = None) -> None:
     """Let sets select a cluster again, after `drain` or `detach`."""
     from helmspoke_cli.retire import steps
 

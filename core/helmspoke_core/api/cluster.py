@@ -19,6 +19,11 @@ class Access(Model):
     ) = None
     """An account in the target cluster, as `namespace/name`, that those releases must act as."""
 
+    def allows_account(self, name: str | None) -> bool:
+        """Whether a release may have this `serviceAccountName`."""
+        forced = self.service_account
+        return not forced or not name or name == forced.partition("/")[2]
+
 
 class ClusterSpec(Model):
     """A cluster that runs an agent."""

@@ -194,9 +194,10 @@ class Kube:
         """Overwrite an object. If `body` has a resourceVersion, the stored one must match."""
         return await self.request("PUT", kind.path(*Key.of(body)), body, query=_dry_run(dry_run))
 
-    async def patch(self, kind: Kind, key: Key, changes: Json) -> Json:
+    async def patch(self, kind: Kind, key: Key, changes: Json, *, dry_run: bool = False) -> Json:
         """Merge-patch an object. If `changes` has a resourceVersion, the stored one must match."""
-        return await self.request("PATCH", kind.path(*key), changes, content_type=MERGE_PATCH)
+        path, query = kind.path(*key), _dry_run(dry_run)
+        return await self.request("PATCH", path, changes, query=query, content_type=MERGE_PATCH)
 
     async def apply(self, kind: Kind, body: Json, *, manager: str, dry_run: bool = False) -> Json:
         """Apply an object on the server side, taking over any field that is in conflict."""
@@ -219,11 +220,14 @@ class Kube:
         key: Key,
         *,
         uid: str = "",
+        resource_version: str = "",
         cascade: str = "Background",
         dry_run: bool = False,
     ) -> None:
-        """Delete an object if it exists. If `uid` is given, the object's UID must match."""
-        options = {"propagationPolicy": cascade, "preconditions": {"uid": uid} if uid else None}
+        """Delete an object if it exists. A `uid` or `resource_version` must be the object's."""
+        wanted = {"uid": uid, "resourceVersion": resource_version}
+        preconditions = {name: value for name, value in wanted.items() if value}
+        options = {"propagationPolicy": cascade, "preconditions": preconditions or None}
         # The server ignores the query of a DELETE that has a body, so `dryRun` must be in the body.
         body = {**options, "dryRun": ["All"]} if dry_run else options
         try:

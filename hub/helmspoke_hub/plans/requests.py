@@ -7,7 +7,7 @@ from helmspoke_core.capabilities import Capability
 from helmspoke_core.faults import Fault, Reason
 from helmspoke_core.planning import PlanRequest, failing, unknown
 from helmspoke_hub import access
-from helmspoke_hub.assignment.build import assignment_of
+from helmspoke_hub.assignment.build import Assignment, assignment_of
 from helmspoke_hub.assignment.output_copies import conflict_among, copies_of
 from helmspoke_hub.assignment.output_maps import AwaitsSet
 from helmspoke_hub.gate import dependencies, fan_in
@@ -40,14 +40,9 @@ def request_for(
     if overlay.stored.cluster(name := release.spec.cluster) is None:
         message = f"TargetCluster {name} has no agent yet: add the cluster, and plan again"
         return unknown(Fault(Reason.NOT_ENROLLED, message))
-    return PlanRequest(
-        key=release.key,
-        uid=release.meta.uid,
-        generation=release.meta.generation,
-        desired=assignment.desired.decode(),
-        controls=assignment.controls.decode(),
-        dependency_pins=dict(assignment.dependency_pins),
-        after_dependencies=after_dependencies,
+    pins = dict(assignment.dependency_pins)
+    return _request(release, assignment).copy_with(
+        dependency_pins=pins, after_dependencies=after_dependencies
     )
 
 
@@ -67,13 +62,16 @@ def rollback_request_for(
     if Capability.ROLLBACK not in view.agent(name).capabilities:
         message = f"The agent of {name} is too old to roll a release back: upgrade it"
         return unknown(Fault(Reason.AGENT_TOO_OLD, message))
+    return _request(release, assignment).copy_with(helm_revision=helm_revision)
+
+
+def _request(release: Release, assignment: Assignment) -> PlanRequest:
     return PlanRequest(
         key=release.key,
         uid=release.meta.uid,
         generation=release.meta.generation,
         desired=assignment.desired.decode(),
         controls=assignment.controls.decode(),
-        helm_revision=helm_revision,
     )
 
 
