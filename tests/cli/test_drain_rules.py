@@ -15,8 +15,8 @@ COPY = {"valuesFrom": [{"kind": "ConfigMap", "name": "db-conn", "location": "Hub
 FAN_IN = {"valuesFrom": [WHOLE_SET | {"output": "peer"}]}
 
 
-def cluster(name="east", access="*", labels=None, **spec):
-    spec = {"access": [{"namespace": access}], **spec}
+def cluster(name="east", access="*", labels=None, account=None, **spec):
+    spec = {"access": [{"namespace": access, "serviceAccount": account}], **spec}
     return item(TARGET_CLUSTER, name, spec=spec, meta={"labels": labels or {}})
 
 
@@ -24,6 +24,10 @@ def installed(name, chart="any", **fields):
     return release(
         name, history=[{"name": name, "namespace": "apps", "chartName": chart}], **fields
     )
+
+
+def by(name):
+    return helm_ownership(Key("apps", name))
 
 
 def steps(*releases):
@@ -45,6 +49,14 @@ def steps(*releases):
         ([member("mesh", "east", spec=FAN_IN)], [["mesh-east"]]),
         ([release("db", spec=PRODUCES, needs=["web"]), release(spec=COPY)], [["db"], ["web"]]),
         ([release("a", needs=["b"]), release("b", needs=["a"])], [["a", "b"]]),
+        (
+            [installed("a", meta=by("a")), release("db", meta=by("a")), release(needs=["db"])],
+            [["web"], ["db"], ["a"]],
+        ),
+        (
+            [installed("root"), installed("agent", "helmspoke-agent", meta=by("root"))],
+            [["agent"], ["root"]],
+        ),
     ],
 )
 def test_a_release_is_deleted_before_what_it_uses(releases, order):
@@ -92,6 +104,35 @@ def test_a_release_that_deploys_the_fleet_to_the_hub_is_never_uninstalled():
     assert "The Helm release apps/specs deploys some of these" in said
 
 
+FAR = release(cluster="west", needs=["db"])
+
+
+@pytest.mark.parametrize(
+    ("releases", "staying"),
+    [
+        (
+            [
+                installed("top"),
+                installed("root", meta=by("top")),
+                installed("fleet", meta=by("root")),
+            ],
+            {"top", "root", "fleet"},
+        ),
+        ([installed("root"), release("db", meta=by("root")), FAR], {"root", "db"}),
+        (
+            [release("disk"), release("db", needs=["disk"], spec={"suspend": True}), FAR],
+            {"disk", "db"},
+        ),
+        ([release("cni"), installed("agent", "helmspoke-agent", needs=["cni"])], {"cni", "agent"}),
+        ([release("disk"), release("db", needs=["disk"], spec={"suspend": True})], set()),
+    ],
+)
+def test_a_drain_never_uninstalls_what_deploys_or_supports_a_needed_release(releases, staying):
+    found = survey(cluster(), [release("logs"), *releases], [release_set(meta=by("fleet"))])
+
+    assert {ref.key.name for ref in found.needed} == staying
+
+
 @pytest.mark.parametrize(
     ("place", "kept", "cause"),
     [
@@ -99,6 +140,11 @@ def test_a_release_that_deploys_the_fleet_to_the_hub_is_never_uninstalled():
         (cluster(), release(spec={"suspend": True}), "it is suspended"),
         (cluster(), installed("agent", "helmspoke-agent"), "it is Helmspoke itself"),
         (cluster(access="shop"), release(), "its namespace may not deploy"),
+        (
+            cluster(account="apps/tenant"),
+            release(spec={"serviceAccountName": "admin"}),
+            "the cluster doesn't allow its serviceAccountName",
+        ),
     ],
 )
 def test_a_drain_says_what_stays_installed(place, kept, cause):

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from helmspoke_core.kube.client import Kube
 from tests.cli.people import answer_with, as_account
 
 PRODUCES = {"produces": [{"kind": "ConfigMap", "name": "db-output"}]}
@@ -76,3 +77,22 @@ def test_a_cluster_with_no_agent_can_only_be_detached(hub_cli, fleet, sets):
 
     assert fleet.hub.list("HelmRelease") == []
     assert "there is no TargetCluster" in hub_cli("cluster", "drain", "absent", code=1).err
+
+
+def test_what_was_listed_as_staying_installed_does_so_whatever_is_edited(
+    hub_cli, fleet, west, monkeypatch
+):
+    db = fleet.release("db", "west").ready().patch(suspend=True)
+    edits, delete = [{"suspend": False, "deletionPolicy": None}], Kube.delete
+
+    async def edit_just_before(*args, **options):
+        if edits and not options.get("dry_run"):
+            db.patch(**edits.pop())
+        await delete(*args, **options)
+
+    monkeypatch.setattr(Kube, "delete", edit_just_before)
+
+    assert "stays installed" in hub_cli("cluster", "drain", "west", "--yes").out
+
+    assert not edits
+    assert fleet.west.helm("list", "--deployed", "--short").split() == ["db"]

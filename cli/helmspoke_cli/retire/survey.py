@@ -20,7 +20,7 @@ _OWN_CHARTS = ("helmspoke-agent", "helmspoke-hub")
 
 
 class Use(NamedTuple):
-    """One object's need of a release on the cluster."""
+    """One object's need of a release on the cluster. Helmspoke's own releases need themselves."""
 
     user: HubObject
     used: Ref
@@ -32,6 +32,8 @@ class Use(NamedTuple):
 
     def __str__(self) -> str:
         place = f" on {self.user.cluster}" if self.user.cluster else ""
+        if self.user.ref == self.used:
+            return "it is Helmspoke itself, and needs other releases"
         if self.is_deployed:
             return f"it deploys {self.user.ref}{place} to the hub"
         return f"{self.user.ref}{place} needs it"
@@ -70,8 +72,10 @@ class Survey:
         if release.suspended:
             return "it is suspended"
         spec = ClusterSpec.model_validate({"access": self.cluster.spec.get("access", ())})
-        if spec.access_for(release.meta.key.namespace) is None:
+        if (access := spec.access_for(release.meta.key.namespace)) is None:
             return "its namespace may not deploy to the cluster"
+        if not access.allows_account(release.spec.get("serviceAccountName")):
+            return "the cluster doesn't allow its serviceAccountName"
         return None
 
 
@@ -95,7 +99,9 @@ def survey(
     draft = Survey(cluster, (), {}, list(own.values()), consumers, ())
     uninstalled = {ref for ref, release in own.items() if not draft.why_kept_running(release)}
     others = [each for each in (*releases, *sets, *clusters) if each.ref not in own]
-    needed = _needed([*consumers, *_deployed(own, others)], inside, uninstalled)
+    helmspoke = [Use(each, ref, (), None) for ref, each in own.items() if is_helmspoke(each)]
+    inside += _deployed(own, list(own.values()))
+    needed = _needed([*consumers, *_deployed(own, others), *helmspoke], inside, uninstalled)
     steps = [[own[ref] for ref in step] for step in _steps(own.keys() - needed.keys(), inside)]
     waves = [(each.ref, wave) for each in sets for wave in _emptied(each, cluster, clusters)]
     return Survey(cluster, steps, needed, draft.releases, consumers, waves)
@@ -124,15 +130,15 @@ def _uses(own: Mapping[Ref, HubObject], releases: Sequence[HubObject]) -> Iterat
         yield from (use for use in found if use.used != user.ref)
 
 
-def _deployed(own: Mapping[Ref, HubObject], others: Sequence[HubObject]) -> Iterator[Use]:
+def _deployed(own: Mapping[Ref, HubObject], objects: Sequence[HubObject]) -> Iterator[Use]:
     """Uninstalling a release that deploys the hub's objects could uninstall a whole fleet."""
     by_helm_key = {
         Key(newest["namespace"], newest["name"]): ref
         for ref, release in own.items()
         for newest in release.status.get("history", ())[:1]
     }
-    for each in others:
-        if (owner := helm_owner(each.body)) and owner in by_helm_key:
+    for each in objects:
+        if (owner := helm_owner(each.body)) and by_helm_key.get(owner) not in (None, each.ref):
             yield Use(each, by_helm_key[owner], (), None, is_deployed=True)
 
 
@@ -143,23 +149,36 @@ def _produced(release: HubObject) -> Iterator[Produced]:
 
 
 def _needed(
-    consumers: Sequence[Use], inside: Sequence[Use], uninstalled: Collection[Ref]
+    outside: Sequence[Use], inside: Sequence[Use], uninstalled: Collection[Ref]
 ) -> dict[Ref, Use]:
-    """The releases that another cluster depends on, and all that those use in turn."""
-    used_by = defaultdict(list)
+    """The releases that `outside` needs, and all that those use or are deployed by, in turn.
+
+    A release that would keep running anyway stays only if something that it uses would not. If it
+    were deleted, the next drain could not know of that use.
+    """
+    needs, needs_to_run = defaultdict(list), defaultdict(list)
     for use in inside:
-        used_by[use.user.ref].append(use)
-    needed: dict[Ref, Use] = {}
-    pending = [
+        needs[use.user.ref].append(use)
+        if not use.is_deployed:
+            needs_to_run[use.user.ref].append(use)
+    roots = [
         use
-        for use in reversed(consumers)
-        if use.blocks_deletion and use.used in uninstalled and not use.user.meta.deleting
+        for use in outside
+        if use.blocks_deletion and not use.user.meta.deleting
+        if any(ref in uninstalled for ref in _reached([use], needs_to_run))
     ]
+    return _reached(roots, needs)
+
+
+def _reached(roots: Sequence[Use], uses_of: Mapping[Ref, Sequence[Use]]) -> dict[Ref, Use]:
+    """Every release that `roots` lead to, with the first use that does."""
+    reached: dict[Ref, Use] = {}
+    pending = list(reversed(roots))
     while pending:
-        if (use := pending.pop()).used not in needed:
-            needed[use.used] = use
-            pending += used_by[use.used]
-    return needed
+        if (use := pending.pop()).used not in reached:
+            reached[use.used] = use
+            pending += uses_of.get(use.used, ())
+    return reached
 
 
 def _steps(refs: Collection[Ref], uses: Sequence[Use]) -> Iterator[list[Ref]]:
