@@ -233,6 +233,15 @@ def test_a_request_that_is_not_taken_yet_decides_whether_there_is_a_hold(subject
         (held(AUTOMATIC, "Paused", spec={"paused": True}), False),
         (release(reason="Suspended", rollback={"at": NOON}, spec={"suspend": True}), False),
         (release(reason="Suspended", rollback={"at": NOON}), True),
+        (release(reason="RolledBack", meta=asked("1"), spec={"suspend": True}), False),
+        (release(reason="ClusterOffline", rollback={"at": NOON}, spec={"suspend": True}), False),
+        (release(reason="RollbackStopped", rollback={"at": NOON}, spec={"suspend": True}), True),
+        (
+            release(
+                reason="RolledBack", rollback={"at": NOON, "revision": 4}, spec={"suspend": True}
+            ),
+            True,
+        ),
     ],
 )
 def test_a_resume_lets_a_rollback_go_on_that_waited_for_it(subject, ends):

@@ -132,6 +132,9 @@ TEN = [f"{number}:superseded" for number in range(20, 10, -1)]
         (helm(*ROLLED_BACK), None, "1"),
         (helm(*ROLLED_BACK, rollback={"to": 2, "revision": 4, "at": NOON}), None, "2"),
         (helm("2:deployed", "1:superseded", rollback={"to": 9, "at": NOON}), None, "1"),
+        (helm("5:deployed:2", "4:superseded:<2", *ROLLED_BACK[1:]), None, "1"),
+        (helm("5:deployed", "4:superseded:<2", *ROLLED_BACK[1:]), None, "4"),
+        (helm(*ROLLED_BACK, spec={"suspend": True}), None, "1"),
         (helm(*ROLLED_BACK), "03", "3"),
         (helm(*TEN), "4", "4"),
         (rolling(), None, OLD),
@@ -152,7 +155,6 @@ def test_a_rollback_always_names_its_revision(item, to, chosen):
         (helm("3:deployed", "2:superseded"), "1", "Helm has no revision 1"),
         (helm(*TEN), "21", "Helm has no revision 21"),
         *((helm(*TEN), to, "must be the number") for to in ("0", "-1", "²", "", "9" * 10, OLD)),
-        (helm(*ROLLED_BACK, spec={"suspend": True}), None, "suspended.* resume -n apps web"),
         (helm(*ROLLED_BACK, meta={"deletionTimestamp": NOON}), None, "being deleted"),
         (rolling(), "2", "never passed every wave"),
         (rolling(history=[]), None, "no earlier revision"),
@@ -186,6 +188,7 @@ def asked(of, reason, token="mine", uid="web", **status):
 
 
 TAKEN = {"handledRollbacks": ["mine", "earlier"], "rollback": HOLD}
+DENIED = {"stalled": "AccessDenied", "rollback": HOLD}
 
 
 @pytest.mark.parametrize(
@@ -206,6 +209,9 @@ TAKEN = {"handledRollbacks": ["mine", "earlier"], "rollback": HOLD}
         (HubObject.absent(release_set().ref), "REPLACED"),
         (asked(release, "ClusterOffline"), "REQUESTED"),
         (asked(release, "AgentTooOld"), "STOPPED"),
+        (asked(release, "UpgradeFailed", stalled="RetriesExceeded"), "REQUESTED"),
+        (asked(release, "AccessDenied", **DENIED, lastHandledRollbackAt="mine"), "STOPPED"),
+        (asked(release_set, "AccessDenied", **DENIED, handledRollbacks=["mine"]), "STOPPED"),
         (asked(release, "RolledBack", lastHandledRollbackAt="mine", rollback=HOLD), "DONE"),
     ],
 )

@@ -111,3 +111,17 @@ def test_a_release_is_rolled_back_with_no_question_in_a_script(hub_cli, fleet):
     ]
     history = yaml.safe_load(hub_cli("history", "web", "-o", "yaml").out)
     assert history["history"][0]["by"] == history["rollback"]["by"]
+
+    request = web.get()["metadata"]["annotations"]
+    assert "already rolled back to revision 1" in hub_cli("rollback", "web").out
+    assert web.get()["metadata"]["annotations"] == request
+
+    invalid = [{"apiVersion": "v1", "current": "("}]
+    web.patch(suspend=True, healthCheckExprs=invalid)
+    waits = hub_cli("rollback", "web", "--to=2", "--now").out
+    assert "only lifts the suspension" in waits.splitlines()[-1]
+    assert "still holds" in hub_cli("resume", "web").err
+    web.wait("RolledBack", "to revision 2 ")
+    assert web.echoed() == {"colour": "blue"}
+    [healthy] = (each for each in web.status["conditions"] if each["type"] == "Healthy")
+    assert healthy["reason"] == "InvalidCELExpression"

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import logging
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 from helmspoke_agent.cluster import field_outputs
@@ -99,9 +100,7 @@ class Reconciliation:
         self._secrets.set_public(public_names(self._assignment))
         invalid_expression = await self._configure_health()
         if hold := self._assignment.rollback_requests.hold:
-            if invalid_expression:
-                raise invalid_expression
-            result = await self._keep_hold(hold, outputs)
+            result = await self._keep_hold(hold, outputs, invalid_expression)
             interval = seconds(self._assignment.desired.spec.interval)
             return seconds_until_next(interval, result, releases), result.seen
         async with contextlib.AsyncExitStack() as stack:
@@ -160,7 +159,9 @@ class Reconciliation:
         except UserError:  # `Ready` says why, and the next try follows soon.
             self._health.history_may_differ = True
 
-    async def _keep_hold(self, hold: Hold, outputs: OutputFollower) -> LifecycleResult:
+    async def _keep_hold(
+        self, hold: Hold, outputs: OutputFollower, invalid_expression: Fault | None
+    ) -> LifecycleResult:
         """Roll back if that is still due, and report. No source is asked until then.
 
         The sources are still followed afterwards: a set may learn of new commits from this release.
@@ -170,7 +171,8 @@ class Reconciliation:
         target = self._follower.watch(assignment)
         if not self._secrets.has_learnt("credentials"):
             await self._secrets.learn("credentials", [*target.cluster.drivers.secrets])
-        result = await run_hold(HoldContext(**vars(self._acting(target)), hold=hold))
+        context = HoldContext(**vars(self._acting(target)), hold=hold)
+        result = await (self._hold_without_expressions if invalid_expression else run_hold)(context)
         # Nothing says which of the revision's values came from a Secret, so all are suspected.
         findings = await outputs.complete(result.findings, target, spec, self._secrets)
         self._reporter.note_findings(assignment, with_missing_outputs(findings, spec))
@@ -181,6 +183,19 @@ class Reconciliation:
             async with self.cancellation.until_assignment_changes():
                 await self._follower.catch_up(assignment)
         return result
+
+    async def _hold_without_expressions(self, context: HoldContext) -> LifecycleResult:
+        """The invalid expression may be part of the change that is rolled back, so it is no bar.
+
+        A rollback waits by the built-in rules. Afterwards, `Healthy` shows the fault again.
+        """
+        unreported = context.spec.health.copy_with(disabled=True)
+        spec = context.spec.copy_with(health_check_exprs=(), health=unreported)
+        await self._health.configure(context.target, spec, None)
+        try:
+            return await run_hold(replace(context, spec=spec))
+        finally:
+            await self._configure_health()
 
     async def _configure_health(self) -> Fault | None:
         """Returns the fault of an expression that is not valid."""

@@ -7,7 +7,8 @@ from helmspoke_core.api.base import Json
 from helmspoke_core.api.kinds import HELM_RELEASE_SET
 from helmspoke_core.api.release_set import SetStatus
 from helmspoke_core.api.status import MOST_SNAPSHOTS, Snapshot
-from helmspoke_core.faults import UserError
+from helmspoke_core.faults import Reason, UserError
+from helmspoke_core.fleet.gates import unhandled_request
 from helmspoke_core.fleet.history import rollback_target, short_revision
 from helmspoke_core.fleet.objects import HubObject, command_argument
 
@@ -39,6 +40,24 @@ def destination_of(item: HubObject, name: str | None) -> Destination:
         raise UserError(f"{item.ref} can't be rolled back: {error}") from None
 
 
+def is_back_already(item: HubObject, name: str | None) -> bool:
+    """Whether a release runs the revision that a rollback with no `--to` would return to."""
+    if name is not None or item.kind == HELM_RELEASE_SET or item.meta.deleting:
+        return False
+    return item.ready.reason == Reason.ROLLED_BACK and unhandled_request(item) is None
+
+
+def suspension_note(item: HubObject) -> str | None:
+    """What to run next, if a rollback must wait for its release's suspension to end."""
+    if item.kind == HELM_RELEASE_SET or not item.suspended:
+        return None
+    return (
+        f"{item.ref} is suspended, so the rollback waits. To let it go on, run `helmspoke resume "
+        f"{command_argument(item.ref)}` once: that only lifts the suspension. A second resume ends "
+        "the hold"
+    )
+
+
 def _of_set(status: SetStatus, name: str | None) -> Destination:
     entry = rollback_target(status, name)
     pins = [f"{source.name} at {short_revision(source.revision)}" for source in entry.sources or ()]
@@ -50,8 +69,6 @@ def _of_set(status: SetStatus, name: str | None) -> Destination:
 
 def _of_release(item: HubObject, name: str | None) -> Destination:
     it = command_argument(item.ref)
-    if item.suspended:
-        raise UserError(f"it is suspended, so nothing would happen: run `helmspoke resume {it}`")
     history = [Snapshot.model_validate(each) for each in item.status.get("history", ())]
     if not history:
         raise UserError(f"it has never been installed: see `helmspoke why {it}`")
@@ -88,15 +105,18 @@ def _number_named(history: Sequence[Snapshot], name: str) -> int:
 def _good_one_before(history: Sequence[Snapshot]) -> int:
     """The newest revision that was deployed before what runs now, and that differs from it.
 
-    After a rollback from 3 to 2, that is 1. Helm itself would go back to 3.
+    After a rollback from 3 to 2, that is 1. Helm itself would go back to 3. A revision that a
+    rollback has left, as 3 here, is never chosen later either.
     """
     by_number, head = {each.version: each for each in history}, history[0]
     runs, start = head.status == "deployed", head.version
     while runs and (found := by_number.get(start)) and 0 < (found.rolled_back_to or 0) < start:
         start = found.rolled_back_to or 0
+    left = [range(each.rolled_back_to + 1, each.version) for each in history if each.rolled_back_to]
     for each in history:
         is_same = runs and head.digest and _content(each) == _content(head)
-        if each.version < start and each.status in _WAS_DEPLOYED and not is_same:
+        is_left = any(each.version in span for span in left)
+        if each.version < start and each.status in _WAS_DEPLOYED and not (is_same or is_left):
             return each.version
     raise UserError(
         "Helm has no earlier revision that was deployed and differs from this one: revert the "
@@ -124,6 +144,8 @@ def limits_of(item: HubObject, destination: Destination, *, planned: bool) -> It
     yield "It never uninstalls a release, but Helm deletes the objects that the revision lacks."
     resume = f"helmspoke resume {command_argument(item.ref)}"
     yield f"It holds, whatever the spec and the sources say, until `{resume}`."
+    if note := suspension_note(item):
+        yield f"{note}."
     if item.parent:
         yield (
             f"This is one release of {item.parent}. For all of them, run `helmspoke rollback "

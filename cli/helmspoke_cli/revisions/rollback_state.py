@@ -38,4 +38,6 @@ def stage_of(request: RollbackRequest, asked: HubObject, now: HubObject) -> Stag
         return Stage.REPLACED
     if now.ready.reason == Reason.ROLLBACK_STOPPED or not now.status.get("rollback"):
         return Stage.STOPPED
-    return Stage.DONE if now.ready.reason == Reason.ROLLED_BACK else Stage.RUNNING
+    if now.ready.reason == Reason.ROLLED_BACK:
+        return Stage.DONE
+    return Stage.STOPPED if now.stalled else Stage.RUNNING

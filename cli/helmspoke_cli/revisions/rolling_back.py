@@ -11,14 +11,20 @@ from helmspoke_cli.operate.wait_outcome import Outcome
 from helmspoke_cli.output import Span, print_lines
 from helmspoke_cli.prompts import confirm
 from helmspoke_cli.revisions.preview import caution, show_plan
-from helmspoke_cli.revisions.rollback_choice import Destination, destination_of, limits_of
+from helmspoke_cli.revisions.rollback_choice import (
+    Destination,
+    destination_of,
+    is_back_already,
+    limits_of,
+    suspension_note,
+)
 from helmspoke_cli.revisions.rollback_state import Stage, stage_of
 from helmspoke_cli.revisions.subject import Hub, find, follow
 from helmspoke_core.api.kinds import HELM_RELEASE_SET
 from helmspoke_core.api.rollback import RollbackRequest
 from helmspoke_core.faults import UserError
 from helmspoke_core.fleet.objects import HubObject, command_argument
-from helmspoke_core.kube.client import MERGE_PATCH, Kube, KubeError
+from helmspoke_core.kube.client import Kube, KubeError
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +44,8 @@ def roll_back(hub: Hub, selection: Selection, options: Options) -> Outcome:
     async def prepare(kube: Kube) -> tuple[HubObject, Destination]:
         found = await find(kube, selection)
         chosen = destination_of(found, options.to)
-        if not options.now:  # So that nobody reviews a plan in vain.
+        if not (options.now or is_back_already(found, options.to)):
+            # So that nobody reviews a plan in vain.
             await _request(kube, found, chosen, options, dry_run=True)
         return found, chosen
 
@@ -47,6 +54,10 @@ def roll_back(hub: Hub, selection: Selection, options: Options) -> Outcome:
         return await _follow(kube, request, asked, options)
 
     item, destination = hub.run(prepare)
+    if is_back_already(item, options.to):
+        back = f" {item.ref} is already rolled back to revision {destination.to}"
+        print_lines([[Span("✓", "green"), f"{back}. To go further back, add --to"]])
+        return Outcome.DONE
     what = f"{item.ref} to revision {destination.to}"
     print_lines([[Span(f"Rolling back {what}", "bold"), f" ({destination.details})"], ""])
     plan = None if options.now else show_plan(hub, item, destination.proposal, options.timeout)
@@ -63,9 +74,8 @@ async def _request(
     request = RollbackRequest(token, destination.to, at_once, await hub_client.user_name(kube))
     # With the UID, the patch fails if the object was replaced during the question.
     changes = {"metadata": {"uid": item.meta.uid, "annotations": request.as_annotations()}}
-    path, query = item.kind.path(*item.meta.key), {"dryRun": "All"} if dry_run else {}
     try:
-        body = await kube.request("PATCH", path, changes, query=query, content_type=MERGE_PATCH)
+        return request, await hub_client.patch(kube, item, changes, dry_run=dry_run)
     except KubeError as error:
         if error.status == 403 and "cannot patch resource" in str(error):
             raise UserError(
@@ -73,7 +83,6 @@ async def _request(
                 f"{resource_of(item.kind)}: ask for the ClusterRole helmspoke-editor"
             ) from None
         raise
-    return request, HubObject(item.kind, body)
 
 
 async def _follow(
@@ -103,24 +112,29 @@ def _report(stage: Stage, item: HubObject, request: RollbackRequest, *, waited: 
     if stage is Stage.DONE:
         print_lines([[tick, f" {item.ref}: {item.ready.message}"]])
         return Outcome.DONE
+    note = suspension_note(item)
+    if stage is Stage.RUNNING and not waited and item.ready.status == "False":
+        waits = f"{item.ref} has taken the request, but the rollback waits: {state}"
+        print_lines([note or waits])
+        return Outcome.DONE
     if stage is Stage.RUNNING and not waited:
         doing = f" {item.ref} is returning to revision {request.to}"
         print_lines([[tick, f"{doing}: follow it with `helmspoke get {it} --watch`"]])
-        if item.ready.status == "False":  # For example, its cluster is suspended.
-            print_lines([f"Note: {state}"], err=True)
         return Outcome.DONE
     taker = "the hub" if item.kind == HELM_RELEASE_SET else f"the agent of {item.cluster}"
+    withdraw = f"To withdraw it, run `helmspoke resume {it}`"
+    stays = ". The request stays, and takes effect once that is fixed" if item.stalled else ""
     outcome, problem = {
         Stage.REQUESTED: (
             Outcome.TIMED_OUT,
             f"{taker} has not taken the request for {item.ref} ({state}). The request stays, and "
-            f"may still take effect: to withdraw it, run `helmspoke resume {it}`",
+            f"may still take effect. {note or withdraw}",
         ),
         Stage.RUNNING: (
             Outcome.TIMED_OUT,
-            f"timed out waiting for {item.ref} ({state}). The rollback goes on",
+            f"timed out waiting for {item.ref} ({state}). {note or 'The rollback goes on'}",
         ),
-        Stage.STOPPED: (Outcome.FAILED, f"the rollback of {item.ref} has stopped: {state}"),
+        Stage.STOPPED: (Outcome.FAILED, f"the rollback of {item.ref} has stopped: {state}{stays}"),
         Stage.REPLACED: (
             Outcome.SUPERSEDED,
             f"another request or an edit has replaced this rollback of {item.ref}: see "

@@ -91,8 +91,19 @@ def resume_ends_hold(subject: HubObject) -> bool:
 
     If the rollback itself waits for the suspension to end, a resume only lets it go on.
     """
-    waits = subject.suspended and subject.ready.reason in (Reason.PAUSED, Reason.SUSPENDED)
-    return is_held(subject) and not waits
+    return is_held(subject) and not (subject.suspended and _rollback_waits(subject))
+
+
+def _rollback_waits(subject: HubObject) -> bool:
+    """A release's `Ready` may be about something else: an earlier rollback, or an absent agent."""
+    reason = subject.ready.reason
+    if reason in (Reason.PAUSED, Reason.SUSPENDED):
+        return True
+    if subject.kind == HELM_RELEASE_SET:
+        return False
+    if unhandled_request(subject):
+        return True
+    return reason not in OF_A_HOLD and "revision" not in subject.status["rollback"]
 
 
 def is_due_to_move(

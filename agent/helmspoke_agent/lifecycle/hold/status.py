@@ -75,7 +75,8 @@ def stop_cause(
         case Stop.NOT_SEALED:
             return (
                 f"Revision {to} of {release} has no valid seal, so the agent won't apply it: "
-                "someone else made it, or has edited its record"
+                "it is older than the revisions that were sealed at adoption, or someone else made "
+                "it or has edited its record"
             )
         case Stop.FAILED:
             assert attempt and attempt.result
