@@ -82,13 +82,25 @@ def test_a_hold_never_deploys_or_uninstalls_and_never_repeats_a_finished_rollbac
         )
 
 
-def record(config=None, *, secret=False, name="web", version="1.0.0", data="a", manifest=""):
+def record(
+    config=None,
+    *,
+    secret=False,
+    name="web",
+    version="1.0.0",
+    data="a",
+    manifest="",
+    made=3,
+    description="",
+):
     chart = {
         "metadata": {"name": name, "version": version},
         "templates": [{"name": "a.yaml", "data": data}],
     }
     labels = {"helmspoke.io/inputs": "f", "helmspoke.io/no-secrets": "false" if secret else "f"}
-    return Record({"chart": chart, "config": config, "manifest": manifest}, labels)
+    body = {"chart": chart, "config": config, "manifest": manifest, "version": 3}
+    labels["helmspoke.io/made"] = f"{made}.abc"
+    return Record(body | {"info": {"description": description}}, labels)
 
 
 @pytest.mark.parametrize(
@@ -102,6 +114,9 @@ def record(config=None, *, secret=False, name="web", version="1.0.0", data="a", 
         (record({"a": None, "image": {"tag": 2}}), ("values: a, image",)),
         (record(dict.fromkeys("abcdefg", 1)), ("values: a, b, c, d, e and 2 more",)),
         (record({"hunter2": 1}, secret=True), ("values",)),
+        (record({"hunter2": 1}, made=2), ("values",)),
+        (record({"a": 1}, made=1, description="Rollback to 1"), ("values: a",)),
+        (record({"hunter2": 1}, made=1, description="Rollback to 2"), ("values",)),
     ],
 )
 def test_what_has_changed_since_the_revision_before(new, changes):

@@ -6,7 +6,11 @@ from datetime import datetime
 
 from helmspoke_agent.lifecycle.context import ActingContext
 from helmspoke_agent.ownership.record import OwnerRecord
-from helmspoke_agent.ownership.revision_labels import may_hold_secrets, rollback_that_made
+from helmspoke_agent.ownership.revision_labels import (
+    may_hold_secrets,
+    rollback_that_made,
+    rolled_back_to,
+)
 from helmspoke_core.api.base import Json, timestamp
 from helmspoke_core.api.status import MOST_SNAPSHOTS, Snapshot, TestRun
 from helmspoke_core.digests import canonical
@@ -16,7 +20,6 @@ from helmspoke_helm.storage.record import Entry, Place, Record, parse_time
 
 _TESTS_LISTED = 100
 _KEYS_NAMED, _DEEPEST_KEY, _LONGEST_KEY = 5, 6, 80
-_ROLLBACK_TO = "Rollback to "
 
 
 async def snapshots_of(
@@ -147,15 +150,9 @@ def _snapshot(record: Record, owner: OwnerRecord) -> Snapshot:
         last_deployed=_time(record.time("last_deployed")),
         deleted=_time(record.time("deleted")),
         test_hooks=tests or None,
-        rolled_back_to=by_hand.to if by_hand else _rolled_back_to(record),
+        rolled_back_to=by_hand.to if by_hand else rolled_back_to(record),
         by=by_hand.by if by_hand else None,
     )
-
-
-def _rolled_back_to(record: Record) -> int | None:
-    """Only Helm's description has the number, and a failure replaces that description."""
-    before, _, number = record.description.partition(_ROLLBACK_TO)
-    return int(number) if not before and number.isdecimal() and len(number) < 10 else None
 
 
 def _time(when: datetime | None) -> str | None:

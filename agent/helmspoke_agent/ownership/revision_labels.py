@@ -13,6 +13,7 @@ from helmspoke_helm.storage.record import Entry, Record
 MADE_LABEL = "helmspoke.io/made"
 _INPUTS_LABEL = "helmspoke.io/inputs"
 _NO_SECRETS_LABEL = "helmspoke.io/no-secrets"
+_ROLLBACK_TO = "Rollback to "
 
 
 def labels_flag(owner: OwnerRecord, revision: int, fingerprint: str, *, reads_secrets: bool) -> str:
@@ -28,14 +29,28 @@ def labels_flag(owner: OwnerRecord, revision: int, fingerprint: str, *, reads_se
 def may_hold_secrets(record: Record | Entry) -> bool:
     """True unless the revision's inputs are known to have included no Secret."""
     inputs = record.labels.get(_INPUTS_LABEL)
-    return inputs is None or record.labels.get(_NO_SECRETS_LABEL) != inputs
+    if inputs is None or record.labels.get(_NO_SECRETS_LABEL) != inputs:
+        return True
+    # A rollback copies the labels together with the values. An upgrade by hand has other values.
+    origin = rolled_back_to(record) if isinstance(record, Record) else None
+    return not _is_labelled_for(record, origin or record.revision)
+
+
+def rolled_back_to(record: Record) -> int | None:
+    """Only Helm's description has the number, and a failure replaces that description."""
+    before, _, number = record.description.partition(_ROLLBACK_TO)
+    return int(number) if not before and number.isdecimal() and len(number) < 10 else None
+
+
+def _is_labelled_for(record: Record | Entry, revision: int) -> bool:
+    return record.labels.get(MADE_LABEL, "").startswith(f"{revision}.")
 
 
 def one_for_each_inputs(entries: Iterable[Entry]) -> list[Entry]:
     """`entries`, without those that the agent made from the same inputs as an earlier one."""
     distinct: dict[str, Entry] = {}
     for entry in entries:
-        is_own_label = entry.labels.get(MADE_LABEL, "").startswith(f"{entry.revision}.")
+        is_own_label = _is_labelled_for(entry, entry.revision)
         inputs = entry.labels.get(_INPUTS_LABEL) if is_own_label else None
         distinct.setdefault(inputs or entry.storage_name, entry)
     return list(distinct.values())
