@@ -44,7 +44,8 @@ def test_a_suspended_cluster_refuses_a_reconcile_and_its_resume_waits_for_it(hub
     try:
         resume = "helmspoke resume cluster/east"
         assert resume in hub_cli("reconcile", "web", "--force", "--wait", code=1).err
-        assert "nothing was requested" in hub_cli("reconcile", "--all", code=1).err
+        assert "nothing was requested" in hub_cli("reconcile", "--all").err
+        assert "nothing was requested" in hub_cli("reconcile", "--all", "--wait", code=1).err
         assert "annotations" not in web.get()["metadata"]
         tenant = as_account(hub_cli, fleet, "tenant", "helmspoke-editor")
         forced = ("reconcile", "web", "-n", fleet.namespace, "--force", "--wait", PATIENCE)

@@ -68,6 +68,11 @@ def reconcile(
     async def work(kube: "Kube") -> int:
         items = await hub_client.select_some(kube, selection)
         items = await _able(kube, items, named=bool(selection.names))
+        if not items:
+            skipped = "everything that matches was skipped, so nothing was requested"
+            if wait:
+                raise UserError(skipped)
+            print_lines([f"Note: {skipped}"], err=True)
         asked = await asyncio.gather(*(hub_client.patch(kube, item, changes) for item in items))
         for item in items:
             typer.echo(f"{item.ref}: reconcile requested")
@@ -99,6 +104,4 @@ async def _able(kube: "Kube", items: Sequence["HubObject"], *, named: bool) -> l
             raise UserError(why)
         else:
             print_lines([f"Skipped: {why}"], err=True)
-    if not able:
-        raise UserError("everything that matches was skipped, so nothing was requested")
     return able
