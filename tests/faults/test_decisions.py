@@ -42,7 +42,7 @@ async def test_a_sender_that_waits_as_it_is_told_keeps_to_the_rate_for_an_hour(c
 @pytest.mark.parametrize(
     ("document", "words"),
     [
-        ([], "object"),
+        ([], "must be a map"),
         ({"conditions": [READY | {"status": "Yes"}]}, "conditions.0.status"),
         ({"conditions": [READY | {"reason": "two\nwords"}]}, "one word"),
         ({"conditions": [READY | {"message": "x" * 8001}]}, "8000 characters"),
