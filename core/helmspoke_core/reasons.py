@@ -380,6 +380,7 @@ _SETS = {
         "Run the `helmspoke approve` command that the message gives. See [gates.md](gates.md)",
         advice="See the plan, and approve it: helmspoke approve {it}",
         normal_event=True,
+        outputs_stay_current=True,
     ),
     Reason.AWAITING_WINDOW: ReasonInfo(
         Category.WAITING,

@@ -52,7 +52,10 @@ def test_no_code_spells_out_a_reason_of_its_own():
             "normal_event",
             "AwaitingApproval AwaitingWindow DependencyNotReady DependentsRemain OutputsPending",
         ),
-        ("outputs_stay_current", "AwaitingWindow DependencyNotReady Progressing RolledBack"),
+        (
+            "outputs_stay_current",
+            "AwaitingApproval AwaitingWindow DependencyNotReady Progressing RolledBack",
+        ),
         ("spares_rollout", "AwaitingWindow DependencyNotReady OutputsPending RolledBack Suspended"),
         ("rollout_under_way", "Progressing Soaking"),
         ("retried_within_a_minute", "ArtifactFailed ReconcileError"),

@@ -4,7 +4,14 @@ import math
 from datetime import UTC, datetime
 from functools import partial
 
-from helmspoke_core.api.kinds import APPROVAL, HELM_RELEASE, HELM_RELEASE_SET, SECRET, Key
+from helmspoke_core.api.kinds import (
+    APPROVAL,
+    HELM_RELEASE,
+    HELM_RELEASE_SET,
+    SECRET,
+    TARGET_CLUSTER,
+    Key,
+)
 from helmspoke_core.api.names import LAPSED, REQUESTED_AT
 from helmspoke_core.api.release_set import SetStatus
 from helmspoke_core.api.rollback import RollbackRequest
@@ -37,7 +44,7 @@ class PlayedAgent:
 
     def __init__(self):
         self.online, self.busy, self.held = True, False, False
-        self.stamp = self.version = self.selector = self.revision = None
+        self.stamp = self.version = self.selector = self.revision = self.pinned = None
 
 
 class PlayedFleet:
@@ -117,6 +124,23 @@ class PlayedFleet:
         return self.save()
 
     # What happens
+
+    def needs_db(self, tag, *, down=()):
+        """Edit the set so that each child depends on a release of its cluster."""
+        for name in self.agents:
+            self.report_db(name, ready=name not in down)
+        return self.edit(tag, dependsOn=[{"name": "db-${cluster.name}"}])
+
+    def report_db(self, cluster, *, ready):
+        db = self.hub.put(HELM_RELEASE, f"db-{cluster}", {"cluster": cluster, "chart": CHART})
+        self.hub.report(db, ready=INSTALLED if ready else FAILED)
+        return self
+
+    def join(self, cluster):
+        self.agents.setdefault(cluster, PlayedAgent())
+        spec = {"access": [{"namespace": "*"}]}
+        self.hub.put(TARGET_CLUSTER, cluster, spec, labels={"name": cluster})
+        return self.connect(cluster)
 
     def disconnect(self, cluster):
         self.agents[cluster].online = False
@@ -232,7 +256,7 @@ class PlayedFleet:
         agent.held, agent.revision = False, spec.set_revision
         revision = secret.load(self.hub.view, "apps", spec.set_revision)
         (pin,) = revision.contents.pins.values()
-        agent.selector = pin.selector
+        agent.selector, agent.pinned = pin.selector, bool(spec.pins)
         if version != agent.version:
             agent.version, agent.busy = version, True
             self.on_change(cluster, version)
@@ -248,7 +272,7 @@ class PlayedFleet:
             selector=agent.selector,
             revision=agent.version[1],
             newest=self.commit if self.commit != agent.version[1] else None,
-            pinned=True,
+            pinned=agent.pinned or None,
         )
         is_bad = agent.version in self.broken or any("bad" in part for part in agent.version)
         ready = HELD if agent.held else AT_WORK if agent.busy else FAILED if is_bad else INSTALLED

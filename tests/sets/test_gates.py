@@ -3,12 +3,12 @@
 import pytest
 
 from helmspoke_core.api.kinds import APPROVAL, HELM_RELEASE, TARGET_CLUSTER
-from helmspoke_core.api.names import LAPSED
-from helmspoke_core.api.status import READY, Condition, stored_condition
-from helmspoke_core.faults import Reason
+from helmspoke_core.api.names import LAPSED, ROLLBACK_AT
+from helmspoke_core.api.status import READY, stored_condition
+from helmspoke_core.report import Findings, Report
 from helmspoke_hub.releases.plan import plan_release
 from helmspoke_hub.sets.plan import plan_set
-from tests.harness.hub_state import CHART
+from tests.releases.test_rollback_requests import HOLD, ROLLED_BACK
 from tests.sets.played_fleet import MIDNIGHT, PlayedFleet, wave
 
 HOUR = 3600
@@ -90,6 +90,47 @@ def test_deleting_the_approval_stops_the_clusters_that_have_not_moved():
     assert (fleet.run().tags, fleet.ready.reason) == (["v2", "v2", "v1"], "AwaitingApproval")
 
 
+@pytest.mark.parametrize("withdrawal", ["deleted", "replaced"])
+def test_a_spec_that_is_written_but_unsent_waits_again_when_its_approval_is_gone(
+    manual, withdrawal
+):
+    manual.needs_db("v2", down="c").run().approve("prod").run()
+    if withdrawal == "deleted":
+        manual.hub.state.objects.update(manual.hub.view.all(APPROVAL)[-1], None)
+    else:
+        manual.edit("v1")
+
+    manual.run().report_db("c", ready=True).run()
+
+    assert (manual.tags[2], manual.ready.reason) == ("v1", "AwaitingApproval")
+    assert stored_condition(manual.child("c").status, READY).reason == "AwaitingApproval"
+    assert len(set(manual.approve("prod").run().tags)) == 1 and manual.ready.holds
+
+
+def test_a_restore_at_a_gate_changes_no_cluster(manual):
+    manual.commit = "c2"
+    history, changes = manual.run().status.history, []
+    manual.on_change = lambda *change: changes.append(change)
+
+    manual.restart(restored=True).run()
+
+    assert (changes, manual.ready.reason) == ([], "AwaitingApproval")
+    assert manual.status.history == history
+
+
+def test_what_only_the_canary_ran_is_not_good_enough_for_a_gated_cluster_that_joins():
+    waves = [wave("canary", "a"), wave("prod", "b", approval="Manual")]
+    fleet = PlayedFleet(["a"], {"waves": waves}).run().edit("v2").run()
+
+    assert (fleet.join("b").run().tags, fleet.ready.reason) == (["v2", None], "AwaitingApproval")
+
+
+def test_a_cluster_that_resolves_its_pin_after_the_window_has_closed_still_finishes():
+    fleet = PlayedFleet(["a"], {"waves": [wave("only", "a", windows=FIRST_HOUR)]}).edit("bad")
+
+    assert fleet.run(1).wait(HOUR).ready.reason == "RolloutFailed"
+
+
 def test_a_change_of_a_clusters_vars_needs_an_approval_too(manual):
     spec = {"access": [{"namespace": "*"}], "vars": {"n": "1"}}
     for name in manual.agents:
@@ -149,22 +190,30 @@ def test_a_cluster_that_catches_up_waits_for_the_window():
 
 
 def test_a_spec_that_a_dependency_kept_past_the_window_is_not_sent_until_the_next():
-    fleet = fleet_with(windows=FIRST_HOUR)
-    needs = {"dependsOn": [{"name": "db-${cluster.name}"}]}
-    dbs = [fleet.hub.put(HELM_RELEASE, f"db-{n}", {"cluster": n, "chart": CHART}) for n in "abc"]
-    for db in dbs[:2]:
-        fleet.hub.report(db)
-    fleet.hub.report(dbs[2], ready=Condition.of(READY, False, Reason.INSTALL_FAILED, ""))
-    fleet.edit("v2", **needs).run().wait(HOUR)
+    fleet = fleet_with(windows=FIRST_HOUR).needs_db("v2", down="c").run().wait(HOUR)
     assert fleet.child("c").spec.values == {"tag": "v2"}
 
-    fleet.hub.report(dbs[2])
-    fleet.run()
+    fleet.report_db("c", ready=True).run()
 
     assert (fleet.tags[2], fleet.ready.reason) == ("v1", "AwaitingWindow")
     assert stored_condition(fleet.child("c").status, READY).reason == "AwaitingWindow"
     assert fleet.decide(plan_release, fleet.child("c")).wake_in == 600
     assert fleet.wait(23 * HOUR).tags[2] == "v2"
+
+
+def test_a_child_that_was_rolled_back_by_itself_resumes_only_in_the_window():
+    fleet = fleet_with(windows=FIRST_HOUR).wait(HOUR)
+    child, agent = fleet.child("b"), fleet.hub.state.agents["b"]
+    held = Findings(conditions=(ROLLED_BACK,), observed={"rollback": HOLD})
+    agent.received(Report(child.key, agent.stamp(child.key), held))
+    metadata = {"labels": child.meta.labels, "uid": child.meta.uid}
+    asked = child.meta.annotations | {ROLLBACK_AT: "resume"}
+    child = fleet.hub.put(HELM_RELEASE, "web-b", child.spec.as_set(), annotations=asked, **metadata)
+    fleet.reconcile_set()
+
+    assert not fleet.decide(plan_release, child).order.desired
+    fleet.now += 23 * HOUR
+    assert fleet.decide(plan_release, child).order.desired
 
 
 def test_a_window_that_never_opens_is_named_and_stops_the_rollout():

@@ -120,6 +120,50 @@ def test_an_offline_cluster_is_named_and_goes_back_on_its_return_outside_the_win
     assert fleet.versions["c"] == ("v1", "c1") and "Not back" not in fleet.ready.message
 
 
+def test_a_cluster_that_returns_after_the_hold_still_goes_back_outside_the_window(fleet):
+    fleet.disconnect("c").roll_back(fleet.first, now=True).run().edit("v3").resume().run()
+
+    assert fleet.connect("c").run().tags == ["v3", "v1", "v1"]
+
+
+def test_a_cluster_that_joins_during_a_hold_waits_for_its_window_and_its_dependencies():
+    waves = [wave("canary", "a"), wave("prod", "b", "c", windows=GATES["windows"])]
+    fleet = PlayedFleet(["a", "b"], {"waves": waves})
+    first = fleet.needs_db("v1").run().status.revision
+    fleet.needs_db("v2").run().roll_back(first, now=True).run()
+
+    assert fleet.join("c").run().tags == ["v1", "v1", None]
+    assert fleet.wait(HOUR).report_db("c", ready=True).run().tags[2] is None
+    assert fleet.wait(23 * HOUR).tags[2] == "v1"
+
+
+def test_a_rollback_hurries_a_revert_that_is_written_and_waits_for_a_window():
+    fleet = PlayedFleet(["a"], {"waves": [wave("prod", "a", windows=GATES["windows"])]})
+    first = fleet.needs_db("v1").run().status.revision
+    fleet.needs_db("v2").run().needs_db("v1", down="a").run().wait(HOUR)
+    assert (fleet.tags, fleet.child("a").spec.set_revision) == (["v2"], first)
+
+    assert fleet.roll_back(first, now=True).run().tags == ["v1"]
+
+
+def test_a_rollback_does_not_wait_for_a_dependency_that_waits_at_a_gate():
+    fleet = PlayedFleet(["a"], {})
+    first = fleet.needs_db("v1").run().status.revision
+    fleet.needs_db("v2").run()
+    waits = Condition.of(READY, False, Reason.AWAITING_WINDOW, "").as_json()
+    spec = {"cluster": "a", "chart": CHART, "values": {"new": 1}}
+    fleet.hub.put(HELM_RELEASE, "db-a", spec, {"conditions": [waits]})
+
+    assert fleet.roll_back(first).run().tags == ["v1"]
+
+
+def test_a_cluster_that_has_left_the_set_is_named_and_left_as_it_is(fleet):
+    fleet.spec["clusterSelector"] = wave("", "a", "b")["clusterSelector"]
+
+    assert fleet.roll_back(fleet.first).run().tags == ["v1", "v1", "v2"]
+    assert fleet.ready.message.endswith("left as they are: c")
+
+
 def test_a_rollback_that_fails_stops_and_now_finishes_it(fleet):
     fleet.broken.add(("v1", "c1"))
     fleet.roll_back(fleet.first).run()
@@ -186,6 +230,13 @@ def test_a_failed_revision_is_rolled_back_and_stays_away(failed):
     assert set(failed.versions.values()) == {("v1", "c1")}
     assert failed.ready.reason == "RolledBack" and "a: UpgradeFailed" in failed.ready.message
     assert failed.story[-2:] == [("Rollout", "RolledBack"), ("Rollback", "Succeeded")]
+
+
+def test_a_moment_without_members_is_no_fix(failed):
+    failed.spec["clusterSelector"] = {"matchLabels": {"name": "typo"}}
+    failed.save().run().spec["clusterSelector"] = {}
+
+    assert (failed.save().run().ready.reason, len(failed.changes)) == ("RolledBack", 2)
 
 
 def test_a_reconcile_request_tries_the_failed_revision_once_more(failed):

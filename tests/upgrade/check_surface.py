@@ -19,6 +19,8 @@ SCRIPT = Path(__file__).with_name("surface.py")
 _ANY_KIND_NOW = ".produces[].kind may be "
 _DURATION_WITH_DAYS = r"pattern=^(([0-9]+(?:\.[0-9]+)?)(ms|s|m|h|d))+$"
 _RULES_FOR_NEW_USES = {
+    "overrides[]": ("has(self.values) || has(self.chart)",),
+    "spec": ("!has(self.overrides) || self.overrides.all(o, !has(o.chart)) || ",),
     "produces[]": (
         "!has(self.fields) || ",
         "has(self.fields) || (self.kind in ['ConfigMap', 'Secret']",

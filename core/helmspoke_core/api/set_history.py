@@ -61,8 +61,12 @@ class HistoryEntry(OpenModel):
     approvals: tuple[Approved, ...] | None = None
     """The last approval of each wave."""
 
+    @property
+    def ids(self) -> tuple[str, ...]:
+        return self.revision, *(self.former_ids or ())
+
     def is_named(self, revision: str | None) -> bool:
-        return revision == self.revision or revision in (self.former_ids or ())
+        return revision in self.ids
 
 
 class RollbackHold(OpenModel):

@@ -67,11 +67,7 @@ def entry_named(history: Sequence[HistoryEntry], name: str) -> HistoryEntry:
     found = [
         entry
         for entry in history
-        if name == str(entry.number)
-        or (
-            is_prefix
-            and any(r.startswith(name) for r in (entry.revision, *(entry.former_ids or ())))
-        )
+        if name == str(entry.number) or (is_prefix and any(r.startswith(name) for r in entry.ids))
     ]
     if not found:
         raise UserError(f"its history has no revision {name}: choose one from `helmspoke history`")

@@ -1,36 +1,57 @@
 """Eases the gate for a child that a rollback returns to an earlier revision.
 
-It waits for no window, `healthy` or `readyExpr`. With `--now` it waits for no dependency at all.
+It waits for no approval, window, `healthy` or `readyExpr`. With `--now` it waits for no dependency.
 """
 
 from collections.abc import Iterable
+from enum import StrEnum, auto
 
 from helmspoke_core.api.kinds import HELM_RELEASE, Ref
+from helmspoke_core.api.status import READY, stored_condition
+from helmspoke_core.faults import Reason
 from helmspoke_hub.gate.release_state import ReleaseState
-from helmspoke_hub.gate.windows import has_unsent_spec
+from helmspoke_hub.gate.wave_gates import has_unsent_spec
 from helmspoke_hub.state.objects import Release
-from helmspoke_hub.state.set_facts import GoingBack
 from helmspoke_hub.state.view import HubView
 
+WRITTEN_BY_ROLLBACK = "helmspoke.io/written-by-rollback"
+"""A child's annotation, with a `Pace`. The hold may end before an offline cluster has gone back."""
 
-def rollback_to_send(view: HubView, release: Release, state: ReleaseState) -> GoingBack | None:
-    """The set's rollback, if it has written this child and the agent has yet to get that."""
+_AT_REST = (Reason.AWAITING_APPROVAL, Reason.AWAITING_WINDOW, Reason.PAUSED, Reason.SOAKING)
+
+
+class Pace(StrEnum):
+    """How a rollback moves its clusters."""
+
+    WAVES = auto()
+    NOW = auto()
+
+
+def pace_of_rollback(view: HubView, release: Release, state: ReleaseState) -> Pace | None:
+    """None unless a rollback has chosen this child's spec, and the agent has yet to get that."""
     set_key = view.set_of(Ref(HELM_RELEASE.name, release.key))
     if set_key is None or not has_unsent_spec(view, release, state):
         return None
-    back = view.sets.going_back(set_key)
-    return back if back and back.revision == release.spec.set_revision else None
+    revision, back = release.spec.set_revision, view.sets.going_back(set_key)
+    mark = release.meta.annotations.get(WRITTEN_BY_ROLLBACK)
+    is_marked = mark is not None and revision in view.sets.clearance(set_key).good
+    # A revert may have written the child already, so that the rollback had no need to.
+    is_asked = back and back.revision == revision and not back.automatic and state.agent_has_desired
+    if not (is_marked or is_asked):
+        return None
+    return Pace.NOW if mark == Pace.NOW or (back and back.now) else Pace.WAVES
 
 
-def awaited_among(view: HubView, ancestors: Iterable[Ref], back: GoingBack | None) -> Iterable[Ref]:
-    """The dependencies to wait for. A rollback skips those that are held: they won't be Ready."""
-    if back is None:
+def awaited_among(view: HubView, ancestors: Iterable[Ref], pace: Pace | None) -> Iterable[Ref]:
+    """The dependencies to wait for. A rollback skips those that may not be Ready for days."""
+    if pace is None:
         return ancestors
-    return [] if back.now else [ref for ref in ancestors if not _is_held(view, ref)]
+    return [] if pace is Pace.NOW else [ref for ref in ancestors if not _is_at_rest(view, ref)]
 
 
-def _is_held(view: HubView, ref: Ref) -> bool:
-    if ref.kind != HELM_RELEASE.name:
-        return view.sets.going_back(ref.key) is not None
-    release = view.release(ref.key)
-    return release is not None and "rollback" in view.status(release)
+def _is_at_rest(view: HubView, ref: Ref) -> bool:
+    if (found := view.get(*ref)) is None:
+        return False
+    status = view.status(found)
+    ready = stored_condition(status, READY)
+    return "rollback" in status or (ready is not None and ready.reason in _AT_REST)

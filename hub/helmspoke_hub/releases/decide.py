@@ -8,7 +8,6 @@ from helmspoke_core.assignment import Assign
 from helmspoke_core.faults import Fault, Reason
 from helmspoke_hub.gate.dependencies import Blocker, cycle_fault
 from helmspoke_hub.gate.release_state import ReleaseState
-from helmspoke_hub.gate.windows import Closed
 from helmspoke_hub.releases import hold
 from helmspoke_hub.state.agents import Presence
 
@@ -29,14 +28,14 @@ class Situation:
     """The Ready condition in status, if it may still be true."""
     gate_fault: Fault | None = None
     """Why a `readyExpr` can't decide about the change that is waiting."""
-    window: Closed | None = None
-    """The windows that a child's new spec waits for."""
+    at_wave_gate: Condition | None = None
+    """The Ready condition, if a child's new spec waits for an approval or a window."""
 
 
 def order_for(situation: Situation) -> Assign | None:
     """The whole assignment if it may be sent. Otherwise only its controls, which never wait."""
     state, wanted = situation.state, situation.state.assignment
-    waits = situation.blocker or situation.window
+    waits = situation.blocker or situation.at_wave_gate
     gate_open = not (wanted.fault or situation.gate_fault or situation.cycle or waits)
     if gate_open or state.delivered:
         admitted = state.awaiting_admission if gate_open else {}
@@ -66,9 +65,8 @@ def readiness(situation: Situation) -> Condition | None:
         return offline(situation.cluster)
     if situation.stored_ready and state.findings is None and not _status_is_outdated(situation):
         return None
-    if window := situation.window:
-        message = f"A change waits for {window.description}"
-        return Condition.of(READY, False, Reason.AWAITING_WINDOW, message)
+    if situation.at_wave_gate:
+        return situation.at_wave_gate
     if blocker := situation.blocker:
         message = f"Waiting for {blocker.ref}, which {blocker.why}"
         if blocker.undecided:

@@ -6,14 +6,12 @@ Ready, or a source that is missing. Those matter again once someone asks to resu
 
 from helmspoke_core.api.kinds import HELM_RELEASE, HELM_RELEASE_SET, Ref
 from helmspoke_core.api.status import Condition
-from helmspoke_core.faults import Reason
+from helmspoke_core.fleet.gates import OF_A_HOLD
 from helmspoke_hub.gate.dependencies import Blocker, is_behind
 from helmspoke_hub.gate.release_state import ReleaseState, is_resuming
 from helmspoke_hub.state.agents import Presence
 from helmspoke_hub.state.objects import Release
 from helmspoke_hub.state.view import HubView
-
-_OF_A_HOLD = (Reason.ROLLING_BACK, Reason.ROLLED_BACK, Reason.ROLLBACK_STOPPED)
 
 
 def readiness(state: ReleaseState, hub_fault: Condition | None) -> Condition | None:
@@ -21,7 +19,7 @@ def readiness(state: ReleaseState, hub_fault: Condition | None) -> Condition | N
     if not (state.rolled_back and state.findings) or _resume_waits(state):
         return None
     ready = state.findings.ready
-    if hub_fault and ready.reason not in _OF_A_HOLD:
+    if hub_fault and ready.reason not in OF_A_HOLD:
         return None  # The agent is stopped too, and the hub knows the cause better.
     if hub_fault:
         note = f"Before you resume, fix this: {hub_fault.message}"
@@ -37,7 +35,7 @@ def awaits_report(state: ReleaseState, stored_ready: Condition | None) -> bool:
     is_due = state.presence is Presence.UNKNOWN or (
         state.presence is Presence.ONLINE and state.findings is None and state.agent_has_desired
     )
-    return is_due and stored_ready is not None and stored_ready.reason in _OF_A_HOLD
+    return is_due and stored_ready is not None and stored_ready.reason in OF_A_HOLD
 
 
 def set_to_wait_for(view: HubView, release: Release, state: ReleaseState) -> Blocker | None:

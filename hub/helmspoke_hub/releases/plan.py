@@ -9,7 +9,7 @@ from helmspoke_core.assignment import Assign, Forget
 from helmspoke_core.faults import Reason
 from helmspoke_hub.assignment.output_copies import OutputCopy
 from helmspoke_hub.assignment.output_maps import AwaitsSet
-from helmspoke_hub.gate import dependencies, fan_in, going_back, windows
+from helmspoke_hub.gate import dependencies, fan_in, going_back, wave_gates
 from helmspoke_hub.gate.poll_barrier import poll_barrier, unanswered_poll
 from helmspoke_hub.gate.release_health import health_of
 from helmspoke_hub.gate.release_state import ReleaseState, release_state_of, was_ready
@@ -53,8 +53,8 @@ def plan_release(view: HubView, release: Release, now: float) -> ReleaseDecision
     ancestry = dependencies.ancestry_of(view, release)
     own, cycle = Ref(HELM_RELEASE.name, key), ancestry.cycle
     blocker, polls = None, None
-    back = going_back.rollback_to_send(view, release, state)
-    window = None if back else windows.closed_for(view, release, state, now)
+    back = going_back.pace_of_rollback(view, release, state)
+    at_gate = None if back else wave_gates.closed_gate(view, release, state, now)
     if state.has_change:
         needed = going_back.awaited_among(view, ancestry.ancestors, back)
         blocker = dependencies.first_blocker(view, needed)
@@ -75,7 +75,7 @@ def plan_release(view: HubView, release: Release, now: float) -> ReleaseDecision
         unanswered_poll(view, key, state),
         _stored_ready_if_valid(view, release, state),
         None if back else required.fault,
-        window,
+        at_gate.ready if at_gate else None,
     )
     order = order_for(situation)
     upgrading = order and order.desired and state.agent_stamp and not state.delivered
@@ -87,7 +87,7 @@ def plan_release(view: HubView, release: Release, now: float) -> ReleaseDecision
         state.report_is_current,
         state.assignment.absent if upgrading else (),
         required.questions,
-        window.wake_at(now) - now if window else None,
+        at_gate.wake_in if at_gate else None,
     )
 
 

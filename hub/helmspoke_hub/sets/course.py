@@ -9,7 +9,7 @@ from helmspoke_core.faults import Fault
 from helmspoke_hub.set_revisions.model import SetRevision
 from helmspoke_hub.sets.gates.state import SpentApprovals
 from helmspoke_hub.sets.history import entries, holds
-from helmspoke_hub.sets.history.ledger import Ledger, ledger_of
+from helmspoke_hub.sets.history.ledger import Ledger
 from helmspoke_hub.sets.members import NO_REVISION, AssessedMember, MemberAssessor
 from helmspoke_hub.sets.memory import longest_busy
 from helmspoke_hub.sets.next_revision.decide import NewestRevision, newest_revision
@@ -45,8 +45,7 @@ class _Revisions(NamedTuple):
 
 
 def choose_course(survey: Survey) -> Course:
-    parent, now = survey.parent, timestamp_of(survey.now)
-    stored = ledger_of(survey.view, parent.key, survey.status)
+    parent, stored, now = survey.parent, survey.ledger, timestamp_of(survey.now)
     revisions = _revisions(survey, stored)
     ledger = stored.copy_with(history=entries.seeded(stored.history, revisions.last_good, now))
     ledger = holds.after_requests(ledger, parent.meta, now)
@@ -69,7 +68,7 @@ def choose_course(survey: Survey) -> Course:
 
 def _revisions(survey: Survey, ledger: Ledger) -> _Revisions:
     parent, old, children = survey.parent, survey.status, survey.children
-    current_id = ledger.head.revision if ledger.hold and ledger.head else old.revision
+    current_id = old.revision or (ledger.head.revision if ledger.head else None)
     last_good_id = old.last_good_revision or ledger.last_proven
     ids = dict.fromkeys([current_id, last_good_id, *(c.revision for c in children.values())])
     known = {name: found for name in ids if (found := survey.revision(name))}
@@ -89,11 +88,21 @@ def _revisions(survey: Survey, ledger: Ledger) -> _Revisions:
         defer_pins=defer(),
         defer_fan_ins=defer(unproven=True),
     )
-    if last_good is None and (proven := known.get(proven_revision(survey.members, children))):
+    if (
+        last_good is None
+        and _is_past_approvals(survey)
+        and (proven := known.get(proven_revision(survey.members, children)))
+    ):
         # If the inferred revision is the newest, that must still pass its waves to become good.
         is_newest = newest.revision and newest.revision.contents.continues(proven.contents)
         last_good = None if is_newest else proven
     return _Revisions(current, last_good, newest)
+
+
+def _is_past_approvals(survey: Survey) -> bool:
+    """Whether what the last members run has had every approval that a good revision needs."""
+    last = survey.members[-1].wave if survey.members else 0
+    return all(wave.approval != "Manual" for wave in survey.parent.spec.rollout.waves[last + 1 :])
 
 
 def _has_fix(survey: Survey, ledger: Ledger, newest: NewestRevision) -> bool:
@@ -102,7 +111,7 @@ def _has_fix(survey: Survey, ledger: Ledger, newest: NewestRevision) -> bool:
     if not (hold and hold.automatic and entry and entry.result != "InProgress"):
         return False
     left, held = survey.revision(hold.left), survey.revision(hold.to)
-    if newest.pending or not (newest.revision and left and held):
+    if newest.pending or not (survey.members and newest.revision and left and held):
         return False
     return holds.has_changed(newest.revision.contents, left.contents, held.contents)
 

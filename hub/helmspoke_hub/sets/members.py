@@ -7,6 +7,7 @@ from helmspoke_core.api import names
 from helmspoke_core.api.kinds import Key
 from helmspoke_core.api.release_set import Failure
 from helmspoke_core.faults import Fault, Reason
+from helmspoke_hub.gate.going_back import WRITTEN_BY_ROLLBACK, Pace
 from helmspoke_hub.set_revisions import secret
 from helmspoke_hub.set_revisions.model import SetRevision
 from helmspoke_hub.sets.memory import NO_MEMORY, MemberMemory, RetryKey, failure
@@ -174,15 +175,21 @@ class MemberAssessor:
             workloads=child.health_report.workloads,
         )
 
-    def move(self, assessed: AssessedMember, revision_id: str) -> ChildWrite | None:
-        """The write that moves a member to the newest set revision, or to the last good one."""
+    def move(
+        self, assessed: AssessedMember, revision_id: str, pace: Pace | None
+    ) -> ChildWrite | None:
+        """The write that moves a member to the newest set revision, or to the last good one.
+
+        `pace` is set if a rollback takes it off a bad revision.
+        """
         child, target = assessed.child, self._target
         revision = target if target and target.id == revision_id else self._last_good
         draft = self._draft(assessed.member.name, revision)
         assert draft, "the planner moves only those that can be written"
         # The new spec may equal the child's, and then only a request would end the agent's hold.
         request = {names.REQUESTED_AT: timestamp_of(self._now)} if child.held else {}
-        return write_for(self._parent, child.key, child.release, draft, also=request)
+        also = {**request, WRITTEN_BY_ROLLBACK: pace and pace.value}
+        return write_for(self._parent, child.key, child.release, draft, also=also)
 
     def retry_key(self, member: Member, child: ChildState) -> RetryKey:
         cluster, target = member.cluster.meta, self._target.id if self._target else None

@@ -1,19 +1,19 @@
 """Plans one reconciliation of a set that is not being deleted. It only reads the view."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import chain, islice
 
 from helmspoke_core.api.base import Json
 from helmspoke_core.api.kinds import HELM_RELEASE, HELM_RELEASE_SET, Ref
+from helmspoke_hub.gate.going_back import Pace
 from helmspoke_hub.set_revisions.model import SetRevision
 from helmspoke_hub.sets.course import Course, choose_course
 from helmspoke_hub.sets.gates.state import SpentApprovals
-from helmspoke_hub.sets.history.ledger import Ledger, ledger_in
-from helmspoke_hub.sets.members import AssessedMember, MemberAssessor
+from helmspoke_hub.sets.history.ledger import Ledger
 from helmspoke_hub.sets.memory import NO_MEMORY, RetryKey, SetMemory
-from helmspoke_hub.sets.rollout.model import RolloutDecision, RolloutPhase
+from helmspoke_hub.sets.rollout.model import RolloutPhase
 from helmspoke_hub.sets.status.compose import compose
 from helmspoke_hub.sets.survey import Survey
 from helmspoke_hub.sets.template.child_spec import ChildWrite, write_for
@@ -72,7 +72,7 @@ def plan_set(view: HubView, parent: ReleaseSet, memory: SetMemory, now: float) -
         name: memory.get(name, NO_MEMORY).without_old_rejection(None, now) for name in orphans
     }
     updates = chain(
-        _member_updates(course.assessor, assessed, rollout),
+        _member_updates(course),
         _orphan_updates(parent, orphans, memory),
     )
     in_use = [rollout.progress.revision, rollout.progress.last_good]
@@ -83,12 +83,12 @@ def plan_set(view: HubView, parent: ReleaseSet, memory: SetMemory, now: float) -
     if newest.deferred:
         view.subscribe_to_status(parent)  # `may_finish` reads the status that is written next.
         wakes.append(now + _RECHECK_DEFERRED_SECONDS)
-    if outcome.ledger.rollback_entry != ledger_in(survey.status).rollback_entry:
+    if outcome.ledger.rollback_entry != survey.ledger.rollback_entry:
         wakes.append(now)  # A change may be waiting for the rollback to end.
     return SetDecision(
         memory=memory,
         polls=newest.polls,
-        facts=_facts(course),
+        facts=_facts(survey, course),
         unsaved=None if target is None or survey.revision(target.id) else target,
         updates=list(islice(updates, _MOST_UPDATES)),
         status=compose(outcome, survey.restore.next_held_at(rollout.phase, assessed), now),
@@ -99,12 +99,19 @@ def plan_set(view: HubView, parent: ReleaseSet, memory: SetMemory, now: float) -
     )
 
 
-def _member_updates(
-    assessor: MemberAssessor, assessed: Sequence[AssessedMember], rollout: RolloutDecision
-) -> Iterable[ChildUpdate]:
-    for each in assessed:
-        revision = rollout.moves.get(each.member.name)
-        if write := assessor.move(each, revision) if revision else each.sync:
+def _member_updates(course: Course) -> Iterable[ChildUpdate]:
+    assessor, rollout, hold = course.assessor, course.outcome.rollout, course.outcome.ledger.hold
+    pace = Pace.NOW if hold and hold.now else Pace.WAVES
+    for each in course.outcome.assessed:
+        revision, is_urgent = (
+            rollout.moves.get(each.member.name),
+            each.member.name in rollout.urgent,
+        )
+        if (
+            write := assessor.move(each, revision, pace if is_urgent else None)
+            if revision
+            else each.sync
+        ):
             retry_key = assessor.retry_key(each.member, each.child)
             yield ChildUpdate(each.member.name, each.child.release, write, retry_key)
 
@@ -122,7 +129,7 @@ def _orphan_updates(
             yield ChildUpdate(cluster, release, write)
 
 
-def _facts(course: Course) -> SetFacts:
+def _facts(survey: Survey, course: Course) -> SetFacts:
     outcome, hold = course.outcome, course.outcome.ledger.hold
     newest, assessed, rollout = outcome.newest, outcome.assessed, outcome.rollout
     behind = frozenset(
@@ -151,5 +158,8 @@ def _facts(course: Course) -> SetFacts:
         needs=needs,
         behind=behind,
         health_gap=next(filter(None, (each.child.health_gap for each in assessed)), None),
-        going_back=GoingBack(hold.to, hold.now) if hold and course.going_back else None,
+        going_back=GoingBack(hold.to, hold.now, hold.automatic)
+        if hold and course.going_back
+        else None,
+        clearance=survey.gates.clearance(outcome.ledger.history, rollout.progress),
     )

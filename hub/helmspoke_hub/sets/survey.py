@@ -8,6 +8,7 @@ from helmspoke_core.api.release_set import SetStatus
 from helmspoke_hub.set_revisions import secret
 from helmspoke_hub.set_revisions.model import SetRevision
 from helmspoke_hub.sets.gates.state import GateState
+from helmspoke_hub.sets.history.ledger import Ledger, ledger_of
 from helmspoke_hub.sets.members import AssessedMember, MemberAssessor
 from helmspoke_hub.sets.memory import NO_MEMORY, SetMemory
 from helmspoke_hub.sets.restore_hold import SetRestoreHold
@@ -24,6 +25,8 @@ class Survey:
     view: HubView
     parent: ReleaseSet
     status: SetStatus
+    ledger: Ledger
+    """As it is stored."""
     members: Sequence[Member]
     children: Mapping[str, ChildState]
     orphans: Mapping[str, Release]
@@ -47,7 +50,10 @@ class Survey:
         }
         restore = SetRestoreHold.of(parent, status.held_at, children.values())
         gates = GateState.of(view, parent, now)
-        return cls(view, parent, status, members, children, orphans, memory, restore, gates, now)
+        ledger = ledger_of(view, parent.key, status)
+        return cls(
+            view, parent, status, ledger, members, children, orphans, memory, restore, gates, now
+        )
 
     def revision(self, revision_id: str | None) -> SetRevision | None:
         return secret.load(self.view, self.parent.key.namespace, revision_id)

@@ -17,6 +17,24 @@ class GoingBack(NamedTuple):
 
     revision: str
     now: bool
+    automatic: bool
+
+
+class Clearance(NamedTuple):
+    """The set revisions that may be sent to the clusters of a wave that needs an approval."""
+
+    good: frozenset[str] = frozenset()
+    """They have passed every wave."""
+    newest: frozenset[str] = frozenset()
+    """The IDs of the one that is rolling out."""
+    waves: frozenset[str] = frozenset()
+    """The waves that have passed on it, or that have an approval of it."""
+
+    def covers(self, revision: str | None, wave: str) -> bool:
+        return revision in self.good or (revision in self.newest and wave in self.waves)
+
+
+NOTHING_CLEARED = Clearance()
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +59,7 @@ class SetFacts:
     health_gap: str | None = None
     """Why the first child that is not Healthy isn't. It means something only if `ready` is true."""
     going_back: GoingBack | None = None
+    clearance: Clearance = NOTHING_CLEARED
 
 
 _NO_FACTS = SetFacts()
@@ -49,6 +68,7 @@ _GENERATION = Input[Key]("set generation")
 _READY = Input[Key]("set ready")
 _HEALTH_GAP = Input[Key]("set health gap")
 _GOING_BACK = Input[Key]("set going back")
+_CLEARANCE = Input[Key]("set clearance")
 _PENDING = Input[Key]("set pending")
 _DEPENDENCIES = Input[Key]("set dependencies")
 _POLLERS = Input[Key]("set pollers")
@@ -93,6 +113,9 @@ class SetFactsView:
 
     def going_back(self, key: Key) -> GoingBack | None:
         return self._read(_GOING_BACK, key).going_back
+
+    def clearance(self, key: Key) -> Clearance:
+        return self._read(_CLEARANCE, key).clearance
 
     def dependencies(self, key: Key) -> tuple[Ref, ...]:
         return self._read(_DEPENDENCIES, key).dependencies
@@ -156,6 +179,7 @@ class SetFactsStore:
             (_READY, old.ready != new.ready),
             (_HEALTH_GAP, old.health_gap != new.health_gap),
             (_GOING_BACK, old.going_back != new.going_back),
+            (_CLEARANCE, old.clearance != new.clearance),
             (_PENDING, old.pending != new.pending),
             (_DEPENDENCIES, old.dependencies != new.dependencies),
             (_POLLERS, old.pollers != new.pollers),

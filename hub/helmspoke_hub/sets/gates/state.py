@@ -9,8 +9,9 @@ from helmspoke_core.api.release_set import Wave
 from helmspoke_core.api.set_history import HistoryEntry
 from helmspoke_core.faults import Fault
 from helmspoke_hub.gate.windows import Closed, closed
-from helmspoke_hub.sets.rollout.model import Gates, RolloutDecision, RolloutPhase
+from helmspoke_hub.sets.rollout.model import Gates, RolloutDecision, RolloutPhase, RolloutProgress
 from helmspoke_hub.state.objects import Approval, ReleaseSet
+from helmspoke_hub.state.set_facts import Clearance
 from helmspoke_hub.state.view import HubView
 
 _LAPSED_KEPT = 20
@@ -53,6 +54,19 @@ class GateState:
             approved_before=frozenset(i for i, name in manual.items() if name in recorded),
             windowed=frozenset(i for i, wave in enumerate(self.waves) if wave.windows),
             closed=frozenset(self.closed),
+        )
+
+    def clearance(self, history: Sequence[HistoryEntry], progress: RolloutProgress) -> Clearance:
+        """What may be sent to the children that are written already."""
+        head = history[0] if history and history[0].revision == progress.revision else None
+        newest = frozenset(head.ids if head else ())
+        good = {name for entry in history if entry.result == "Succeeded" for name in entry.ids}
+        good = good | newest if progress.revision == progress.last_good else good - newest
+        passed = (wave.name for wave in self.waves[: progress.waves_done])
+        return Clearance(
+            frozenset(filter(None, (progress.last_good, *good))),
+            newest,
+            frozenset((*passed, *self._approvers(head))),
         )
 
     def taken(self, entry: HistoryEntry, rollout: RolloutDecision) -> dict[str, str | None]:

@@ -32,7 +32,7 @@ def with_rollout(
     if not (history and previous and target.contents.continues(previous.contents)):
         return _after(history, _entry(history, previous, target, now))
     head = history[0]
-    former = [name for name in (head.revision, *(head.former_ids or ())) if name != target.id]
+    former = [name for name in head.ids if name != target.id]
     renamed = head.copy_with(
         revision=target.id,
         former_ids=tuple(former[:_FORMER_IDS]),

@@ -77,7 +77,7 @@ def abandoned_revisions(ledger: Ledger) -> frozenset[str]:
     hold = ledger.hold
     assert hold
     since = takewhile(lambda entry: not entry.is_named(hold.to), ledger.history[1:])
-    ids = (name for entry in since for name in (entry.revision, *(entry.former_ids or ())))
+    ids = (name for entry in since for name in entry.ids)
     return frozenset(filter(None, (hold.left, *ids)))
 
 

@@ -59,15 +59,11 @@ def secret_ref(set_key: Key) -> DataRef:
     return DataRef(SECRET, Key(set_key.namespace, f"helmspoke-history-{set_key.name}"))
 
 
-def ledger_in(status: SetStatus) -> Ledger:
-    handled = status.handled_rollbacks or ()
-    return Ledger(history=status.history or (), hold=status.rollback, handled=handled)
-
-
 def ledger_of(view: HubView, set_key: Key, status: SetStatus) -> Ledger:
     """Raises `Fault` if only the Secret has it, and that can't be read: it may have a hold."""
     if status.history or status.handled_rollbacks:
-        return ledger_in(status)
+        handled = status.handled_rollbacks or ()
+        return Ledger(history=status.history or (), hold=status.rollback, handled=handled)
     found = view.data(ref := secret_ref(set_key))
     if found is None or found.meta.labels.get(SET) != set_key.name:
         return Ledger()

@@ -14,7 +14,7 @@ from helmspoke_hub.gate.dependencies import Blocker
 from helmspoke_hub.gate.healthy_dependency import why_not_healthy
 from helmspoke_hub.gate.release_state import ReleaseState, is_resuming, release_state_of, was_ready
 from helmspoke_hub.gate.requirements import requirements_of
-from helmspoke_hub.gate.windows import has_unsent_spec
+from helmspoke_hub.gate.wave_gates import has_unsent_spec
 from helmspoke_hub.sets.rollout.health_report import UNJUDGED, HealthReport, health_report_of
 from helmspoke_hub.sets.rollout.model import Health
 from helmspoke_hub.state.agents import Presence

@@ -188,3 +188,5 @@ class RolloutDecision:
     """The clusters that a soak waits for, after its time is up."""
     awaiting_window: tuple[str, ...] = ()
     """The clusters that have a change to make, and whose windows are closed."""
+    urgent: frozenset[str] = frozenset()
+    """Of `moves`, the clusters that a rollback takes off a bad revision."""

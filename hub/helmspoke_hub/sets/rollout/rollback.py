@@ -77,6 +77,7 @@ def plan_rollback(
         RolloutProgress(rollback.to, rollback.to, waves_done, None, failed, excused),
         phase,
         awaiting_window=tuple(member.cluster for member in late if gates.holds_back(member)),
+        urgent=frozenset(member.cluster for member in moving if rollback.is_urgent(member)),
     )
 
 

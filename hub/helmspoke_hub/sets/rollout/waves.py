@@ -170,7 +170,10 @@ def _phase_at_gate(
         return None
     active = [member for member in wave if not (member.inactive or member.unwritable)]
     is_good = target == progress.last_good
-    to_move = any(not (m.has(target) or (is_good and m.health is Health.ABSENT)) for m in active)
+    if is_good:  # A member that joins needs no approval of that.
+        to_move = any(not m.has(target) and m.health is not Health.ABSENT for m in active)
+    else:
+        to_move = not all(m.has(target) and m.begun for m in active)
     # Even with nobody to move, passing would let the revision through to late members.
     consented = is_good or index in gates.approved_before
     if index in gates.unapproved and (to_move or not consented):

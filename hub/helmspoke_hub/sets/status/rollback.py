@@ -1,5 +1,7 @@
 """The Ready condition of a set that a rollback holds."""
 
+from collections.abc import Sequence
+
 from helmspoke_core.api.set_history import RollbackHold
 from helmspoke_core.api.status import READY, Condition
 from helmspoke_core.faults import Reason
@@ -28,8 +30,9 @@ def rollback_readiness(inputs: StatusInputs) -> Condition:
     if phase is RolloutPhase.FAILED:
         message += f". It now fails on {inputs.cause_of_stop}"
     if away := [e.member.name for e in inputs.assessed if _is_not_back(e, hold.to)]:
-        more = f" and {len(away) - _NAMED} more" if len(away) > _NAMED else ""
-        message += f". Not back yet: {', '.join(away[:_NAMED])}{more}"
+        message += f". Not back yet: {_some_of(away)}"
+    if inputs.orphans:
+        message += f". No longer members, and left as they are: {_some_of(inputs.orphans)}"
     if hold.cause:
         message += f". Revision {hold.left} failed on {hold.cause}"
     return Condition.of(READY, False, Reason.ROLLED_BACK, message)
@@ -58,6 +61,11 @@ def _is_not_back(each: AssessedMember, to: str) -> bool:
     if each.state.revision != to:
         return each.state.revision is not None
     return each.state.inactive and each.member.enrolled and each.state.health is not Health.READY
+
+
+def _some_of(clusters: Sequence[str]) -> str:
+    more = f" and {len(clusters) - _NAMED} more" if len(clusters) > _NAMED else ""
+    return ", ".join(clusters[:_NAMED]) + more
 
 
 def _author(hold: RollbackHold) -> str:

@@ -84,12 +84,12 @@ def write_for(
     draft: Draft | None,
     *,
     requests: bool = True,
-    also: Mapping[str, str] | None = None,
+    also: Mapping[str, str | None] | None = None,
 ) -> ChildWrite | None:
     """The write that makes `child` match `draft`, or None if it already does.
 
     With no `draft`, only the set's controls are passed on. With `requests`, so are the set's
-    `requestedAt` and `resetAt`. `also` has annotations to add in this write only.
+    `requestedAt` and `resetAt`. `also` has annotations to set, or with None to remove.
     """
     labels, annotations = (child.meta.labels, child.meta.annotations) if child else ({}, {})
     spec = child.spec.as_set() if child else {}
@@ -103,9 +103,10 @@ def write_for(
         rendered=draft.rendered_digest if draft else last.rendered,
     )
     new_labels = _labelled(_updated(labels, last.labels, wanted.labels), parent)
-    new_annotations = _updated(
+    merged = _updated(
         annotations, last.annotations | last.requests, wanted.annotations | wanted.requests
     ) | {_WRITTEN: wanted.model_dump_json(), **(also or {})}
+    new_annotations = {name: value for name, value in merged.items() if value is not None}
     new_spec = draft.spec | _only(spec, SPEC_CONTROLS) if draft else spec
     new_spec = _updated(new_spec, last.controls, wanted.controls)
     if (new_labels, new_annotations, new_spec) == (labels, annotations, spec):
