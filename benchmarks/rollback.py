@@ -3,38 +3,42 @@
 import asyncio
 import sys
 import time
+from collections import defaultdict
+from collections.abc import Callable
 
-from benchmarks.bench import chart_spec, cpu_seconds, open_bench, ready_generation, spread, until
+from benchmarks.bench import chart_spec, open_bench, ready_generation, spread, until
 from benchmarks.hub import Fleet
 from helmspoke_core.api.base import Json
 from helmspoke_core.api.kinds import HELM_RELEASE_SET, Key
 from helmspoke_core.api.names import child_name
+from helmspoke_core.faults import Reason
 from helmspoke_core.service import background
 
 
 async def measure(agents: int, rounds: int) -> Json:
     """The time runs from the start of the command until the last agent has the old values."""
-    reached, settled, cpu = [], [], []
+    reached, settled, cpu = [], [], defaultdict[str, list[float]](list)
     async with open_bench([]) as bench, background() as start:
-        fleet, hub = Fleet(bench), bench.process("hub")
+        fleet = Fleet(bench)
         await fleet.join(agents, start)
         key = Key(await bench.namespace("rollback"), "shop")
         await _roll_out(fleet, key, "good")
         for number in range(rounds):
             await _roll_out(fleet, key, f"bad-{number}")
-            started, before = time.monotonic(), cpu_seconds(hub)
+            started, before = time.monotonic(), bench.cpu_by_process()
             await _helmspoke(fleet, "rollback", key, "--now")
             await until(lambda: _all_have(fleet, key, "good"))
-            reached.append(max(fleet.assigned_at.values()) - started)
-            await _until_reason(fleet, key, "RolledBack")
+            reached.append(time.monotonic() - started)
+            await _until_set(fleet, key, _is_rolled_back)
             settled.append(time.monotonic() - started)
-            cpu.append(cpu_seconds(hub) - before)
+            for name, used in (bench.cpu_by_process() - before).items():
+                cpu[name].append(used / 1000)
             await _roll_out(fleet, key, "good", resume=True)
     return {
         "agents": agents,
         "seconds until every agent has it": spread(reached),
         "seconds until the set is RolledBack": spread(settled),
-        "hub CPU": spread(cpu),
+        "CPU seconds until then": {name: spread(each) for name, each in cpu.items()},
     }
 
 
@@ -46,20 +50,20 @@ async def _roll_out(fleet: Fleet, key: Key, tag: str, *, resume: bool = False) -
         "template": {"spec": chart_spec("workload") | {"values": {"tag": tag}}},
         "rollout": {"waves": [canary], "maxUnavailable": "25%"},
     }
-    await fleet.bench.apply([HELM_RELEASE_SET.body(key, spec=spec)], HELM_RELEASE_SET)
+    applied = await fleet.bench.apply([HELM_RELEASE_SET.body(key, spec=spec)], HELM_RELEASE_SET)
     if resume:
         await _helmspoke(fleet, "resume", key)
-    while not ready_generation(await fleet.bench.hub.request("GET", HELM_RELEASE_SET.path(*key))):
-        await asyncio.sleep(0.5)
+    await _until_set(fleet, key, lambda body: ready_generation(body) == applied[key])
     await fleet.until_idle()
 
 
-async def _until_reason(fleet: Fleet, key: Key, reason: str) -> None:
-    while True:
-        body = await fleet.bench.hub.request("GET", HELM_RELEASE_SET.path(*key))
-        if body["status"]["conditions"][0]["reason"] == reason:
-            return
+async def _until_set(fleet: Fleet, key: Key, holds: Callable[[Json], bool]) -> None:
+    while not holds(await fleet.bench.hub.request("GET", HELM_RELEASE_SET.path(*key))):
         await asyncio.sleep(0.2)
+
+
+def _is_rolled_back(body: Json) -> bool:
+    return bool(body["status"]["conditions"][0]["reason"] == Reason.ROLLED_BACK)
 
 
 def _all_have(fleet: Fleet, key: Key, tag: str) -> bool:

@@ -9,6 +9,7 @@ from helmspoke_core.api.status import READY, Condition
 from helmspoke_core.faults import Fault, Reason
 from helmspoke_core.fleet.history import rollback_target
 from helmspoke_core.installation.enrolment import enrolment_key
+from helmspoke_hub.releases.plan import plan_release
 from helmspoke_hub.set_revisions import secret
 from helmspoke_hub.sets.history import ledger
 from helmspoke_hub.sets.plan import plan_set
@@ -66,6 +67,17 @@ def test_now_moves_every_cluster_at_once_even_while_the_set_is_paused(fleet):
     fleet.spec["paused"] = True
 
     assert order_of_changes(fleet.roll_back(fleet.first, now=True)) == [["a", "b", "c"]]
+
+
+def test_now_writes_the_specs_of_all_children_before_any_status(fleet):
+    fleet.roll_back(fleet.first, now=True).reconcile_set()
+
+    first = fleet.decide(plan_release, fleet.child("a"))
+    fleet.reconcile_set()
+
+    assert first.order.desired and first.status is None
+    assert (plan_release, fleet.child("a").key) in fleet.hub.woken
+    assert fleet.decide(plan_release, fleet.child("a")).status
 
 
 def reapply(fleet):

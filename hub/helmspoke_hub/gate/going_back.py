@@ -42,6 +42,18 @@ def pace_of_rollback(view: HubView, release: Release, state: ReleaseState) -> Pa
     return Pace.NOW if mark == Pace.NOW or (back and back.now) else Pace.WAVES
 
 
+def status_gives_way(view: HubView, release: Release) -> bool:
+    """Whether a child's status waits until `--now` has written the specs of all the others.
+
+    Those writes compete for the API server. Meanwhile the older generation means "in progress".
+    """
+    if release.meta.annotations.get(WRITTEN_BY_ROLLBACK) != Pace.NOW:
+        return False
+    set_key = view.set_of(Ref(HELM_RELEASE.name, release.key))
+    is_outdated = release.status.get("observedGeneration") != release.meta.generation
+    return is_outdated and set_key is not None and view.sets.is_hurrying(set_key)
+
+
 def awaited_among(view: HubView, ancestors: Iterable[Ref], pace: Pace | None) -> Iterable[Ref]:
     """The dependencies to wait for. A rollback skips those that may not be Ready for days."""
     if pace is None:

@@ -100,7 +100,7 @@ def _stored_ready_if_valid(
 
 
 def _status(view: HubView, release: Release, situation: Situation, now: float) -> Json | None:
-    if (ready := readiness(situation)) is None:
+    if going_back.status_gives_way(view, release) or (ready := readiness(situation)) is None:
         return None
     state, assignment = situation.state, situation.state.assignment
     stale = dependencies.stale_inputs(view, assignment.producers)

@@ -6,6 +6,7 @@ status.
 """
 
 import asyncio
+import contextlib
 import logging
 import time
 from collections.abc import Callable, Mapping
@@ -56,6 +57,8 @@ class _SetRecord:
     kept_revisions: frozenset[str] | None = None
     """The set revisions that the last pruning left."""
     saved_ledger: Ledger = field(default_factory=Ledger)
+    edited: asyncio.Event = field(default_factory=asyncio.Event)
+    """It cuts a pause short, as the edit may be a rollback."""
     next_reconciliation: float = 0
     next_status: float = 0
 
@@ -74,6 +77,8 @@ class HelmReleaseSetController(FinalizingController[SetSpec]):
     def _object_changed(self, key: Key) -> None:
         if (parent := self._state.view.release_set(key)) and is_orphaning(parent.meta):
             self._orphaning[key] = parent.meta.uid
+        if record := self._records.get(key):
+            record.edited.set()
         super()._object_changed(key)
 
     def _input_changed(self, key: Key) -> None:
@@ -82,7 +87,10 @@ class HelmReleaseSetController(FinalizingController[SetSpec]):
 
     async def _work(self, key: Key) -> float | None:
         if record := self._records.get(key):
-            await asyncio.sleep(record.next_reconciliation - time.monotonic())
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(record.next_reconciliation - time.monotonic()):
+                    await record.edited.wait()
+            record.edited.clear()
         return await super()._work(key)
 
     def _decide(self, key: Key, decision: Callable[[HubView], T]) -> T:

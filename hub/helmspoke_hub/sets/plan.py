@@ -85,12 +85,13 @@ def plan_set(view: HubView, parent: ReleaseSet, memory: SetMemory, now: float) -
         wakes.append(now + _RECHECK_DEFERRED_SECONDS)
     if outcome.ledger.rollback_entry != survey.ledger.rollback_entry:
         wakes.append(now)  # A change may be waiting for the rollback to end.
+    facts = _facts(survey, course)
     return SetDecision(
         memory=memory,
         polls=newest.polls,
-        facts=_facts(survey, course),
+        facts=facts,
         unsaved=None if target is None or survey.revision(target.id) else target,
-        updates=list(islice(updates, _MOST_UPDATES)),
+        updates=list(islice(updates, None if facts.hurrying else _MOST_UPDATES)),
         status=compose(outcome, survey.restore.next_held_at(rollout.phase, assessed), now),
         ledger=outcome.ledger,
         spent=course.spent,
@@ -161,5 +162,6 @@ def _facts(survey: Survey, course: Course) -> SetFacts:
         going_back=GoingBack(hold.to, hold.now, hold.automatic)
         if hold and course.going_back
         else None,
+        hurrying=bool(hold and hold.now and rollout.urgent),
         clearance=survey.gates.clearance(outcome.ledger.history, rollout.progress),
     )

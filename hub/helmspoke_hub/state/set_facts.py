@@ -60,6 +60,8 @@ class SetFacts:
     """Why the first child that is not Healthy isn't. It means something only if `ready` is true."""
     going_back: GoingBack | None = None
     clearance: Clearance = NOTHING_CLEARED
+    hurrying: bool = False
+    """A rollback with `--now` has children left to write."""
 
 
 _NO_FACTS = SetFacts()
@@ -69,6 +71,7 @@ _READY = Input[Key]("set ready")
 _HEALTH_GAP = Input[Key]("set health gap")
 _GOING_BACK = Input[Key]("set going back")
 _CLEARANCE = Input[Key]("set clearance")
+_HURRYING = Input[Key]("set hurrying")
 _PENDING = Input[Key]("set pending")
 _DEPENDENCIES = Input[Key]("set dependencies")
 _POLLERS = Input[Key]("set pollers")
@@ -116,6 +119,9 @@ class SetFactsView:
 
     def clearance(self, key: Key) -> Clearance:
         return self._read(_CLEARANCE, key).clearance
+
+    def is_hurrying(self, key: Key) -> bool:
+        return self._read(_HURRYING, key).hurrying
 
     def dependencies(self, key: Key) -> tuple[Ref, ...]:
         return self._read(_DEPENDENCIES, key).dependencies
@@ -180,6 +186,7 @@ class SetFactsStore:
             (_HEALTH_GAP, old.health_gap != new.health_gap),
             (_GOING_BACK, old.going_back != new.going_back),
             (_CLEARANCE, old.clearance != new.clearance),
+            (_HURRYING, old.hurrying != new.hurrying),
             (_PENDING, old.pending != new.pending),
             (_DEPENDENCIES, old.dependencies != new.dependencies),
             (_POLLERS, old.pollers != new.pollers),
