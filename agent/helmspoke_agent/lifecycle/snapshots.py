@@ -15,7 +15,7 @@ from helmspoke_core.api.base import Json, timestamp
 from helmspoke_core.api.status import MOST_SNAPSHOTS, Snapshot, TestRun
 from helmspoke_core.digests import canonical
 from helmspoke_core.planning import shortened
-from helmspoke_helm.storage.history import History, HistoryReader
+from helmspoke_helm.storage.history import RECENT, History, HistoryReader
 from helmspoke_helm.storage.record import Entry, Place, Record, parse_time
 
 _TESTS_LISTED = 100
@@ -27,13 +27,14 @@ async def snapshots_of(
 ) -> tuple[Snapshot, ...]:
     """The newest revisions, newest first. A damaged record is left out.
 
-    A revision that `history` has not read is read here, but only when the history has changed.
+    A revision that `history` has not read is read here, but only when the history has changed,
+    and not if even the recent ones were too large to read.
     """
     listed = history.revisions()[: MOST_SNAPSHOTS + 1]
     reader, known = context.target.history_reader(place), context.known_history
     first_unread = next((at for at, each in enumerate(listed) if isinstance(each, Entry)), None)
-    if not first_unread:
-        return (await _snapshots(reader, listed, owner))[:MOST_SNAPSHOTS]
+    if first_unread is None or first_unread < RECENT:
+        return (await _snapshots(reader, history[: MOST_SNAPSHOTS + 1], owner))[:MOST_SNAPSHOTS]
     # The last record that was read belongs to both parts: it differs from the first unread one.
     newer, older = listed[:first_unread], listed[first_unread - 1 :]
     versions = [(e.revision, e.status, getattr(e, "resource_version", 0)) for e in older]
@@ -61,11 +62,14 @@ async def _snapshots(
 async def _records(
     reader: HistoryReader, revisions: Sequence[Record | Entry]
 ) -> AsyncIterator[Record]:
+    """It stops reading once the new records together are as large as one may be."""
+    budget = reader.max_size
     for each in revisions:
         if isinstance(each, Record):
             yield each
-        else:
+        elif budget > 0:
             async for record in reader.read([each], skip_damaged=True):
+                budget -= record.size
                 yield record
 
 
