@@ -1,8 +1,6 @@
 """Chooses a set's course: on to its newest revision, or back to the one that a rollback holds."""
 
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import NamedTuple
 
 from helmspoke_core.api.base import seconds
 from helmspoke_core.faults import Fault
@@ -11,10 +9,9 @@ from helmspoke_hub.sets.gates.state import SpentApprovals
 from helmspoke_hub.sets.history import entries, holds
 from helmspoke_hub.sets.history.ledger import Ledger
 from helmspoke_hub.sets.members import NO_REVISION, AssessedMember, MemberAssessor
-from helmspoke_hub.sets.memory import longest_busy
-from helmspoke_hub.sets.next_revision.decide import NewestRevision, newest_revision
-from helmspoke_hub.sets.next_revision.defer import may_finish
-from helmspoke_hub.sets.progress import proven_revision, soak_overdue, stored_progress
+from helmspoke_hub.sets.next_revision.decide import NewestRevision
+from helmspoke_hub.sets.progress import stored_progress
+from helmspoke_hub.sets.revisions import Revisions, revisions_of
 from helmspoke_hub.sets.rollout.child_state import child_state_of
 from helmspoke_hub.sets.rollout.model import RolloutDecision, RolloutPhase, RolloutPolicy
 from helmspoke_hub.sets.rollout.rollback import Rollback, plan_rollback
@@ -36,17 +33,9 @@ class Course:
     going_back: bool = False
 
 
-class _Revisions(NamedTuple):
-    current: SetRevision | None
-    """The one that status names."""
-    last_good: SetRevision | None
-    newest: NewestRevision
-    """What the spec and the sources ask for."""
-
-
 def choose_course(survey: Survey) -> Course:
     parent, stored, now = survey.parent, survey.ledger, timestamp_of(survey.now)
-    revisions = _revisions(survey, stored)
+    revisions = revisions_of(survey)
     ledger = stored.copy_with(history=entries.seeded(stored.history, revisions.last_good, now))
     ledger = holds.after_requests(ledger, parent.meta, now)
     if _has_fix(survey, ledger, revisions.newest):
@@ -66,45 +55,6 @@ def choose_course(survey: Survey) -> Course:
     return _back(survey, ledger, replace(newest, revision=held))
 
 
-def _revisions(survey: Survey, ledger: Ledger) -> _Revisions:
-    parent, old, children = survey.parent, survey.status, survey.children
-    current_id = old.revision or (ledger.head.revision if ledger.head else None)
-    last_good_id = old.last_good_revision or ledger.last_proven
-    ids = dict.fromkeys([current_id, last_good_id, *(c.revision for c in children.values())])
-    known = {name: found for name in ids if (found := survey.revision(name))}
-    current, last_good = known.get(current_id), known.get(last_good_id)
-    # A pin that a rollback has left comes back only if a cluster finds it in the source again.
-    left = ledger.hold.left if ledger.hold else None
-    earlier = [each for name, each in known.items() if name != left or each is current]
-    busy = max(longest_busy(survey.memory, survey.now), soak_overdue(parent.spec, old, survey.now))
-    defer = partial(may_finish, parent.meta, old, children.values(), busy)
-    newest = newest_revision(
-        survey.view,
-        parent,
-        children,
-        survey.members,
-        current,
-        earlier,
-        defer_pins=defer(),
-        defer_fan_ins=defer(unproven=True),
-    )
-    if (
-        last_good is None
-        and _is_past_approvals(survey)
-        and (proven := known.get(proven_revision(survey.members, children)))
-    ):
-        # If the inferred revision is the newest, that must still pass its waves to become good.
-        is_newest = newest.revision and newest.revision.contents.continues(proven.contents)
-        last_good = None if is_newest else proven
-    return _Revisions(current, last_good, newest)
-
-
-def _is_past_approvals(survey: Survey) -> bool:
-    """Whether what the last members run has had every approval that a good revision needs."""
-    last = survey.members[-1].wave if survey.members else 0
-    return all(wave.approval != "Manual" for wave in survey.parent.spec.rollout.waves[last + 1 :])
-
-
 def _has_fix(survey: Survey, ledger: Ledger, newest: NewestRevision) -> bool:
     """Whether a change ends an automatic hold. It waits until the clusters are back."""
     hold, entry = ledger.hold, ledger.rollback_entry
@@ -116,7 +66,7 @@ def _has_fix(survey: Survey, ledger: Ledger, newest: NewestRevision) -> bool:
     return holds.has_changed(newest.revision.contents, left.contents, held.contents)
 
 
-def _way_back(survey: Survey, course: Course, revisions: _Revisions) -> SetRevision | None:
+def _way_back(survey: Survey, course: Course, revisions: Revisions) -> SetRevision | None:
     """The revision that `onFailure` returns to, if the rollout has just failed."""
     spec, target, last_good = survey.parent.spec, revisions.newest.revision, revisions.last_good
     if spec.rollout.on_failure != "Rollback" or spec.paused or survey.restore.stops_rollout:
@@ -127,7 +77,7 @@ def _way_back(survey: Survey, course: Course, revisions: _Revisions) -> SetRevis
     return last_good if saved and not target.contents.continues(last_good.contents) else None
 
 
-def _forward(survey: Survey, ledger: Ledger, revisions: _Revisions, *, restart: bool) -> Course:
+def _forward(survey: Survey, ledger: Ledger, revisions: Revisions, *, restart: bool) -> Course:
     """With `restart`, the progress in status is that of a rollback, and doesn't count."""
     view, parent, restore = survey.view, survey.parent, survey.restore
     current, last_good, newest = revisions
