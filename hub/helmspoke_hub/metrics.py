@@ -14,6 +14,7 @@ from helmspoke_core import pki
 from helmspoke_core.api.kinds import HELM_RELEASE, HELM_RELEASE_SET, TARGET_CLUSTER, Key, Ref
 from helmspoke_core.api.status import DRIFTED, HEALTHY, INPUTS_STALE, STALLED, current_condition
 from helmspoke_core.faults import Reason
+from helmspoke_core.fleet.gates import OF_A_GATE
 from helmspoke_core.installation.enrolment import enrolment_of
 from helmspoke_core.kube.cache import Resource
 from helmspoke_core.metrics import gauge, gauges, of_queues, readiness
@@ -26,7 +27,6 @@ from helmspoke_hub.state.view import HubView
 MOST_NAMED = 200
 
 _WARNINGS = (DRIFTED, INPUTS_STALE, STALLED)
-_GATES = (Reason.AWAITING_APPROVAL, Reason.AWAITING_WINDOW)
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,7 +69,7 @@ def read(
     yield gauge(
         "helmspoke_release_sets_behind_gates",
         "HelmReleaseSets that are DependencyNotReady only until an approval or a window.",
-        sum(_ref(s) in gated and _readiness(s)[1] not in _GATES for s in sets),
+        sum(_ref(s) in gated and _readiness(s)[1] not in OF_A_GATE for s in sets),
     )
     yield from _of_clusters(view, enrolled)
     yield gauge(
@@ -95,7 +95,7 @@ def waiting_at_gates(releases: Sequence[ReleaseSummary], sets: Sequence[ReleaseS
         # A Ready child keeps its dependents waiting until its set's rollout has reached it.
         if child.parent and child.ready == "True" and child.ref in dependents:
             dependents[str(Ref(HELM_RELEASE_SET.name, child.parent))].append(child.ref)
-    found = [ref for ref, reason, _ in states if reason in _GATES]
+    found = [ref for ref, reason, _ in states if reason in OF_A_GATE]
     for ref in found:  # The list grows meanwhile.
         found += dependents.pop(ref, ())
     return set(found)

@@ -64,9 +64,8 @@ class OutputFollower:
             except Fault as fault:
                 problem = Condition.not_ready(fault)
         if not findings.ready.holds:
-            return (
-                findings  # The spec's fields may be meant for a later revision than the held one.
-            )
+            # The spec's fields may be meant for a later revision than the held one.
+            return findings
         others = [each for each in findings.conditions if each.type != READY]
         if problem.reason == Reason.INVALID_CEL_EXPRESSION:
             others.append(problem.copy_with(type=STALLED, status="True"))

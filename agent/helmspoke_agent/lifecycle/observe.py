@@ -160,13 +160,11 @@ def is_trusted(
     return in_own_namespace and context.sealer.trusts(record, owner)
 
 
-def summary_of(
-    context: ReleaseContext, record: Record, owner: OwnerRecord | None, place: Place
-) -> LatestRevision:
+def summary_of(record: Record, owner: OwnerRecord | None, *, trusted: bool) -> LatestRevision:
     """What is known of the newest revision without the inputs: all but `matches`."""
     # The agent may have made it, but someone else is uninstalling it.
     is_taken = record.status == "uninstalling" and not (owner and owner.uninstalling)
-    trusted, now = is_trusted(context, record, owner, place), datetime.now(UTC)
+    now = datetime.now(UTC)
     return LatestRevision(
         record.revision,
         record.status,
@@ -179,9 +177,9 @@ def summary_of(
 async def _latest(
     context: InputsContext, record: Record, owner: OwnerRecord | None, place: Place
 ) -> tuple[LatestRevision, Record | None]:
-    latest = summary_of(context, record, owner, place)
-    fingerprint = fingerprint_of(record, owner) if latest.ours else None
     trusted, rendered = is_trusted(context, record, owner, place), None
+    latest = summary_of(record, owner, trusted=trusted)
+    fingerprint = fingerprint_of(record, owner) if latest.ours else None
     matches = bool(owner and fingerprint == owner.digest(context.inputs.identity))
     if record.status == "deployed" and (fingerprint is None or (matches and not trusted)):
         rendered = await rendered_if_same(context, record)

@@ -98,9 +98,9 @@ async def _own_name(kube: Kube) -> str:
 
 
 async def _create(kube: Kube, approval: _Approval, *, dry_run: bool) -> Key:
-    namespace, query = approval.release_set.meta.key.namespace, {"dryRun": "All"} if dry_run else {}
+    namespace = approval.release_set.meta.key.namespace
     try:
-        created = await kube.request("POST", APPROVAL.path(namespace), approval.body(), query=query)
+        created = await kube.create(APPROVAL, approval.body(), dry_run=dry_run)
     except KubeError as error:
         if error.status == 403 and "cannot create resource" in str(error):
             raise UserError(

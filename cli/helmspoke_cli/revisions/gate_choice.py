@@ -127,7 +127,7 @@ def _approver(
 ) -> str | None:
     """Who has approved this wave of the newest revision, if that approval still counts."""
     newest = next((e for e in (status.history or ())[:1] if e.is_named(status.revision)), None)
-    revisions = {status.revision, *((newest and newest.former_ids) or ())}
+    revisions = {status.revision, *(newest.ids if newest else ())}
     for body in approvals:
         spec, meta = body["spec"], Meta.of(body)
         matches = (spec["set"], spec["wave"]) == (item.meta.key.name, wave)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from pydantic import ValidationError
 
-from helmspoke_core.api.kinds import HELM_RELEASE_SET
+from helmspoke_core.api.kinds import HELM_RELEASE_SET, Key
 from helmspoke_core.api.release_set import Rollout
 from helmspoke_core.api.rollback import RollbackRequest
 from helmspoke_core.faults import Reason
@@ -43,6 +43,11 @@ class Hold:
     """The command that ends it."""
 
 
+def approve_command(set_key: Key, wave: str, revision: str | None = None) -> str:
+    command = f"helmspoke approve set/{set_key.name} -n {set_key.namespace} --wave {wave}"
+    return f"{command} --revision {revision}" if revision else command
+
+
 def gate_of(subject: HubObject) -> Gate | None:
     """The gate at which a set's rollout waits, for its current generation."""
     status, reason = subject.status, subject.ready.reason
@@ -52,8 +57,7 @@ def gate_of(subject: HubObject) -> Gate | None:
     wave, revision = next(closed, None), status.get("revision")
     if not (wave and revision):
         return None  # Only clusters that catch up are waiting, and the message names them.
-    namespace, name = subject.meta.key
-    approve = f"helmspoke approve set/{name} -n {namespace} --wave {wave} --revision {revision}"
+    approve = approve_command(subject.meta.key, wave, revision)
     is_approval = reason == Reason.AWAITING_APPROVAL
     return Gate(wave, revision, approve if is_approval else None, status.get("nextWindow"))
 

@@ -187,8 +187,9 @@ class Kube:
             for body in page["items"]:
                 yield Meta.of(body)
 
-    async def create(self, kind: Kind, body: Json) -> Json:
-        return await self.request("POST", kind.path(body["metadata"].get("namespace", "")), body)
+    async def create(self, kind: Kind, body: Json, *, dry_run: bool = False) -> Json:
+        path = kind.path(body["metadata"].get("namespace", ""))
+        return await self.request("POST", path, body, query=_dry_run(dry_run))
 
     async def replace(self, kind: Kind, body: Json, *, dry_run: bool = False) -> Json:
         """Overwrite an object. If `body` has a resourceVersion, the stored one must match."""

@@ -9,15 +9,16 @@ from enum import StrEnum, auto
 from helmspoke_core.api.kinds import HELM_RELEASE, Ref
 from helmspoke_core.api.status import READY, stored_condition
 from helmspoke_core.faults import Reason
+from helmspoke_core.fleet.gates import OF_A_GATE
 from helmspoke_hub.gate.release_state import ReleaseState
-from helmspoke_hub.gate.wave_gates import has_unsent_spec
+from helmspoke_hub.gate.wave_gates import set_of_unsent
 from helmspoke_hub.state.objects import Release
 from helmspoke_hub.state.view import HubView
 
 WRITTEN_BY_ROLLBACK = "helmspoke.io/written-by-rollback"
 """A child's annotation, with a `Pace`. The hold may end before an offline cluster has gone back."""
 
-_AT_REST = (Reason.AWAITING_APPROVAL, Reason.AWAITING_WINDOW, Reason.PAUSED, Reason.SOAKING)
+_AT_REST = (*OF_A_GATE, Reason.PAUSED, Reason.SOAKING)
 
 
 class Pace(StrEnum):
@@ -29,8 +30,7 @@ class Pace(StrEnum):
 
 def pace_of_rollback(view: HubView, release: Release, state: ReleaseState) -> Pace | None:
     """None unless a rollback has chosen this child's spec, and the agent has yet to get that."""
-    set_key = view.set_of(Ref(HELM_RELEASE.name, release.key))
-    if set_key is None or not has_unsent_spec(view, release, state):
+    if (set_key := set_of_unsent(view, release, state)) is None:
         return None
     revision, back = release.spec.set_revision, view.sets.going_back(set_key)
     mark = release.meta.annotations.get(WRITTEN_BY_ROLLBACK)

@@ -96,13 +96,19 @@ def _has_controls(report: Report, assignment: Assignment) -> bool:
     return report.stamp.controls == assignment.stamp.controls
 
 
+def has_hold(release: Release, state: ReleaseState) -> bool:
+    """Whether a rollback holds the release, by its agent's report or else by its status."""
+    if state.findings:
+        return state.findings.observed.rollback is not None
+    return "rollback" in release.status
+
+
 def is_resuming(release: Release, state: ReleaseState) -> bool:
     """Whether a rollback holds the release, and its agent has yet to take a request to resume."""
-    held, handled = "rollback" in release.status, release.status.get("lastHandledRollbackAt")
+    handled = release.status.get("lastHandledRollbackAt")
     if state.findings:
-        observed = state.findings.observed
-        held, handled = observed.rollback is not None, observed.last_handled_rollback_at
-    return held and state.assignment.resume_token not in ("", handled)
+        handled = state.findings.observed.last_handled_rollback_at
+    return has_hold(release, state) and state.assignment.resume_token not in ("", handled)
 
 
 def was_ready(view: HubView, release: Release, assignment: Assignment) -> bool:

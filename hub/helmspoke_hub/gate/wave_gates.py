@@ -37,11 +37,15 @@ def has_unsent_spec(view: HubView, release: Release, state: ReleaseState) -> boo
     return stamp.uid == meta.uid and stamp.generation < meta.generation
 
 
+def set_of_unsent(view: HubView, release: Release, state: ReleaseState) -> Key | None:
+    """The set of a child that has an unsent spec. A release at rest subscribes to nothing here."""
+    is_unsent = has_unsent_spec(view, release, state)
+    return view.set_of(Ref(HELM_RELEASE.name, release.key)) if is_unsent else None
+
+
 def closed_gate(view: HubView, release: Release, state: ReleaseState, now: float) -> AtGate | None:
-    set_key = view.set_of(Ref(HELM_RELEASE.name, release.key))
-    if set_key is None or not has_unsent_spec(view, release, state):
-        return None
-    if (wave := _wave_of(view, set_key, release)) is None:
+    set_key = set_of_unsent(view, release, state)
+    if set_key is None or (wave := _wave_of(view, set_key, release)) is None:
         return None
     revision = release.spec.set_revision
     if wave.approval == "Manual" and not view.sets.clearance(set_key).covers(revision, wave.name):

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from helmspoke_core import windows
 from helmspoke_core.api.release_set import SetStatus, Wave
 from helmspoke_core.faults import Fault
+from helmspoke_core.fleet.gates import approve_command
 from helmspoke_hub.state.objects import ReleaseSet
 
 
@@ -41,7 +42,7 @@ def notes_by_wave(
 
     def notes_of(wave: Wave) -> WaveNotes:
         subject = f"The changes in wave {wave.name} of {parent}"
-        command = f"helmspoke approve set/{name} -n {namespace} --wave {wave.name}"
+        command = approve_command(parent.key, wave.name)
         unapproved = wave.approval == "Manual" and not (approving or wave.name in approved)
         return WaveNotes(
             held,

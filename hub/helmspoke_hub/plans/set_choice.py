@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from typing import Self
 
 from helmspoke_core.api.plan import Proposal
-from helmspoke_core.api.release_set import LAST_WAVE, SetStatus
+from helmspoke_core.api.release_set import SetStatus
 from helmspoke_core.faults import Fault, Reason
 from helmspoke_hub.set_revisions import secret
 from helmspoke_hub.set_revisions.model import SetRevision
+from helmspoke_hub.sets.progress import wave_names
 from helmspoke_hub.state.objects import ReleaseSet
 from helmspoke_hub.state.view import HubView
 
@@ -58,7 +59,7 @@ def _revision(view: HubView, parent: ReleaseSet, name: str) -> SetRevision:
 
 
 def _wave_index(parent: ReleaseSet, name: str) -> int:
-    names = [*(wave.name for wave in parent.spec.rollout.waves), LAST_WAVE]
+    names = wave_names(parent.spec)
     if name not in names:
         message = f"{parent} has no wave {name}: choose one of {', '.join(names)}"
         raise Fault(Reason.INVALID_SPEC, message)

@@ -20,6 +20,7 @@ from helmspoke_hub.sets.status.inputs import StatusInputs
 from helmspoke_hub.sets.survey import Survey
 from helmspoke_hub.sets.template.render import Rendered
 from helmspoke_hub.sets.template.selection import rendered_for
+from helmspoke_hub.state.set_facts import GoingBack
 from helmspoke_hub.writes.conditions import timestamp_of
 
 
@@ -30,7 +31,7 @@ class Course:
     assessor: MemberAssessor
     outcome: StatusInputs
     spent: SpentApprovals
-    going_back: bool = False
+    going_back: GoingBack | None = None
 
 
 def choose_course(survey: Survey) -> Course:
@@ -135,7 +136,8 @@ def _back(survey: Survey, ledger: Ledger, newest: NewestRevision) -> Course:
         gates=survey.gates.for_rollout(None),
     )
     outcome = _recorded(survey, _outcome(survey, ledger, newest, assessed, rollout), ledger.history)
-    return Course(assessor, outcome, survey.gates.spent(None, 0), going_back=True)
+    going_back = GoingBack(hold.to, hold.now, hold.automatic)
+    return Course(assessor, outcome, survey.gates.spent(None, 0), going_back)
 
 
 def _policy(survey: Survey) -> RolloutPolicy:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from helmspoke_core.api.base import Json
 from helmspoke_core.api.release_set import Failure, SetStatus
 from helmspoke_core.faults import Reason
+from helmspoke_core.planning import shortened
 from helmspoke_hub.sets.rollout.child_state import ChildState
 from helmspoke_hub.sets.rollout.model import Health
 from helmspoke_hub.sets.template.child_spec import ChildWrite
@@ -20,8 +21,7 @@ _LONGEST_MESSAGE = 400
 
 def failure(cluster: str, reason: str, message: str, revision: str | None = None) -> Failure:
     """An entry for `status.failures`, with its message shortened."""
-    if len(message) > _LONGEST_MESSAGE:
-        message = f"{message[: _LONGEST_MESSAGE - 6]} [...]"
+    message = shortened(message, _LONGEST_MESSAGE)
     return Failure(cluster=cluster, reason=reason, message=message, revision=revision)
 
 

@@ -19,7 +19,7 @@ from helmspoke_hub.sets.survey import Survey
 from helmspoke_hub.sets.template.child_spec import ChildWrite, write_for
 from helmspoke_hub.state.objects import Release, ReleaseSet
 from helmspoke_hub.state.poll_requests import PollRound
-from helmspoke_hub.state.set_facts import GoingBack, SetFacts
+from helmspoke_hub.state.set_facts import SetFacts
 from helmspoke_hub.state.view import HubView
 
 # After this many writes the set plans again, so that a pause or a failure stops even a large wave.
@@ -104,17 +104,12 @@ def _member_updates(course: Course) -> Iterable[ChildUpdate]:
     assessor, rollout, hold = course.assessor, course.outcome.rollout, course.outcome.ledger.hold
     pace = Pace.NOW if hold and hold.now else Pace.WAVES
     for each in course.outcome.assessed:
-        revision, is_urgent = (
-            rollout.moves.get(each.member.name),
-            each.member.name in rollout.urgent,
-        )
-        if (
-            write := assessor.move(each, revision, pace if is_urgent else None)
-            if revision
-            else each.sync
-        ):
+        name, write = each.member.name, each.sync
+        if revision := rollout.moves.get(name):
+            write = assessor.move(each, revision, pace if name in rollout.urgent else None)
+        if write:
             retry_key = assessor.retry_key(each.member, each.child)
-            yield ChildUpdate(each.member.name, each.child.release, write, retry_key)
+            yield ChildUpdate(name, each.child.release, write, retry_key)
 
 
 def _orphan_updates(
@@ -159,9 +154,7 @@ def _facts(survey: Survey, course: Course) -> SetFacts:
         needs=needs,
         behind=behind,
         health_gap=next(filter(None, (each.child.health_gap for each in assessed)), None),
-        going_back=GoingBack(hold.to, hold.now, hold.automatic)
-        if hold and course.going_back
-        else None,
+        going_back=course.going_back,
         hurrying=bool(hold and hold.now and rollout.urgent),
         clearance=survey.gates.clearance(outcome.ledger.history, rollout.progress),
     )

@@ -23,10 +23,13 @@ async def observe(context: SpecContext) -> Observation:
     await learn_secrets(context.secrets, history, context.spec.values, [])
     if wait := awaited(history, owner):
         history = wait.during(history)
-    latest = history[0] if is_installed(history) else None
+    latest = None
+    if is_installed(history):
+        trusted = is_trusted(context, history[0], owner, owner.place)
+        latest = summary_of(history[0], owner, trusted=trusted)
     state = ObservedState(
         ownership=ownership,
-        latest=summary_of(context, latest, owner, owner.place) if latest else None,
+        latest=latest,
         awaited=wait is not None,
         misplaced=owner.place != target.history_place,
     )

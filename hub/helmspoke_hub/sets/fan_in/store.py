@@ -6,6 +6,7 @@ from helmspoke_core.kube.client import Kube, KubeError
 from helmspoke_hub.assignment import output_maps
 from helmspoke_hub.assignment.output_maps import OutputMaps
 from helmspoke_hub.state.hub_state import HubState
+from helmspoke_hub.writes.secrets import delete_if_of_type
 from helmspoke_hub.writes.writer import Outdated
 
 
@@ -31,6 +32,4 @@ async def save_maps(state: HubState, set_key: Key, maps: OutputMaps) -> None:
 
 
 async def delete_maps(kube: Kube, set_key: Key) -> None:
-    ref = output_maps.secret_ref(set_key)
-    if (found := await kube.get(*ref)) and found.get("type") == output_maps.TYPE:
-        await kube.delete(*ref, uid=found["metadata"]["uid"])
+    await delete_if_of_type(kube, output_maps.secret_ref(set_key), output_maps.TYPE)

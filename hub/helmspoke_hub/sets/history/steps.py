@@ -12,8 +12,6 @@ from helmspoke_core.api.status import READY, find
 from helmspoke_core.faults import Reason
 from helmspoke_hub.writes.writer import Notice
 
-_NOT_STARTED = (None, "Pending", "AwaitingApproval", "AwaitingWindow")
-
 
 def steps_between(old_status: Json, new_status: Json) -> list[Notice]:
     old, new = SetStatus.model_validate(old_status), SetStatus.model_validate(new_status)
@@ -53,7 +51,7 @@ def _wave_steps(states: dict[str, str], new: SetStatus) -> Iterator[Notice]:
         was, where = states.get(wave.name), f"Wave {wave.name}"
         if was == wave.state or not wave.clusters:
             continue
-        if wave.state == "Rolling" and was in (*_NOT_STARTED, "Done"):
+        if wave.state == "Rolling" and was != "Soaking":
             yield Notice(Reason.WAVE_STARTED, f"{where} has started on revision {new.revision}")
         elif wave.state == "Soaking":
             ready = find(new.conditions, READY)

@@ -4,6 +4,7 @@ from helmspoke_core.api.kinds import SECRET, Key
 from helmspoke_core.kube.client import Kube
 from helmspoke_hub.sets.history.ledger import TYPE, Ledger, body_for, secret_ref
 from helmspoke_hub.state.hub_state import HubState
+from helmspoke_hub.writes.secrets import delete_if_of_type
 
 
 async def save_ledger(state: HubState, set_key: Key, ledger: Ledger) -> None:
@@ -18,6 +19,4 @@ async def save_ledger(state: HubState, set_key: Key, ledger: Ledger) -> None:
 
 
 async def delete_ledger(kube: Kube, set_key: Key) -> None:
-    ref = secret_ref(set_key)
-    if (found := await kube.get(*ref)) and found.get("type") == TYPE:
-        await kube.delete(*ref, uid=found["metadata"]["uid"])
+    await delete_if_of_type(kube, secret_ref(set_key), TYPE)

@@ -12,7 +12,13 @@ from helmspoke_core.report import Report
 from helmspoke_hub.gate import dependencies
 from helmspoke_hub.gate.dependencies import Blocker
 from helmspoke_hub.gate.healthy_dependency import why_not_healthy
-from helmspoke_hub.gate.release_state import ReleaseState, is_resuming, release_state_of, was_ready
+from helmspoke_hub.gate.release_state import (
+    ReleaseState,
+    has_hold,
+    is_resuming,
+    release_state_of,
+    was_ready,
+)
 from helmspoke_hub.gate.requirements import requirements_of
 from helmspoke_hub.gate.wave_gates import has_unsent_spec
 from helmspoke_hub.sets.rollout.health_report import UNJUDGED, HealthReport, health_report_of
@@ -151,10 +157,7 @@ def _observe(view: HubView, set_key: Key, cluster: str) -> ChildState:
         counts_as_ready=dependencies.is_ready(view, release),
         health_gap=why_not_healthy(view, release),
         begun=state.presence is Presence.UNKNOWN or not has_unsent_spec(view, release, state),
-        rolled_back=bool(
-            report.findings.observed.rollback if report else release.status.get("rollback")
-        )
-        and not is_resuming(release, state),
+        rolled_back=has_hold(release, state) and not is_resuming(release, state),
     )
 
 

@@ -6,11 +6,7 @@ from collections.abc import Sequence
 from helmspoke_core.api import names
 from helmspoke_core.api.base import Json
 from helmspoke_core.api.kinds import Ref
-from helmspoke_core.api.release_set import (
-    Counts,
-    SetStatus,
-    WaveStatus,
-)
+from helmspoke_core.api.release_set import Counts, SetStatus, WaveStatus
 from helmspoke_core.api.status import INPUTS_STALE, Condition
 from helmspoke_core.faults import Reason
 from helmspoke_hub.sets.history.entries import pinned_sources

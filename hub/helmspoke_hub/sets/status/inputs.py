@@ -4,9 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from helmspoke_core.api.release_set import (
-    Failure,
-)
+from helmspoke_core.api.release_set import Failure
 from helmspoke_hub.gate.windows import Closed
 from helmspoke_hub.sets.history.ledger import Ledger
 from helmspoke_hub.sets.members import EARLIER_FAILURE, AssessedMember

@@ -3,11 +3,10 @@
 import math
 
 from helmspoke_core.api.kinds import Ref
-from helmspoke_core.api.release_set import (
-    Failure,
-)
+from helmspoke_core.api.release_set import Failure
 from helmspoke_core.api.status import READY, Condition, stored_condition
 from helmspoke_core.faults import Reason
+from helmspoke_core.fleet.gates import approve_command
 from helmspoke_hub.sets.members import AssessedMember
 from helmspoke_hub.sets.memory import failure
 from helmspoke_hub.sets.next_revision.decide import describe_change, paused_fault
@@ -112,13 +111,12 @@ def _changes(inputs: StatusInputs) -> tuple[str, ...]:
 
 def _at_gate(inputs: StatusInputs) -> Condition | None:
     """The Ready condition, if the rollout waits for an approval, or clusters for a window."""
-    phase, revision, key = inputs.rollout.phase, inputs.progress.revision, inputs.parent.key
+    phase, revision = inputs.rollout.phase, inputs.progress.revision
     if phase is RolloutPhase.AWAITING_APPROVAL:
-        return _false(
-            Reason.AWAITING_APPROVAL,
-            f"Wave {inputs.wave} waits for an approval of revision {revision}: `helmspoke approve "
-            f"set/{key.name} -n {key.namespace} --wave {inputs.wave} --revision {revision}`",
-        )
+        assert inputs.wave
+        command = approve_command(inputs.parent.key, inputs.wave, revision)
+        message = f"Wave {inputs.wave} waits for an approval of revision {revision}: `{command}`"
+        return _false(Reason.AWAITING_APPROVAL, message)
     if phase is RolloutPhase.AWAITING_WINDOW:
         window = inputs.closed[inputs.progress.waves_done]
         return _false(Reason.AWAITING_WINDOW, f"Revision {revision} waits for {window.description}")

@@ -13,12 +13,12 @@ _NAMED = 3
 
 
 def rollback_readiness(inputs: StatusInputs) -> Condition:
-    """Once a rollback has succeeded, only a cluster that returns late changes the reason."""
+    """Once a rollback has succeeded the reason stays, and later trouble shows in the message."""
     hold, entry, phase = inputs.ledger.hold, inputs.ledger.head, inputs.rollout.phase
     assert hold and entry
-    left = [each for each in inputs.assessed if each.state.revision not in (None, hold.to)]
     if entry.result == "Failed":
         message = f"The rollback to revision {hold.to} has failed. {inputs.cause_of_stop}"
+        left = any(each.state.revision not in (None, hold.to) for each in inputs.assessed)
         if left and not (hold.now or hold.automatic):
             message += (
                 f". To move the other clusters anyway: {_command(inputs, 'rollback', '--now')}"
