@@ -20,7 +20,7 @@ from tests.cli.hub_objects import NOON, NOW, Cached, item, member, release, rele
 
 OLD, NEW = "a" * 20, "b" * 20
 HISTORY = [{"number": 2, "revision": NEW, "changes": ["chart 1.0.0 -> 2.0.0"]}]
-BY_HAND = {"to": OLD, "left": NEW, "by": "alice", "at": NOON}
+BY_HAND = {"to": OLD, "left": NEW, "by": "oncall", "at": NOON}
 AUTOMATIC = {"to": OLD, "left": NEW, "automatic": True, "at": NOON, "cause": "east crashed"}
 APPROVE = f"helmspoke approve set/web -n apps --wave prod --revision {NEW}"
 SUSPENDED = item(TARGET_CLUSTER, "east", spec={"suspend": True})
@@ -58,11 +58,11 @@ def views_of(subject):
             gated("AwaitingWindow", nextWindow="2030-01-02T02:00:00Z"),
             ["Wave prod waits for its window, which opens at 2030-01-02T02:00:00Z"],
         ),
-        (held(), [f"revision {OLD} by alice at {NOON}", "helmspoke resume -n apps set/web"]),
+        (held(), [f"revision {OLD} by oncall at {NOON}", "helmspoke resume -n apps set/web"]),
         (held(AUTOMATIC), ["by onFailure", "helmspoke reconcile -n apps set/web"]),
         (
-            release(reason="RolledBack", rollback={"to": 3, "by": "bob", "at": NOON}),
-            ["revision 3 by bob", "helmspoke resume -n apps web"],
+            release(reason="RolledBack", rollback={"to": 3, "by": "operator", "at": NOON}),
+            ["revision 3 by operator", "helmspoke resume -n apps web"],
         ),
     ],
 )
@@ -99,7 +99,7 @@ def test_programs_get_the_gate_and_the_hold():
     chain = [gated("AwaitingApproval"), held()]
     waiting, back = explanation.document(chain, with_values=False)["chain"]
     assert (waiting["gate"]["command"], waiting["hold"]) == (APPROVE, None)
-    assert (back["gate"], back["hold"]["by"]) == (None, "alice")
+    assert (back["gate"], back["hold"]["by"]) == (None, "oncall")
 
 
 CHILD = member("web", "east", spec={"setRevision": OLD})
@@ -117,7 +117,7 @@ CHILD = member("web", "east", spec={"setRevision": OLD})
             Surroundings(None, release_set(reason="Paused", revision=OLD)),
             ["apps/web is Paused", "About web\n", "helmspoke resume -n apps set/web"],
         ),
-        (Surroundings(None, held()), ["by alice", "helmspoke resume -n apps set/web"]),
+        (Surroundings(None, held()), ["by oncall", "helmspoke resume -n apps set/web"]),
     ],
 )
 def test_why_on_a_ready_child_says_what_keeps_a_change_from_it(around, words):
@@ -144,7 +144,7 @@ async def test_a_stopped_rollback_is_blamed_on_a_child_that_failed_to_go_back(re
     ]
     found = await blocker_chain(Cached(children), held(reason=reason))
     assert [each.meta.key.name for each in found] == chain
-    assert "by alice" in text(explanation.explanation(found, NOW))
+    assert "by oncall" in text(explanation.explanation(found, NOW))
 
 
 BACK = Goal(rolled_back=True)

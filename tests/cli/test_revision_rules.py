@@ -19,7 +19,7 @@ WAVES = [
     {"name": "prod", "approval": "Manual"},
 ]
 HOLD = {"to": OLD, "at": NOON}
-BY_ADA = [{"wave": "stage", "by": "ada", "at": NOON}]
+APPROVED = [{"wave": "stage", "by": "approver", "at": NOON}]
 
 
 def history(**newest):
@@ -37,7 +37,7 @@ def rolling(states="Done AwaitingApproval Pending", waves=WAVES, paused=False, *
 
 
 def approval(of="web", wave="stage", revision=NEW, **metadata):
-    spec = {"set": of, "wave": wave, "revision": revision, "by": "bob"}
+    spec = {"set": of, "wave": wave, "revision": revision, "by": "signer"}
     return {"metadata": {"name": "any", **metadata}, "spec": spec}
 
 
@@ -71,10 +71,10 @@ def test_a_later_wave_can_be_approved_ahead_of_time():
         (rolling("Done Done Done", paused=True), "prod", None, "it is paused"),
         (rolling("Done Done Done"), "prod", None, "already passed wave prod"),
         (
-            rolling("Done AwaitingWindow Pending", history=history(approvals=BY_ADA)),
+            rolling("Done AwaitingWindow Pending", history=history(approvals=APPROVED)),
             "stage",
             None,
-            "ada has already approved wave stage",
+            "approver has already approved wave stage",
         ),
     ],
 )
@@ -85,7 +85,7 @@ def test_an_approval_that_would_open_nothing_is_refused(item, wave, revision, wo
 
 @pytest.mark.parametrize("existing", [approval(), approval(revision=FORMER)])
 def test_a_wave_is_not_approved_twice(existing):
-    with pytest.raises(UserError, match="bob has already approved"):
+    with pytest.raises(UserError, match="signer has already approved"):
         gate_to_open(rolling(), [existing], None, None)
 
 
@@ -96,7 +96,7 @@ def test_approvals_that_do_not_count_are_no_obstacle():
         approval(wave="prod"),
         approval(revision=OLD),
     ]
-    reopened = rolling(history=history(approvals=BY_ADA))
+    reopened = rolling(history=history(approvals=APPROVED))
 
     assert gate_to_open(reopened, others, None, None).wave == "stage"
 
@@ -220,16 +220,22 @@ def test_only_the_answer_to_this_request_counts(now, stage):
 
 
 def test_a_sets_history_says_who_did_what_and_stays_text():
-    bad = {"result": "RolledBack", "approvals": BY_ADA, "message": "east crashed"}
-    back = {"number": 3, "revision": OLD, "started": NOON, "action": "Rollback", "by": "eve\x1b[2J"}
+    bad = {"result": "RolledBack", "approvals": APPROVED, "message": "east crashed"}
+    back = {
+        "number": 3,
+        "revision": OLD,
+        "started": NOON,
+        "action": "Rollback",
+        "by": "editor\x1b[2J",
+    }
     entries = [back, *history(**bad, changes=["values: a", "chart 1 -> 2"])]
     item = rolling(history=entries, rollback=HOLD)
 
     rows = [" ".join(row.split()) for row in text(history_view.lines(item, NOW)).splitlines()]
 
     assert rows[1:] == [
-        f"3 {OLD} {NOON} 5m Rollback InProgress eve\\x1b[2J -",
-        f"2 {NEW} {NOON} 5m Rollout RolledBack ada approved stage values: a; chart 1 -> 2",
+        f"3 {OLD} {NOON} 5m Rollback InProgress editor\\x1b[2J -",
+        f"2 {NEW} {NOON} 5m Rollout RolledBack approver approved stage values: a; chart 1 -> 2",
         f"1 {OLD} {NOON} 5m Rollout Succeeded - -",
     ]
     assert text(history_view.remarks(item)).splitlines() == [

@@ -17,14 +17,14 @@ def test_a_set_is_approved_and_rolled_back(hub_cli, fleet, sets, monkeypatch):
     waves = [*sets.canary()["waves"], {"name": "prod", "clusterSelector": {}, "approval": "Manual"}]
     web = sets.create("web", {"valuesRef": [config.ref]}, rollout={"waves": waves})
     name = f"set/{fleet.namespace}/web"
-    ada = as_account(hub_cli, fleet, "ada", "helmspoke-approver")
-    bob = as_account(hub_cli, fleet, "bob", "helmspoke-viewer", APPROVING)
-    eve = as_account(hub_cli, fleet, "eve", "helmspoke-editor")
+    approver = as_account(hub_cli, fleet, "approver", "helmspoke-approver")
+    signer = as_account(hub_cli, fleet, "signer", "helmspoke-viewer", APPROVING)
+    editor = as_account(hub_cli, fleet, "editor", "helmspoke-editor")
     red = web.wait("AwaitingApproval").status["revision"]
 
-    assert "ClusterRole helmspoke-approver" in eve("approve", name, "--yes", code=1).err
-    assert "you may not make plans" in bob("approve", name, "--yes").err
-    assert "bob has already approved" in ada("approve", name, "--wave=prod", code=1).err
+    assert "ClusterRole helmspoke-approver" in editor("approve", name, "--yes", code=1).err
+    assert "you may not make plans" in signer("approve", name, "--yes").err
+    assert "signer has already approved" in approver("approve", name, "--wave=prod", code=1).err
     web.ready()
 
     config.push({"values.yaml": "colour: green"})
@@ -36,7 +36,7 @@ def test_a_set_is_approved_and_rolled_back(hub_cli, fleet, sets, monkeypatch):
         return True
 
     answer_with(monkeypatch, agree_too_late)
-    late = ada("approve", name, code=1)
+    late = approver("approve", name, code=1)
 
     assert "Plan: 1 release to upgrade" in late.out
     assert "web-west" in late.out
@@ -44,33 +44,33 @@ def test_a_set_is_approved_and_rolled_back(hub_cli, fleet, sets, monkeypatch):
     assert "is not the newest" in late.err
     assert len(fleet.hub.list("Approval")) == 1
 
-    ada("approve", name, "--wave=prod", f"--revision={web.status['revision']}", "--yes")
+    approver("approve", name, "--wave=prod", f"--revision={web.status['revision']}", "--yes")
     web.ready().child("west").echoes({"colour": "blue"})
 
-    assert "ClusterRole helmspoke-editor" in ada("rollback", name, code=1).err
+    assert "ClusterRole helmspoke-editor" in approver("rollback", name, code=1).err
     answer_with(monkeypatch, lambda _: False)
-    declined = eve("rollback", name, code=1)
+    declined = editor("rollback", name, code=1)
 
     assert f"to revision {red}" in declined.out
     assert "Plan: 2 releases to upgrade" in declined.out
     assert "red" in declined.out.partition("Plan:")[2]
     assert "annotations" not in web.get()["metadata"]
 
-    done = eve("rollback", name, "--now", "--wait")
+    done = editor("rollback", name, "--now", "--wait")
 
     assert "Plan:" not in done.out
     assert "can't restore" in done.out
     assert [web.child(each).echoed() for each in ("east", "west")] == [{"colour": "red"}] * 2
-    assert "a rollback holds" in ada("approve", name, "--wave=prod", code=1).err
-    assert "A rollback holds" in ada("plan", name).out
+    assert "a rollback holds" in approver("approve", name, "--wave=prod", code=1).err
+    assert "A rollback holds" in approver("plan", name).out
 
     account = f"system:serviceaccount:{fleet.namespace}:"
-    history = json.loads(bob("history", name, "-o", "json").out)
+    history = json.loads(signer("history", name, "-o", "json").out)
     back, blue, *_ = history["history"]
-    assert (back["action"], back["revision"], back["by"]) == ("Rollback", red, f"{account}eve")
-    assert (blue["result"], blue["approvals"][0]["by"]) == ("RolledBack", f"{account}ada")
+    assert (back["action"], back["revision"], back["by"]) == ("Rollback", red, f"{account}editor")
+    assert (blue["result"], blue["approvals"][0]["by"]) == ("RolledBack", f"{account}approver")
     assert history["rollback"]["now"]
-    assert f"{account}ada approved prod" in bob("history", name).out
+    assert f"{account}approver approved prod" in signer("history", name).out
 
 
 def test_a_chart_that_is_no_longer_served_shows_before_a_rollback(

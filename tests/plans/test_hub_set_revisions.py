@@ -145,7 +145,7 @@ def test_a_gate_is_not_noted_if_its_wave_would_not_change(hub):
 
 def test_an_approval_counts_only_for_the_revision_that_has_it(hub):
     assert hub.plan(web(revision=hub.blue, wave="prod")).notes == ()
-    hub.change(gated(), {"approvals": [{"wave": "prod", "by": "ada", "at": NOON}]})
+    hub.change(gated(), {"approvals": [{"wave": "prod", "by": "approver", "at": NOON}]})
 
     assert hub.plan(web()).notes == ()
     assert "wait for an approval" in hub.plan(web(spec=gated("green"))).notes[0]

@@ -10,7 +10,7 @@ OUTPUT = {"kind": "ConfigMap", "name": "web-output"}
 def ask(release, to, token=None):
     """Request a rollback, or with None a resume. Returns the token."""
     token = token or secrets.token_hex(4)
-    release.annotate(rollbackAt=token, rollbackTo=to and str(to), rollbackBy="ada")
+    release.annotate(rollbackAt=token, rollbackTo=to and str(to), rollbackBy="oncall")
     return token
 
 
@@ -40,9 +40,9 @@ def test_a_rollback_needs_no_source_and_holds_until_it_is_resumed(fleet):
     assert web.echoed() == {"output": {"host": "old"}}
     assert fleet.hub.data("ConfigMap", "web-output") == {"host": "old"}
     hold = web.status["rollback"]
-    assert (hold["to"], hold["revision"], hold["by"]) == (1, 3, "ada")
+    assert (hold["to"], hold["revision"], hold["by"]) == (1, 3, "oncall")
     assert summary(web) == [
-        (3, "deployed", "rollback", 1, "ada", ["values: output.host"]),
+        (3, "deployed", "rollback", 1, "oncall", ["values: output.host"]),
         (2, "superseded", "upgrade", None, None, ["values: output.host"]),
         (1, "superseded", "install", None, None, None),
     ]
@@ -68,7 +68,7 @@ def test_a_rollback_needs_no_source_and_holds_until_it_is_resumed(fleet):
     taken(web, 1, token=first).ready()
     assert [row[:5] for row in summary(web)[:2]] == [
         (4, "deployed", "upgrade", None, None),
-        (3, "superseded", "rollback", 1, "ada"),
+        (3, "superseded", "rollback", 1, "oncall"),
     ]
 
 
@@ -104,7 +104,7 @@ def test_a_rollback_that_cannot_be_done_says_why_and_changes_nothing(fleet):
 
     web.reconcile().wait("RollbackStopped")
     assert [each["version"] for each in web.revisions()] == [3, 4]
-    assert summary(web)[0][:5] == (4, "failed", "rollback", 2, "ada")
+    assert summary(web)[0][:5] == (4, "failed", "rollback", 2, "oncall")
     assert web.echoed() == {"undo": "ready"}
     taken(web, 3).wait("RolledBack")
 

@@ -87,7 +87,7 @@ def test_each_role_has_its_own_rights_and_no_others(fleet):
 
 
 def test_an_editor_cannot_approve_and_an_approver_only_in_their_own_name(fleet, sets):
-    editor, approver = person(fleet, "eve", "editor"), person(fleet, "ada", "approver")
+    editor, approver = person(fleet, "editor", "editor"), person(fleet, "approver", "approver")
     sets.join("east")
     editor.create(sets.manifest("web", rollout=GATED))
     web = ReleaseSet(fleet, "web").wait("AwaitingApproval")
@@ -125,9 +125,9 @@ def test_only_the_hub_makes_an_approval_lapse_or_count_again(fleet):
         return refusal(client.patch, "Approval", "a", {"metadata": {"labels": labels}})
 
     # Every right in a namespace is not enough to use another user's name.
-    assert "another user" in refusal(owner.create, approval("a", "alice"))
+    assert "another user" in refusal(owner.create, approval("a", "another"))
     assert "only the hub" in refusal(owner.create, approval("a", owner.user, labels=lapsed))
-    assert "cannot create" in refusal(hub.create, approval("a", "alice"))
+    assert "cannot create" in refusal(hub.create, approval("a", "another"))
     owner.create(approval("a", owner.user))
     assert "only the hub" in label(owner, lapsed)
     assert label(hub, lapsed) == label(owner, {"ticket": "7"}) == ""
@@ -135,28 +135,28 @@ def test_only_the_hub_makes_an_approval_lapse_or_count_again(fleet):
     assert "only the hub" in label(owner, None)
 
     # An administrator restores a backup.
-    fleet.hub.create(approval("restored", "alice", labels=lapsed))
+    fleet.hub.create(approval("restored", "another", labels=lapsed))
 
 
 @pytest.mark.parametrize("make", [release, release_set])
 def test_a_rollback_names_only_the_user_who_asks_for_it(fleet, make):
-    alice, bob = (person(fleet, name, "editor") for name in ("alice", "bob"))
-    kind = alice.create(make("web", meta=UNWATCHED))["kind"]
+    first, second = (person(fleet, name, "editor") for name in ("first", "second"))
+    kind = first.create(make("web", meta=UNWATCHED))["kind"]
 
     def annotate(client, annotations):
         return refusal(client.patch, kind, "web", {"metadata": {"annotations": annotations}})
 
-    alices = RollbackRequest("1", "3", now=True, by=alice.user).as_annotations()
-    assert f"rollbackBy to {bob.user}" in annotate(bob, alices)
-    assert annotate(alice, alices) == ""
+    asked = RollbackRequest("1", "3", now=True, by=first.user).as_annotations()
+    assert f"rollbackBy to {second.user}" in annotate(second, asked)
+    assert annotate(first, asked) == ""
     for key in (names.ROLLBACK_AT, names.ROLLBACK_TO, names.ROLLBACK_NOW, names.ROLLBACK_BY):
-        assert "another user" in annotate(bob, {key: "2"}), key
-    assert annotate(bob, {"note": "it leaves the request alone"}) == ""
-    assert annotate(bob, RollbackRequest("2", None, by=bob.user).as_annotations()) == ""
-    assert annotate(alice, dict.fromkeys(alices)) == ""
+        assert "another user" in annotate(second, {key: "2"}), key
+    assert annotate(second, {"note": "it leaves the request alone"}) == ""
+    assert annotate(second, RollbackRequest("2", None, by=second.user).as_annotations()) == ""
+    assert annotate(first, dict.fromkeys(asked)) == ""
 
-    backup = make("restored", meta=UNWATCHED | {"annotations": alices})
-    assert "another user" in refusal(bob.create, backup)
+    backup = make("restored", meta=UNWATCHED | {"annotations": asked})
+    assert "another user" in refusal(second.create, backup)
     fleet.hub.create(backup)
 
 

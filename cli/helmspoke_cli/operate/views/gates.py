@@ -35,7 +35,7 @@ def waits_for(gate: Gate, now: datetime | None = None) -> str:
 
 
 def held(hold: Hold) -> str:
-    """A phrase such as `Rolled back to revision 3 by alice at 2030-01-01T12:00:00Z`."""
+    """A phrase such as `Rolled back to revision 3 by oncall at 2030-01-01T12:00:00Z`."""
     to = f" to revision {hold.to}" if hold.to else ""
     by = "onFailure" if hold.automatic else hold.by
     return f"Rolled back{to}{f' by {by}' if by else ''} at {hold.at}"
