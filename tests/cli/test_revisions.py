@@ -1,6 +1,7 @@
 """`approve`, `rollback` and `history` on real clusters, with the roles that the chart ships."""
 
 import json
+import shutil
 
 import yaml
 
@@ -91,6 +92,28 @@ def test_a_chart_that_is_no_longer_served_shows_before_a_rollback(
 
     assert "1.0.0" in declined.out.partition(f"Fail: {fleet.namespace}/web-west")[2]
     assert questions[0].endswith("although 1 release would fail?")
+
+
+def test_a_commit_that_is_gone_shows_before_a_rollback_and_its_cluster_keeps_running(
+    hub_cli, fleet, sets, monkeypatch
+):
+    sets.join("east")
+    config = fleet.git("config", {"values.yaml": "colour: red"})
+    web = sets.create("web", {"valuesRef": [config.ref]}).ready()
+    gone = web.status["sources"][0]["revision"].rpartition(":")[2]
+    layout = fleet.sandbox.layout
+    shutil.rmtree(layout.state / "work" / fleet.namespace)
+    shutil.rmtree(layout.git / fleet.namespace)
+    config.push({"values.yaml": "colour: blue"})  # The repository has a new history.
+    web.request("poll").until(lambda: web.status["history"][0]["number"] == 2).ready()
+    sets.join("west")
+    web.ready(clusters=2)
+    answer_with(monkeypatch, lambda _: True)
+
+    stopped = hub_cli("rollback", "set/web", "--wait", code=3)
+
+    assert gone[:7] in stopped.out.partition("Fail: ")[2].partition("can't restore")[0]
+    assert web.child("west").echoed() == {"colour": "blue"}
 
 
 def test_a_release_is_rolled_back_with_no_question_in_a_script(hub_cli, fleet):

@@ -34,6 +34,9 @@ def test_a_crash_goes_back_by_itself_its_fix_waits_and_an_emergency_rollback_hol
         pods = (fleet.cluster(n).get("Deployment", "shop")["spec"]["template"] for n in CLUSTERS)
         return [pod["spec"]["containers"][0]["image"].partition(":")[2] for pod in pods]
 
+    def uids():
+        return [fleet.cluster(n).get("Deployment", "shop")["metadata"]["uid"] for n in CLUSTERS]
+
     for cluster in CLUSTERS:
         sets.describe(cluster, {"shop": "yes", "ring": "0" if cluster == "east" else "1"})
     publish("1.0.0")
@@ -43,7 +46,7 @@ def test_a_crash_goes_back_by_itself_its_fix_waits_and_an_emergency_rollback_hol
     approval = {"set": "shop", "wave": "prod", "revision": revision, "by": whoami(fleet)}
     body = {"apiVersion": "helmspoke.io/v1", "kind": "Approval", "metadata": {"name": "first"}}
     fleet.hub.create(body | {"spec": approval})
-    good = shop.ready(ready=4).status["revision"]
+    good, installed = shop.ready(ready=4).status["revision"], uids()
 
     apply("1h", CLOSED)
     publish("1.1.0")
@@ -95,6 +98,8 @@ def test_a_crash_goes_back_by_itself_its_fix_waits_and_an_emergency_rollback_hol
         *("RolloutStarted", "WaveStarted", "Soaking", "WavePassed", "AwaitingApproval"),
         *("WaveApproved", "AwaitingWindow", "RolloutSucceeded", "RollingBack", "RolledBack"),
     }
+
+    assert uids() == installed, "no rollback has uninstalled anything"
 
     assert helmspoke("resume").returncode == 0
     shop.wait("Soaking", updated=1)
