@@ -27,6 +27,8 @@ GROUPS: dict[str, tuple[str, ...]] = {
     "gnupg": ("gnupg==2.5.18",),
     "helmfile": ("helmfile==1.5.2",),
     "prometheus": ("prometheus==2.34.0",),
+    "flux": ("flux==2.8.8",),
+    "nginx": ("nginx==1.31.1",),
 }
 
 # These programs refuse to run as root. Root runs them as another user, who cannot read root's home
