@@ -4,6 +4,7 @@ import fcntl
 import hashlib
 import os
 import platform
+import re
 import shutil
 import subprocess
 import sys
@@ -31,6 +32,12 @@ GROUPS: dict[str, tuple[str, ...]] = {
     "nginx": ("nginx==1.31.1",),
 }
 
+# The variables that replace a pinned version, by group and package.
+_VERSION_VARIABLES = {
+    ("cluster", "kubernetes-server"): "HELMSPOKE_KUBERNETES_VERSION",
+    ("tools", "kubernetes-helm"): "HELMSPOKE_HELM_VERSION",
+}
+
 # These programs refuse to run as root. Root runs them as another user, who cannot read root's home
 # folder, so they go in a public cache.
 _RUN_UNPRIVILEGED = {"postgresql"}
@@ -56,7 +63,7 @@ def ensure(group: str) -> Path:
             # Install in place. The prefix is written into the programs, so the folder can't be
             # renamed afterwards.
             shutil.rmtree(prefix, ignore_errors=True)
-            _fetch(GROUPS[group], prefix, lock.fileno())
+            _fetch(_specs(group), prefix, lock.fileno())
             complete.touch()
     return prefix / "bin"
 
@@ -67,9 +74,24 @@ def cache_dir() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "helmspoke"
 
 
+def _specs(group: str) -> tuple[str, ...]:
+    """A group's packages, each at its pinned version unless a variable chooses another."""
+    specs = []
+    for pin in GROUPS[group]:
+        package, _, pinned = pin.partition("==")
+        variable = _VERSION_VARIABLES.get((group, package))
+        if variable and (version := os.environ.get(variable)):
+            if not re.fullmatch(r"v?\d+\.\d+\.\d+", version):
+                raise UserError(f"{variable} is {version!r}: set it to a version like {pinned}")
+            specs.append(f"{package}=={version.removeprefix('v')}")
+        else:
+            specs.append(pin)
+    return tuple(specs)
+
+
 def _prefix(group: str) -> Path:
     public = group in _RUN_UNPRIVILEGED and os.geteuid() == 0
-    pins = hashlib.sha256(" ".join(GROUPS[group]).encode()).hexdigest()[:10]
+    pins = hashlib.sha256(" ".join(_specs(group)).encode()).hexdigest()[:10]
     return (_ROOTS_PUBLIC_CACHE if public else cache_dir()) / "programs" / f"{group}-{pins}"
 
 
