@@ -41,9 +41,10 @@ def _matches(entry: str, url: URL, address: IPv4Address | IPv6Address | None) ->
         return True
     host = entry.removesuffix(f":{url.port}")
     if address:
-        with suppress(ValueError):
-            return address in ip_network(entry, strict=False)
-        return address == _ip_address(host.strip("[]"))
+        if entry.partition("/")[2].isdigit():
+            with suppress(ValueError):
+                return address in ip_network(entry, strict=False)
+        return address == (_ip_address(entry) or _ip_address(host.strip("[]")))
     names = (url.host or "", url.raw_host or "")  # An international name has two spellings.
     if host.startswith((".", "*.")):  # Only subdomains.
         return any(name.endswith(host.removeprefix("*")) for name in names)
@@ -51,7 +52,9 @@ def _matches(entry: str, url: URL, address: IPv4Address | IPv6Address | None) ->
 
 
 def _ip_address(host: str) -> IPv4Address | IPv6Address | None:
+    """The address that `host` spells, if any. `::ffff:10.0.0.1` is the same as `10.0.0.1`."""
     try:
-        return ip_address(host)
+        address = ip_address(host)
     except ValueError:
         return None
+    return (isinstance(address, IPv6Address) and address.ipv4_mapped) or address

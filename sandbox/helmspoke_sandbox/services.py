@@ -26,6 +26,7 @@ _CONTROLLERS = (
     "namespace",
     "persistentvolumeclaim-protection",
     "replicaset",
+    "resourcequota",
     "serviceaccount",
     "statefulset",
     "ttl-after-finished",

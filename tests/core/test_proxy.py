@@ -63,6 +63,9 @@ PROXY = "http://proxy.test:3128"
         ("192.0.2.0/99", "192.0.2.9", False),
         ("2001:db8::/32", "[2001:db8::1]", True),
         ("2001:db8::/32", "192.0.2.9", False),
+        ("2001:db8::1:443", "[2001:db8::1]", False),
+        ("192.0.2.0/24", "[::ffff:192.0.2.9]", True),
+        ("192.0.2.0/255.255.255.0", "192.0.2.9", False),
     ],
 )
 def test_no_proxy_says_which_hosts_are_reached_directly(monkeypatch, no_proxy, host, direct):
