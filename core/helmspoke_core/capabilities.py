@@ -16,6 +16,8 @@ from helmspoke_core.api.base import Json
 class Capability(StrEnum):
     """A name in `Hello.capabilities` and `Welcome.capabilities`. A peer ignores unknown ones."""
 
+    CLOUD_IDENTITY = "cloud-identity"
+    """Logs in to a source as its `provider` and `serviceAccountName` say."""
     DEPENDENCY_PINS = "dependency-pins"
     """Keeps a chart's dependencies at the versions that a set has chosen."""
     FAN_IN = "fan-in"
@@ -24,6 +26,8 @@ class Capability(StrEnum):
     """Exports the `fields` of any object under `produces`."""
     HEALTH = "health"
     """Judges a release's objects, reports `Healthy`, and takes `healthCheckExprs`."""
+    IGNORE_DIGESTS = "ignore-digests"
+    """Takes a HelmRepository's `ignoreDigests`."""
     INSPECT = "inspect"
     """Answers the request `inspect` with a release's live objects, Pods and Events."""
     PING = "ping"
@@ -60,6 +64,8 @@ NEW_FIELDS = (
     NewField("spec.produces.fields", Capability.FIELD_OUTPUTS, required=True),
     NewField("spec.health", Capability.HEALTH, required=False),
     NewField("spec.healthCheckExprs", Capability.HEALTH, required=True),
+    NewField("sources.spec.serviceAccountName", Capability.CLOUD_IDENTITY, required=True),
+    NewField("sources.spec.ignoreDigests", Capability.IGNORE_DIGESTS, required=False),
     NewField("controls.rollback", Capability.ROLLBACK, required=True),
 )
 

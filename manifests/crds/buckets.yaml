@@ -33,7 +33,7 @@ spec:
     schema:
       openAPIV3Schema:
         type: object
-        description: An S3-compatible bucket that holds charts or values files.
+        description: 'A bucket that holds charts or values files: S3-compatible, Azure Blob or Google''s.'
         required:
         - spec
         properties:
@@ -117,17 +117,17 @@ spec:
               provider:
                 type: string
                 maxLength: 32
-                description: Only `generic`.
+                description: '`aws`, `azure` or `gcp`: log in with an identity in that cloud.'
               bucketName:
                 type: string
                 minLength: 1
                 maxLength: 2048
-                description: The bucket.
+                description: The bucket, or Azure's container.
               endpoint:
                 type: string
                 minLength: 1
                 maxLength: 2048
-                description: The service's `host` or `host:port`.
+                description: 'The service''s `host` or `host:port`. For Azure: `https://ACCOUNT.blob.core.windows.net`.'
               region:
                 type: string
                 minLength: 1
@@ -141,6 +141,12 @@ spec:
               insecure:
                 type: boolean
                 description: Use plain HTTP.
+              serviceAccountName:
+                type: string
+                maxLength: 253
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                description: A ServiceAccount in the release's target namespace, whose cloud identity
+                  is used.
               ignore:
                 type: string
                 description: 'ignore is not supported: use prefix; otherwise every file is available;
@@ -149,28 +155,20 @@ spec:
                 - rule: 'false'
                   message: 'ignore is not supported: use prefix; otherwise every file is available; a
                     chart''s own .helmignore applies'
-              serviceAccountName:
-                type: string
-                description: 'serviceAccountName is not supported: use secretRef, with location: Target
-                  to keep the credential off the hub.'
-                x-kubernetes-validations:
-                - rule: 'false'
-                  message: 'serviceAccountName is not supported: use secretRef, with location: Target
-                    to keep the credential off the hub'
               sts:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
-                description: 'sts is not supported: use secretRef, with location: Target to keep the credential
-                  off the hub.'
+                description: 'sts is not supported: use provider: aws for a role in AWS, or else secretRef.'
                 x-kubernetes-validations:
                 - rule: 'false'
-                  message: 'sts is not supported: use secretRef, with location: Target to keep the credential
-                    off the hub'
+                  message: 'sts is not supported: use provider: aws for a role in AWS, or else secretRef'
             required:
             - bucketName
             - endpoint
-            description: An S3-compatible bucket that holds charts or values files.
+            description: 'A bucket that holds charts or values files: S3-compatible, Azure Blob or Google''s.'
             x-kubernetes-validations:
-            - rule: '!has(self.provider) || self.provider == ''generic'''
-              message: 'provider must be generic: use secretRef, with location: Target to keep the credential
-                off the hub'
+            - rule: '!has(self.provider) || self.provider in [''generic'', ''aws'', ''azure'', ''gcp'']'
+              message: 'provider must be generic, aws, azure or gcp: for any other service, use secretRef'
+            - rule: '!has(self.serviceAccountName) || !((!has(self.provider) || self.provider == ''generic'')
+                || has(self.secretRef))'
+              message: serviceAccountName needs provider aws, azure or gcp, and no secretRef

@@ -114,7 +114,10 @@ spec:
               provider:
                 type: string
                 maxLength: 32
-                description: Only `generic`.
+                description: '`github`: log in as the GitHub App in `secretRef`. `aws` (CodeCommit) or
+                  `azure` (Azure
+
+                  DevOps): log in with an identity in that cloud.'
               url:
                 type: string
                 maxLength: 2048
@@ -191,6 +194,12 @@ spec:
                 required:
                 - secretRef
                 description: Require a signed commit or tag.
+              serviceAccountName:
+                type: string
+                maxLength: 253
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                description: A ServiceAccount in the release's target namespace, whose cloud identity
+                  is used.
               include:
                 type: array
                 items:
@@ -210,18 +219,14 @@ spec:
                 - rule: 'false'
                   message: 'ignore is not supported: use sparseCheckout; otherwise every file is available;
                     a chart''s own .helmignore applies'
-              serviceAccountName:
-                type: string
-                description: 'serviceAccountName is not supported: use secretRef, with location: Target
-                  to keep the credential off the hub.'
-                x-kubernetes-validations:
-                - rule: 'false'
-                  message: 'serviceAccountName is not supported: use secretRef, with location: Target
-                    to keep the credential off the hub'
             required:
             - url
             description: A Git repository that holds charts or values files.
             x-kubernetes-validations:
-            - rule: '!has(self.provider) || self.provider == ''generic'''
-              message: 'provider must be generic: use secretRef, with location: Target to keep the credential
-                off the hub'
+            - rule: '!has(self.provider) || self.provider in [''generic'', ''aws'', ''azure'', ''github'']'
+              message: 'provider must be generic, aws, azure or github: for any other service, use secretRef'
+            - rule: '!has(self.provider) || self.provider != ''github'' || has(self.secretRef)'
+              message: provider github needs secretRef, with the App's ID and private key
+            - rule: '!has(self.serviceAccountName) || (has(self.provider) && self.provider in [''aws'',
+                ''azure''])'
+              message: 'serviceAccountName needs provider aws or azure: otherwise use secretRef'

@@ -114,7 +114,7 @@ spec:
               provider:
                 type: string
                 maxLength: 32
-                description: Only `generic`.
+                description: '`aws`, `azure` or `gcp`: log in with an identity in that cloud.'
               url:
                 type: string
                 maxLength: 2048
@@ -132,6 +132,9 @@ spec:
               insecure:
                 type: boolean
                 description: Use plain HTTP with a registry.
+              ignoreDigests:
+                type: boolean
+                description: Accept a chart whose digest in `index.yaml` is wrong.
               accessFrom:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
@@ -143,6 +146,7 @@ spec:
             - url
             description: 'A Helm chart repository: an `index.yaml` over HTTP, or a path in an OCI registry.'
             x-kubernetes-validations:
-            - rule: '!has(self.provider) || self.provider == ''generic'''
-              message: 'provider must be generic: use secretRef, with location: Target to keep the credential
-                off the hub'
+            - rule: '!has(self.provider) || self.provider in [''generic'', ''aws'', ''azure'', ''gcp'']'
+              message: 'provider must be generic, aws, azure or gcp: for any other service, use secretRef'
+            - rule: (!has(self.provider) || self.provider == 'generic') || self.url.startsWith('oci://')
+              message: 'a provider needs an oci:// URL: for an index.yaml, use secretRef'

@@ -114,7 +114,7 @@ spec:
               provider:
                 type: string
                 maxLength: 32
-                description: Only `generic`.
+                description: '`aws`, `azure` or `gcp`: log in with an identity in that cloud.'
               url:
                 type: string
                 maxLength: 2048
@@ -210,6 +210,14 @@ spec:
                   message: 'provider must be cosign: sign with a cosign key and name it in secretRef'
                 - rule: has(self.secretRef)
                   message: 'keyless verification is not supported: name a cosign public key in secretRef'
+              serviceAccountName:
+                type: string
+                maxLength: 253
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                description: 'A ServiceAccount in the release''s target namespace, whose cloud identity
+                  is used. With the
+
+                  provider `generic`, its `imagePullSecrets` are used.'
               ignore:
                 type: string
                 description: 'ignore is not supported: every file is available; a chart''s own .helmignore
@@ -218,18 +226,9 @@ spec:
                 - rule: 'false'
                   message: 'ignore is not supported: every file is available; a chart''s own .helmignore
                     applies'
-              serviceAccountName:
-                type: string
-                description: 'serviceAccountName is not supported: use secretRef, with location: Target
-                  to keep the credential off the hub.'
-                x-kubernetes-validations:
-                - rule: 'false'
-                  message: 'serviceAccountName is not supported: use secretRef, with location: Target
-                    to keep the credential off the hub'
             required:
             - url
             description: An OCI artifact that holds a chart or values files.
             x-kubernetes-validations:
-            - rule: '!has(self.provider) || self.provider == ''generic'''
-              message: 'provider must be generic: use secretRef, with location: Target to keep the credential
-                off the hub'
+            - rule: '!has(self.provider) || self.provider in [''generic'', ''aws'', ''azure'', ''gcp'']'
+              message: 'provider must be generic, aws, azure or gcp: for any other service, use secretRef'

@@ -2,6 +2,7 @@
 
 from helmspoke_core.admission.schemas import RULES, refusal_in, schema_of
 from helmspoke_core.api.crds import DEFINITIONS
+from helmspoke_core.api.sources import SOURCE_SPECS
 from tests.check.objects import body, chart_in, cluster, output_of, release, release_set, source
 
 KEY = {"secretRef": {"name": "key"}}
@@ -109,6 +110,12 @@ GOOD = [
     source("OCIRepository", verify=KEY | {"provider": "cosign"}),
     source("HelmRepository"),
     source("Bucket"),
+    source("GitRepository", provider="github", **KEY),
+    source("GitRepository", provider="azure", serviceAccountName="a"),
+    source("OCIRepository", serviceAccountName="a"),
+    source("HelmRepository", provider="gcp", url="oci://gcr.io/a"),
+    source("HelmRepository", ignoreDigests=True),
+    source("Bucket", provider="aws", serviceAccountName="a"),
     cluster("checked", vars={"a": "1"}, cordoned=True),
     body("ConfigMap", "a", data={"a": "1"}),
     plan({"kind": "GitRepository", "name": "a", "ref": "main"}, CONN | {"data": {}}),
@@ -202,7 +209,12 @@ BREAK_A_RULE = [
     override(chart=OLD_CHART),
     override({"chart": chart_in("GitRepository")}, chart=OLD_CHART),
     requirement(operator="In"),
-    source("Bucket", provider="aws"),
+    *(source(kind, provider="ibm") for kind in SOURCE_SPECS),
+    source("GitRepository", provider="github"),
+    source("GitRepository", serviceAccountName="a"),
+    source("HelmRepository", provider="aws", url="https://charts.example"),
+    source("Bucket", serviceAccountName="a"),
+    source("Bucket", provider="gcp", serviceAccountName="a", **KEY),
     source(verify={"provider": "notation"}),
     plan({"kind": "Secret", "name": "a", "data": {}, "spec": {}, "ref": "a"}),
     plan({"kind": "HelmReleaseSet", "name": "a", "helmRevision": 1}),

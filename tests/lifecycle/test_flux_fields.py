@@ -109,6 +109,10 @@ HONOURED = [
     ("OCIRepository", SOURCE | OCI),
     ("HelmRepository", SOURCE | {"type": "oci", "passCredentials": True, "insecure": True}),
     ("Bucket", SOURCE | {"region": "x", "prefix": "x", "insecure": True}),
+    *(
+        (kind, {"provider": "aws", "serviceAccountName": "x"})
+        for kind in ("GitRepository", "OCIRepository", "Bucket")
+    ),
 ]
 
 # What is refused, and a word of the alternative that the refusal names.
@@ -133,12 +137,11 @@ REFUSED_OF_A_RELEASE = [
 IDENTITY = [{"issuer": "x", "subject": "x"}]
 REFUSED = [
     *(("HelmRelease", *row) for row in REFUSED_OF_A_RELEASE),
-    *((kind, {"provider": "aws"}, "secretRef") for kind in SOURCE_SPECS),
+    *((kind, {"provider": "ibm"}, "secretRef") for kind in SOURCE_SPECS),
     ("GitRepository", {"include": [{"repository": REF}]}, "recurseSubmodules"),
     ("GitRepository", {"ignore": "*.md"}, "sparseCheckout"),
     ("GitRepository", {"serviceAccountName": "x"}, "secretRef"),
     ("OCIRepository", {"ignore": "*.md"}, ".helmignore"),
-    ("OCIRepository", {"serviceAccountName": "x"}, "secretRef"),
     ("OCIRepository", {"verify": COSIGN | {"provider": "notation"}}, "cosign key"),
     ("OCIRepository", {"verify": COSIGN | {"matchOIDCIdentity": IDENTITY}}, "public key"),
     ("OCIRepository", {"verify": COSIGN | {"trustedRootSecretRef": REF}}, "public key"),

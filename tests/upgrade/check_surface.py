@@ -20,7 +20,13 @@ _ANY_KIND_NOW = ".produces[].kind may be "
 _DURATION_WITH_DAYS = r"pattern=^(([0-9]+(?:\.[0-9]+)?)(ms|s|m|h|d))+$"
 _RULES_FOR_NEW_USES = {
     "overrides[]": ("has(self.values) || has(self.chart)",),
-    "spec": ("!has(self.overrides) || self.overrides.all(o, !has(o.chart)) || ",),
+    "spec": (
+        "!has(self.overrides) || self.overrides.all(o, !has(o.chart)) || ",
+        "!has(self.provider) || self.provider in ['generic', ",
+        "!has(self.provider) || self.provider != 'github' || ",
+        "(!has(self.provider) || self.provider == 'generic') || ",
+        "!has(self.serviceAccountName) || ",
+    ),
     "produces[]": (
         "!has(self.fields) || ",
         "has(self.fields) || (self.kind in ['ConfigMap', 'Secret']",

@@ -27,6 +27,8 @@ _MAX_HINTS = 2048
 # Fields that are left out of cache keys. They say when to poll and where the credentials are
 # stored, and do not change what is fetched.
 _NOT_IN_KEY = {"interval", "suspend", "secret_ref", "cert_secret_ref", "proxy_secret_ref"}
+# Fields that version 0.2 lacks. A source without them keeps its key, and so its cached charts.
+_IN_KEY_IF_USED = ("service_account_name", "ignore_digests")
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,7 +72,8 @@ class RemoteContext:
         """A cache key that is equal only for queries with the same source and credentials."""
         secrets = query.credentials
         roles = [dict(role) for role in (secrets.auth, secrets.cert, secrets.proxy, secrets.verify)]
-        spec = query.spec.model_dump_json(exclude=_NOT_IN_KEY)
+        unused = {name for name in _IN_KEY_IF_USED if not getattr(query.spec, name, None)}
+        spec = query.spec.model_dump_json(exclude=_NOT_IN_KEY | unused)
         return self.cache.key(type(query.spec).__name__, spec, roles, parts)
 
     def remember(self, key: str, hint: object) -> None:

@@ -24,7 +24,15 @@ BRANCH_OR_TAG = "refs/*/"
 """Begins a `ref.name` that means the branch of that name, or else the tag."""
 
 _NO_IGNORE = "every file is available; a chart's own .helmignore applies"
-_NO_IDENTITY = "use secretRef, with location: Target to keep the credential off the hub"
+
+Provider = Annotated[str, Field(max_length=32)]
+GENERIC = "generic"
+"""The provider of a source that uses no cloud identity."""
+_IS_GENERIC = "(!has(self.provider) || self.provider == 'generic')"
+_CLOUD_PROVIDERS = Rule(
+    "!has(self.provider) || self.provider in ['generic', 'aws', 'azure', 'gcp']",
+    "provider must be generic, aws, azure or gcp: for any other service, use secretRef",
+)
 
 
 class SecretRef(Model):
@@ -49,15 +57,8 @@ class _SourceSpec(Model):
     """A private CA (`ca.crt`) and a client certificate (`tls.crt`, `tls.key`)."""
     proxy_secret_ref: SecretRef | None = None
     """A proxy: `address`, and optionally `username` and `password`."""
-    provider: Annotated[str, Field(max_length=32)] = "generic"
-    """Only `generic`."""
-
-    rules: ClassVar[tuple[Rule, ...]] = (
-        Rule(
-            "!has(self.provider) || self.provider == 'generic'",
-            f"provider must be generic: {_NO_IDENTITY}",
-        ),
-    )
+    provider: Provider = GENERIC
+    """`aws`, `azure` or `gcp`: log in with an identity in that cloud."""
 
     def secret_refs(self) -> dict[str, SecretRef]:
         """The Secrets that this source needs, by role: `auth`, `cert`, `proxy` or `verify`."""
@@ -108,11 +109,30 @@ class GitRepositorySpec(_SourceSpec):
     """Check out only these folders."""
     verify: GitVerification | None = None
     """Require a signed commit or tag."""
+    provider: Provider = GENERIC
+    """`github`: log in as the GitHub App in `secretRef`. `aws` (CodeCommit) or `azure` (Azure
+    DevOps): log in with an identity in that cloud."""
+    service_account_name: Name | None = None
+    """A ServiceAccount in the release's target namespace, whose cloud identity is used."""
 
+    rules: ClassVar[tuple[Rule, ...]] = (
+        Rule(
+            "!has(self.provider) || self.provider in ['generic', 'aws', 'azure', 'github']",
+            "provider must be generic, aws, azure or github: for any other service, use secretRef",
+        ),
+        Rule(
+            "!has(self.provider) || self.provider != 'github' || has(self.secretRef)",
+            "provider github needs secretRef, with the App's ID and private key",
+        ),
+        Rule(
+            "!has(self.serviceAccountName) || "
+            "(has(self.provider) && self.provider in ['aws', 'azure'])",
+            "serviceAccountName needs provider aws or azure: otherwise use secretRef",
+        ),
+    )
     refused: ClassVar[dict[str, str]] = {
         "include": "use recurseSubmodules, or one valuesRef entry for each repository",
         "ignore": f"use sparseCheckout; otherwise {_NO_IGNORE}",
-        "serviceAccountName": _NO_IDENTITY,
     }
 
 
@@ -175,8 +195,12 @@ class OCIRepositorySpec(_SourceSpec):
     """Use plain HTTP."""
     verify: CosignVerification | None = None
     """Require a signature."""
+    service_account_name: Name | None = None
+    """A ServiceAccount in the release's target namespace, whose cloud identity is used. With the
+    provider `generic`, its `imagePullSecrets` are used."""
 
-    refused: ClassVar[dict[str, str]] = {"ignore": _NO_IGNORE, "serviceAccountName": _NO_IDENTITY}
+    rules: ClassVar[tuple[Rule, ...]] = (_CLOUD_PROVIDERS,)
+    refused: ClassVar[dict[str, str]] = {"ignore": _NO_IGNORE}
 
 
 class HelmRepositorySpec(_SourceSpec):
@@ -190,30 +214,47 @@ class HelmRepositorySpec(_SourceSpec):
     """Send the credentials to other hosts that the index names, too."""
     insecure: bool = False
     """Use plain HTTP with a registry."""
+    ignore_digests: bool = False
+    """Accept a chart whose digest in `index.yaml` is wrong."""
 
+    rules: ClassVar[tuple[Rule, ...]] = (
+        _CLOUD_PROVIDERS,
+        Rule(
+            f"{_IS_GENERIC} || self.url.startsWith('oci://')",
+            "a provider needs an oci:// URL: for an index.yaml, use secretRef",
+        ),
+    )
     refused: ClassVar[dict[str, str]] = {
         "accessFrom": "list the namespaces in the annotation helmspoke.io/share-with"
     }
 
 
 class BucketSpec(_SourceSpec):
-    """An S3-compatible bucket that holds charts or values files."""
+    """A bucket that holds charts or values files: S3-compatible, Azure Blob or Google's."""
 
     bucket_name: Text
-    """The bucket."""
+    """The bucket, or Azure's container."""
     endpoint: Text
-    """The service's `host` or `host:port`."""
+    """The service's `host` or `host:port`. For Azure: `https://ACCOUNT.blob.core.windows.net`."""
     region: Text | None = None
     """The bucket's region."""
     prefix: Text | None = None
     """Use only the objects whose keys start with this."""
     insecure: bool = False
     """Use plain HTTP."""
+    service_account_name: Name | None = None
+    """A ServiceAccount in the release's target namespace, whose cloud identity is used."""
 
+    rules: ClassVar[tuple[Rule, ...]] = (
+        _CLOUD_PROVIDERS,
+        Rule(
+            f"!has(self.serviceAccountName) || !({_IS_GENERIC} || has(self.secretRef))",
+            "serviceAccountName needs provider aws, azure or gcp, and no secretRef",
+        ),
+    )
     refused: ClassVar[dict[str, str]] = {
         "ignore": f"use prefix; otherwise {_NO_IGNORE}",
-        "serviceAccountName": _NO_IDENTITY,
-        "sts": _NO_IDENTITY,
+        "sts": "use provider: aws for a role in AWS, or else secretRef",
     }
 
 

@@ -11,7 +11,7 @@ from helmspoke_core.api.kinds import SECRET, Key, Ref
 from helmspoke_core.api.references import source_secrets, source_uses
 from helmspoke_core.api.release import SourceKey
 from helmspoke_core.api.rollback import RollbackRequest
-from helmspoke_core.api.sources import SecretRef, SourceSpec
+from helmspoke_core.api.sources import GENERIC, SecretRef, SourceSpec
 from helmspoke_core.assignment import Controls, RollbackControl, SourceSecrets, Stamp, address_of
 from helmspoke_core.capabilities import Capability
 from helmspoke_core.digests import canonical, keyed_digest
@@ -160,12 +160,16 @@ class _Builder:
         entries = enumerate(self._spec.values_from)
         if any(entry.is_fan_in for entry in self._spec.values_from):
             self._agent.require(Capability.FAN_IN, "a HelmReleaseSet in spec.valuesFrom")
+        for key, source in sources.items():
+            if source.provider != GENERIC:
+                feature = f"provider: {source.provider} in {key}"
+                self._agent.require(Capability.CLOUD_IDENTITY, feature)
         spec = without_gate_fields(self._spec.as_set())
         desired: Json = {
             "spec": {k: v for k, v in spec.items() if k not in _CONTROL_FIELDS},
             "sources": [
-                {"kind": source.kind, **source.key._asdict(), "spec": its_spec.as_set()}
-                for source, its_spec in sources.items()
+                {"kind": key.kind, **key.key._asdict(), "spec": source.as_set()}
+                for key, source in sources.items()
             ],
             "inputs": {str(i): self._reader.input(e).as_set() for i, e in entries if e.on_hub},
         }

@@ -17,7 +17,13 @@ from helmspoke_hub.set_revisions.model import LIVE_SOURCE_FIELDS, SetRevision, i
 from helmspoke_hub.state.objects import Release, parent_of
 from helmspoke_hub.state.view import HubView
 
-_CREDENTIAL_FIELDS = ("secretRef", "certSecretRef", "proxySecretRef")
+_CREDENTIAL_FIELDS = (
+    "secretRef",
+    "certSecretRef",
+    "proxySecretRef",
+    "provider",
+    "serviceAccountName",
+)
 
 
 def reader_for(view: HubView, release: Release, *, confined: bool) -> InputReader:
