@@ -58,8 +58,10 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
+# ephemeral-storage is for the cache's 2 GiB and for downloads under way. Without this request, GKE
+# Autopilot evicts the Pod at 1 GiB. Lower it if the cache is on a volume of its own.
 resources:
-  requests: {cpu: 100m, memory: 256Mi}
+  requests: {cpu: 100m, memory: 256Mi, ephemeral-storage: 4Gi}
   limits: {memory: 2Gi}
 
 podDisruptionBudget:
@@ -75,7 +77,8 @@ prometheusRule:
   enabled: false
   labels: {}
 
-# These two meet the restricted Pod Security level.
+# These two meet the restricted Pod Security level. OpenShift chooses the user and the groups itself,
+# so there the chart leaves out each that is 65532.
 podSecurityContext:
   runAsNonRoot: true
   runAsUser: 65532
@@ -92,7 +95,10 @@ serviceAccount:
 podLabels: {}
 podAnnotations: {}
 priorityClassName: ""
-nodeSelector: {}
+# The image is for x86-64. Set a label to null to remove it.
+nodeSelector:
+  kubernetes.io/os: linux
+  kubernetes.io/arch: amd64
 tolerations: []
 affinity: {}
 topologySpreadConstraints: []

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import yaml
 
+from helmspoke_sandbox import programs
 from helmspoke_sandbox.blocking import output_of
 from helmspoke_sandbox.rest import Cluster, Objects
 from helmspoke_sandbox.shipped import MANIFESTS
@@ -26,7 +27,9 @@ _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 @functools.cache
 def render(helm: Path, chart: str, namespace: str) -> Objects:
     """The CRDs, ServiceAccounts, RBAC and admission policies of the chart `hub` or `agent`."""
-    text = output_of(helm, "template", f"helmspoke-{chart}", MANIFESTS / chart, "-n", namespace)
+    kubernetes = programs.version("cluster", "kubernetes-server")
+    flags = (f"--namespace={namespace}", f"--kube-version={kubernetes}")
+    text = output_of(helm, "template", f"helmspoke-{chart}", MANIFESTS / chart, *flags)
     documents = yaml.load_all(text, _Loader)
     return [document for document in documents if document and document["kind"] in _WANTED]
 

@@ -68,6 +68,11 @@ def ensure(group: str) -> Path:
     return prefix / "bin"
 
 
+def version(group: str, package: str) -> str:
+    """The version of one of a group's packages that `ensure` gives."""
+    return dict(spec.split("==") for spec in _specs(group))[package]
+
+
 def cache_dir() -> Path:
     if chosen := os.environ.get("HELMSPOKE_PROGRAMS_DIR"):
         return Path(chosen).absolute()
@@ -80,10 +85,10 @@ def _specs(group: str) -> tuple[str, ...]:
     for pin in GROUPS[group]:
         package, _, pinned = pin.partition("==")
         variable = _VERSION_VARIABLES.get((group, package))
-        if variable and (version := os.environ.get(variable)):
-            if not re.fullmatch(r"v?\d+\.\d+\.\d+", version):
-                raise UserError(f"{variable} is {version!r}: set it to a version like {pinned}")
-            specs.append(f"{package}=={version.removeprefix('v')}")
+        if variable and (chosen := os.environ.get(variable)):
+            if not re.fullmatch(r"v?\d+\.\d+\.\d+", chosen):
+                raise UserError(f"{variable} is {chosen!r}: set it to a version like {pinned}")
+            specs.append(f"{package}=={chosen.removeprefix('v')}")
         else:
             specs.append(pin)
     return tuple(specs)

@@ -19,7 +19,11 @@ import urllib3
 Object = dict[str, Any]
 Objects = list[Object]
 
-_DISCOVERY = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"
+# Kubernetes 1.29 has only v2beta1.
+_DISCOVERY = ",".join(
+    f"application/json;g=apidiscovery.k8s.io;v={version};as=APIGroupDiscoveryList"
+    for version in ("v2", "v2beta1")
+)
 
 
 class ApiError(Exception):

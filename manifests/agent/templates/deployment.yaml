@@ -35,7 +35,7 @@ spec:
       serviceAccountName: helmspoke-agent
       enableServiceLinks: false  # they would set HELMSPOKE_* variables
       terminationGracePeriodSeconds: {{ add .Values.gracePeriodSeconds 20 }}
-      securityContext: {{- toYaml .Values.podSecurityContext | nindent 8 }}
+      securityContext: {{- include "agent.podSecurityContext" . | nindent 8 }}
       {{- include "agent.placement" . | nindent 6 }}
       containers:
         - name: agent

@@ -6,6 +6,11 @@ them, and with them every release, when the chart is uninstalled.
 {{- range $path, $_ := .Files.Glob "definitions/*.yaml" }}
 {{- $crd := $.Files.Get $path | fromYaml }}
 {{- if eq ($crd.kind | default "") "CustomResourceDefinition" }}
+{{- if semverCompare "<1.30-0" $.Capabilities.KubeVersion.Version }}
+{{- range $crd.spec.versions }}
+{{- $_ := unset . "selectableFields" }}
+{{- end }}
+{{- end }}
 ---
 {{ merge $crd (dict "metadata" (dict "annotations" (dict "helm.sh/resource-policy" "keep"))) | toYaml }}
 {{- end }}

@@ -10,7 +10,8 @@ authorizer.group('').resource('users').name({{ . }}).check('impersonate').allowe
 {{- end }}
 
 {{- /* `helm upgrade --reuse-values` from an older chart has no `admissionPolicies`. */}}
-{{- if dig "install" true (.Values.admissionPolicies | default dict) }}
+{{- $wanted := dig "install" true (.Values.admissionPolicies | default dict) }}
+{{- if and $wanted (semverCompare ">=1.30-0" .Capabilities.KubeVersion.Version) }}
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
