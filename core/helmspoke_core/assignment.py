@@ -179,6 +179,8 @@ class Uninstall:
     key: Key
     uid: str
     removal: bytes
+    requested_at: str | None = None
+    """It is not sent. A new value makes the hub send the order again, which ends a backoff."""
 
 
 @dataclass(frozen=True, slots=True)
