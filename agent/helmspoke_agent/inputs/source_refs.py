@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from helmspoke_agent.cluster.target import Target
+from helmspoke_agent.inputs.identity import identity_for, lent_pull_secrets
 from helmspoke_agent.sources.query import Credentials, Query
 from helmspoke_core.api.base import seconds
 from helmspoke_core.api.kinds import SECRET, Key
@@ -71,7 +72,11 @@ async def query_for(
         if not roles[role]:  # A Secret with no keys must not turn verification off.
             message = f"Secret {ref.name}, which {name} needs, is empty: fill it"
             raise Fault(Reason.SOURCE_NOT_READY, message)
-    return Query(name, source, Credentials(**roles), use.chart, use.version)
+    if lent := await lent_pull_secrets(use.source, target):
+        roles["auth"] = {**roles.get("auth", {}), **lent}
+    credentials = Credentials(**roles)
+    identity = identity_for(use.source, credentials, target)
+    return Query(name, source, credentials, use.chart, use.version, identity)
 
 
 async def _secret_in_target(target: Target, ref: SecretRef, source: str) -> dict[str, bytes]:

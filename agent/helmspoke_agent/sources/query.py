@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Protocol
 
+from helmspoke_core.accounts import AgentAccount
 from helmspoke_core.api.sources import SourceSpec
 
 SecretData = Mapping[str, bytes]
@@ -19,6 +21,24 @@ class Credentials:
     verify: SecretData = field(default_factory=dict, repr=False)
 
 
+class WorkloadAccount(Protocol):
+    """A ServiceAccount whose tokens a cloud accepts. `str` gives its name for a message."""
+
+    @property
+    def key(self) -> str:
+        """Equal only for the same account, reached with the same rights."""
+
+    async def annotations(self) -> Mapping[str, str]:
+        """The account's annotations, which name its identity in each cloud."""
+
+    async def token(self, audience: str) -> str:
+        """A new Kubernetes token of the account, which only `audience` accepts."""
+
+
+Identity = AgentAccount | WorkloadAccount
+"""Whose identity in a cloud is used: that of the agent's Pod, or that of a ServiceAccount."""
+
+
 @dataclass(frozen=True, slots=True)
 class Query:
     """What to poll and fetch: a source, or one chart and version range of a `HelmRepository`."""
@@ -29,6 +49,17 @@ class Query:
     credentials: Credentials = field(default_factory=Credentials)
     chart: str = ""
     version: str = "*"
+    identity: Identity | None = None
+    """For a source whose provider is a cloud. With None, no token is fetched."""
+    signed_in_as: str = ""
+    """If `credentials` hold a provider's token: whose it is, as messages say it."""
+
+    @property
+    def identity_key(self) -> str:
+        """Queries share a poll, a token or a cached artifact only if this is equal."""
+        if self.identity is None:
+            return ""
+        return "agent" if isinstance(self.identity, AgentAccount) else self.identity.key
 
 
 @dataclass(frozen=True, slots=True)

@@ -69,12 +69,13 @@ class RemoteContext:
         return HttpClient(self.session, query.credentials, seconds(query.spec.timeout))
 
     def key(self, query: Query, *parts: object) -> str:
-        """A cache key that is equal only for queries with the same source and credentials."""
+        """A cache key that is equal only for queries with one source, credentials and identity."""
         secrets = query.credentials
         roles = [dict(role) for role in (secrets.auth, secrets.cert, secrets.proxy, secrets.verify)]
         unused = {name for name in _IN_KEY_IF_USED if not getattr(query.spec, name, None)}
         spec = query.spec.model_dump_json(exclude=_NOT_IN_KEY | unused)
-        return self.cache.key(type(query.spec).__name__, spec, roles, parts)
+        identity = [query.identity_key] if query.identity else []
+        return self.cache.key(type(query.spec).__name__, spec, roles, parts, *identity)
 
     def remember(self, key: str, hint: object) -> None:
         self.hints[key] = hint

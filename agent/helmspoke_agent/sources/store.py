@@ -1,7 +1,8 @@
 """The entry point to sources: the newest revision, and the files or the chart of a revision.
 
-Every cache key covers the source and all its credentials, including the verification keys. So a
-cached entry is served only to a caller that would have fetched and verified the same content.
+Every cache key covers the source, its identity in a cloud and all its credentials, including the
+verification keys. So a cached entry is served only to a caller that would have fetched and verified
+the same content.
 """
 
 import asyncio
@@ -12,8 +13,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self, assert_never
 
+from helmspoke_agent.sources.bucket.bucket import Bucket
 from helmspoke_agent.sources.charts.build import ChartBuilder, Repositories
 from helmspoke_agent.sources.charts.folder import ValuesFiles
+from helmspoke_agent.sources.cloud.sign_in import Tokens, with_identity_of
 from helmspoke_agent.sources.disk.artifact import Artifact, ArtifactWriter
 from helmspoke_agent.sources.disk.cache import DiskCache, EntryNotes
 from helmspoke_agent.sources.errors import prefix_faults, printable, unavailable
@@ -26,7 +29,6 @@ from helmspoke_agent.sources.network.urls import parse_url
 from helmspoke_agent.sources.oci.repository import OCIHelmRepository, OCIRepository
 from helmspoke_agent.sources.query import Chart, Credentials, Query
 from helmspoke_agent.sources.remote import Remote, RemoteContext, deadline
-from helmspoke_agent.sources.threads import import_in_thread
 from helmspoke_core.api.sources import (
     BucketSpec,
     GitRepositorySpec,
@@ -78,6 +80,7 @@ class Sources:
                 "Give the agent a folder that it may write to."
             ) from None
         self._context = RemoteContext(self._limits, self._cache, http.new_session())
+        self._tokens = Tokens(self._context)
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -143,7 +146,10 @@ class Sources:
                 self._artifact(query, revision) as artifact,
                 self._cache.scratch() as scratch,
             ):
-                repositories = Repositories(self._newest, self._artifact)
+                repositories = Repositories(
+                    lambda asked: self._newest(with_identity_of(query, asked)),
+                    lambda asked, at: self._artifact(with_identity_of(query, asked), at),
+                )
                 builder = ChartBuilder(query, into, scratch, artifact, repositories, pins)
                 return await builder.build(path, defaults)
 
@@ -159,16 +165,15 @@ class Sources:
             yield Chart(entry.content, **notes, dependencies=chosen)
 
     async def _newest(self, query: Query) -> str:
-        remote = await self._remote(query)
-        async with deadline(query):
-            return await remote.newest()
+        async with deadline(query), self._tokens.signed_in(query) as signed_in:
+            return await self._remote(signed_in).newest()
 
     @asynccontextmanager
     async def _artifact(self, query: Query, revision: str) -> AsyncIterator[Artifact]:
         async def fetch(into: Path) -> EntryNotes:
-            remote = await self._remote(query)
-            async with deadline(query):
-                layout = await remote.fetch(revision, ArtifactWriter(into, self._limits))
+            async with deadline(query), self._tokens.signed_in(query) as signed_in:
+                writer = ArtifactWriter(into, self._limits)
+                layout = await self._remote(signed_in).fetch(revision, writer)
             return {"form": "package" if layout.packaged else "files", "prefix": layout.prefix}
 
         key = self._context.key(query, "artifact", query.chart, revision)
@@ -176,7 +181,7 @@ class Sources:
             packaged = entry.notes["form"] == "package"
             yield Artifact(entry.content, self._limits, entry.notes["prefix"], packaged)
 
-    async def _remote(self, query: Query) -> Remote:
+    def _remote(self, query: Query) -> Remote:
         match spec := query.spec:
             case GitRepositorySpec():
                 return GitRepository(spec, query, self._context)
@@ -187,9 +192,6 @@ class Sources:
             case HelmRepositorySpec():
                 return HelmRepository(spec, query, self._context)
             case BucketSpec():
-                await import_in_thread("minio")
-                from helmspoke_agent.sources.bucket import Bucket
-
                 return Bucket(spec, query, self._context)
             case _:
                 assert_never(spec)

@@ -1,36 +1,20 @@
 """Reads logins, certificates and proxies from a source's Secrets. Nothing here does I/O."""
 
-import base64
-import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from urllib.parse import quote
 
 from yarl import URL
 
 from helmspoke_agent.sources.errors import printable, unavailable
+from helmspoke_agent.sources.network.login import Login
+from helmspoke_agent.sources.network.pull_secrets import logins_for, logins_in, pull_secrets_in
 from helmspoke_agent.sources.query import Credentials, SecretData
 from helmspoke_core.proxy import proxy_from_environment
 
-PULL_SECRET = ".dockerconfigjson"
-_DOCKER_HUB = {"docker.io", "index.docker.io", "registry-1.docker.io"}
 _SHORTEST_SECRET = 4
-
-
-@dataclass(frozen=True, slots=True)
-class Login:
-    """A username and password, or a registry's identity token."""
-
-    username: str = field(default="", repr=False)
-    password: str = field(default="", repr=False)
-    identity_token: str = field(default="", repr=False)
-    """A registry's refresh token, which is used instead of the password."""
-
-    @property
-    def basic(self) -> str:
-        return base64.b64encode(f"{self.username}:{self.password}".encode()).decode()
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,7 +37,11 @@ def read_line(secret: SecretData, key: str) -> str:
 
 def read_login(secret: SecretData, url: URL | None = None) -> Login | None:
     """The Secret's `username` and `password`, or else those in the URL."""
-    username, password = read_line(secret, "username"), read_line(secret, "password")
+    return _login(secret, read_line(secret, "password"), url)
+
+
+def _login(secret: SecretData, password: str, url: URL | None) -> Login | None:
+    username = read_line(secret, "username")
     if username and "password" not in secret:
         raise unavailable("the Secret has the key username, but not password: add it")
     if password and not (username or (url and url.user)):
@@ -63,39 +51,16 @@ def read_login(secret: SecretData, url: URL | None = None) -> Login | None:
     return Login(url.user, url.password or "") if url and url.user else None
 
 
-def read_registry_login(secret: SecretData, url: URL) -> Login | None:
-    """The entry of a pull Secret that best matches a repository, or else `read_login`."""
-    if PULL_SECRET not in secret:
-        return read_login(secret, url)
-    wanted = _registry_path(f"{url.with_user(None).raw_authority}{url.path}")
-    fitting = {
-        path: entry for path, entry in _pull_secret(secret).items() if wanted.startswith(path)
-    }
-    return fitting[max(fitting, key=len)] if fitting else read_login(secret, url)
-
-
-def _pull_secret(secret: SecretData) -> dict[str, Login]:
-    logins = {}
-    try:
-        for server, entry in json.loads(secret[PULL_SECRET])["auths"].items():
-            username, password = entry.get("username", ""), entry.get("password", "")
-            if entry.get("auth"):
-                username, _, password = base64.b64decode(entry["auth"]).decode().partition(":")
-            logins[_registry_path(server)] = Login(
-                str(username), str(password), str(entry.get("identitytoken", ""))
-            )
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
-        raise unavailable(
-            f"the Secret's key {PULL_SECRET} is not a Docker config with auths: "
-            "make it with kubectl create secret docker-registry"
-        ) from None
-    return {path: login for path, login in logins.items() if login != Login()}
-
-
-def _registry_path(server: str) -> str:
-    host, _, path = re.sub(r"^https?://", "", server).strip("/").partition("/")
-    host = "docker.io" if host in _DOCKER_HUB else host.lower().removesuffix(":443")
-    return f"{host}/" if path in ("", "v1", "v2") else f"{host}/{path}/"
+def read_registry_logins(secret: SecretData, url: URL) -> list[Login]:
+    """The logins to try for a repository: those of pull Secrets, or else the plain one."""
+    if logins := logins_for(secret, url):
+        return logins
+    try:  # The password may have many lines: Google's is a JSON file.
+        password = secret.get("password", b"").decode().rstrip("\r\n")
+    except UnicodeDecodeError:
+        raise unavailable("the Secret's key password must hold text in UTF-8") from None
+    login = _login(secret, password, url)
+    return [login] if login else []
 
 
 def read_tls(credentials: Credentials) -> Tls:
@@ -115,6 +80,12 @@ def read_tls(credentials: Credentials) -> Tls:
     return found
 
 
+def tls_keys_in(secret: SecretData) -> dict[str, bytes]:
+    """The part of a Secret that `read_tls` reads."""
+    keys = ("ca.crt", "caFile", "tls.crt", "certFile", "tls.key", "keyFile")
+    return {key: secret[key] for key in keys if key in secret}
+
+
 def for_other_host(credentials: Credentials) -> Credentials:
     """The credentials that are safe to use with a host other than the source's own.
 
@@ -122,7 +93,7 @@ def for_other_host(credentials: Credentials) -> Credentials:
     """
     ca = read_tls(credentials).ca
     return Credentials(
-        auth={key: value for key, value in credentials.auth.items() if key == PULL_SECRET},
+        auth=pull_secrets_in(credentials.auth),
         cert={"ca.crt": ca} if ca else {},
         proxy=credentials.proxy,
     )
@@ -164,8 +135,7 @@ def _secrets(credentials: Credentials) -> Iterator[str]:
         values = {key: value.decode(errors="replace").strip() for key, value in secret.items()}
         yield from values.values()
         logins = [Login(values.get("username", ""), values.get("password", ""))]
-        if PULL_SECRET in secret:
-            logins += _pull_secret(secret).values()
+        logins += [login for _, login in logins_in(secret)]
         for user in logins:
             if user != Login():
-                yield from (user.username, user.password, user.identity_token, user.basic)
+                yield from (*astuple(user), user.basic)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from helmspoke_agent.sources.errors import invalid, unavailable
 from helmspoke_agent.sources.network.credentials import choose_proxy, read_tls, redact_credentials
-from helmspoke_agent.sources.network.http import write_ca_bundle
+from helmspoke_agent.sources.network.tls import write_ca_bundle
 from helmspoke_agent.sources.oci.registry import Registry
 from helmspoke_agent.sources.query import Credentials
 from helmspoke_agent.sources.remote import RemoteContext
@@ -55,8 +55,8 @@ def _prepare(
     env = {"HOME": str(home), "DOCKER_CONFIG": str(home), "TMPDIR": str(home)}
     auths = {}
     if login := registry.login:
-        entry = {"auth": login.basic, "identitytoken": login.identity_token}
-        auths[registry.name.partition("/")[0]] = entry
+        tokens = {"identitytoken": login.identity_token, "registrytoken": login.registry_token}
+        auths[registry.name.partition("/")[0]] = {"auth": login.basic, **tokens}
     (home / "config.json").write_text(json.dumps({"auths": auths}))
     if registry.origin.scheme == "http":
         options.append("--allow-http-registry")

@@ -4,11 +4,19 @@ A poll resolves a tag to a digest, and a fetch downloads the layers of that dige
 """
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from helmspoke_agent.sources.disk import archives
 from helmspoke_agent.sources.disk.artifact import ArtifactWriter
-from helmspoke_agent.sources.errors import invalid, printable, short_list, unavailable
+from helmspoke_agent.sources.errors import (
+    Refused,
+    invalid,
+    printable,
+    refused,
+    short_list,
+    unavailable,
+)
 from helmspoke_agent.sources.network.urls import parse_url
 from helmspoke_agent.sources.oci import cosign
 from helmspoke_agent.sources.oci.registry import Layer, Registry
@@ -29,11 +37,14 @@ from helmspoke_core.api.sources import (
 )
 
 _CHART = "application/vnd.cncf.helm.chart.content.v1.tar+gzip"
-_OLD_CHART = "application/tar+gzip"
+_CHARTS = (_CHART, "application/tar+gzip")
+"""The second is what Helm wrote before version 3.7."""
 _PROVENANCE = "application/vnd.cncf.helm.chart.provenance.v1.prov"
 _EMPTY = "application/vnd.oci.empty.v1+json"
 _UNTITLED = "values.yaml"
 _ONE_VERSION = re.compile(r"v?\d+\.\d+\.\d+([-+][\w.+-]+)?")
+_SHORT_VERSION = re.compile(r"v?\d+(\.\d+)?(-[\w.-]+)?")
+"""A range such as `1.2`, which Helm takes for a tag."""
 
 
 class OCIRepository:
@@ -61,10 +72,12 @@ class OCIRepository:
 
     async def fetch(self, revision: str, writer: ArtifactWriter) -> ArtifactLayout:
         digest = await _digest_of_revision(self._registry, revision)
+        manifests = await self._registry.manifests(digest)  # This finds the login for cosign.
         if self._spec.verify:
             await cosign.verify(self._registry, digest, self._query.credentials, self._context)
         selector = self._spec.layer_selector or LayerSelector()
-        layers = _select(await self._registry.layers(digest), selector)
+        wanted = (selector.media_type,) if selector.media_type else _CHARTS
+        layers = _select(_only_manifest(manifests, wanted, digest), selector)
         await _pull(self._registry, layers, selector, writer, self._context)
         return ArtifactLayout(packaged=layers[0].media_type == _CHART)
 
@@ -87,7 +100,13 @@ class OCIHelmRepository:
         exact = _ONE_VERSION.fullmatch(wanted)
         if exact and (digest := await self._registry.digest(wanted.replace("+", "_"))):
             return f"{wanted}@{digest}"
-        tag = await _highest(await self._registry.tags(), wanted)
+        tags = await self._registry.tags()
+        try:
+            tag = await _highest(tags, wanted)
+        except Refused:
+            if wanted not in tags or not _SHORT_VERSION.fullmatch(wanted):
+                raise
+            tag = wanted
         return f"{tag.replace('_', '+')}@{await _digest(self._registry, tag)}"
 
     async def fetch(
@@ -95,14 +114,18 @@ class OCIHelmRepository:
     ) -> ArtifactLayout:
         """`expected` is a digest that the manifest or the chart's archive must have."""
         digest = await _digest_of_revision(self._registry, revision)
+        manifests = await self._registry.manifests(digest)  # This finds the login for cosign.
         if self._query.credentials.verify:
             await cosign.verify(self._registry, digest, self._query.credentials, self._context)
-        layers = await self._registry.layers(digest)
-        charts = [layer for layer in layers if layer.media_type in (_CHART, _OLD_CHART)]
+        layers = _only_manifest(manifests, _CHARTS, digest)
+        charts = [layer for layer in layers if layer.media_type in _CHARTS]
         if not charts:
             raise invalid(f"{printable(revision)} is not a Helm chart: publish it with helm push")
         if expected not in ("", digest, charts[0].digest):
-            raise invalid(f"{self._registry.name}:{revision} does not match the digest {expected}")
+            raise invalid(
+                f"{self._registry.name}:{revision} does not match the digest {expected} that the "
+                "index gives: rebuild the index, or set spec.ignoreDigests on the HelmRepository"
+            )
         selector = LayerSelector(operation="extract")
         await _pull(self._registry, charts[:1], selector, writer, self._context)
         return ArtifactLayout(packaged=True)
@@ -129,7 +152,7 @@ async def _highest(tags: list[str], constraint: str) -> str:
     by_version = {tag.replace("_", "+"): tag for tag in sorted(tags, reverse=True)}
     if (version := await highest_in_range(list(by_version), constraint, strict=True)) is None:
         listed = short_list(by_version.values())
-        raise unavailable(f"no tag is in the range {printable(constraint)}; tags: {listed}")
+        raise refused(f"no tag is in the range {printable(constraint)}; tags: {listed}")
     return by_version[version]
 
 
@@ -137,13 +160,31 @@ async def _digest(registry: Registry, tag: str) -> str:
     if digest := await registry.digest(tag):
         return digest
     tags = sorted(await registry.tags(), reverse=True)
-    raise unavailable(f"{registry.name} has no tag {tag}; its tags: {short_list(tags)}")
+    raise refused(f"{registry.name} has no tag {tag}; its tags: {short_list(tags)}")
 
 
 async def _digest_of_revision(registry: Registry, revision: str) -> str:
     """The digest of a revision. If the revision is only a tag, the registry is asked."""
     name, digest = split_revision(revision)
     return digest or await _digest(registry, name.replace("+", "_"))
+
+
+def _only_manifest(manifests: list[list[Layer]], wanted: Sequence[str], digest: str) -> list[Layer]:
+    """The layers of the one manifest that has a layer of a wanted type, or else of the only one.
+
+    An index may list the same content once for each platform.
+    """
+    distinct = {
+        content: layers
+        for layers in manifests
+        if (content := tuple(layer.digest for layer in layers if layer.media_type in wanted))
+    } or {tuple(layer.digest for layer in layers): layers for layers in manifests}
+    if len(distinct) != 1:
+        raise invalid(
+            f"{digest} is an index of {len(distinct)} different artifacts: select one by "
+            "ref.digest of an OCIRepository, or give it a tag of its own"
+        )
+    return distinct.popitem()[1]
 
 
 def _select(layers: list[Layer], selector: LayerSelector) -> list[Layer]:
