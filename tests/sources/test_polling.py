@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from email.utils import formatdate
 from itertools import pairwise
 
 import pytest
@@ -147,3 +148,58 @@ async def test_a_failing_source_is_retried_within_a_minute_whatever_its_interval
     await answers(poll, 3)
     assert (poll.fault, polling.told) == (None, [WEB, WEB])
     assert polling.gaps[-1] == 2 * HOUR
+
+
+@pytest.mark.parametrize("status", [400, 401, 403, 404])
+async def test_a_source_that_refuses_is_asked_once_an_interval(polling, file_server, status):
+    for number in range(20):
+        polling.subscribe(Key("apps", f"other-{number}"), HOUR)
+    poll = await polling.start(WEB, HOUR)
+    file_server.rules.append(lambda *_: Reply(status))
+
+    await answers(poll, 4)
+    assert polling.gaps == [HOUR] * 3
+    assert "helmspoke reconcile" in poll.fault.message
+
+    file_server.rules.pop()
+    await asyncio.sleep(MINUTE)
+    await polling.poller.refresh(poll, time.monotonic())
+    assert (poll.fault, polling.gaps[-1]) == (None, MINUTE)
+
+
+@pytest.mark.parametrize("as_date", [False, True], ids=["seconds", "date"])
+@pytest.mark.parametrize(
+    ("status", "interval", "retry_after", "gap"),
+    [
+        (429, HOUR, 2 * MINUTE, HOUR),
+        (429, MINUTE, HOUR - 30, HOUR),
+        (503, 2 * HOUR, 10 * MINUTE, 10 * MINUTE),
+        (503, MINUTE, 1000 * HOUR, 24 * HOUR),
+    ],
+)
+async def test_retry_after_is_honoured_for_up_to_a_day(
+    polling, file_server, as_date, status, interval, retry_after, gap
+):
+    def busy(*_):
+        date = formatdate(time.time() + retry_after, usegmt=True)
+        return Reply(status, {"Retry-After": date if as_date else retry_after})
+
+    poll = await polling.start(WEB, interval)
+    file_server.rules.append(busy)
+
+    await answers(poll, 3)
+    assert polling.gaps == pytest.approx([gap] * 2, abs=1)
+
+
+async def test_the_charts_of_a_repository_that_refuses_share_one_request(
+    polling, file_server, helm_repo
+):
+    file_server.rules.append(lambda *_: Reply(401))
+    for name in "abcde":
+        asked = helm_query(file_server, helm_repo, name)
+        polling.poller.subscribe(Key("apps", name), [(asked, HOUR)])
+    await polling.start(WEB, HOUR)
+
+    await asyncio.sleep(3 * HOUR)
+
+    assert polling.gaps == [HOUR] * 2

@@ -172,7 +172,7 @@ def test_optional_never_forgives_a_server_that_is_down_and_a_hung_one_stalls_no_
         stalled.patch(valuesRef=None).ready()
 
         git.rules.append(lambda *_: servers.Reply(503))
-        web.wait("SourceNotReady", "config", "503")
+        web.wait_condition("InputsStale", words=("config", "503"))
         late = fleet.release("late", valuesRef=optional).wait("SourceNotReady", "503")
         assert late.revisions() == []
         web.patch(values={"edit": 1}).echoes({"replicas": 3, "edit": 1})

@@ -139,8 +139,8 @@ class Reporter:
         is_held = findings.observed.rollback is not None
         if self._outcome.revisions != assignment.revisions and not is_held:
             findings = _with_ready(findings, Condition.progressing("Moving to a newer revision"))
-        elif findings.ready.holds and (fault := self._follower.poll_fault(assignment)):
-            findings = _with_ready(findings, Condition.not_ready(fault))
+        if stale := self._follower.stale_inputs(assignment):
+            findings = findings.copy_with(conditions=(*findings.conditions, stale))
         observed = findings.observed.copy_with(
             sources=self._follower.statuses() or None,
             last_handled_reconcile_at=self._handled.requested_at,

@@ -2,19 +2,21 @@
 
 import asyncio
 import time
-from contextlib import AbstractAsyncContextManager
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
 
 from helmspoke_agent.cluster.target import Target
 from helmspoke_agent.controller import resolution
 from helmspoke_agent.controller.current_assignment import CurrentAssignment
+from helmspoke_agent.controller.download_backoff import DownloadBackoff
 from helmspoke_agent.controller.saved_assignment import SavedAssignment
 from helmspoke_agent.controller.services import Services
-from helmspoke_agent.inputs.poller import Poll
+from helmspoke_agent.inputs.poller import Poll, rest_after
 from helmspoke_agent.inputs.resolve import Inputs
 from helmspoke_agent.inputs.source_refs import UsedSource
 from helmspoke_agent.redaction.secrets import Secrets
 from helmspoke_core.api.kinds import Key
-from helmspoke_core.api.status import SourceStatus
+from helmspoke_core.api.status import INPUTS_STALE, Condition, SourceStatus
 from helmspoke_core.faults import Fault, UserError
 
 
@@ -37,6 +39,7 @@ class SourceFollower:
         """A source's first revision must come from a poll that began after this time."""
         self._poll_after = time.monotonic() if current.latest and current.latest.edited else None
         """The next reconciliation must first have every source polled after this time."""
+        self._downloads = DownloadBackoff()
         self._poll_request = 0
         self._finished_poll_request = 0
 
@@ -50,10 +53,12 @@ class SourceFollower:
     ) -> None:
         """Note which polls an assignment from the hub calls for. `poll_request` is 0 for none."""
         now = time.monotonic()
-        if before is None or before.desired_json != after.desired_json:
+        is_asked = before is not None and _calls_for_poll(before, after)
+        if before is None or before.desired_json != after.desired_json or is_asked:
             self._choose_after = now
+            self._downloads.reset()
         is_new_request = poll_request not in (0, self._poll_request)
-        if is_new_request or (before and _calls_for_poll(before, after)):
+        if is_new_request or is_asked:
             self._poll_after, self._poll_request = now, poll_request or self._poll_request
 
     async def catch_up(self, assignment: SavedAssignment) -> Target:
@@ -70,12 +75,16 @@ class SourceFollower:
         await self._choose_first_revisions()
         return target
 
-    def resolve(
-        self, assignment: SavedAssignment, target: Target
-    ) -> AbstractAsyncContextManager[Inputs]:
+    @asynccontextmanager
+    async def resolve(self, assignment: SavedAssignment, target: Target) -> AsyncIterator[Inputs]:
         """The inputs, from the sources that were last subscribed to."""
         queries = [(use, poll.query) for use, poll in self._polls]
-        return resolution.resolve_inputs(assignment, queries, self._services.sources, target)
+        async with AsyncExitStack() as stack:
+            with self._downloads.attempt(assignment, self._polls):
+                inputs = await stack.enter_async_context(
+                    resolution.resolve_inputs(assignment, queries, self._services.sources, target)
+                )
+            yield inputs
 
     async def inputs_differ(self, assignment: SavedAssignment, in_use: Inputs) -> bool:
         """Follow `assignment` from now on, and say whether Helm would render something else."""
@@ -99,10 +108,17 @@ class SourceFollower:
             if (revision := assignment.revision_of(use))
         )
 
-    def poll_fault(self, assignment: SavedAssignment) -> Fault | None:
-        """Why the last poll failed, for the first such source that is not pinned."""
-        followed = (p for use, p in self._polls if _is_polled(use, assignment) and not use.pin)
-        return next((poll.fault for poll in followed if poll.fault), None)
+    def stale_inputs(self, assignment: SavedAssignment) -> Condition | None:
+        """`InputsStale`, if a source that the release follows can't be asked for a newer revision.
+
+        For a pinned source, `statuses` has the error: no newer revision would be used.
+        """
+        for use, poll in self._polls:
+            revision = assignment.revision_of(use)
+            if poll.fault and revision and _is_polled(use, assignment) and not use.pin:
+                message = f"{poll.fault.message.rstrip('.')}. The release stays at {revision}"
+                return Condition.of(INPUTS_STALE, True, poll.fault.reason, message)
+        return None
 
     def watch(self, assignment: SavedAssignment) -> Target:
         """Subscribe only to the objects in the cluster. This waits for nothing."""
@@ -136,9 +152,9 @@ class SourceFollower:
         for use, poll in self._polls:
             if (latest := self._current.latest) is None or latest.revision_of(use):
                 continue
-            await self._services.poller.refresh(poll, self._choose_after)
+            since = time.monotonic() if _is_due_again(use, poll, latest) else self._choose_after
+            await self._services.poller.refresh(poll, since)
             if poll.fault:
-                self._choose_after = poll.asked_at + 1e-6  # The next reconciliation polls again.
                 raise poll.fault.with_traceback(None)
             assert poll.newest is not None
             self._current.remember_first_revision(use.selector, poll.newest)
@@ -152,6 +168,13 @@ def _calls_for_poll(before: SavedAssignment, after: SavedAssignment) -> bool:
 
 def _is_polled(use: UsedSource, assignment: SavedAssignment) -> bool:
     return not (assignment.controls.suspend or use.source.parsed.suspend or assignment.ending)
+
+
+def _is_due_again(use: UsedSource, poll: Poll, assignment: SavedAssignment) -> bool:
+    """Whether to retry a failed poll of a suspended source. The poller itself retries any other."""
+    if poll.fault is None or _is_polled(use, assignment):
+        return False
+    return time.monotonic() >= poll.asked_at + rest_after(poll.fault, use.interval)
 
 
 def _status(

@@ -5,9 +5,10 @@ import logging
 import random
 import time
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import astuple, dataclass, field
+from dataclasses import astuple, dataclass, field, replace
 
 from helmspoke_agent.redaction.secrets import without_text
+from helmspoke_agent.sources.errors import Refused, Unavailable
 from helmspoke_agent.sources.query import Query
 from helmspoke_agent.sources.store import Sources
 from helmspoke_core.api.kinds import Key
@@ -38,6 +39,8 @@ class Poll:
     answered: asyncio.Event = field(default_factory=asyncio.Event)
     intervals: dict[Key, float | None] = field(default_factory=dict)
     """How often each release wants it polled. None: only on request."""
+    refused_downloads: dict[tuple[str, str], float] = field(default_factory=dict)
+    """When each download that failed may be tried again, by source revision and message."""
 
     def __str__(self) -> str:
         return self.query.name
@@ -109,7 +112,7 @@ class Poller:
             if not isinstance(error, Fault):
                 log.error("polling %s failed unexpectedly: %s", poll, without_text(error))
                 error = Fault(Reason.SOURCE_NOT_READY, f"{poll} can't be read: see the agent's log")
-            poll.fault, poll.failures = error.with_traceback(None), poll.failures + 1
+            poll.fault, poll.failures = with_next_try(error), poll.failures + 1
         poll.asked_at, poll.running_since = poll.running_since, 0.0
         answered, poll.answered = poll.answered, asyncio.Event()
         answered.set()
@@ -121,12 +124,34 @@ class Poller:
     def _delay(self, poll: Poll) -> float | None:
         if (interval := _interval(poll)) is None:
             return None
-        # Polls with the same interval run at the same moment. So the charts of one repository share
-        # one request for its index.
-        until_tick = interval - (time.monotonic() + self._offset) % interval
-        return (
-            min(until_tick, backoff(poll.failures, first=1, cap=60)) if poll.fault else until_tick
-        )
+        not_before = poll.fault.retry_after if isinstance(poll.fault, Unavailable) else 0
+        if poll.fault is None or isinstance(poll.fault, Refused):
+            return self._until_tick(interval, not_before)
+        soon = min(self._until_tick(interval, 0), backoff(poll.failures, first=1, cap=60))
+        return max(soon, not_before)
+
+    def _until_tick(self, interval: float, not_before: float) -> float:
+        """The seconds until the first regular poll that is more than `not_before` seconds away.
+
+        Polls with the same interval run at the same moment. So the charts of one repository share
+        one request for its index.
+        """
+        return not_before + interval - (time.monotonic() + not_before + self._offset) % interval
+
+
+def rest_after(fault: Fault, interval: float) -> float:
+    """The seconds for which a source is left alone after a fault, unless a user asks for it."""
+    if isinstance(fault, Refused):
+        return max(fault.retry_after, interval)
+    return fault.retry_after if isinstance(fault, Unavailable) else 0
+
+
+def with_next_try(fault: Fault) -> Fault:
+    """A fault to keep. If it is not retried within a minute, its message says how to retry."""
+    if not isinstance(fault, Refused):
+        return fault.with_traceback(None)
+    hint = "It is asked again at its interval, after an edit, or by helmspoke reconcile"
+    return replace(fault, message=f"{fault.message.rstrip('.')}. {hint}")
 
 
 def _interval(poll: Poll) -> float | None:
@@ -136,4 +161,5 @@ def _interval(poll: Poll) -> float | None:
 
 def _identity(query: Query) -> str:
     secrets = [encode(data) for data in astuple(query.credentials)]
-    return digest([query.name, query.spec.as_set(), query.chart, query.version, secrets])
+    asked = [query.name, query.spec.as_set(), query.chart, query.version]
+    return digest([*asked, secrets, query.identity_key])

@@ -4,7 +4,13 @@ from dataclasses import dataclass
 
 from helmspoke_core.api.base import Json
 from helmspoke_core.api.kinds import HELM_RELEASE, Ref
-from helmspoke_core.api.status import AGENT_OUTDATED, Condition, current_condition
+from helmspoke_core.api.status import (
+    AGENT_OUTDATED,
+    INPUTS_STALE,
+    Condition,
+    current_condition,
+    find,
+)
 from helmspoke_core.assignment import Assign, Forget
 from helmspoke_core.faults import Reason
 from helmspoke_hub.assignment.output_copies import OutputCopy
@@ -99,11 +105,17 @@ def _stored_ready_if_valid(
     return None if outdated else ready
 
 
+def _stale_source(view: HubView, release: Release) -> Condition | None:
+    """The agent's `InputsStale`. Its last report counts, even while a newer order is under way."""
+    report = view.agent(release.spec.cluster).report(release.key)
+    return find(report.findings.conditions, INPUTS_STALE) if report else None
+
+
 def _status(view: HubView, release: Release, situation: Situation, now: float) -> Json | None:
     if going_back.status_gives_way(view, release) or (ready := readiness(situation)) is None:
         return None
     state, assignment = situation.state, situation.state.assignment
-    stale = dependencies.stale_inputs(view, assignment.producers)
+    stale = dependencies.stale_inputs(view, assignment.producers) or _stale_source(view, release)
     others = [stale] if stale else []
     if message := assignment.agent_outdated:
         others.append(Condition.of(AGENT_OUTDATED, True, Reason.AGENT_TOO_OLD, message))

@@ -1,111 +1,69 @@
-"""Runs `git` against one remote, with the source's credentials and no other Git configuration.
+"""Runs `git` against one remote. It follows redirects, retries, and explains failures.
 
 GitPython is not used for this. It passes the agent's whole environment to git, and its timeout
-blocks a thread and does not stop the helper processes that git starts. Credentials are passed in
-the environment or in files in a private folder, never on a command line.
+blocks a thread and does not stop the helper processes that git starts.
 """
 
+import asyncio
 import os
 import re
-import shlex
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+import signal
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from pathlib import Path
 
 from yarl import URL
 
-from helmspoke_agent.sources.errors import unavailable
-from helmspoke_agent.sources.network.credentials import (
-    choose_proxy,
-    read_line,
-    read_login,
-    read_tls,
-    redact_credentials,
-)
-from helmspoke_agent.sources.network.http import write_ca_bundle
-from helmspoke_agent.sources.network.urls import display_url
+from helmspoke_agent.sources.errors import refused, unavailable
+from helmspoke_agent.sources.git import http_trace, settings
+from helmspoke_agent.sources.git.refs import Refs, ServerError, list_over_http, list_over_ssh
+from helmspoke_agent.sources.limits import SourceLimits
+from helmspoke_agent.sources.network.credentials import for_other_host, redact_credentials
+from helmspoke_agent.sources.network.http import MAX_REDIRECTS, REDIRECTS, resolve_link
+from helmspoke_agent.sources.network.retries import Retries, fault_for_status
+from helmspoke_agent.sources.network.urls import display_url, parse_url, same_origin
 from helmspoke_agent.sources.query import Credentials
+from helmspoke_agent.sources.threads import in_thread
 from helmspoke_core import process
+from helmspoke_core.faults import Fault
 
-_ISOLATED = {
-    "GIT_CONFIG_GLOBAL": os.devnull,
-    "GIT_CONFIG_NOSYSTEM": "1",
-    "GIT_NO_REPLACE_OBJECTS": "1",
-    "GIT_TERMINAL_PROMPT": "0",
-    "LC_ALL": "C",
-}
-_CONFIG = {
-    "core.bigFileThreshold": "8m",  # A larger file is streamed, not loaded into memory.
-    "protocol.version": "2",
-    "fetch.unpackLimit": "1",
-    "fetch.negotiationAlgorithm": "noop",
-    "gc.auto": "0",
-    "maintenance.auto": "false",
-}
-_CREDENTIAL_HELPER = (
-    """!f() { printf 'username=%s\\npassword=%s\\n' "$LOGIN_NAME" "$LOGIN_SECRET"; }; f"""
-)
-_ASK_PASSPHRASE = """#!/bin/sh\nprintf '%s\\n' "$LOGIN_SECRET"\n"""
-_SSH_OPTIONS = (
-    "IdentitiesOnly=yes",
-    "IdentityAgent=none",
-    "PreferredAuthentications=publickey",
-    "NumberOfPasswordPrompts=1",
-    "StrictHostKeyChecking=yes",
-    "GlobalKnownHostsFile=none",
-    "UpdateHostKeys=no",
-    "LogLevel=ERROR",
-)
 _REMEDIES = {
-    "could not read Username": "it needs credentials for this host: set secretRef",
-    "Authentication failed": "check the credentials of secretRef",
     "error: 403": "check that the credentials of secretRef may read it",
+    "error: 429": "it limits the rate of requests; use credentials or a longer interval",
     "Permission denied": "check the Secret's identity, and its passphrase under password",
     "Host key verification failed": "the Secret's known_hosts must hold the server's key",
     "certificate": "check the CA and the client certificate of certSecretRef",
     r"\b407\b": "check the proxy's username and password",
-    "error: 30": "with a bearer token or a client certificate no redirect is followed: use the "
-    "final URL, which may end in .git",
     "not our ref": "the repository does not have that commit",
 }
+# Refusals that have no HTTP status.
+_REFUSED = re.compile(
+    "(?i)permission denied|access denied|not authorized|not found|could not be found"
+    "|does not appear to be a git repository|not our ref"
+)
+_DROPPED = re.compile("Empty reply|Connection (reset|closed)|RPC failed|early EOF")
+_DISCOVERY = "/info/refs"
 _MAX_ERROR_LINES = 20
+_MAX_ERROR_BYTES = 2**14
+_EXIT_SECONDS = 2
 
 
-def environment(config: Mapping[str, str]) -> dict[str, str]:
-    """The variables that make git use only the agent's defaults and `config`."""
-    settings = {**_CONFIG, **config}
-    env = _ISOLATED | {"GIT_CONFIG_COUNT": str(len(settings))}
-    for number, (key, value) in enumerate(settings.items()):
-        env |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
-    return env
-
-
-@dataclass(frozen=True, slots=True)
 class GitClient:
     """Runs git commands for one remote URL, in a temporary repository."""
 
-    url: URL
-    credentials: Credentials
-    home: Path
-    """A private folder that contains the keys and the repository."""
-    env: dict[str, str] = field(repr=False)
-
-    @classmethod
-    def create(cls, url: URL, credentials: Credentials, home: Path) -> "GitClient":
-        """Write the keys to `home`, and return a client that uses them. This blocks."""
-        connect = _over_ssh if url.scheme == "ssh" else _over_http
-        config, env = connect(url, credentials, home)
-        env |= {
-            "HOME": str(home),
-            "TMPDIR": str(home),
-            "GIT_DIR": str(home / "repository"),
-            "GIT_ALLOW_PROTOCOL": "ssh" if url.scheme == "ssh" else f"https:{url.scheme}",
-        }
-        return cls(url, credentials, home, environment(config) | env)
-
-    @property
-    def repository(self) -> Path:
-        return self.home / "repository"
+    def __init__(
+        self, url: URL, credentials: Credentials, home: Path, limits: SourceLimits, timeout: float
+    ) -> None:
+        """Write the keys to `home`, a private folder. This blocks."""
+        self.url = url
+        self.home = home
+        self.repository = home / "repository"
+        self._credentials = credentials
+        self._limits = limits
+        self._timeout = timeout
+        self._trace = home / "http.log"
+        self._response = http_trace.LastResponse()
+        self._connect(url, credentials)
 
     async def attempt(self, *arguments: str, stdin: bytes = b"") -> process.Finished:
         """Run git, and return its result even if it failed."""
@@ -116,10 +74,11 @@ class GitClient:
             lines += 1
             return lines <= _MAX_ERROR_LINES
 
+        self._response = http_trace.LastResponse()
         return await process.run(
             ["git", *arguments],
             timeout=None,
-            env=self.env,
+            env=self._env,
             cwd=self.home,
             stdin=stdin,
             stderr_filter=keep,
@@ -128,74 +87,129 @@ class GitClient:
     async def run(self, *arguments: str, stdin: bytes = b"") -> str:
         return self.output(await self.attempt(*arguments, stdin=stdin))
 
+    async def fetch(self, *arguments: str, stdin: bytes = b"") -> process.Finished:
+        """Run `git fetch`, and return its result even if it failed."""
+        return await self._reach_server(lambda: self.attempt("fetch", *arguments, stdin=stdin))
+
+    async def list_refs(self, *prefixes: str) -> Refs:
+        """The refs that start with one of `prefixes`. No object is downloaded."""
+        refs = Refs(prefixes, self._limits)
+
+        async def once() -> process.Finished:
+            nonlocal refs
+            refs = Refs(prefixes, self._limits)
+            return await self._list_into(refs)
+
+        self.output(await self._reach_server(once))
+        return refs
+
     def output(self, finished: process.Finished) -> str:
-        """The standard output of a git command. If it failed, raise a fault that says why."""
-        if finished.code == 0:
-            return finished.stdout.decode(errors="replace")
-        stderr = finished.stderr.replace(str(self.home), "").partition("Please make sure")[0]
-        without_url = stderr.replace(str(self.url.with_user(None)), "")
-        remedies = (
-            f" ({text})" for pattern, text in _REMEDIES.items() if re.search(pattern, without_url)
-        )
+        """The standard output of the last command. If it failed, raise a fault that says why."""
+        if finished.code:
+            raise self._fault(finished.stderr)
+        return finished.stdout.decode(errors="replace")
+
+    def _connect(self, address: URL, credentials: Credentials) -> None:
+        self._address, self._sent = address, credentials
+        env = settings.remote_environment(address, credentials, self.home)
+        self._env = env | http_trace.variables(self._trace) | {"GIT_DIR": str(self.repository)}
+
+    async def _reach_server(
+        self, command: Callable[[], Awaitable[process.Finished]]
+    ) -> process.Finished:
+        """Run a command again after a redirect, and after a failure that may pass at once."""
+        retries, redirects = Retries(self._timeout), 0
+        while (finished := await command()).code:
+            response = await in_thread(http_trace.take_last_response, self._trace)
+            self._response = response
+            if response.status in REDIRECTS:
+                if (redirects := redirects + 1) == MAX_REDIRECTS:
+                    raise unavailable(f"{display_url(self.url)} redirects without end")
+                await in_thread(self._follow, response.headers.get("location", ""))
+            elif response.status >= 400:
+                retry_after = response.headers.get("retry-after", "")
+                if not await retries.wait_after_status(response.status, retry_after):
+                    break
+            elif not (_DROPPED.search(finished.stderr) and await retries.wait()):
+                break
+        return finished
+
+    def _follow(self, location: str) -> None:
+        """Use the repository's new address from now on. Another server gets no credentials."""
+        old = self._address
+        asked = old.with_path(old.raw_path.rstrip("/") + _DISCOVERY, encoded=True)
+        target = resolve_link(asked, location)
+        if not target.raw_path.endswith(_DISCOVERY):
+            raise refused(
+                f"{display_url(self.url)} redirects to {display_url(target)}, which is not a Git "
+                "repository: check the URL, and the credentials of secretRef"
+            )
+        moved = target.with_path(target.raw_path.removesuffix(_DISCOVERY), encoded=True)
+        new = parse_url(str(moved), "http", "https")
+        if same_origin(new, old):
+            self._connect(new.with_user(old.user).with_password(old.password), self._sent)
+        else:
+            self._connect(new, for_other_host(self._sent))
+
+    async def _list_into(self, refs: Refs) -> process.Finished:
+        url = self._address
+        if url.scheme == "ssh":
+            argv, converse = settings.ssh_command(url), list_over_ssh
+        else:
+            argv = ["git", f"remote-{url.scheme}", "origin", str(url.with_user(None))]
+            converse = list_over_http
+        env = {**self._env, "GIT_PROTOCOL": "version=2"}
+        child = await process.start(argv, env=env, cwd=self.home)
+        assert child.stdin and child.stderr
+        errors = asyncio.create_task(_read_start(child.stderr))
+        try:
+            complete = await converse(child, refs)
+            child.stdin.close()
+            await asyncio.wait([errors], timeout=_EXIT_SECONDS)
+            stderr = errors.result() if errors.done() else ""
+            return process.Finished(int(not complete), b"", stderr or "its answer is not Git's")
+        except ServerError as error:
+            return process.Finished(1, b"", str(error))
+        finally:
+            if child.returncode is None or not errors.done():
+                with suppress(ProcessLookupError):
+                    os.killpg(child.pid, signal.SIGKILL)
+            errors.cancel()
+            await asyncio.wait([errors])
+            await child.communicate()
+
+    def _fault(self, stderr: str) -> Fault:
+        stderr = stderr.replace(str(self.home), "").partition("Please make sure")[0]
+        cause = stderr.replace(str(self._address.with_user(None)), "")
+        status = self._response.status
+        remedies = (text for pattern, text in _REMEDIES.items() if re.search(pattern, cause))
         remedy = next(remedies, "")
-        stderr = redact_credentials(stderr, self.credentials, self.env.get("LOGIN_SECRET", ""))
-        raise unavailable(f"git could not read {display_url(self.url)}{remedy}: {stderr}")
+        if status == 401:
+            # Git's own words are about a prompt for a username that it could not show.
+            stderr = "HTTP 401 " + re.sub("fatal: could not read Username.*", "", stderr)
+            remedy = "check the credentials of secretRef"
+            if not settings.authorization(self._address, self._sent):
+                remedy = "it needs credentials for this host: set secretRef"
+        where = display_url(self.url)
+        if not same_origin(self._address, self.url):
+            where += f", which redirects to {display_url(self._address)}"
+        stderr = redact_credentials(stderr, self._credentials, *self._derived_secrets())
+        message = f"git could not read {where}{f' ({remedy})' if remedy else ''}: {stderr}"
+        if status >= 400:
+            return fault_for_status(status, self._response.headers.get("retry-after", ""), message)
+        return refused(message) if _REFUSED.search(cause) else unavailable(message)
+
+    def _derived_secrets(self) -> list[str]:
+        """What a server may repeat although no Secret holds it: the header, or the URL's login."""
+        if self.url.scheme == "ssh":
+            return []
+        header = settings.authorization(self.url, self._credentials)
+        return [header.partition(" ")[2], self.url.password or ""]
 
 
-_Settings = tuple[dict[str, str], dict[str, str]]
-"""Git's configuration, and its environment."""
-
-
-def _over_http(url: URL, credentials: Credentials, home: Path) -> _Settings:
-    config = {
-        "remote.origin.url": str(url.with_user(None)),
-        "http.proxy": str(choose_proxy(credentials, url) or ""),
-        "http.proxyAuthMethod": "basic",
-    }
-    env = {"NO_PROXY": "", "no_proxy": ""}
-    if token := read_line(credentials.auth, "bearerToken"):
-        # Git would send this header to any host that it is redirected to.
-        config["http.extraHeader"] = f"Authorization: Bearer {token}"
-        config["http.followRedirects"] = "false"
-    elif login := read_login(credentials.auth, url):
-        config[f"credential.{url.origin()}.helper"] = _CREDENTIAL_HELPER
-        env |= {"LOGIN_NAME": login.username, "LOGIN_SECRET": login.password}
-    tls = read_tls(credentials)
-    if tls.ca or "SSL_CERT_FILE" in os.environ:  # Git doesn't read that variable.
-        bundle = write_ca_bundle(tls, home / "ca.crt") if tls.ca else os.environ["SSL_CERT_FILE"]
-        config["http.sslCAInfo"] = config["http.proxySSLCAInfo"] = str(bundle)
-    if "SSL_CERT_DIR" in os.environ:
-        config["http.sslCAPath"] = os.environ["SSL_CERT_DIR"]
-    if tls.certificate:
-        # Git would present the certificate to any host that it is redirected to.
-        config["http.followRedirects"] = "false"
-        config["http.sslCert"] = str(_write_private(home / "tls.crt", tls.certificate))
-        config["http.sslKey"] = str(_write_private(home / "tls.key", tls.key))
-    return config, env
-
-
-def _over_ssh(url: URL, credentials: Credentials, home: Path) -> _Settings:
-    if credentials.proxy:
-        raise unavailable("proxySecretRef can't be used with ssh://: use an https:// URL")
-    for key in ("identity", "known_hosts"):
-        if not credentials.auth.get(key):
-            raise unavailable(f"{display_url(url)} needs a secretRef with the key {key}")
-        _write_private(home / key, credentials.auth[key].replace(b"\r\n", b"\n").strip() + b"\n")
-    # These paths are relative, because ssh would split the folder's name at spaces and expand
-    # special characters in it.
-    command = ["ssh", "-F", "none", "-i", "identity", "-oUserKnownHostsFile=known_hosts"]
-    command += [f"-o{option}" for option in _SSH_OPTIONS]
-    env = {
-        "GIT_SSH_COMMAND": shlex.join(command),
-        "GIT_SSH_VARIANT": "ssh",
-        "SSH_ASKPASS": str(_write_private(home / "askpass", _ASK_PASSPHRASE.encode(), 0o700)),
-        "SSH_ASKPASS_REQUIRE": "force",
-        "LOGIN_SECRET": read_line(credentials.auth, "password"),
-    }
-    return {"remote.origin.url": str(url.with_password(None).with_user(url.user or "git"))}, env
-
-
-def _write_private(file: Path, content: bytes, mode: int = 0o600) -> Path:
-    file.touch(mode)
-    file.write_bytes(content)
-    return file
+async def _read_start(stream: asyncio.StreamReader) -> str:
+    """Read a stream to its end, and return its start."""
+    kept = b""
+    while chunk := await stream.read(_MAX_ERROR_BYTES):
+        kept = (kept + chunk)[:_MAX_ERROR_BYTES]
+    return kept.decode(errors="replace")

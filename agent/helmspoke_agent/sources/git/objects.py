@@ -15,7 +15,7 @@ from git.objects.fun import tree_entries_from_data
 
 from helmspoke_agent.sources.disk.artifact import LONGEST_LINK, ArtifactWriter, chunks, display_path
 from helmspoke_agent.sources.errors import invalid, printable
-from helmspoke_agent.sources.git.client import environment
+from helmspoke_agent.sources.git.settings import environment
 from helmspoke_agent.sources.limits import SourceLimits
 
 _KIND = 0o170000

@@ -27,7 +27,9 @@ from helmspoke_agent.sources.query import Credentials, Query
 from helmspoke_agent.sources.remote import ArtifactLayout, RemoteContext, highest_in_range
 from helmspoke_agent.sources.threads import import_in_thread, in_thread
 from helmspoke_core import process
+from helmspoke_core.api.base import seconds
 from helmspoke_core.api.sources import BRANCH_OR_TAG, GitRef, GitRepositorySpec
+from helmspoke_core.faults import Fault
 
 if TYPE_CHECKING:
     from helmspoke_agent.sources.git.objects import TreeEntry
@@ -64,11 +66,11 @@ class GitRepository:
             if ref.name:
                 return await _named(git, ref.name)
             if ref.tag:
-                return _choose(await _list(git, _TAGS), ref.tag, "tag", "tags")
+                return await _exactly(git, _TAGS, ref.tag, "tag", "tags")
             if ref.semver:
                 return await _highest(await _list(git, _TAGS), ref.semver)
             if ref.branch:
-                return _choose(await _list(git, _HEADS), ref.branch, "branch", "branches")
+                return await _exactly(git, _HEADS, ref.branch, "branch", "branches")
             return await _default_branch(git)
 
     async def fetch(self, revision: str, writer: ArtifactWriter) -> ArtifactLayout:
@@ -82,8 +84,9 @@ class GitRepository:
 
     @asynccontextmanager
     async def _client(self, url: URL, credentials: Credentials) -> AsyncIterator[GitClient]:
+        timeout = seconds(self._spec.timeout)
         async with self._context.cache.scratch() as home:
-            yield await in_thread(GitClient.create, url, credentials, home)
+            yield await in_thread(GitClient, url, credentials, home, self._limits, timeout)
 
     async def _download(self, git: GitClient, commit: str) -> None:
         await git.run("init", "--quiet", "--bare", "--template=")
@@ -101,7 +104,7 @@ class GitRepository:
         """Run `git fetch`, and stop it if it exceeds the size limit. Git has no option for that."""
         options = ["--quiet", "--no-tags", "--no-recurse-submodules"]
         options += ["--filter=blob:none"] if self._sparse else []
-        fetch = asyncio.create_task(git.attempt("fetch", *options, *arguments, stdin=stdin))
+        fetch = asyncio.create_task(git.fetch(*options, *arguments, stdin=stdin))
         try:
             while not fetch.done():
                 await asyncio.wait([fetch], timeout=_SIZE_CHECK_INTERVAL)
@@ -212,31 +215,34 @@ def _revision(name: str | None, commit: str) -> str:
     return f"{name}@sha1:{commit}" if name else f"sha1:{commit}"
 
 
-async def _list(git: GitClient, prefix: str, *patterns: str) -> dict[str, str]:
+async def _list(git: GitClient, prefix: str) -> dict[str, str]:
     """The commit of each ref that starts with `prefix`, by the rest of the ref's name."""
-    only = {_HEADS: ["--heads"], _TAGS: ["--tags"]}.get(prefix, [])
-    listed = await git.run("ls-remote", *only, "origin", *patterns)
-    lines = (line.partition("\t") for line in listed.split("\n") if line)
-    # An annotated tag has two lines. The second gives its commit, and replaces the first here.
-    return {ref.removeprefix(prefix).removesuffix("^{}"): sha for sha, _, ref in lines}
+    return (await git.list_refs(prefix)).under(prefix)
 
 
-def _choose(refs: dict[str, str], name: str, kind: str, plural: str) -> str:
-    if name not in refs:
-        raise unavailable(f"there is no {kind} {printable(name)}; its {plural}: {short_list(refs)}")
-    return _revision(name, refs[name])
+async def _exactly(git: GitClient, prefix: str, name: str, kind: str, plural: str) -> str:
+    if commit := (await git.list_refs(prefix + name)).commits.get(prefix + name):
+        return _revision(name, commit)
+    raise await _absent(git, prefix, name, kind, plural)
+
+
+async def _absent(git: GitClient, prefix: str, name: str, kind: str, plural: str) -> Fault:
+    others = short_list(await _list(git, prefix))
+    return unavailable(f"there is no {kind} {printable(name)}; its {plural}: {others}")
 
 
 async def _named(git: GitClient, name: str) -> str:
     if (short := name.removeprefix(BRANCH_OR_TAG)) != name:
-        branches = await _list(git, _HEADS)
-        if short not in branches and short in (tags := await _list(git, _TAGS)):
-            return _revision(_TAGS + short, tags[short])
-        return _choose(branches, short, "branch or tag", "branches")
-    refs = await _list(git, "", name, f"{name}^{{}}")
-    if name not in refs:
-        raise unavailable(f"there is no ref {printable(name)}: give it in full, as refs/heads/main")
-    return _revision(name, refs[name])
+        branch, tag = _HEADS + short, _TAGS + short
+        commits = (await git.list_refs(branch, tag)).commits
+        if branch in commits:
+            return _revision(short, commits[branch])
+        if tag in commits:
+            return _revision(tag, commits[tag])
+        raise await _absent(git, _HEADS, short, "branch or tag", "branches")
+    if commit := (await git.list_refs(name)).commits.get(name):
+        return _revision(name, commit)
+    raise unavailable(f"there is no ref {printable(name)}: give it in full, as refs/heads/main")
 
 
 async def _highest(tags: dict[str, str], constraint: str) -> str:
@@ -249,12 +255,12 @@ async def _highest(tags: dict[str, str], constraint: str) -> str:
 
 
 async def _default_branch(git: GitClient) -> str:
-    listed = await git.run("ls-remote", "--symref", "origin", "HEAD")
-    head = re.search(r"^(?:ref: refs/heads/(\S+)\tHEAD\n)?(\w+)\tHEAD$", listed, re.MULTILINE)
-    if not head:
+    refs = await git.list_refs("HEAD")
+    if "HEAD" not in refs.commits:
         branches = short_list(await _list(git, _HEADS))
         raise unavailable(f"it has no default branch: set ref.branch; its branches: {branches}")
-    return _revision(head[1], head[2])
+    branch = refs.head.removeprefix(_HEADS) if refs.head.startswith(_HEADS) else None
+    return _revision(branch, refs.commits["HEAD"])
 
 
 async def _submodule_urls(git: GitClient, commit: str) -> dict[str, str]:

@@ -5,19 +5,12 @@ another host does not get the source's credentials. There is no timeout here: ca
 around a whole lookup or download.
 """
 
-import asyncio
-import functools
 import hashlib
 import os
 import socket
-import ssl
-import tempfile
-import threading
-import time
 from collections.abc import AsyncIterator, Iterator, Mapping
-from contextlib import asynccontextmanager, contextmanager, suppress
+from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, replace
-from email.utils import parsedate_to_datetime
 from pathlib import Path
 
 import aiohttp
@@ -27,29 +20,34 @@ from yarl import URL
 from helmspoke_agent.sources.errors import unavailable
 from helmspoke_agent.sources.limits import MIB, SourceLimits
 from helmspoke_agent.sources.network.credentials import (
-    Tls,
     choose_proxy,
     for_other_host,
+    read_login,
     read_tls,
     redact_credentials,
 )
-from helmspoke_agent.sources.network.urls import display_url, same_origin
+from helmspoke_agent.sources.network.retries import Retries, fault_for_status
+from helmspoke_agent.sources.network.tls import tls_context
+from helmspoke_agent.sources.network.tls import write_ca_bundle as write_ca_bundle
+from helmspoke_agent.sources.network.urls import display_url, exact_url, is_within_host, same_origin
 from helmspoke_agent.sources.query import Credentials
 from helmspoke_agent.sources.threads import in_thread, start_thread
 from helmspoke_core.faults import Fault
 
 Response = aiohttp.ClientResponse
 
-_REDIRECTS = (301, 302, 303, 307, 308)
-_MAX_REDIRECTS = 10
-_MAX_RETRIES = 4
+REDIRECTS = (301, 302, 303, 307, 308)
+MAX_REDIRECTS = 10
+_LONGEST_HEADER = 128 * 2**10
+_MAX_HEADERS = 256
+_DROPPED = (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError)
 _REMEDIES = {
     401: "check the credentials of secretRef",
     403: "check that the credentials of secretRef may read it",
     404: "check the URL",
     407: "check the proxy's username and password",
+    429: "it limits the rate of requests; use credentials or a longer interval",
 }
-_loading = threading.Lock()
 
 
 def new_session() -> aiohttp.ClientSession:
@@ -59,6 +57,11 @@ def new_session() -> aiohttp.ClientSession:
         cookie_jar=aiohttp.DummyCookieJar(),
         timeout=aiohttp.ClientTimeout(),
         headers={"User-Agent": "helmspoke"},
+        # Servers label archives with `Content-Encoding: gzip`, but a digest is of the packed file.
+        auto_decompress=False,
+        max_line_size=_LONGEST_HEADER,
+        max_field_size=_LONGEST_HEADER,
+        max_headers=_MAX_HEADERS,
     )
 
 
@@ -69,7 +72,9 @@ class HttpClient:
     session: aiohttp.ClientSession
     credentials: Credentials
     timeout: float
-    """The source's timeout, in seconds. A longer `Retry-After` is not waited for."""
+    """The source's timeout, in seconds."""
+    exact_origin: bool = False
+    """Whether the login must stay on one scheme, host and port, as a cloud's token must."""
 
     def for_other_host(self) -> "HttpClient":
         """A client with only the credentials that are safe to use with another host."""
@@ -82,52 +87,69 @@ class HttpClient:
         headers: Mapping[str, str],
         *,
         method: str = "GET",
-        form: Mapping[str, str] | None = None,
+        form: Mapping[str, str] | bytes | None = None,
         follow: bool = True,
+        allow_plain: bool = False,
+        login_within_host: bool = False,
     ) -> AsyncIterator[Response]:
-        """Send a request, follow redirects, and yield the final response.
+        """Send a request, follow redirects, and yield the final response. Its body is not decoded.
 
-        The body is decompressed only if `headers` has `Accept-Encoding`.
+        `allow_plain` permits a redirect from HTTPS to HTTP, for content whose digest the caller
+        checks. With `login_within_host`, `Authorization` follows a redirect to another port or a
+        subdomain of the host, as it does in Helm's client for chart repositories.
         """
-        client = self
-        for _ in range(_MAX_REDIRECTS):
+        client, first = self, url
+        login_within_host &= not self.exact_origin
+        for _ in range(MAX_REDIRECTS):
             with client._as_faults(url):
                 async with await client._send(method, url, headers, form) as response:
-                    if not (follow and response.status in _REDIRECTS):
+                    if not (follow and response.status in REDIRECTS):
                         yield response
                         return
-                    target = resolve_link(url, response.headers.get("Location", ""))
+                    location = response.headers.get("Location", "")
+            target = resolve_link(url, location, allow_plain=allow_plain)
             if not same_origin(url, target):
                 client, form = client.for_other_host(), None
-                headers = {name: headers[name] for name in headers if name != "Authorization"}
+                as_secure = target.scheme in ("https", url.scheme)
+                if not (login_within_host and as_secure and is_within_host(target, first)):
+                    headers = {name: headers[name] for name in headers if name != "Authorization"}
             url = target
         raise unavailable(f"{display_url(url)} redirects without end")
 
     async def _send(
-        self, method: str, url: URL, headers: Mapping[str, str], form: Mapping[str, str] | None
+        self,
+        method: str,
+        url: URL,
+        headers: Mapping[str, str],
+        form: Mapping[str, str] | bytes | None,
     ) -> Response:
         proxy = choose_proxy(self.credentials, url)
         secure = "https" in (url.scheme, proxy and proxy.scheme)
         context = await tls_context(read_tls(self.credentials)) if secure else True
-        waited = 0.0
-        for attempt in range(_MAX_RETRIES + 1):
-            response = await self.session.request(
-                method,
-                url.with_user(None),
-                headers={"Accept-Encoding": "identity", **headers},
-                data=form,
-                allow_redirects=False,
-                auto_decompress="Accept-Encoding" in headers,
-                proxy=proxy,
-                ssl=context,
-            )
-            delay = _retry_delay(response, attempt)
-            if delay is None or attempt == _MAX_RETRIES or waited + delay >= self.timeout:
-                break
-            response.release()
-            waited += delay
-            await asyncio.sleep(delay)
-        return response
+        own_login = read_login({}, url)
+        defaults = {"Authorization": f"Basic {own_login.basic}"} if own_login else {}
+        retries = Retries(self.timeout)
+        while True:
+            try:
+                response = await self.session.request(
+                    method,
+                    url.with_user(None),
+                    headers={"Accept-Encoding": "identity", **defaults, **headers},
+                    data=form,
+                    allow_redirects=False,
+                    proxy=proxy,
+                    ssl=context,
+                )
+            except _DROPPED as error:
+                if isinstance(error, aiohttp.ClientConnectorError) or not await retries.wait():
+                    raise
+                continue
+            retry_after = response.headers.get("Retry-After", "")
+            with ExitStack() as unless_returned:
+                unless_returned.callback(response.release)
+                if not await retries.wait_after_status(response.status, retry_after):
+                    unless_returned.pop_all()
+                    return response
 
     @contextmanager
     def _as_faults(self, url: URL) -> Iterator[None]:
@@ -135,6 +157,10 @@ class HttpClient:
             yield
         except UnicodeError:
             raise unavailable(f"{display_url(url)} is not a valid address") from None
+        except aiohttp.ClientHttpProxyError as error:
+            remedy = _REMEDIES[407] if error.status == 407 else "check that it may reach this"
+            message = f"{display_url(url)}: the proxy answered HTTP {error.status}: {remedy}"
+            raise fault_for_status(error.status, "", message) from None
         except aiohttp.ClientError as error:
             raise unavailable(f"{display_url(url)}: {self._cause(error)}") from None
 
@@ -146,9 +172,6 @@ class HttpClient:
             case aiohttp.ClientSSLError():
                 why = getattr(error.os_error, "reason", "")
                 return f"TLS failed ({why}): if the server speaks plain HTTP, say so in the source"
-            case aiohttp.ClientHttpProxyError():
-                remedy = _REMEDIES[407] if error.status == 407 else "check that it may reach this"
-                return f"the proxy answered HTTP {error.status}: {remedy}"
             case aiohttp.ClientProxyConnectionError():
                 return f"cannot connect to the proxy ({_system_error(error)})"
             case aiohttp.ClientConnectorError():
@@ -157,6 +180,11 @@ class HttpClient:
                 return f"the connection failed ({redact_credentials(str(error), self.credentials)})"
             case aiohttp.ServerDisconnectedError():
                 return "the server hung up: it may want a client certificate in certSecretRef"
+            case aiohttp.ClientResponseError():
+                return (
+                    f"the response is not HTTP, has more than {_MAX_HEADERS} headers, or has one "
+                    f"of more than {_LONGEST_HEADER >> 10} KiB"
+                )
             case _:
                 return f"the response is cut short or is not HTTP ({type(error).__name__})"
 
@@ -173,8 +201,7 @@ def resolve_link(base: URL, reference: str, *, allow_plain: bool = False) -> URL
     The query is kept byte for byte, because a signature may cover it.
     """
     with suppress(ValueError):
-        is_encoded = reference.isascii() and reference.isprintable() and " " not in reference
-        url = base.with_user(None).join(URL(reference, encoded=is_encoded))
+        url = base.with_user(None).join(exact_url(reference))
         schemes = ("https", "http" if allow_plain else base.scheme)
         if reference and url.host and url.port and url.scheme in schemes:
             return url
@@ -184,12 +211,9 @@ def resolve_link(base: URL, reference: str, *, allow_plain: bool = False) -> URL
 def status_fault(response: Response, detail: str = "") -> Fault:
     """The fault for a response with a status that the caller can't use."""
     remedy = _REMEDIES.get(response.status, "it will be asked again")
-    if response.status == 429:
-        remedy = "it limits the rate of requests; use credentials or a longer interval"
     suffix = f" ({detail})" if detail else ""
-    return unavailable(
-        f"{display_url(response.url)} answered HTTP {response.status}{suffix}: {remedy}"
-    )
+    message = f"{display_url(response.url)} answered HTTP {response.status}{suffix}: {remedy}"
+    return fault_for_status(response.status, response.headers.get("Retry-After", ""), message)
 
 
 async def read_body(response: Response, max_size: int) -> bytes:
@@ -223,63 +247,6 @@ async def save_body(
                 await in_thread(flush)
         await in_thread(flush)
     return f"{algorithm}:{digest.hexdigest()}"
-
-
-def header_time(response: Response, name: str) -> float | None:
-    try:
-        return parsedate_to_datetime(response.headers.get(name, "")).timestamp()
-    except (ValueError, OverflowError):
-        return None
-
-
-def _retry_delay(response: Response, attempt: int) -> float | None:
-    """The seconds to wait before a retry, or None if the server did not ask for a retry."""
-    after = response.headers.get("Retry-After", "")
-    if response.status != 429 and not (response.status == 503 and after):
-        return None
-    if after.isdecimal():
-        return float(after)
-    if until := header_time(response, "Retry-After"):
-        return max(0.0, until - time.time())
-    return 0.25 * (1 << attempt)
-
-
-async def tls_context(tls: Tls) -> ssl.SSLContext:
-    def load() -> ssl.SSLContext:
-        with _loading:  # Otherwise many first requests at once would each load the system's CAs.
-            return _load_context(tls, ssl.get_default_verify_paths())
-
-    return await start_thread(load)
-
-
-@functools.lru_cache(maxsize=32)
-def _load_context(tls: Tls, system: ssl.DefaultVerifyPaths) -> ssl.SSLContext:
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    if system.cafile or system.capath:
-        context.load_verify_locations(system.cafile, system.capath)
-    try:
-        if tls.ca:
-            context.load_verify_locations(cadata=tls.ca.decode("ascii", errors="ignore"))
-    except (ssl.SSLError, ValueError):
-        raise unavailable("the Secret's key ca.crt holds no PEM certificate") from None
-    if tls.certificate:
-        with tempfile.NamedTemporaryFile() as pair:
-            pair.write(tls.certificate + b"\n" + tls.key)
-            pair.flush()
-            try:
-                context.load_cert_chain(pair.name, password=b"")
-            except ssl.SSLError:
-                raise unavailable(
-                    "the Secret's tls.crt and tls.key are not a PEM certificate and its plain key"
-                ) from None
-    return context
-
-
-def write_ca_bundle(tls: Tls, file: Path) -> Path:
-    """Write the source's CA and the system's CAs to one file, for a program that takes only one."""
-    system = ssl.get_default_verify_paths().cafile
-    file.write_bytes(tls.ca + b"\n" + (Path(system).read_bytes() if system else b""))
-    return file
 
 
 class _Resolver(AbstractResolver):
