@@ -5,6 +5,7 @@ import contextlib
 import io
 import os
 import signal
+import tempfile
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -100,6 +101,38 @@ async def run(
                 send(signal.SIGKILL)
                 talk.cancel()
                 await child.wait()
+
+
+async def run_for_user(
+    argv: Sequence[str],
+    *,
+    env: Mapping[str, str],
+    interactive: bool,
+    timeout: float,
+    most_stdout: int,
+) -> Finished:
+    """Run a program of the user's own choice, which may talk to the user, such as a login.
+
+    Unlike with `run`, it has our whole environment, our standard error and, if `interactive`, our
+    standard input. Raises `OSError` if it can't start, and kills it on a timeout or cancellation.
+    """
+    with tempfile.TemporaryFile() as stdout:  # A browser that it starts would keep a pipe open.
+        child = await asyncio.create_subprocess_exec(
+            *argv,
+            stdin=None if interactive else asyncio.subprocess.DEVNULL,
+            stdout=stdout,
+            env={**os.environ, **env},
+        )
+        try:
+            async with asyncio.timeout(timeout):
+                code = await child.wait()
+        finally:
+            if child.returncode is None:
+                with contextlib.suppress(ProcessLookupError):
+                    child.kill()
+                await child.wait()
+        stdout.seek(0)
+        return Finished(code, stdout.read(most_stdout), "")
 
 
 async def _talk(

@@ -1,32 +1,28 @@
 """An asynchronous Kubernetes client that takes and returns plain JSON.
 
-The official Python client finds the credentials and keeps the connections. Its typed models are
-never loaded, because they cost 25 MB of memory and milliseconds for each call.
+The official Python client keeps the connections. Its typed models are never loaded, because they
+cost 25 MB of memory and milliseconds for each call.
 """
 
 import asyncio
 import contextlib
-import json
 import os
 from collections import Counter
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 from urllib.parse import urlencode
 
 import aiohttp
-import yaml
-from kubernetes.aio import config as kubeconfigs
-from kubernetes.aio.client import Configuration
-from kubernetes.aio.client.rest import RESTClientObject
-from yarl import URL
 
 from helmspoke_core.api.base import Json
 from helmspoke_core.api.kinds import Key, Kind, Meta
 from helmspoke_core.faults import UserError
-from helmspoke_core.kube.depth import parse_shallow
-from helmspoke_core.proxy import proxy_from_environment
+from helmspoke_core.kube import responses
+from helmspoke_core.kube.errors import KubeError as KubeError
+from helmspoke_core.kube.kubeconfig import Unusable, kubeconfig_files, load_context
+from helmspoke_core.kube.transport import Transport
 
 MERGE_PATCH = "application/merge-patch+json"
 JSON_PATCH = "application/json-patch+json"
@@ -39,22 +35,6 @@ _WATCH_SECONDS = 30
 _WATCH_GRACE_SECONDS = 5
 _PAGE_SIZE = 500
 _LARGE_ANSWER = 2**20
-_BAD_KUBECONFIG = (
-    kubeconfigs.ConfigException,
-    yaml.YAMLError,
-    *(AttributeError, KeyError, OSError, TypeError, ValueError),
-)
-
-
-class KubeError(UserError):
-    """A request to the API server failed.
-
-    `status` is the HTTP status, or 0 if the API server did not answer.
-    """
-
-    def __init__(self, status: int, message: str) -> None:
-        super().__init__(message)
-        self.status = status
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +44,7 @@ class Kube:
     It limits how many requests run at once. Watches do not count against that limit.
     """
 
-    _rest: Any
+    _rest: Transport
     _turns: asyncio.Semaphore
     """The request slots. Each request takes one while it runs."""
     default_namespace: str
@@ -82,11 +62,11 @@ class Kube:
     @property
     def address(self) -> str:
         """The API server's URL, without any user name or password."""
-        return str(URL(self._rest.configuration.host).with_user(None))
+        return self._rest.address
 
     @property
     def user(self) -> str | None:
-        """The user that this client impersonates, if any."""
+        """The user that `as_user` has chosen, if any."""
         return self._user
 
     def as_user(self, user: str | None) -> Self:
@@ -137,6 +117,7 @@ class Kube:
         accept = _METADATA.format("List") if metadata_only else None
         while True:
             page = await self.request("GET", kind.path(namespace), query=query, accept=accept)
+            responses.check_list(page, self.address)
             page["items"] = page.get("items") or []
             yield page
             if not (token := page["metadata"].get("continue")):
@@ -180,7 +161,7 @@ class Kube:
             while len(text) <= _LARGE_ANSWER and (chunk := await reply.content.readany()):
                 text += chunk
         if len(text) <= _LARGE_ANSWER:
-            for body in self._parsed(text).get("items") or ():
+            for body in responses.parse_object(text, self.address).get("items") or ():
                 yield Meta.of(body)
             return
         async for page in self.pages(kind, namespace, labels=labels, metadata_only=True, limit=50):
@@ -264,10 +245,10 @@ class Kube:
             rest = b""
             async for chunk in reply.content.iter_any():
                 *lines, rest = (rest + chunk).split(b"\n")
-                for event in map(parse_shallow, filter(None, lines)):
-                    if event["type"] == "ERROR":
-                        raise KubeError(event["object"].get("code", 0), event["object"]["message"])
-                    yield event["type"], event["object"]
+                for line in filter(bytes.strip, lines):
+                    yield responses.parse_event(line, self.address)
+            if rest.strip():
+                yield responses.parse_event(rest, self.address)
 
     async def request(
         self,
@@ -285,15 +266,7 @@ class Kube:
             self._turns,
             self._open(method, path, query or {}, headers, body, _REQUEST_SECONDS) as reply,
         ):
-            return self._parsed(await reply.read())
-
-    def _parsed(self, text: bytes) -> Json:
-        try:
-            result: Json = parse_shallow(text)
-        except ValueError:
-            host = self._rest.configuration.host
-            raise KubeError(0, f"the answer of {host} is not JSON: check the address") from None
-        return result
+            return responses.parse_object(await reply.read(), self.address)
 
     @contextlib.asynccontextmanager
     async def _open(
@@ -305,49 +278,36 @@ class Kube:
         body: object,
         seconds: float,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
-        configuration = self._rest.configuration
-        url = f"{configuration.host}{path}?{urlencode({k: v for k, v in query.items() if v})}"
-        headers["User-Agent"] = "helmspoke"
-        if token := await configuration.get_api_key_with_prefix("BearerToken"):
-            headers["Authorization"] = token
-        if self._user:
-            headers["Impersonate-User"] = self._user
-        timeout = aiohttp.ClientTimeout(total=seconds)
+        target = f"{path}?{urlencode({k: v for k, v in query.items() if v})}"
+        retries, credentials = responses.Retries(), self._rest.credentials
+        may_sign_in_again = True
         try:
-            for tries_left in (2, 1, 0):
+            while True:
+                credential = await credentials.current()
                 if method != "GET" and self._may_write and not self._may_write():
                     raise KubeError(0, "this process no longer holds its Lease")
-                sent = await self._rest.request(method, url, headers, body, None, timeout)
-                async with sent.response as reply:
+                async with self._rest.send(
+                    method, target, headers, body, credential, self._user, seconds
+                ) as reply:
                     self.answers[method, reply.status] += 1
                     if reply.status < 300:
                         yield reply
                         return
-                    if reply.status != 429 or not tries_left:
-                        raise _response_error(path, reply.status, await reply.read())
-                await asyncio.sleep(1)
-        except (aiohttp.ClientError, OSError) as error:
+                    error = await responses.read_error(path, reply, self.address)
+                if error.status == 401 and may_sign_in_again:
+                    may_sign_in_again = False
+                    if await credentials.replace(credential):
+                        continue
+                await retries.wait_or_raise(error)
+        except Unusable as cause:
+            raise KubeError(0, f"cannot sign in to {self.address}: {cause}") from None
+        except (aiohttp.ClientError, OSError) as cause:
             self.answers[method, 0] += 1
-            cause = str(error) or "timed out"
-            message = f"the API server at {configuration.host} did not answer: {cause}"
-            raise KubeError(0, message) from error
+            raise responses.no_answer(cause, self.address) from cause
 
 
 def _dry_run(wanted: bool) -> dict[str, str]:
     return {"dryRun": "All"} if wanted else {}
-
-
-def _response_error(path: str, status: int, body: bytes) -> KubeError:
-    """The error for a response that has a failure status.
-
-    The core API always exists. So a 404 for it that is not a Kubernetes `Status` comes from a
-    gateway. It counts as no answer, and not as a missing object.
-    """
-    with contextlib.suppress(ValueError, KeyError, TypeError):
-        if (answer := json.loads(body))["kind"] == "Status":
-            return KubeError(status, str(answer["message"]))
-    text = f"HTTP {status}: {body[:200].decode(errors='replace').strip()}"
-    return KubeError(0 if status == 404 and path.startswith("/api/v1/") else status, text)
 
 
 @contextlib.asynccontextmanager
@@ -361,52 +321,16 @@ async def connect(
 
     The order is: the given file, `KUBECONFIG`, `~/.kube/config`, and the Pod's ServiceAccount.
     """
-    configuration = Configuration()
-    try:
-        namespace, context = await _load(configuration, kubeconfig, context)
-        configuration.host = configuration.host.rstrip("/")
-        configuration.proxy = configuration.proxy or proxy_from_environment(URL(configuration.host))
-        # No limit here: each watch needs a connection, and `_turns` limits the other requests.
-        configuration.connection_pool_maxsize = 0
-        configuration.client_session_kwargs = {"trust_env": False}
-        configuration.disable_strict_ssl_verification = True
-        rest = RESTClientObject(configuration)
-    except _BAD_KUBECONFIG as error:
-        cause: object = error
-        if isinstance(error, yaml.YAMLError):  # Its text quotes the file, which has credentials.
-            cause = "it is not valid YAML"
-        elif isinstance(error, AttributeError | TypeError):
-            cause = "it is not laid out as a kubeconfig"
-        raise UserError(
-            f"cannot use the kubeconfig {kubeconfig or _default_kubeconfig()}: {cause}. "
-            "Name a working one with --kubeconfig or KUBECONFIG."
-        ) from error
-    try:
+    async with contextlib.AsyncExitStack() as stack:
+        try:
+            chosen = load_context(kubeconfig, context)
+            transport = await stack.enter_async_context(contextlib.aclosing(Transport(chosen)))
+            await transport.sign_in()
+        except Unusable as cause:
+            files = os.pathsep.join(map(str, kubeconfig_files(kubeconfig)))
+            raise UserError(
+                f"cannot use the kubeconfig {files}: {cause}. "
+                "Fix that, or name another with --kubeconfig or KUBECONFIG."
+            ) from None
         turns = asyncio.Semaphore(_REQUESTS_AT_ONCE)
-        yield Kube(rest, turns, namespace, watch_seconds, context=context)
-    finally:
-        await rest.close()
-
-
-def _default_kubeconfig() -> str:
-    return os.environ.get("KUBECONFIG") or str(Path.home() / ".kube" / "config")
-
-
-async def _load(
-    configuration: Any, kubeconfig: Path | str | None, context: str | None
-) -> tuple[str, str | None]:
-    """Fill `configuration`, and return the default namespace and the name of the context."""
-    named = map(os.path.expanduser, str(kubeconfig or _default_kubeconfig()).split(os.pathsep))
-    files = [file for file in map(Path, named) if file.is_file()]
-    if not kubeconfig and not files and "KUBERNETES_SERVICE_HOST" in os.environ:
-        kubeconfigs.load_incluster_config(configuration)
-        return "default", None
-    configs = {str(file): read for file in files if (read := yaml.safe_load(file.read_bytes()))}
-    if not configs:
-        raise kubeconfigs.ConfigException("it is missing or empty")
-    # kubectl takes the current context from the first file that has one. The library would take it
-    # from the last.
-    current = next(filter(None, (read.get("current-context") for read in configs.values())), None)
-    paths = os.pathsep.join(configs)
-    loader = await kubeconfigs.load_kube_config(paths, context or current, configuration, False)
-    return str(loader.current_context["context"].get("namespace", "default")), context or current
+        yield Kube(transport, turns, chosen.namespace, watch_seconds, context=chosen.name)

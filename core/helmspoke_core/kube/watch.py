@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+import time
 from collections.abc import Awaitable, Callable
 from typing import NoReturn
 
@@ -12,6 +13,8 @@ from helmspoke_core.backoff import backoff
 from helmspoke_core.kube.client import Kube, KubeError
 
 log = logging.getLogger(__name__)
+
+_SHORTEST_WATCH_SECONDS = 1
 
 
 async def follow(
@@ -41,19 +44,21 @@ async def follow(
                 events = kube.watch(
                     kind, namespace, version, labels=labels, metadata_only=metadata_only
                 )
+                began = time.monotonic()
                 async for event, body in events:
                     version = body["metadata"]["resourceVersion"]
                     if event != "BOOKMARK":
                         changed(body, event == "DELETED")
                 failures = 0
-                await asyncio.sleep(0.05)
+                # A gateway that ends every watch at once must not cause a flood of requests.
+                await asyncio.sleep(max(0.05, began + _SHORTEST_WATCH_SECONDS - time.monotonic()))
         except KubeError as error:
             if on_error:
                 on_error(error, failures)
             else:
                 level = logging.INFO if error.status == 410 else logging.WARNING
                 log.log(level, "listing %s again: %s", kind.plural, error)
-            await asyncio.sleep(backoff(failures, first=0.2, cap=5))
+            await asyncio.sleep(max(backoff(failures, first=0.2, cap=5), error.retry_after))
             failures += 1
 
 
