@@ -21,6 +21,9 @@ E = TypeVar("E", bound=x509.ExtensionType)
 
 _PEM = serialization.Encoding.PEM
 _CLOCK_SKEW = timedelta(minutes=5)
+"""How long before its signing an agent's certificate is valid. Only hubs check that date."""
+_AGENTS_CLOCK_SKEW = timedelta(days=2)
+"""The same for the certificates that agents check. A new leader signs its own as it starts."""
 _CA_LIFETIME = timedelta(days=3650)
 
 
@@ -98,7 +101,7 @@ class Authority:
         expires: datetime,
     ) -> Self:
         builder = (
-            _builder(subject, subject, key.public_key(), expires)
+            _builder(subject, subject, key.public_key(), expires, _AGENTS_CLOCK_SKEW)
             .add_extension(x509.BasicConstraints(ca=True, path_length=0), True)
             .add_extension(identifier, False)
         )
@@ -155,8 +158,9 @@ class Authority:
     ) -> bytes:
         expires = min(datetime.now(UTC) + lifetime, self.expires)
         issuer = x509.AuthorityKeyIdentifier.from_issuer_subject_key_identifier(self._identifier)
+        skew = _AGENTS_CLOCK_SKEW if usage == ExtendedKeyUsageOID.SERVER_AUTH else _CLOCK_SKEW
         builder = (
-            _builder(_name(name), self.certificate.subject, key, expires)
+            _builder(_name(name), self.certificate.subject, key, expires, skew)
             .add_extension(issuer, False)
             .add_extension(x509.BasicConstraints(ca=False, path_length=None), True)
             .add_extension(x509.SubjectAlternativeName(names), False)
@@ -214,7 +218,9 @@ def seconds_to_renewal(certificate: bytes) -> float:
     The remaining two thirds let an agent survive a long outage of the hub.
     """
     parsed = x509.load_pem_x509_certificate(certificate)
-    life = parsed.not_valid_after_utc - parsed.not_valid_before_utc - _CLOCK_SKEW
+    usages = _extension(parsed, x509.ExtendedKeyUsage) or ()
+    skew = _AGENTS_CLOCK_SKEW if ExtendedKeyUsageOID.SERVER_AUTH in usages else _CLOCK_SKEW
+    life = parsed.not_valid_after_utc - parsed.not_valid_before_utc - skew
     return seconds_to_expiry(certificate) - life.total_seconds() * 2 / 3
 
 
@@ -236,15 +242,15 @@ def _name(common_name: str) -> x509.Name:
 
 def _host_name(host: str) -> x509.GeneralName:
     try:
-        return x509.IPAddress(ipaddress.ip_address(host))
+        return x509.IPAddress(ipaddress.ip_address(host.strip("[]")))
     except ValueError:
-        return x509.DNSName(host)
+        return x509.DNSName(host.removesuffix("."))
 
 
 def _builder(
-    subject: x509.Name, issuer: x509.Name, key: PublicKey, expires: datetime
+    subject: x509.Name, issuer: x509.Name, key: PublicKey, expires: datetime, skew: timedelta
 ) -> x509.CertificateBuilder:
-    begins = min(datetime.now(UTC), expires) - _CLOCK_SKEW
+    begins = min(datetime.now(UTC), expires) - skew
     return x509.CertificateBuilder(
         issuer, subject, key, x509.random_serial_number(), begins, expires
     )

@@ -14,13 +14,19 @@ from helmspoke_core import logs, metrics
 from helmspoke_core.api.kinds import Key
 from helmspoke_core.faults import UserError
 from helmspoke_core.kube.client import Kube, connect
-from helmspoke_core.kube.lease import Lease
-from helmspoke_core.settings import ServiceSettings, host_and_port
+from helmspoke_core.kube.lease import Lease, Standby
+from helmspoke_core.settings import ServiceSettings, listen_address
 
 Work = Callable[[Kube, asyncio.Event], Coroutine[object, object, None]]
 
 
-async def serve(settings: ServiceSettings, lease: Key, lease_seconds: int, work: Work) -> None:
+async def serve(
+    settings: ServiceSettings,
+    lease: Key,
+    lease_seconds: int,
+    work: Work,
+    standby: Standby | None = None,
+) -> None:
     """Run `work(kube, stop)` whenever this process holds the Lease. SIGTERM sets `stop`."""
     logs.configure(settings.log_level, settings.log_format)
     stop = asyncio.Event()
@@ -32,7 +38,7 @@ async def serve(settings: ServiceSettings, lease: Key, lease_seconds: int, work:
         connect(settings.kubeconfig, watch_seconds=watch_seconds) as kube,
         _probes(settings.metrics_listen, kube, stop),
     ):
-        holder = Lease(kube, lease, identity, lease_seconds)
+        holder = Lease(kube, lease, identity, lease_seconds, standby)
         try:
             with metrics.exposing(lambda: metrics.of_service(lease.name, kube, holder.leading)):
                 await holder.lead(lambda fenced: work(fenced, stop), stop)
@@ -85,7 +91,7 @@ async def _probes(listen: str, kube: Kube, stop: asyncio.Event) -> AsyncIterator
     await runner.setup()
     try:
         try:
-            await web.TCPSite(runner, *host_and_port(listen, "--metrics-listen")).start()
+            await web.TCPSite(runner, *listen_address(listen, "--metrics-listen")).start()
         except OSError as error:
             raise UserError(f"cannot listen on {listen}: {error}. Set --metrics-listen.") from None
         yield

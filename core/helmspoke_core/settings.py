@@ -18,13 +18,26 @@ class ServiceSettings:
     identity: str = ""
     """This process's name as a holder of the Lease, such as its pod's. Unset: host and pid."""
     metrics_listen: str = ""
-    """HOST:PORT for /metrics, /healthz and /readyz. Unset: none."""
+    """HOST:PORT for /metrics, /healthz and /readyz. 0.0.0.0 serves IPv6 too. Unset: none."""
     watch_timeout: timedelta = timedelta(seconds=30)
     """How long each Kubernetes watch lasts. One that runs over is taken to have gone silent."""
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     """The least that is logged."""
     log_format: Literal["json", "text"] = "json"
     """One JSON object for each line, or text."""
+
+
+def listen_address(address: str, flag: str) -> tuple[str | None, int]:
+    """Split the `HOST:PORT` to listen on. The host is None for `0.0.0.0`, `[::]` or none.
+
+    Each of these means every address, of both IPv4 and IPv6.
+    """
+    host, port = host_and_port(f"[::]{address}" if address.startswith(":") else address, flag)
+    return None if host in ("0.0.0.0", "::") else host, port
+
+
+def join_host_port(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
 def host_and_port(address: str, flag: str) -> tuple[str, int]:

@@ -1,6 +1,6 @@
 """The hub's entry point: it starts the caches, the controllers and the gRPC servers.
 
-Only the leader starts them. A standby has no cache and no open port, and only waits for the Lease.
+Only the leader starts them. A standby has no cache, and passes its connections on to the leader.
 """
 
 import asyncio
@@ -18,6 +18,7 @@ from helmspoke_core.installation.liveness import HUB_LEASE
 from helmspoke_core.kube.client import Kube, KubeError
 from helmspoke_core.metrics import exposing
 from helmspoke_core.service import background, serve
+from helmspoke_core.settings import join_host_port, listen_address
 from helmspoke_hub import metrics
 from helmspoke_hub.clusters.controller import TargetClusterController
 from helmspoke_hub.inspections.controller import inspection_controller
@@ -27,6 +28,7 @@ from helmspoke_hub.plans.controller import plan_controller
 from helmspoke_hub.releases.controller import HelmReleaseController
 from helmspoke_hub.server import enrolment, sessions
 from helmspoke_hub.server.grpc_health import add_health
+from helmspoke_hub.server.standby import StandbyPorts
 from helmspoke_hub.sets.controller import HelmReleaseSetController
 from helmspoke_hub.sets.fan_in.controller import FanInController
 from helmspoke_hub.settings import HubSettings
@@ -45,16 +47,19 @@ async def run(settings: HubSettings) -> None:
     if min(settings.offline_after, settings.certificate_lifetime).total_seconds() < 1:
         raise UserError("--offline-after and --certificate-lifetime must be at least 1s")
     lease = Key(settings.namespace, HUB_LEASE)
-    await serve(settings, lease, LEASE_SECONDS, partial(_lead, settings))
+    async with contextlib.aclosing(StandbyPorts(settings)) as standby:
+        await serve(settings, lease, LEASE_SECONDS, partial(_lead, settings, standby), standby)
 
 
-async def _lead(settings: HubSettings, kube: Kube, stop: asyncio.Event) -> None:
+async def _lead(
+    settings: HubSettings, standby: StandbyPorts, kube: Kube, stop: asyncio.Event
+) -> None:
     """Work until `stop` is set, or until the hub's own namespace is being deleted.
 
     In that case the hub removes all its finalizers, because nobody could remove them later.
     """
     async with background() as start:
-        start(_work(settings, kube))
+        start(_work(settings, standby, kube))
         while (
             not (deleted := await _is_being_deleted(kube, settings.namespace)) and not stop.is_set()
         ):
@@ -74,7 +79,7 @@ async def _is_being_deleted(kube: Kube, namespace: str) -> bool:
     return False
 
 
-async def _work(settings: HubSettings, kube: Kube) -> None:
+async def _work(settings: HubSettings, standby: StandbyPorts, kube: Kube) -> None:
     authority = await load_authority(kube, settings)
     state = HubState(kube, settings, await load_digest_key(kube, settings.namespace))
     writer = ResourceWriter(state)
@@ -92,6 +97,7 @@ async def _work(settings: HubSettings, kube: Kube) -> None:
         start(writer.send_events())
         for controller in controllers:
             start(controller.queue.run())
+        await standby.aclose()
         # Questions stop before the sessions do. Otherwise their answer would be "not connected".
         async with _listening(settings, state, authority), background() as start_answering:
             start_answering(inspection_controller(state).run())
@@ -119,8 +125,9 @@ async def _listening(
     async with contextlib.AsyncExitStack() as stack:
         for server, address in ((mutual, settings.listen), (public, settings.enroll_listen)):
             credentials = authority.server_credentials(mutual=server is mutual)
-            try:
-                server.add_secure_port(address, credentials)
+            host, port = listen_address(address, "--listen or --enroll-listen")
+            try:  # For a wildcard, gRPC serves each family that the host has.
+                server.add_secure_port(join_host_port(host or "::", port), credentials)
             except RuntimeError:
                 raise UserError(
                     f"cannot listen on {address}: choose a free HOST:PORT with --listen and "

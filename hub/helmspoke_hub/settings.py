@@ -20,6 +20,8 @@ class HubSettings(ServiceSettings):
     """Where sessions are served, over mutual TLS."""
     enroll_listen: str = "127.0.0.1:8444"
     """Where enrolment is served, over TLS."""
+    peer_host: str = ""
+    """The host at which standbys reach this replica. Unset: that of --listen, or the machine's."""
     extra_hosts: tuple[str, ...] = ()
     """Other names or IP addresses that agents may dial, for the serving certificate."""
     name: str = "helmspoke"

@@ -23,7 +23,7 @@ cleanup:
   # After `helm uninstall`, run a Job that takes the hub's finalizers off, so that no deletion hangs.
   enabled: true
 
-# One leads, and the others stand by.
+# One leads. The others stand by, and pass their connections on to it.
 replicas: 2
 
 crds:
@@ -49,10 +49,13 @@ service:
   loadBalancerClass: ""
   loadBalancerSourceRanges: []
   externalTrafficPolicy: ""
+  # For a dual-stack cluster. The hub listens on both IPv4 and IPv6.
+  ipFamilyPolicy: ""
+  ipFamilies: []
 
 # Reach the hub through a proxy that routes by TLS server name and does not decrypt.
 passthrough:
-  # None, Ingress or TLSRoute.
+  # None, Ingress, TLSRoute, or OpenShift's Route.
   kind: None
   host: ""
   enrollHost: ""
@@ -98,7 +101,8 @@ grafanaDashboard:
   enabled: false
   labels: {grafana_dashboard: "1"}
 
-# These two meet the restricted Pod Security level.
+# These two meet the restricted Pod Security level. OpenShift chooses the user and the groups itself,
+# so there the chart leaves out each that is 65532.
 podSecurityContext:
   runAsNonRoot: true
   runAsUser: 65532
@@ -115,7 +119,10 @@ serviceAccount:
 podLabels: {}
 podAnnotations: {}
 priorityClassName: ""
-nodeSelector: {}
+# The image is for x86-64. Set a label to null to remove it.
+nodeSelector:
+  kubernetes.io/os: linux
+  kubernetes.io/arch: amd64
 tolerations: []
 affinity: {}
 topologySpreadConstraints:

@@ -1,13 +1,16 @@
 """The agent's identity: a key and a certificate, which it gets by enrolment and keeps renewed."""
 
 import asyncio
+import contextlib
 import logging
 import time
+from collections.abc import AsyncIterator
 from typing import Literal
 
 import grpc
 from pydantic import Field
 
+from helmspoke_agent.connection.channel import open_channel
 from helmspoke_agent.settings import AgentSettings
 from helmspoke_core import pki
 from helmspoke_core.api.base import OpenModel
@@ -16,7 +19,6 @@ from helmspoke_core.faults import UserError
 from helmspoke_core.kube.client import Kube
 from helmspoke_core.kube.data import encode, read_data
 from helmspoke_core.token import Token
-from helmspoke_core.wire import CHANNEL_OPTIONS
 from helmspoke_proto.v1 import hub_pb2 as pb
 from helmspoke_proto.v1.hub_pb2_grpc import EnrolmentServiceStub, HubServiceStub
 
@@ -26,7 +28,7 @@ IDENTITY_SECRET = "helmspoke-identity"
 
 _CALL_SECONDS = 15
 _TOKEN_RETRY_SECONDS = 5
-_OPTIONS = (*CHANNEL_OPTIONS, ("grpc.use_local_subchannel_pool", 1))
+_NOTABLE_SKEW_SECONDS = 300
 
 
 class Enrolled(OpenModel):
@@ -64,6 +66,7 @@ class AgentIdentity:
         self._token_due = 0.0
         self._renewal_due = 0.0
         self._token_problem = ""
+        self._hub_is_ahead = 0.0
 
     @property
     def enrolled(self) -> Enrolled | None:
@@ -122,7 +125,7 @@ class AgentIdentity:
         )
         address = self._settings.enroll_address or token.enroll_address
         trust = grpc.ssl_channel_credentials(token.ca_bundle.encode())
-        async with grpc.aio.secure_channel(address, trust, _OPTIONS) as channel:
+        async with open_channel(address, trust) as channel:
             reply = await EnrolmentServiceStub(channel).Enroll(request, timeout=_CALL_SECONDS)
         enrolled = Enrolled(
             cluster=token.cluster,
@@ -136,26 +139,41 @@ class AgentIdentity:
         await self._save(self._stored.copy_with(enrolled=enrolled, next_key=None))
         log.info("enrolled as %s", token.cluster)
 
-    def channel(self) -> grpc.aio.Channel:
+    @contextlib.asynccontextmanager
+    async def channel(self) -> AsyncIterator[grpc.aio.Channel]:
+        """A channel for sessions. Only the hub decides that a certificate has expired.
+
+        This cluster's clock may be wrong, so an expiry by it only explains a failure.
+        """
         enrolled = self.enrolled
         assert enrolled
-        if pki.seconds_to_expiry(enrolled.certificate.encode()) <= 0:
-            raise UserError(
-                "the agent's certificate has expired: enrol it again with a token from "
-                f"`helmspoke cluster token {enrolled.cluster}`. Its releases are kept."
-            )
         credentials = grpc.ssl_channel_credentials(
             enrolled.ca_bundle.encode(), enrolled.key.encode(), enrolled.certificate.encode()
         )
         address = self._settings.hub_address or enrolled.address
-        return grpc.aio.secure_channel(address, credentials, _OPTIONS)
+        try:
+            async with open_channel(address, credentials) as channel:
+                yield channel
+        except grpc.RpcError:
+            if pki.seconds_to_expiry(enrolled.certificate.encode()) > self._hub_is_ahead:
+                raise
+            raise UserError(
+                "the agent's certificate has expired: enrol it again with a token from "
+                f"`helmspoke cluster token {enrolled.cluster}`. Its releases are kept."
+            ) from None
+
+    def note_hubs_time(self, hubs_time: float) -> None:
+        """Date the certificate by the hub's clock from now on. 0: the hub doesn't tell its time."""
+        self._hub_is_ahead = hubs_time - time.time() if hubs_time else 0
+        if abs(self._hub_is_ahead) > _NOTABLE_SKEW_SECONDS:
+            log.warning("this cluster's clock is %+.0f s off the hub's", -self._hub_is_ahead)
 
     def seconds_to_renewal(self, hubs_bundle: bytes) -> float:
         """The time until the certificate should be renewed: 0 if the hub's CAs have changed."""
         assert self.enrolled
         if hubs_bundle != self.enrolled.ca_bundle.encode():
             return 0
-        by_date = pki.seconds_to_renewal(self.enrolled.certificate.encode())
+        by_date = pki.seconds_to_renewal(self.enrolled.certificate.encode()) - self._hub_is_ahead
         return max(by_date, self._renewal_due - time.monotonic())
 
     async def renew(self, channel: grpc.aio.Channel) -> None:
@@ -170,8 +188,9 @@ class AgentIdentity:
         )
         await self._save(self._stored.copy_with(enrolled=renewed))
         log.info("renewed the certificate")
-        # With a clock that is far ahead, even a new certificate looks due.
-        self._renewal_due = time.monotonic() + pki.seconds_to_expiry(reply.certificate) / 4
+        # By a clock that is far ahead, even a new certificate looks due.
+        lasts = pki.seconds_to_expiry(reply.certificate) - pki.seconds_to_renewal(reply.certificate)
+        self._renewal_due = time.monotonic() + lasts / 4
 
     def _new_token(self) -> Token | None:
         text, file = self._settings.token, self._settings.token_file

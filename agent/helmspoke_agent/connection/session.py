@@ -23,6 +23,7 @@ from helmspoke_core.backoff import backoff
 from helmspoke_core.capabilities import Capability
 from helmspoke_core.faults import UserError
 from helmspoke_core.outbox import Outbox
+from helmspoke_core.parts import Assembler, in_parts
 from helmspoke_core.report import Removed
 from helmspoke_core.version import OLDEST_PROTOCOL, PROTOCOL, VERSION
 from helmspoke_proto.v1 import hub_pb2 as pb
@@ -90,6 +91,7 @@ class HubConnection:
                 await _write(stream, pb.SessionRequest(hello=hello))
                 welcome = _welcome(await stream.read())
             log.info("connected to the hub (version %s)", welcome.version)
+            self._identity.note_hubs_time(welcome.time)
             self._silence = welcome.silence_ms / 1000 or wire.SILENCE_SECONDS
             outbox: Unsent = Outbox(self._silence)
             responder = Responder(handlers(self._releases.inspect, self._releases.plan), outbox)
@@ -98,7 +100,7 @@ class HubConnection:
             tasks = [
                 renewing,
                 asyncio.create_task(self._receive(stream, responder)),
-                asyncio.create_task(_send(stream, outbox)),
+                asyncio.create_task(_send(stream, outbox, welcome.takes_parts)),
             ]
             try:
                 done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
@@ -123,14 +125,22 @@ class HubConnection:
             instance=INSTANCE,
             held=wire.encode_held(self._releases.stamps()),
             capabilities=list(Capability),
+            takes_parts=True,
         )
 
     async def _receive(self, stream: Stream, responder: Responder) -> None:
+        assembler = Assembler[pb.SessionResponse](wire.MAX_MESSAGE_BYTES)
         while True:
             async with asyncio.timeout(self._silence):
-                message = await stream.read()
-            if not isinstance(message, pb.SessionResponse):
+                received = await stream.read()
+            if not isinstance(received, pb.SessionResponse):
                 return
+            try:
+                message = assembler.add(received)
+            except ValueError as error:
+                raise UserError(f"cannot read what the hub sent: {error}") from None
+            if message is None:
+                continue
             if order := wire.decode_order(message):
                 self._releases.accept(order)
             else:
@@ -155,7 +165,7 @@ def _welcome(message: Any) -> pb.Welcome:
     return message.welcome
 
 
-async def _send(stream: Stream, outbox: Unsent) -> NoReturn:
+async def _send(stream: Stream, outbox: Unsent, hub_takes_parts: bool) -> NoReturn:
     while True:
         match await outbox.take():
             case None:
@@ -163,7 +173,8 @@ async def _send(stream: Stream, outbox: Unsent) -> NoReturn:
             case pb.SessionRequest() as message:
                 await _write(stream, message)
             case answer:
-                await _write(stream, wire.encode_answer(answer))
+                for part in in_parts(wire.encode_answer(answer), hub_takes_parts):
+                    await _write(stream, part)
 
 
 async def _write(stream: Stream, message: pb.SessionRequest) -> None:

@@ -15,6 +15,8 @@ from helmspoke_core.api.base import Json
 from helmspoke_core.api.kinds import LEASE, Key
 
 _ASKED_BY = "helmspoke.io/asked-by"
+_ADDRESSES = "helmspoke.io/holder-addresses"
+"""`HOLDER ADDRESSES`. It names the holder, because an earlier version leaves it as it finds it."""
 _SAFE_PART = 0.8
 """A holder stops leading after this part of the duration, and so before anyone may take over."""
 
@@ -30,8 +32,9 @@ class LeaseWrite(NamedTuple):
 class Candidate:
     """One process's part in an election: what it has seen of the Lease, and whether it leads."""
 
-    def __init__(self, key: Key, identity: str, seconds: int) -> None:
+    def __init__(self, key: Key, identity: str, seconds: int, addresses: str = "") -> None:
         self._identity = identity
+        self._addresses = f"{identity} {addresses}" if addresses else None
         self._seconds = seconds
         self._absent = LEASE.body(key, spec={})
         self._lease: Json | None = None
@@ -43,6 +46,12 @@ class Candidate:
     def has_rival(self) -> bool:
         """Whether the Lease names another process as its holder."""
         return self._spec.get("holderIdentity", "") not in ("", self._identity)
+
+    @property
+    def rivals_addresses(self) -> str:
+        """Where another process that holds the Lease can be reached. Empty if it doesn't say."""
+        holder, _, addresses = _annotation(self._lease, _ADDRESSES).rpartition(" ")
+        return addresses if self.has_rival and holder == self._spec["holderIdentity"] else ""
 
     def leads(self, now: float) -> bool:
         return now < self._leads_until
@@ -58,8 +67,9 @@ class Candidate:
     def next_write(self, now: float, date: datetime) -> LeaseWrite | None:
         """What to store in answer to the last observation. None: wait. `date` is in UTC."""
         if self.has_rival:
-            if self._lease and "acquireTime" not in self._spec and not _asker(self._lease):
-                return LeaseWrite(_with_asker(self._lease, self._identity), claims=False)
+            asked = _annotation(self._lease, _ASKED_BY)
+            if self._lease and "acquireTime" not in self._spec and not asked:
+                return LeaseWrite(_annotated(self._lease, _ASKED_BY, self._identity), claims=False)
             if now < self._changed_at + self._spec.get("leaseDurationSeconds", self._seconds):
                 return None
         lease = self._lease or self._absent
@@ -67,7 +77,9 @@ class Candidate:
         spec: Json = {"acquireTime": time, "leaseTransitions": 0} | self._spec
         if self._spec and self._spec.get("holderIdentity") != self._identity:
             spec |= {"acquireTime": time, "leaseTransitions": spec["leaseTransitions"] + 1}
-            lease = _with_asker(lease, None)
+            lease = _annotated(lease, _ASKED_BY, None)
+        if self._addresses:
+            lease = _annotated(lease, _ADDRESSES, self._addresses)
         spec |= {
             "holderIdentity": self._identity,
             "leaseDurationSeconds": self._seconds,
@@ -94,14 +106,14 @@ class Candidate:
 
 
 def _state(lease: Json | None) -> object:
-    return lease and (lease["spec"], _asker(lease))
+    return lease and (lease["spec"], _annotation(lease, _ASKED_BY))
 
 
-def _asker(lease: Json) -> str:
-    return str(lease["metadata"].get("annotations", {}).get(_ASKED_BY, ""))
+def _annotation(lease: Json | None, name: str) -> str:
+    return str(lease["metadata"].get("annotations", {}).get(name, "")) if lease else ""
 
 
-def _with_asker(lease: Json, identity: str | None) -> Json:
-    annotations = lease["metadata"].get("annotations", {}) | {_ASKED_BY: identity}
-    present = {name: value for name, value in annotations.items() if value is not None}
+def _annotated(lease: Json, name: str, text: str | None) -> Json:
+    annotations = lease["metadata"].get("annotations", {}) | {name: text}
+    present = {key: value for key, value in annotations.items() if value is not None}
     return lease | {"metadata": lease["metadata"] | {"annotations": present}}

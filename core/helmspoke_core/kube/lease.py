@@ -9,6 +9,7 @@ import logging
 import time
 from collections.abc import Callable, Coroutine
 from datetime import UTC, datetime
+from typing import Protocol
 
 from helmspoke_core.api.kinds import LEASE, Key
 from helmspoke_core.kube.client import Kube, KubeError
@@ -24,15 +25,29 @@ class _Lost(Exception):
     """Another process holds the Lease."""
 
 
+class Standby(Protocol):
+    """What a process does while another leads, if it needs to know where that one is."""
+
+    @property
+    def addresses(self) -> str:
+        """Where this process can be reached when it leads, as one word."""
+
+    async def follow(self, leaders_addresses: str) -> None:
+        """Called after each look at the Lease while not leading. Empty: no other is known."""
+
+
 class Lease:
     """One process's use of a Lease: it takes, renews and releases it around a piece of work."""
 
-    def __init__(self, kube: Kube, key: Key, identity: str, seconds: int) -> None:
+    def __init__(
+        self, kube: Kube, key: Key, identity: str, seconds: int, standby: Standby | None = None
+    ) -> None:
         self._kube = kube
         self._key = key
         self._identity = identity
         self._seconds = seconds
-        self._candidate = Candidate(key, identity, seconds)
+        self._standby = standby
+        self._candidate = Candidate(key, identity, seconds, standby.addresses if standby else "")
 
     @property
     def leading(self) -> bool:
@@ -47,7 +62,10 @@ class Lease:
         If the Lease is lost, `work` is cancelled, and the client that it was given can't write.
         """
         while not stop.is_set():
-            if not await self._try_to_claim():
+            claimed = await self._try_to_claim()
+            if self._standby:
+                await self._standby.follow(self._candidate.rivals_addresses)
+            if not claimed:
                 await asyncio.sleep(_RETRY_SECONDS)
                 continue
             log.info("holding the lease %s as %s", self._key, self._identity)

@@ -12,6 +12,7 @@ from google.protobuf.message import DecodeError
 from helmspoke_core import logs, pki, wire
 from helmspoke_core.capabilities import Capability, known_capabilities
 from helmspoke_core.installation.enrolment import enrolment_of
+from helmspoke_core.parts import Assembler, in_parts
 from helmspoke_core.version import OLDEST_PROTOCOL, PROTOCOL, VERSION
 from helmspoke_hub.pki.authority import HubAuthority
 from helmspoke_hub.server.validation import ProtocolViolation, validate_answer, validate_stamps
@@ -25,8 +26,10 @@ log = logging.getLogger(__name__)
 Context = grpc.aio.ServicerContext[Any, Any]
 Code = grpc.StatusCode
 
+_MAX_RECEIVED_BYTES = 4 * 2**20
 SERVER_OPTIONS = (
-    ("grpc.max_receive_message_length", 4 * 2**20),
+    *wire.FLOW_OPTIONS,
+    ("grpc.max_receive_message_length", _MAX_RECEIVED_BYTES),
     ("grpc.max_send_message_length", wire.MAX_MESSAGE_BYTES),
     ("grpc.max_concurrent_streams", 4),
     ("grpc.max_connection_idle_ms", 60_000),
@@ -81,7 +84,8 @@ class HubService(HubServiceServicer):
         agent.open(session, AgentInfo(*versions, caller.ca, capabilities), validate_stamps(hello))
         log.info("the agent connected, with %d releases", len(hello.held))
         try:
-            await self._exchange(context, agent, session, pki.seconds_to_expiry(caller.certificate))
+            longest = pki.seconds_to_expiry(caller.certificate)
+            await self._exchange(context, agent, session, longest, hello.takes_parts)
         finally:
             log.info("the agent's session ended")
             if agent.session is session:
@@ -120,7 +124,7 @@ class HubService(HubServiceServicer):
         raise ProtocolViolation("a session must open with Hello")
 
     async def _exchange(
-        self, context: Context, agent: Agent, session: AgentSession, longest: float
+        self, context: Context, agent: Agent, session: AgentSession, longest: float, parts: bool
     ) -> None:
         """Send and receive until either side ends the session, or for `longest` seconds."""
         welcome = pb.Welcome(
@@ -129,9 +133,11 @@ class HubService(HubServiceServicer):
             ca_bundle=self._authority.bundle,
             silence_ms=round(self._silence * 1000),
             capabilities=list(Capability),
+            takes_parts=True,
+            time=round(time.time()),
         )
         tasks = [
-            asyncio.create_task(_send(context, agent, session, welcome)),
+            asyncio.create_task(_send(context, agent, session, welcome, parts)),
             asyncio.create_task(_receive(context, agent, session)),
             asyncio.create_task(session.closed.wait()),
         ]
@@ -169,7 +175,10 @@ def _refusal(
     return None
 
 
-async def _send(context: Context, agent: Agent, session: AgentSession, welcome: pb.Welcome) -> None:
+async def _send(
+    context: Context, agent: Agent, session: AgentSession, welcome: pb.Welcome, parts: bool
+) -> None:
+    """Write the session's messages. `parts` says whether the agent takes large ones in parts."""
     await context.write(pb.SessionResponse(welcome=welcome))
     while True:
         message = await session.outbox.take()
@@ -181,7 +190,8 @@ async def _send(context: Context, agent: Agent, session: AgentSession, welcome: 
             await context.write(message)
         else:
             agent.sending(session, message)
-            await context.write(wire.encode_order(message))
+            for part in in_parts(wire.encode_order(message), parts):
+                await context.write(part)
 
 
 async def _receive(context: Context, agent: Agent, session: AgentSession) -> None:
@@ -189,11 +199,16 @@ async def _receive(context: Context, agent: Agent, session: AgentSession) -> Non
 
     A response that the hub asked for doesn't count, so that it can't delay the reports behind it.
     """
+    assembler = Assembler[pb.SessionRequest](_MAX_RECEIVED_BYTES)
     while (message := await _read(context)) is not None and agent.session is session:
         agent.heard_at = time.monotonic()
         if session.requests.receive(message):
             continue
-        if answer := validate_answer(message):
+        try:
+            whole = assembler.add(message)
+        except ValueError as error:
+            raise ProtocolViolation(str(error)) from None
+        if whole and (answer := validate_answer(whole)):
             agent.received(answer)
         await asyncio.sleep(agent.messages.charge(1 + message.ByteSize() / _BYTES_AS_ONE_MESSAGE))
 

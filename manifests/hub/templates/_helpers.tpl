@@ -39,6 +39,19 @@ subjects:
   verbs: [get, list, watch, create, update, delete]
 {{- end }}
 
+{{/* OpenShift's restricted-v2 refuses ids outside the namespace's range, and fills in its own. */}}
+{{- define "hub.podSecurityContext" -}}
+{{- $context := .Values.podSecurityContext | default dict }}
+{{- if .Capabilities.APIVersions.Has "security.openshift.io/v1" }}
+{{- range list "runAsUser" "runAsGroup" "fsGroup" }}
+{{- if eq (get $context . | toString) "65532" }}
+{{- $context = omit $context . }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- toYaml $context }}
+{{- end }}
+
 {{/* The fields of the Pod's spec that come straight from the values. */}}
 {{- define "hub.placement" -}}
 {{- range list "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" "affinity" "topologySpreadConstraints" }}

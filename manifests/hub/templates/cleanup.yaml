@@ -55,7 +55,7 @@ spec:
       serviceAccountName: helmspoke-cleanup
       restartPolicy: Never
       enableServiceLinks: false
-      securityContext: {{- toYaml .Values.podSecurityContext | nindent 8 }}
+      securityContext: {{- include "hub.podSecurityContext" . | nindent 8 }}
       {{- include "hub.placement" . | nindent 6 }}
       containers:
         - name: cleanup

@@ -18,7 +18,7 @@ spec:
     spec:
       serviceAccountName: helmspoke-hub
       enableServiceLinks: false  # they would set HELMSPOKE_* variables
-      securityContext: {{- toYaml .Values.podSecurityContext | nindent 8 }}
+      securityContext: {{- include "hub.podSecurityContext" . | nindent 8 }}
       {{- include "hub.placement" . | nindent 6 }}
       containers:
         - name: hub
@@ -50,6 +50,9 @@ spec:
             - name: HELMSPOKE_IDENTITY
               valueFrom:
                 fieldRef: {fieldPath: metadata.name}
+            - name: HELMSPOKE_PEER_HOST  # not a flag, which an older image would refuse
+              valueFrom:
+                fieldRef: {fieldPath: status.podIP}
             {{- with .Values.extraEnv }}
             {{- toYaml . | nindent 12 }}
             {{- end }}

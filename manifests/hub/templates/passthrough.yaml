@@ -1,8 +1,8 @@
 {{- /* The hub checks agents' certificates itself, so nothing in front of it may end TLS. */}}
 {{- with .Values.passthrough }}
 {{- if ne .kind "None" }}
-{{- $sessions := dict "name" "helmspoke-hub" "port" $.Values.service.port "host" (required "passthrough.host is required: the name that agents dial" .host) }}
-{{- $enroll := dict "name" "helmspoke-hub-enroll" "port" $.Values.service.enrollPort "host" (required "passthrough.enrollHost is required: a second name, for enrolment" .enrollHost) }}
+{{- $sessions := dict "name" "helmspoke-hub" "portName" "tls-sessions" "port" $.Values.service.port "host" (required "passthrough.host is required: the name that agents dial" .host) }}
+{{- $enroll := dict "name" "helmspoke-hub-enroll" "portName" "tls-enroll" "port" $.Values.service.enrollPort "host" (required "passthrough.enrollHost is required: a second name, for enrolment" .enrollHost) }}
 {{- if eq .host .enrollHost }}
 {{- fail "passthrough.host and passthrough.enrollHost must differ: passthrough routes by name alone" }}
 {{- end }}
@@ -28,6 +28,20 @@ spec:
             pathType: Prefix
             backend:
               service: {name: helmspoke-hub, port: {number: {{ .port }}}}
+{{- else if eq $options.kind "Route" }}
+apiVersion: route.openshift.io/v1
+kind: Route
+metadata:
+  name: {{ .name }}
+  {{- include "hub.metadata" $ | nindent 2 }}
+  {{- with $options.annotations }}
+  annotations: {{- toYaml . | nindent 4 }}
+  {{- end }}
+spec:
+  host: {{ quote .host }}
+  to: {kind: Service, name: helmspoke-hub}
+  port: {targetPort: {{ .portName }}}
+  tls: {termination: passthrough}
 {{- else }}
 apiVersion: gateway.networking.k8s.io/{{ $options.tlsRouteVersion }}
 kind: TLSRoute

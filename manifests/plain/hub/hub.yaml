@@ -573,6 +573,9 @@ spec:
         runAsUser: 65532
         seccompProfile:
           type: RuntimeDefault
+      nodeSelector:
+        kubernetes.io/arch: amd64
+        kubernetes.io/os: linux
       topologySpreadConstraints:
       - labelSelector:
           matchLabels:
@@ -599,6 +602,10 @@ spec:
           valueFrom:
             fieldRef:
               fieldPath: metadata.name
+        - name: HELMSPOKE_PEER_HOST
+          valueFrom:
+            fieldRef:
+              fieldPath: status.podIP
         ports:
         - name: sessions
           containerPort: 8443

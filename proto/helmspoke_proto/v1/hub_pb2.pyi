@@ -11,6 +11,9 @@ has no state message to send. A body is split into parts of 32 KiB (the last may
 that a state message can pass between two parts. A side has at most two of these messages
 unacknowledged, so that they don't fill the network's buffers ahead of a state message.
 
+A state message of over 64 KiB is sent as several Part messages, if the peer takes them. On a slow
+link, the peer then doesn't mistake the time that it takes for silence.
+
 Documents are JSON, so that values keep their exact types, and so that the spec has one
 schema, that of the CRDs. `helmspoke_core.assignment` and `.report` define them.
 """
@@ -158,6 +161,7 @@ class SessionRequest(_message.Message):
     REMOVED_FIELD_NUMBER: _builtins.int
     RESPONSE_FIELD_NUMBER: _builtins.int
     ACKNOWLEDGE_FIELD_NUMBER: _builtins.int
+    PART_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def hello(self) -> Global___Hello: ...
     @_builtins.property
@@ -170,6 +174,8 @@ class SessionRequest(_message.Message):
     def response(self) -> Global___Response: ...
     @_builtins.property
     def acknowledge(self) -> Global___Acknowledge: ...
+    @_builtins.property
+    def part(self) -> Global___Part: ...
     def __init__(
         self,
         *,
@@ -179,12 +185,13 @@ class SessionRequest(_message.Message):
         removed: Global___Removed | None = ...,
         response: Global___Response | None = ...,
         acknowledge: Global___Acknowledge | None = ...,
+        part: Global___Part | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["acknowledge", b"acknowledge", "body", b"body", "heartbeat", b"heartbeat", "hello", b"hello", "removed", b"removed", "report", b"report", "response", b"response"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["acknowledge", b"acknowledge", "body", b"body", "heartbeat", b"heartbeat", "hello", b"hello", "part", b"part", "removed", b"removed", "report", b"report", "response", b"response"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["acknowledge", b"acknowledge", "body", b"body", "heartbeat", b"heartbeat", "hello", b"hello", "removed", b"removed", "report", b"report", "response", b"response"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["acknowledge", b"acknowledge", "body", b"body", "heartbeat", b"heartbeat", "hello", b"hello", "part", b"part", "removed", b"removed", "report", b"report", "response", b"response"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_body: _TypeAlias = _typing.Literal["hello", "heartbeat", "report", "removed", "response", "acknowledge"]  # noqa: Y015
+    _WhichOneofReturnType_body: _TypeAlias = _typing.Literal["hello", "heartbeat", "report", "removed", "response", "acknowledge", "part"]  # noqa: Y015
     _WhichOneofArgType_body: _TypeAlias = _typing.Literal["body", b"body"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_body) -> _WhichOneofReturnType_body | None: ...
 
@@ -202,6 +209,7 @@ class SessionResponse(_message.Message):
     REQUEST_FIELD_NUMBER: _builtins.int
     CANCEL_FIELD_NUMBER: _builtins.int
     ACKNOWLEDGE_FIELD_NUMBER: _builtins.int
+    PART_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def welcome(self) -> Global___Welcome: ...
     @_builtins.property
@@ -218,6 +226,8 @@ class SessionResponse(_message.Message):
     def cancel(self) -> Global___Cancel: ...
     @_builtins.property
     def acknowledge(self) -> Global___Acknowledge: ...
+    @_builtins.property
+    def part(self) -> Global___Part: ...
     def __init__(
         self,
         *,
@@ -229,12 +239,13 @@ class SessionResponse(_message.Message):
         request: Global___Request | None = ...,
         cancel: Global___Cancel | None = ...,
         acknowledge: Global___Acknowledge | None = ...,
+        part: Global___Part | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["acknowledge", b"acknowledge", "assign", b"assign", "body", b"body", "cancel", b"cancel", "forget", b"forget", "heartbeat", b"heartbeat", "request", b"request", "uninstall", b"uninstall", "welcome", b"welcome"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["acknowledge", b"acknowledge", "assign", b"assign", "body", b"body", "cancel", b"cancel", "forget", b"forget", "heartbeat", b"heartbeat", "part", b"part", "request", b"request", "uninstall", b"uninstall", "welcome", b"welcome"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["acknowledge", b"acknowledge", "assign", b"assign", "body", b"body", "cancel", b"cancel", "forget", b"forget", "heartbeat", b"heartbeat", "request", b"request", "uninstall", b"uninstall", "welcome", b"welcome"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["acknowledge", b"acknowledge", "assign", b"assign", "body", b"body", "cancel", b"cancel", "forget", b"forget", "heartbeat", b"heartbeat", "part", b"part", "request", b"request", "uninstall", b"uninstall", "welcome", b"welcome"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_body: _TypeAlias = _typing.Literal["welcome", "heartbeat", "assign", "uninstall", "forget", "request", "cancel", "acknowledge"]  # noqa: Y015
+    _WhichOneofReturnType_body: _TypeAlias = _typing.Literal["welcome", "heartbeat", "assign", "uninstall", "forget", "request", "cancel", "acknowledge", "part"]  # noqa: Y015
     _WhichOneofArgType_body: _TypeAlias = _typing.Literal["body", b"body"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_body) -> _WhichOneofReturnType_body | None: ...
 
@@ -336,6 +347,7 @@ class Hello(_message.Message):
     INSTANCE_FIELD_NUMBER: _builtins.int
     HELD_FIELD_NUMBER: _builtins.int
     CAPABILITIES_FIELD_NUMBER: _builtins.int
+    TAKES_PARTS_FIELD_NUMBER: _builtins.int
     protocol: _builtins.int
     version: _builtins.str
     helm_version: _builtins.str
@@ -343,6 +355,8 @@ class Hello(_message.Message):
     cluster_uid: _builtins.str
     instance: _builtins.str
     """Random for each process, to tell a reconnect from a second agent."""
+    takes_parts: _builtins.bool
+    """Whether the agent understands Part."""
     @_builtins.property
     def held(self) -> _containers.RepeatedCompositeFieldContainer[Global___Held]: ...
     @_builtins.property
@@ -360,10 +374,11 @@ class Hello(_message.Message):
         instance: _builtins.str = ...,
         held: _abc.Iterable[Global___Held] | None = ...,
         capabilities: _abc.Iterable[_builtins.str] | None = ...,
+        takes_parts: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["capabilities", b"capabilities", "cluster_uid", b"cluster_uid", "held", b"held", "helm_version", b"helm_version", "instance", b"instance", "kubernetes_version", b"kubernetes_version", "protocol", b"protocol", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["capabilities", b"capabilities", "cluster_uid", b"cluster_uid", "held", b"held", "helm_version", b"helm_version", "instance", b"instance", "kubernetes_version", b"kubernetes_version", "protocol", b"protocol", "takes_parts", b"takes_parts", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -380,12 +395,18 @@ class Welcome(_message.Message):
     CA_BUNDLE_FIELD_NUMBER: _builtins.int
     SILENCE_MS_FIELD_NUMBER: _builtins.int
     CAPABILITIES_FIELD_NUMBER: _builtins.int
+    TAKES_PARTS_FIELD_NUMBER: _builtins.int
+    TIME_FIELD_NUMBER: _builtins.int
     protocol: _builtins.int
     version: _builtins.str
     ca_bundle: _builtins.bytes
     """The CAs that the hub trusts now, the signing one first."""
     silence_ms: _builtins.int
     """Either side gives up on the other after this much silence, and sends four heartbeats in it."""
+    takes_parts: _builtins.bool
+    """Whether the hub understands Part."""
+    time: _builtins.int
+    """The hub's clock, in seconds since 1970. The agent renews its certificate by it."""
     @_builtins.property
     def capabilities(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """What the hub can do beyond version 0.1."""
@@ -398,10 +419,12 @@ class Welcome(_message.Message):
         ca_bundle: _builtins.bytes = ...,
         silence_ms: _builtins.int = ...,
         capabilities: _abc.Iterable[_builtins.str] | None = ...,
+        takes_parts: _builtins.bool = ...,
+        time: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["ca_bundle", b"ca_bundle", "capabilities", b"capabilities", "protocol", b"protocol", "silence_ms", b"silence_ms", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ca_bundle", b"ca_bundle", "capabilities", b"capabilities", "protocol", b"protocol", "silence_ms", b"silence_ms", "takes_parts", b"takes_parts", "time", b"time", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -421,6 +444,31 @@ class Heartbeat(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Heartbeat: _TypeAlias = Heartbeat  # noqa: Y015
+
+@_typing.final
+class Part(_message.Message):
+    """A piece of one serialised SessionRequest or SessionResponse. Its pieces follow each other directly."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DATA_FIELD_NUMBER: _builtins.int
+    MORE_FIELD_NUMBER: _builtins.int
+    data: _builtins.bytes
+    more: _builtins.bool
+    """Whether another part follows."""
+    def __init__(
+        self,
+        *,
+        data: _builtins.bytes = ...,
+        more: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "more", b"more"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Part: _TypeAlias = Part  # noqa: Y015
 
 @_typing.final
 class Assign(_message.Message):

@@ -11,6 +11,9 @@ has no state message to send. A body is split into parts of 32 KiB (the last may
 that a state message can pass between two parts. A side has at most two of these messages
 unacknowledged, so that they don't fill the network's buffers ahead of a state message.
 
+A state message of over 64 KiB is sent as several Part messages, if the peer takes them. On a slow
+link, the peer then doesn't mistake the time that it takes for silence.
+
 Documents are JSON, so that values keep their exact types, and so that the spec has one
 schema, that of the CRDs. `helmspoke_core.assignment` and `.report` define them.
 """

@@ -1,0 +1,81 @@
+"""Lets a standby hub serve its ports, by passing each connection on to the leader.
+
+So every endpoint of the Service works, and a load balancer's checks pass on all of them. TLS still
+runs from the agent to the leader: the standby has no key, and sees only encrypted bytes.
+"""
+
+import contextlib
+import logging
+import socket
+
+from helmspoke_core.faults import UserError
+from helmspoke_core.relay import Address, Relay
+from helmspoke_core.settings import host_and_port, join_host_port, listen_address
+from helmspoke_hub.settings import HubSettings
+
+log = logging.getLogger(__name__)
+
+
+class StandbyPorts:
+    """The ports for sessions and for enrolment, while this hub doesn't serve them itself."""
+
+    def __init__(self, settings: HubSettings) -> None:
+        self._listen = (
+            listen_address(settings.listen, "--listen"),
+            listen_address(settings.enroll_listen, "--enroll-listen"),
+        )
+        self._own = [
+            (settings.peer_host.strip("[]") or host or _own_host(), port)
+            for host, port in self._listen
+        ]
+        self._relays = (Relay(), Relay())
+        self._problem = ""
+
+    @property
+    def addresses(self) -> str:
+        """Where other replicas reach this one. It goes on the Lease when this one leads."""
+        return ",".join(join_host_port(*address) for address in self._own)
+
+    async def follow(self, leaders_addresses: str) -> None:
+        """Pass connections on to the leader that has these `addresses`. Empty: there is none.
+
+        Once open, the ports stay open through a failover, so that no check of them fails. They are
+        not opened for a leader with the same addresses, which must be able to take them again.
+        """
+        targets = _parse(leaders_addresses)
+        if len(targets) != len(self._relays) or set(targets) & set(self._own):
+            for relay in self._relays:
+                relay.point_at(None)
+            return
+        for relay, listen, target in zip(self._relays, self._listen, targets, strict=True):
+            relay.point_at(target)
+            if relay.port is None:
+                await self._open(relay, *listen)
+
+    async def aclose(self) -> None:
+        """Free the ports, for this hub's own servers."""
+        for relay in self._relays:
+            await relay.aclose()
+
+    async def _open(self, relay: Relay, host: str | None, port: int) -> None:
+        try:
+            await relay.listen(host, port)
+            log.info("passing connections to port %d on to the leader", port)
+        except OSError as error:
+            if not self._problem:
+                log.warning("cannot listen on port %d as a standby: %s", port, error)
+            self._problem = str(error)
+
+
+def _parse(addresses: str) -> list[Address]:
+    with contextlib.suppress(UserError):
+        return [host_and_port(address, "the leader's address") for address in addresses.split(",")]
+    return []
+
+
+def _own_host() -> str:
+    """The address that this host's name stands for. In a Pod, that is the Pod's."""
+    name = socket.gethostname()
+    with contextlib.suppress(OSError, UnicodeError):
+        return str(socket.getaddrinfo(name, None, type=socket.SOCK_STREAM)[0][4][0])
+    return name
