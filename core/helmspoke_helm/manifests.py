@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 from helmspoke_core.api.base import Json
 from helmspoke_core.api.kinds import Key
 from helmspoke_core.faults import Fault, Reason
+from helmspoke_helm.lists import items_of
 from helmspoke_helm.offload import THREAD_THRESHOLD, off_loop_if_large
 from helmspoke_helm.values import ValuesBudget, ValuesLimits, parse_values
 
 _SEPARATOR = re.compile(r"^---(?:[ \t]*|[ \t]+#.*)\r?$", re.MULTILINE)
 _OTHER_SEPARATOR = re.compile(r"(?:^|[\r\x85\u2028\u2029])(?:---|\.\.\.)", re.MULTILINE)
 """Text that some YAML parser might read as the start of another document."""
-_WHERE = "the release's manifest"
 _LIMITS = ValuesLimits(max_size=64 * 2**20, max_depth=500, max_nodes=2_000_000)
 MAX_OBJECTS = 20_000
 """The limit on objects in one release. An empty document counts as one object."""
@@ -56,29 +56,31 @@ async def read_objects(manifest: str, namespace: str) -> dict[ObjectRef, Json]:
     return {ref: body for document in documents for ref, body in document.objects.items()}
 
 
-async def read_documents(manifests: Sequence[str], namespace: str) -> list[list[Document]]:
+async def read_documents(
+    manifests: Sequence[str], namespace: str, *, where: str = "the release's manifest"
+) -> list[list[Document]]:
     """The documents of each manifest. The size limits apply to all the manifests together."""
     size = sum(len(manifest) + _DOCUMENT_COST * manifest.count("---") for manifest in manifests)
     size += _DOCUMENT_COST * len(manifests)
     # YAML aliases can make a short text slow to parse.
     aliases = any("&" in manifest and "*" in manifest for manifest in manifests)
     return await off_loop_if_large(
-        THREAD_THRESHOLD if aliases else size, _documents_in, manifests, namespace
+        THREAD_THRESHOLD if aliases else size, _documents_in, manifests, namespace, where
     )
 
 
-def _documents_in(manifests: Sequence[str], namespace: str) -> list[list[Document]]:
+def _documents_in(manifests: Sequence[str], namespace: str, where: str) -> list[list[Document]]:
     """Parse in Helm's dialect of YAML, so that the objects are those that Helm applied."""
     excess = f"has over {MAX_OBJECTS} objects or {_LIMITS.max_nodes} values: split the chart"
     budget, count = ValuesBudget(_LIMITS.max_nodes, _LIMITS.max_size, excess), 0
 
     def read(text: str) -> Document:
         nonlocal count
-        tree = parse_values(text.encode(errors="replace"), _WHERE, secret=True, limits=_LIMITS)
-        budget.spend(tree, _WHERE)
+        tree = parse_values(text.encode(errors="replace"), where, secret=True, limits=_LIMITS)
+        budget.spend(tree, where)
         bodies = list(_flatten(tree)) if tree else []
         if (count := count + max(len(bodies), 1)) > MAX_OBJECTS:
-            raise Fault(Reason.VALUES_ERROR, f"{_WHERE} {excess}")
+            raise Fault(Reason.VALUES_ERROR, f"{where} {excess}")
         objects = {ref: body for body in bodies if (ref := _ref_of(body, namespace))}
         lists = any(key.lower() == "items" for body in objects.values() for key in body)
         may_hide_objects = len(objects) < len(bodies) or lists or _OTHER_SEPARATOR.search(text)
@@ -88,8 +90,7 @@ def _documents_in(manifests: Sequence[str], namespace: str) -> list[list[Documen
 
 
 def _flatten(body: Any) -> Iterator[Any]:
-    items = body.get("items") if isinstance(body, dict) else None
-    if isinstance(items, list) and str(body.get("kind")).endswith("List"):
+    if (items := items_of(body)) is not None:
         for item in items:
             yield from _flatten(item)
     else:

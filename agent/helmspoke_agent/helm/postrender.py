@@ -1,36 +1,27 @@
-"""Applies `postRenderers` and `commonMetadata`, by running kustomize from a Helm plugin.
-
-The manifest never passes through Python, so differences between YAML parsers cannot change the type
-of a value.
-"""
+"""Prepares `postRenderers` and `commonMetadata` for Helm, which has `plugin` apply them."""
 
 import contextlib
 import json
+import os
+import sys
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from helmspoke_agent.helm import plugin
 from helmspoke_agent.helm.errors import without_stack_dump
 from helmspoke_core.api.base import Json
 from helmspoke_core.api.release import ReleaseSpec
 from helmspoke_core.process import MOST_STDERR
 from helmspoke_helm.values.writing import write_values
 
-_PLUGIN = "helmspoke-kustomize"
-# Helm refuses empty output, even for a chart that renders nothing.
-_SCRIPT = """\
-cat > "$1/0/manifest.yaml" || exit
-[ -z "$3" ] || exec 3>&1 > "$1/$3"
-if [ "$2" -lt 0 ]; then cat "$1/0/manifest.yaml"; else kustomize build "$1/$2" 2> "$1/error"; fi &&
-    echo --- && { [ -z "$3" ] || echo --- >&3; }
-"""
-_WITHHELD = "withheld.yaml"
+_PLUGIN = "helmspoke-postrender"
 
 
 @dataclass(frozen=True, slots=True)
 class PostRenderPlugin:
-    """The post-rendering of one Helm command: Helm's flags, and the folder of kustomize's files."""
+    """The post-rendering of one Helm command: Helm's flags, and the plugin's folder."""
 
     flags: tuple[str, ...] = ()
     folder: Path | None = None
@@ -39,17 +30,17 @@ class PostRenderPlugin:
     def withheld(self) -> Path:
         """The file that has all objects and hooks, if Helm was given none of them."""
         assert self.folder
-        return self.folder / _WITHHELD
+        return self.folder / plugin.WITHHELD
 
     def explain(self, error: str) -> str:
-        """Replace Helm's error with kustomize's, if the post-renderer failed.
+        """Replace Helm's error with the plugin's, if the plugin failed.
 
-        Helm says only that the plugin failed, and drops kustomize's own message.
+        Helm says only that it failed, and drops its message.
         """
-        if self.folder and _PLUGIN in error and (error_file := self.folder / "error").exists():
+        if self.folder and _PLUGIN in error and (error_file := self.folder / plugin.ERROR).exists():
             with error_file.open(errors="replace") as file:
-                cause = without_stack_dump(file.read(MOST_STDERR)).replace(f"{self.folder}/", "")
-            return f"kustomize can't apply postRenderers: {cause.removeprefix('Error: ').strip()}"
+                cause = without_stack_dump(file.read(MOST_STDERR))
+            return cause.replace(f"{self.folder}/", "").strip()
         return error
 
 
@@ -57,9 +48,9 @@ def install_plugin(plugins: Path) -> Path:
     """Write the plugin into the folder `plugins`, and return that folder."""
     folder = plugins / _PLUGIN
     folder.mkdir(parents=True, exist_ok=True)
-    (folder / "run.sh").write_text(_SCRIPT)
-    command = {"command": "sh", "args": [str(folder / "run.sh")]}
-    plugin = {
+    python = [f"PYTHONPATH={os.environ.get('PYTHONPATH', '')}", sys.executable, "-P"]
+    command = {"command": "env", "args": [*python, "-m", plugin.__name__]}
+    metadata = {
         "apiVersion": "v1",
         "type": "postrenderer/v1",
         "name": _PLUGIN,
@@ -67,32 +58,40 @@ def install_plugin(plugins: Path) -> Path:
         "runtime": "subprocess",
         "runtimeConfig": {"platformCommand": [command]},
     }
-    (folder / "plugin.yaml").write_text(json.dumps(plugin))
+    (folder / "plugin.yaml").write_bytes(write_values(metadata))
     return plugins
 
 
 def layers(spec: ReleaseSpec) -> list[Json]:
-    """One kustomization for each post-rendering step. Empty if the release needs none."""
+    """The release's post-rendering, as kustomizations. Empty if the release needs none.
+
+    This is part of a release's digest, so a change to its form would upgrade releases.
+    """
+    steps = _kustomizations(spec)
+    transformers = [
+        write_values(
+            {
+                "apiVersion": "builtin",
+                "kind": f"{'Label' if field == 'labels' else 'Annotations'}Transformer",
+                "metadata": {"name": field},
+                field: pairs,
+                "fieldSpecs": [{"path": f"metadata/{field}", "create": True}],
+            }
+        ).decode()
+        for field, pairs in _common_metadata(spec).items()
+    ]
+    return [*steps, {"transformers": transformers}] if transformers else steps
+
+
+def _kustomizations(spec: ReleaseSpec) -> list[Json]:
     steps = [r.kustomize.as_set() for r in spec.post_renderers if r.kustomize]
-    if common := spec.common_metadata:
-        transformers = [
-            write_values(
-                {
-                    "apiVersion": "builtin",
-                    "kind": kind,
-                    "metadata": {"name": field},
-                    field: pairs,
-                    "fieldSpecs": [{"path": f"metadata/{field}", "create": True}],
-                }
-            ).decode()
-            for kind, field, pairs in (
-                ("LabelTransformer", "labels", common.labels),
-                ("AnnotationsTransformer", "annotations", common.annotations),
-            )
-            if pairs
-        ]
-        steps.append({"transformers": transformers})
     return [step for step in steps if any(step.values())]
+
+
+def _common_metadata(spec: ReleaseSpec) -> dict[str, dict[str, str]]:
+    common = spec.common_metadata
+    fields = {"labels": common.labels, "annotations": common.annotations} if common else {}
+    return {field: pairs for field, pairs in fields.items() if pairs}
 
 
 @contextlib.contextmanager
@@ -104,21 +103,11 @@ def renderer(
     With `withhold`, the result goes to a file and Helm gets no object. That is only for a dry run,
     which would otherwise fail on a kind that the cluster doesn't serve yet.
     """
-    if not ((steps := layers(spec)) or withhold):
+    request = plugin.Request(_kustomizations(spec), _common_metadata(spec), withhold)
+    if not any(request):
         yield PostRenderPlugin()
         return
     with tempfile.TemporaryDirectory(dir=scratch) as root:
-        Path(root, "0").mkdir()
-        for number, step in enumerate(steps):
-            kustomization = {
-                **step,
-                "resources": [f"../{number - 1}" if number else "manifest.yaml"],
-            }
-            if step is steps[-1]:
-                kustomization["sortOptions"] = {"order": "fifo"}
-            folder = Path(root, str(number))
-            folder.mkdir(exist_ok=True)
-            (folder / "kustomization.yaml").write_bytes(write_values(kustomization))
-        given = (root, len(steps) - 1, *([_WITHHELD] if withhold else []))
-        arguments = (f"--post-renderer-args={argument}" for argument in given)
-        yield PostRenderPlugin((f"--post-renderer={_PLUGIN}", *arguments), Path(root))
+        Path(root, plugin.REQUEST).write_text(json.dumps(request))
+        flags = (f"--post-renderer={_PLUGIN}", f"--post-renderer-args={root}")
+        yield PostRenderPlugin(flags, Path(root))

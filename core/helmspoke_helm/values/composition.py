@@ -9,11 +9,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from helmspoke_core.api.base import Json
 from helmspoke_core.faults import Fault, Reason
 from helmspoke_helm.values.paths import Path, format_path
 from helmspoke_helm.values.target_path import TargetPathValue
-from helmspoke_helm.values.trees import merge_into
+from helmspoke_helm.values.trees import Json, merge_into
 from helmspoke_helm.values.writing import write_values
 
 # Keeps the command line well within what any system allows.

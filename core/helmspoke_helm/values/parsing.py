@@ -12,12 +12,11 @@ from typing import Any
 
 import yaml
 
-from helmspoke_core.api.base import Json
 from helmspoke_core.faults import Fault, Reason
 from helmspoke_helm.values import documents, scalars
 from helmspoke_helm.values.documents import MalformedValues
 from helmspoke_helm.values.events import events
-from helmspoke_helm.values.trees import merge_into
+from helmspoke_helm.values.trees import Json, merge_into
 from helmspoke_helm.values.writing import write_values
 
 NOT_A_MAP = "values must be a map, such as 'key: value'"
@@ -75,16 +74,20 @@ def parse_values(
     *,
     secret: bool = False,
     limits: ValuesLimits = ValuesLimits(),
+    first_only: bool = False,
 ) -> Json:
     """The values in a file, with all its documents merged.
 
     `where` names the file in error messages. If the file is `secret`, they quote none of it.
+    With `first_only`, later documents are ignored, as Helm ignores them in a `Chart.yaml`.
     """
     text = ""
     try:
         if len(data) > limits.max_size:
             raise _OverLimit(f"is larger than {limits.max_size} bytes", "--max-values-size")
         text = documents.decode(data)
+        if first_only:
+            return _Reader(limits).document(text, 1)
         return _read_yaml_or_json(text, limits)
     except MalformedValues as error:
         quote = f" ({error.quote[:80]!r})" if error.quote and not secret else ""
@@ -155,10 +158,10 @@ class _Reader:
         for line, document in documents.split(text):
             self._charge(nodes=1)
             if document:
-                merge_into(values, self._document(document, first_line + line - 1))
+                merge_into(values, self.document(document, first_line + line - 1))
         return values
 
-    def _document(self, document: str, first_line: int) -> Json:
+    def document(self, document: str, first_line: int) -> Json:
         self._first_line, self._anchors = first_line, {}
         self._events = events(document, first_line)
         values: Json = {}

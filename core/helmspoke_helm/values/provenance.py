@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from helmspoke_core.api.base import Json
 from helmspoke_helm.values.paths import Path, format_path
 from helmspoke_helm.values.target_path import TargetPathValue
-from helmspoke_helm.values.trees import merge_into
+from helmspoke_helm.values.trees import Json, merge_into
 
 _MAX_CHARACTERS = 2_000_000
 

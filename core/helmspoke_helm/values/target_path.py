@@ -9,10 +9,10 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from helmspoke_core.api.base import Json
 from helmspoke_core.faults import Fault, Reason
 from helmspoke_helm.values.paths import Path, format_path, parse_path, unescape
 from helmspoke_helm.values.scalars import INT64, Scalar
+from helmspoke_helm.values.trees import Json
 
 _WORDS: dict[str, Scalar] = {"true": True, "false": False, "null": None, "0": 0}
 _INTEGER = re.compile(r"(?!0)([-+]?)0*([1-9][0-9]{0,18}|0)")

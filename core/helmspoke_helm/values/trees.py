@@ -1,8 +1,12 @@
 """Merges trees of values, and places a tree under a path."""
 
-from helmspoke_core.api.base import Json
+from typing import Any
+
 from helmspoke_core.faults import Fault, Reason
 from helmspoke_helm.values.paths import parse_path
+
+Json = dict[str, Any]
+"""As in `api.base`, whose import would double the start-up time of the post-renderer."""
 
 
 def merge(base: Json, over: Json) -> Json:
