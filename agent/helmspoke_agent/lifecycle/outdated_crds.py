@@ -7,9 +7,10 @@ until the chart's inputs or a CRD's spec change.
 import asyncio
 import logging
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
+from helmspoke_agent.lifecycle import crd_files
 from helmspoke_agent.lifecycle.context import ActionContext, CrdComparison
 from helmspoke_agent.lifecycle.drift import (
     differences,
@@ -18,21 +19,19 @@ from helmspoke_agent.lifecycle.drift import (
     keep_live_value,
     list_some,
 )
-from helmspoke_agent.lifecycle.empty_chart import render_crds
 from helmspoke_agent.lifecycle.run_helm import HelmError
 from helmspoke_core.api.base import Json
 from helmspoke_core.api.kinds import CRD, Key
 from helmspoke_core.api.status import CRDS_OUTDATED, Condition
 from helmspoke_core.faults import Fault, Reason
 from helmspoke_core.kube.client import KubeError
-from helmspoke_helm.manifests import ObjectRef, metadata_map, read_objects
+from helmspoke_helm.manifests import ObjectRef, metadata_map
 
 log = logging.getLogger(__name__)
 
 _INJECTED = "/spec/conversion/webhook/clientConfig/caBundle"
 """A chart has only a placeholder here, which a controller replaces."""
 _NAME = re.compile(r"[-a-z0-9]+(\.[-a-z0-9]+)+")
-_SUFFIXES = (".yaml", ".yml", ".json")
 
 
 async def check_crds(context: ActionContext) -> Condition | None:
@@ -81,45 +80,26 @@ async def _any_changed(context: ActionContext, comparisons: dict[str, CrdCompari
 async def _compare_chart(context: ActionContext) -> dict[str, CrdComparison]:
     """Helm is run only if a subchart's CRD differs. It alone knows whether that one is enabled."""
     chart = context.inputs.chart.path
-    own = await _compare_files(context, _crd_files(chart))
-    nested = await _compare_files(context, _subchart_files(chart))
+    own = await _compare_files(context, await asyncio.to_thread(crd_files.own_files, chart))
+    nested = await _compare_files(context, await asyncio.to_thread(crd_files.subchart_files, chart))
     if not any(compared.problem for compared in nested.values()):
         return nested | own
-    rendered = await render_crds(context)
-    return own if isinstance(rendered, HelmError) else await _compare_all(context, rendered)
-
-
-def _crd_files(chart: Path) -> Iterator[Path]:
-    for file in (chart / "crds").rglob("*"):
-        if file.suffix.lower() in _SUFFIXES and file.is_file():
-            yield file
-
-
-def _subchart_files(chart: Path) -> Iterator[Path]:
-    for subchart in (chart / "charts").glob("*"):
-        yield from _crd_files(subchart)
-        yield from _subchart_files(subchart)
+    enabled = await crd_files.enabled_subchart_files(context)
+    return own if isinstance(enabled, HelmError) else own | await _compare_files(context, enabled)
 
 
 async def _compare_files(context: ActionContext, files: Iterable[Path]) -> dict[str, CrdComparison]:
     """One file at a time, because a chart can have many megabytes of CRDs."""
-    found: dict[str, CrdComparison] = {}
-    for file in await asyncio.to_thread(lambda: sorted(files)):
-        text = await asyncio.to_thread(file.read_text, "utf-8", "replace")
-        found |= await _compare_all(context, text)
-    return found
-
-
-async def _compare_all(context: ActionContext, manifests: str) -> dict[str, CrdComparison]:
-    try:
-        objects = await read_objects(manifests, "")
-    except Fault:  # An action that needs such a file reports it.
-        return {}
     found = {}
-    for ref, body in objects.items():
-        is_crd = ref[:2] == (CRD.api_version, CRD.name) and _NAME.fullmatch(ref.name)
-        if is_crd and "" not in (ignored := ignored_paths(context, ref, body)):
-            found[ref.name] = await _compare(context, ref, body, [*ignored, _INJECTED])
+    for file in files:
+        try:
+            objects = await crd_files.read_files([file], "")
+        except Fault:  # An action that needs such a file reports it.
+            continue
+        for ref, body in objects.items():
+            is_crd = ref[:2] == (CRD.api_version, CRD.name) and _NAME.fullmatch(ref.name)
+            if is_crd and "" not in (ignored := ignored_paths(context, ref, body)):
+                found[ref.name] = await _compare(context, ref, body, [*ignored, _INJECTED])
     return found
 
 

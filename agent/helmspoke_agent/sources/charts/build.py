@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -12,7 +12,8 @@ from yarl import URL
 
 from helmspoke_agent.sources.charts.folder import ChartSource, ChartWriter, ValuesFiles
 from helmspoke_agent.sources.charts.metadata import ChartDependency, locked_versions, read_metadata
-from helmspoke_agent.sources.disk.artifact import Artifact, ArtifactWriter
+from helmspoke_agent.sources.charts.vendored import libraries_above, missing
+from helmspoke_agent.sources.disk.artifact import Artifact, ArtifactWriter, display_path
 from helmspoke_agent.sources.disk.cache import EntryNotes
 from helmspoke_agent.sources.errors import invalid, prefix_faults, printable, unavailable
 from helmspoke_agent.sources.network.credentials import for_other_host
@@ -79,16 +80,28 @@ class ChartBuilder:
     def _find_at(self, artifact: Artifact, path: str, start: Path) -> ChartSource:
         try:
             place = artifact.locate(path, start)
-        except Missing as missing:
-            raise unavailable(f"there is no such chart: {missing.message}") from None
+        except Missing as fault:
+            raise unavailable(f"there is no such chart: {fault.message}") from None
         return self._writer.find(artifact, place, packaged=False)
 
     async def _add(self, chart: ChartSource, under: str, level: int) -> None:
-        await in_thread(self._writer.add, chart, under, level)
+        subcharts = await in_thread(self._writer.add, chart, under, level)
         if chart.packaged:
             return
+        await self._add_dependencies(chart, under, level, libraries=())
+        for folder, subchart in sorted(subcharts.items()):
+            inside = folder.removeprefix(under)
+            with prefix_faults(display_path(inside.rstrip("/"))):
+                libraries = await in_thread(libraries_above, self._built, folder)
+                depth = level + inside.count("/") // 2
+                await self._add_dependencies(subchart, folder, depth, libraries)
+
+    async def _add_dependencies(
+        self, chart: ChartSource, under: str, level: int, libraries: Collection[str]
+    ) -> None:
+        """Fetch what the chart at `under` lacks. It can use `libraries` without having them."""
         added: set[tuple[str, str]] = set()
-        for dependency in await in_thread(self._missing_dependencies, chart, under):
+        for dependency in await in_thread(self._missing, chart, under, libraries):
             with prefix_faults(f"dependency {printable(dependency.name)}"):
                 async with self._open(chart, dependency) as subchart:
                     found = await in_thread(read_metadata, subchart.artifact, subchart.folder)
@@ -103,15 +116,10 @@ class ChartBuilder:
                         folder = self._writer.free_name(f"{under}charts/{name}")
                         await self._add(subchart, folder, level + 1)
 
-    def _missing_dependencies(self, chart: ChartSource, under: str) -> list[ChartDependency]:
-        """The dependencies that are not already in the chart's `charts/` folder."""
-        folder = self._built.root / under
-        present = {
-            read_metadata(self._built, file.parent).name
-            for file in folder.glob("charts/*/Chart.yaml")
-        }
-        needed = dict.fromkeys(read_metadata(self._built, folder).dependencies)
-        absent = [dependency for dependency in needed if dependency.name not in present]
+    def _missing(
+        self, chart: ChartSource, under: str, libraries: Collection[str]
+    ) -> list[ChartDependency]:
+        absent = [each for each in missing(self._built, under) if each.name not in libraries]
         return locked_versions(chart.artifact, chart.folder, absent) if absent else []
 
     @asynccontextmanager

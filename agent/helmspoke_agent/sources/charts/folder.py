@@ -10,7 +10,7 @@ import hashlib
 import os
 import tempfile
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -62,7 +62,7 @@ class ChartWriter:
         """The chart at `place`, which is the chart's folder or its archive."""
         if not place.is_dir():
             artifact = Artifact(Path(tempfile.mkdtemp(dir=self._scratch)), self._limits)
-            archives.unpack(place, self._reading.with_root(artifact.root))
+            archives.unpack_chart(place, self._reading.with_root(artifact.root))
             return self.find_only(artifact, packaged=True)
         if artifact.read_if_present("Chart.yaml", place) is None:
             where = "/".join(place.relative_to(artifact.root).parts)
@@ -79,8 +79,11 @@ class ChartWriter:
             return self.find(artifact, artifact.locate(children[0].name), packaged)
         return self.find(artifact, artifact.root, packaged)
 
-    def add(self, chart: ChartSource, under: str, level: int) -> None:
-        """Copy a chart to `under`, which is empty or ends in a slash."""
+    def add(self, chart: ChartSource, under: str, level: int) -> dict[str, ChartSource]:
+        """Copy a chart to `under`, which is empty or ends in a slash.
+
+        Returns its subcharts by their new folders, with those of its unpacked subcharts.
+        """
         self._limits.check("max_artifact_nesting", level, "the nesting of subcharts")
         rules = None if chart.packaged else chart.artifact.read_if_present(_IGNORE, chart.folder)
         # Helm applies its built-in ignore rule to any folder that it is given. So apply that rule
@@ -91,13 +94,20 @@ class ChartWriter:
                 ".helmignore leaves out Chart.yaml: in Helm, a rule that starts with ! leaves "
                 "out all that it doesn't match"
             )
+        subcharts = {}
         for path, file in self._walk(chart.artifact, chart.folder, "", ignore, ()):
+            folder, _, name = path.rpartition("/")
             if path.endswith(".tgz") and _is_subchart(path):
                 with prefix_faults(display_path(path)):
-                    subchart = self.find(chart.artifact, file, packaged=True)
-                    self.add(subchart, self.free_name(under + path[: -len(".tgz")]), level + 1)
+                    packed = self.free_name(under + path.removesuffix(".tgz"))
+                    subcharts[packed] = self.find(chart.artifact, file, packaged=True)
+                    self.add(subcharts[packed], packed, level + 1)
             else:
                 self._writer.add_copy(under + path, file)
+            if name == "Chart.yaml" and _is_subchart(folder):
+                place = chart.artifact.locate(folder, chart.folder)
+                subcharts[f"{under}{folder}/"] = replace(chart, folder=place)
+        return subcharts
 
     def free_name(self, path: str) -> str:
         """An unused folder name for a subchart. Helm ignores the name of that folder."""

@@ -11,6 +11,7 @@ from helmspoke_agent.sources.threads import raise_if_cancelled
 from helmspoke_core.digests import digest
 from helmspoke_core.faults import Fault
 from helmspoke_helm.values import ValuesLimits, parse_values
+from helmspoke_helm.values.scalars import as_key
 from helmspoke_helm.versions import highest
 
 
@@ -21,6 +22,7 @@ class ChartDependency:
     name: str
     version: str
     repository: str
+    alias: str = ""
 
     @property
     def is_local(self) -> bool:
@@ -51,12 +53,15 @@ class ChartMetadata:
     version: str
     app_version: str
     dependencies: tuple[ChartDependency, ...]
+    is_library: bool
 
 
-def parse_yaml(content: bytes, where: str, limits: ValuesLimits) -> dict[str, Any]:
+def parse_yaml(
+    content: bytes, where: str, limits: ValuesLimits, *, first_only: bool = False
+) -> dict[str, Any]:
     """Parse a chart's file in Helm's dialect of YAML. A mistake is an `ArtifactFailed` fault."""
     try:
-        return parse_values(content, where, limits=limits)
+        return parse_values(content, where, limits=limits, first_only=first_only)
     except Fault as fault:
         raise invalid(fault.message) from None
 
@@ -66,8 +71,9 @@ def read_metadata(artifact: Artifact, folder: Path) -> ChartMetadata:
     name, version = _text(chart.get("name")), _text(chart.get("version"))
     if not (name and version):
         raise invalid("a chart needs a Chart.yaml with a name and a version")
-    dependencies = _dependencies(_document(artifact, folder, "requirements.yaml") or chart)
-    return ChartMetadata(name, version, _text(chart.get("appVersion")), dependencies)
+    dependencies = _dependencies(chart | (_document(artifact, folder, "requirements.yaml") or {}))
+    is_library = chart.get("type") == "library"
+    return ChartMetadata(name, version, _text(chart.get("appversion")), dependencies, is_library)
 
 
 def locked_versions(
@@ -78,28 +84,36 @@ def locked_versions(
     lock = lock or _document(artifact, folder, "requirements.lock")
     if not lock:
         return wanted
-    versions = defaultdict(list)
+    locked = defaultdict(list)
     for entry in _dependencies(lock):
-        versions[entry.name, entry.repository].append(entry.version)
-    return [
-        each if each.is_local else _with_locked_version(each, versions[each.name, each.repository])
-        for each in wanted
-    ]
+        locked[entry.name].append(entry)
+    return [each if each.is_local else _as_locked(each, locked[each.name]) for each in wanted]
 
 
-def _with_locked_version(wanted: ChartDependency, versions: list[str]) -> ChartDependency:
+def _as_locked(wanted: ChartDependency, locked: list[ChartDependency]) -> ChartDependency:
+    """For a repository's name, such as `@stable`, the lock also has the URL."""
     raise_if_cancelled()
-    if (version := wanted.highest_of(versions)) is None:
+    is_named = wanted.repository.startswith(("@", "alias:"))
+    entries = {e.version: e for e in locked if is_named or e.repository == wanted.repository}
+    # Helm locks the range itself if it doesn't know the repository.
+    version = wanted.version if wanted.version in entries else wanted.highest_of(list(entries))
+    if version is None:
         raise invalid(
             f"Chart.lock has no {printable(f'{wanted.name} {wanted.version}')} from the repository "
             "that Chart.yaml names: run helm dependency update, and commit the result"
         )
-    return replace(wanted, version=version)
+    return replace(wanted, version=version, repository=entries[version].repository)
 
 
 def _document(artifact: Artifact, folder: Path, name: str) -> dict[str, Any] | None:
-    content = artifact.read_if_present(name, folder)
-    return None if content is None else parse_yaml(content, name, ValuesLimits())
+    if (content := artifact.read_if_present(name, folder)) is None:
+        return None
+    return _fields(parse_yaml(content, name, ValuesLimits(), first_only=True))
+
+
+def _fields(entries: dict[str, Any]) -> dict[str, Any]:
+    """A map with its keys in lower case, because Helm ignores the case of a field's name."""
+    return {key.lower(): entries[key] for key in sorted(entries)}
 
 
 def _dependencies(document: dict[str, Any]) -> tuple[ChartDependency, ...]:
@@ -111,13 +125,14 @@ def _dependencies(document: dict[str, Any]) -> tuple[ChartDependency, ...]:
             _text(entry.get("name")),
             _text(entry.get("version")),
             _text(entry.get("repository")).rstrip("/"),
+            _text(entry.get("alias")),
         )
-        for entry in entries
+        for entry in map(_fields, entries)
     )
 
 
 def _text(value: object) -> str:
     """A field as text. Like Helm, this accepts a number and reformats it: 1.10 becomes 1.1."""
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    return str(value) if isinstance(value, str | int | float) else ""
+    if isinstance(value, bool | float):
+        return as_key(value)
+    return str(value) if isinstance(value, str | int) else ""

@@ -1,0 +1,80 @@
+"""Finds and reads the files in a chart's `crds/` folders, as Helm does for an install."""
+
+import asyncio
+import json
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from helmspoke_agent.lifecycle.context import InputsContext
+from helmspoke_agent.lifecycle.empty_chart import render_without_templates
+from helmspoke_agent.lifecycle.run_helm import HelmError
+from helmspoke_core.api.base import Json
+from helmspoke_core.faults import Fault
+from helmspoke_helm.manifests import ObjectRef, read_documents
+from helmspoke_helm.values.writing import write_values
+
+_SUFFIXES = (".yaml", ".yml", ".json")
+_SPACE = re.compile(r"\s*")
+
+
+def own_files(chart: Path) -> list[Path]:
+    files = (chart / "crds").rglob("*")
+    return sorted(file for file in files if file.suffix.lower() in _SUFFIXES and file.is_file())
+
+
+def subchart_files(chart: Path) -> list[Path]:
+    """The files of all subcharts, enabled or not."""
+    subcharts = sorted((chart / "charts").glob("*"))
+    return [file for each in subcharts for file in (*own_files(each), *subchart_files(each))]
+
+
+async def enabled_subchart_files(context: InputsContext) -> list[Path] | HelmError:
+    """Helm alone knows which subcharts are enabled. It is given a number in place of each file."""
+    chart = context.inputs.chart.path
+    if not (files := await asyncio.to_thread(subchart_files, chart)):
+        return []
+    numbers = {file.relative_to(chart): b"# file %d\n" % n for n, file in enumerate(files)}
+    emptied = {file.relative_to(chart): b"" for file in await asyncio.to_thread(own_files, chart)}
+    flags = ["--include-crds", "--skip-schema-validation"]
+    printed = await render_without_templates(context, flags, numbers | emptied)
+    if isinstance(printed, HelmError):
+        return printed
+    enabled = set(re.findall(r"^# file (\d+)$", printed, re.MULTILINE))
+    return [file for n, file in enumerate(files) if str(n) in enabled]
+
+
+async def objects_in_crds(context: InputsContext) -> dict[ObjectRef, Json] | HelmError:
+    """The objects in the `crds/` folders of the chart and of its enabled subcharts."""
+    chart = context.inputs.chart.path
+    if isinstance(nested := await enabled_subchart_files(context), HelmError):
+        return nested
+    files = [*await asyncio.to_thread(own_files, chart), *nested]
+    try:
+        return await read_files(files, context.target.release.namespace)
+    except Fault as fault:
+        return HelmError(fault.message)
+
+
+async def read_files(files: Sequence[Path], namespace: str) -> dict[ObjectRef, Json]:
+    """The objects in some files, which together have the limits of one manifest."""
+    texts = await asyncio.to_thread(lambda: list(map(_as_manifest, files)))
+    read = await read_documents(texts, namespace, where="a document in the chart's crds/")
+    return {ref: body for file in read for each in file for ref, body in each.objects.items()}
+
+
+def _as_manifest(file: Path) -> str:
+    """A file's text. Helm also takes UTF-16, and JSON objects that follow each other."""
+    content = file.read_bytes()
+    text = content.decode(json.detect_encoding(content), "replace")
+    try:
+        return "---\n".join(write_values(body).decode() for body in _json_objects(text))
+    except (ValueError, RecursionError):
+        return text
+
+
+def _json_objects(text: str) -> Iterator[object]:
+    position, decoder = 0, json.JSONDecoder()
+    while (space := _SPACE.match(text, position)) and space.end() < len(text):
+        body, position = decoder.raw_decode(text, space.end())
+        yield body
