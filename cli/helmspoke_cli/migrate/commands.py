@@ -3,6 +3,7 @@
 They change nothing. The objects are printed on stdout, and the report on stderr.
 """
 
+import asyncio
 import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -24,6 +25,7 @@ from helmspoke_cli.prompts import Yes
 from helmspoke_core.faults import UserError
 
 if TYPE_CHECKING:
+    from helmspoke_cli.migrate.flux_collection import FluxObjects
     from helmspoke_cli.migrate.plan import MigrationPlan
     from helmspoke_core.kube.client import Kube
 
@@ -63,7 +65,9 @@ def flux(
     filename: Annotated[
         list[Path] | None,
         typer.Option(
-            "--filename", "-f", help="A file, a folder, or - for stdin. Unset: read the cluster."
+            "--filename",
+            "-f",
+            help="A repository, a folder, a file, or - for stdin. Unset: read the cluster.",
         ),
     ] = None,
     cluster: Annotated[
@@ -83,6 +87,44 @@ def flux(
             help="Where values and credentials are read. Unset: where they are, if that can be.",
         ),
     ] = None,
+    root: Annotated[
+        Path | None,
+        typer.Option(
+            exists=True,
+            file_okay=False,
+            resolve_path=True,
+            help="The folder that Kustomizations' paths start from. Unset: found from PATH.",
+        ),
+    ] = None,
+    entry: Annotated[
+        list[Path] | None,
+        typer.Option(
+            metavar="FOLDER",
+            help="The folder that Flux was bootstrapped with, such as clusters/east. Repeatable. "
+            "Unset: the only one, or the one that is named as --cluster.",
+        ),
+    ] = None,
+    local_source: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="[KIND/NAMESPACE/]NAME=FOLDER",
+            help="A checkout of another source that Kustomizations use. Repeatable.",
+        ),
+    ] = None,
+    var: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME=VALUE",
+            help="A substituteFrom variable that is encrypted, or only in the cluster. Repeatable.",
+        ),
+    ] = None,
+    literal: Annotated[
+        bool,
+        typer.Option(
+            "--literal",
+            help="Keep ${...} and $$ as text in input that is not read through a Kustomization.",
+        ),
+    ] = False,
     suffix: Suffix = "",
     rehearse: Rehearse = False,
     namespace: Namespace = None,
@@ -95,36 +137,44 @@ def flux(
 ) -> None:
     """Turn Flux's HelmReleases and their sources into ours.
 
-    Exits with 3 if a release was left out, or was written suspended.
+    In a repository, it follows Flux's Kustomizations, and converts what they apply. That needs
+    kustomize. Exits with 3 if something was left out, or a release was written suspended.
     """
     from helmspoke_cli.migrate import flux_input
     from helmspoke_cli.migrate.flux import plan_flux
+    from helmspoke_cli.migrate.flux_findings import Findings
     from helmspoke_cli.migrate.flux_release import FluxOptions
     from helmspoke_cli.migrate.plan import ClusterFlags
+    from helmspoke_cli.migrate.repository.reading import ReadOptions, read_paths
 
     remotes = pairs("--remote", remote)
     if not (cluster or remotes):
         raise UserError("name the TargetCluster that Flux runs in with --cluster")
     _check(suffix, *filter(None, [cluster]), *remotes.values())
 
-    async def read(kube: "Kube") -> flux_input.FluxObjects:
+    async def read(kube: "Kube") -> "FluxObjects":
         scope = "" if all_namespaces else namespace or kube.default_namespace
         return await flux_input.from_cluster(kube, scope, selector)
 
     if files := [*(paths or ()), *(filename or ())]:
         if selector:
             raise UserError("-l selects in a cluster: with files, name only those to migrate")
-        found = flux_input.from_files(files, namespace)
+        checkouts, variables = _checkouts(local_source), pairs("--var", var)
+        how = ReadOptions(cluster, namespace, root, entry or (), checkouts, variables)
+        found, findings = asyncio.run(read_paths(files, how))
+    elif root or entry or local_source or var:
+        raise UserError("--root, --entry, --local-source and --var are for files: name a PATH")
     else:
         confirm_origin(cluster, kubeconfig, context, yes=yes)
-        found = on_cluster(kubeconfig, context, read)
+        found, findings = on_cluster(kubeconfig, context, read), Findings()
     if not found:
         where = ", ".join(map(str, files)) or "the cluster (-A reads every namespace)"
-        raise UserError(f"found no HelmRelease or source of Flux's in {where}")
+        causes = "".join(f"\n  {note.subject}: {note.text}" for note in findings.notes)
+        raise UserError(f"found no HelmRelease or source of Flux's to convert in {where}{causes}")
     options = FluxOptions(
-        cluster, remotes, location, suffix, rehearse, ClusterFlags(kubeconfig, context)
+        cluster, remotes, location, suffix, rehearse, ClusterFlags(kubeconfig, context), literal
     )
-    _present(plan_flux(found, options), output)
+    _present(plan_flux(found, options, findings), output)
 
 
 @app.command()
@@ -188,6 +238,17 @@ def helm(
     if not (plan.objects or plan.notes):
         typer.echo("Every release that was found is Helmspoke's already.", err=True)
     _present(plan, output)
+
+
+def _checkouts(given: list[str] | None) -> dict[str, Path]:
+    folders = {name: Path(folder) for name, folder in pairs("--local-source", given).items()}
+    for name, folder in folders.items():
+        if name.count("/") not in (0, 2) or not folder.is_dir():
+            raise UserError(
+                f"--local-source {name}={folder} must be NAME=FOLDER or "
+                "KIND/NAMESPACE/NAME=FOLDER, with a folder that exists"
+            )
+    return {name: folder.resolve() for name, folder in folders.items()}
 
 
 def _check(suffix: str, *clusters: str) -> None:

@@ -7,11 +7,14 @@ from shlex import join
 from typing import cast
 
 from helmspoke_cli.migrate import plan
+from helmspoke_cli.migrate.flux_collection import FluxObjects
 from helmspoke_cli.migrate.flux_expressions import carry_expressions
 from helmspoke_cli.migrate.flux_fields import section
-from helmspoke_cli.migrate.flux_input import RELEASES, FluxObjects
+from helmspoke_cli.migrate.flux_findings import Findings
+from helmspoke_cli.migrate.flux_kinds import RELEASES
 from helmspoke_cli.migrate.flux_release import ConvertedRelease, FluxOptions, convert_release
 from helmspoke_cli.migrate.flux_source import ConvertedSource, convert_source
+from helmspoke_cli.migrate.flux_unbuilt import note_encryption, settle_variables
 from helmspoke_cli.migrate.plan import ClusterFlags, MigrationPlan, MigrationStep, Severity
 from helmspoke_core.api.base import Json
 from helmspoke_core.api.kinds import HELM_RELEASE, SOURCE_KINDS, Key
@@ -36,9 +39,20 @@ class _ManualWork:
     copies: set[str] = field(default_factory=set)
 
 
-def plan_flux(found: FluxObjects, options: FluxOptions) -> MigrationPlan:
-    keys = sorted(key for kind, key in found if kind == "HelmRelease")
-    releases = {key: convert_release(key, found, options) for key in keys}
+def plan_flux(
+    found: FluxObjects, options: FluxOptions, findings: Findings | None = None
+) -> MigrationPlan:
+    found, findings = dict(found), findings or Findings()
+    about = {identity: findings.notes_on(identity) for identity in found}
+    for identity, body in found.items():
+        note_encryption(body, about[identity])
+        if not (options.literal or identity in findings.final):
+            found[identity] = settle_variables(body, about[identity])
+    releases = {
+        key: convert_release(key, found, options, about)
+        for kind, key in sorted(found)
+        if kind == "HelmRelease"
+    }
     written = [release for release in releases.values() if release.spec]
     users: dict[SourceKey, list[ConvertedRelease]] = defaultdict(list)
     for release in written:
@@ -46,7 +60,7 @@ def plan_flux(found: FluxObjects, options: FluxOptions) -> MigrationPlan:
     given = [SourceKey(cast(SourceKind, k), key) for k, key in sorted(found) if k in SOURCE_KINDS]
     # If the input has releases, a source that none of them uses belongs to a Kustomization.
     sources = {
-        source: convert_source(source, found[source.kind, source.key], options.suffix)
+        source: convert_source(source, found[source], options.suffix, about[source])
         for source in given
         if source in users or not releases
     }
@@ -57,7 +71,7 @@ def plan_flux(found: FluxObjects, options: FluxOptions) -> MigrationPlan:
         for ref in source.secret_refs:
             _locate_secret(ref, source.key.key.namespace, users[source.key], options, manual_work)
     for release in written:
-        _join_source(release, sources.get(release.source))
+        _join_source(release, sources.get(release.source), given)
         _locate_inputs(release, options, manual_work)
         _note_account(release, sources.get(release.source))
         carry_expressions(release, releases)
@@ -70,7 +84,7 @@ def plan_flux(found: FluxObjects, options: FluxOptions) -> MigrationPlan:
     everything: list[ConvertedSource | ConvertedRelease] = [*sources.values(), *releases.values()]
     notes = [note for each in everything for note in each.notes.entries]
     steps = list(_steps(objects, [*releases.values()], manual_work, options)) if written else []
-    return MigrationPlan(objects, notes, steps)
+    return MigrationPlan(objects, [*findings.notes, *notes], steps)
 
 
 def _share(source: ConvertedSource, users: Sequence[ConvertedRelease]) -> None:
@@ -79,10 +93,14 @@ def _share(source: ConvertedSource, users: Sequence[ConvertedRelease]) -> None:
         source.metadata.setdefault("annotations", {})[SHARE_WITH] = ",".join(sorted(readers))
 
 
-def _join_source(release: ConvertedRelease, source: ConvertedSource | None) -> None:
+def _join_source(
+    release: ConvertedRelease, source: ConvertedSource | None, given: Sequence[SourceKey]
+) -> None:
     path = ("spec", "chartRef") if "chartRef" in release.spec else ("spec", "chart")
     if source is None:
         text = f"{release.source} is not in the input: add it, and run this again"
+        if namesakes := [str(each) for each in given if each.key.name == release.source.key.name]:
+            text += f". If it is meant to be {' or '.join(namesakes[:3])}, correct the reference"
         release.notes.add(Severity.SUSPENDED, path, text)
     elif source.notes.has(Severity.SUSPENDED, Severity.LEFT_OUT):
         release.notes.add(Severity.SUSPENDED, path, f"see the notes on {release.source}")

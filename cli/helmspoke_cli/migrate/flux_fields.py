@@ -5,7 +5,6 @@ silently.
 """
 
 import json
-import re
 from collections.abc import Iterator
 from typing import Any, get_args
 
@@ -32,10 +31,9 @@ _TOOLS = (
     "meta.helm.sh",
     "config.kubernetes.io",
 )
-_NO_SUBSTITUTION = "kustomize.toolkit.fluxcd.io/substitute"
-_USER_KEYS = ("kustomize.toolkit.fluxcd.io/prune", _NO_SUBSTITUTION)
+NO_SUBSTITUTION = "kustomize.toolkit.fluxcd.io/substitute"
+_USER_KEYS = ("kustomize.toolkit.fluxcd.io/prune", NO_SUBSTITUTION)
 """Keys that a person wrote, and still needs if a Kustomization applies Helmspoke's objects."""
-_VARIABLE = re.compile(r"\$\{#?([A-Za-z_]\w*)[-}:=/^,#%]")
 
 
 class _Metadata(Model):
@@ -124,22 +122,15 @@ def drop_unverifiable(holder: Json, notes: Notes, path: Path) -> None:
         )
 
 
-def note_unfinished(body: Json, notes: Notes) -> None:
-    """Add a note if a Kustomization would decrypt this manifest or fill in its variables.
+def marks_of(body: Json) -> Json:
+    """An object's labels and annotations. Flux takes its switches from either."""
+    return section(body, "metadata", "labels") | section(body, "metadata", "annotations")
 
-    An object with a status comes from a cluster, so that has already happened to it.
-    """
-    if body.get("status"):
-        return
-    if body.get("sops"):
-        text = "it is encrypted: migrate from the cluster, or pipe in `sops decrypt`"
-        notes.add(Severity.LEFT_OUT, ("sops",), text)
-    marks = section(body, "metadata", "labels") | section(body, "metadata", "annotations")
-    variable = _VARIABLE.search(json.dumps([body["metadata"], body.get("spec")]))
-    if variable and marks.get(_NO_SUBSTITUTION) != "disabled":
-        notes.add(
-            Severity.SUSPENDED,
-            ("spec",),
-            f"${{{variable[1]}}} may be a variable that a Kustomization fills in; nothing does "
-            "here: migrate from the cluster, or pipe in `flux build kustomization`",
-        )
+
+def is_patch(body: Json) -> bool:
+    """Whether an object lacks what every whole one of its kind has: a chart, or an address."""
+    spec = section(body, "spec")
+    if body.get("kind") != "HelmRelease":
+        return not any(map(spec.get, ("url", "bucketName", "sourceRef")))
+    chart = section(spec, "chart", "spec")
+    return not (section(spec, "chartRef").get("kind") or chart.get("sourceRef"))

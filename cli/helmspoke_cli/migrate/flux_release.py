@@ -4,16 +4,18 @@ import copy
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from helmspoke_cli.migrate.flux_collection import FluxObjects
 from helmspoke_cli.migrate.flux_fields import (
     drop_unverifiable,
     fit,
+    is_patch,
     is_valid,
-    note_unfinished,
     own_metadata,
     section,
 )
-from helmspoke_cli.migrate.flux_input import FluxObjects
+from helmspoke_cli.migrate.flux_findings import Identity
 from helmspoke_cli.migrate.flux_precedence import effective_entries
+from helmspoke_cli.migrate.flux_unbuilt import FROM_THE_ROOT
 from helmspoke_cli.migrate.plan import ClusterFlags, Notes, Severity, inline_values
 from helmspoke_cli.yaml_text import dump
 from helmspoke_core.api.base import Json
@@ -35,6 +37,8 @@ class FluxOptions:
     suffix: str = ""
     rehearse: bool = False
     cluster_flags: ClusterFlags = field(default_factory=ClusterFlags)
+    literal: bool = False
+    """Whether `${...}` and `$$` are plain text in manifests that were not read through Flux."""
 
 
 @dataclass
@@ -75,17 +79,23 @@ def _key(reference: Json, holder: Key) -> Key:
     return Key(str(reference.get("namespace") or holder.namespace), str(reference.get("name")))
 
 
-def convert_release(key: Key, found: FluxObjects, options: FluxOptions) -> ConvertedRelease:
-    body, notes = found["HelmRelease", key], Notes(f"HelmRelease {key}")
+def convert_release(
+    key: Key, found: FluxObjects, options: FluxOptions, about: Mapping[Identity, Notes]
+) -> ConvertedRelease:
+    """Convert a release. `about` has the notes so far on each object, and the release's grow."""
+    body, notes = found["HelmRelease", key], about["HelmRelease", key]
     metadata = own_metadata(body, key.name + options.suffix, key.namespace, notes)
     spec = copy.deepcopy(section(body, "spec"))
     release = ConvertedRelease(key, notes, metadata, remote=bool(spec.get("kubeConfig")))
     release.dependencies = [_key(section(entry), key) for entry in _items(spec, "dependsOn")]
-    note_unfinished(body, notes)
+    if is_patch(body):
+        text = f"it names no source of a chart. If it is a patch of kustomize's, {FROM_THE_ROOT}"
+        notes.add(Severity.LEFT_OUT, ("spec",), text)
+        return release
     _note_state(body, notes)
     cluster = _cluster(spec, options, notes)
     storage = spec.pop("storageNamespace", None) or key.namespace
-    _inline_chart(spec, key, found, notes)
+    _inline_chart(spec, key, found, about)
     _modernise(spec)
     _settle_chart(spec, notes)
     _carry_defaults(spec)
@@ -136,12 +146,13 @@ def _cluster(spec: Json, options: FluxOptions, notes: Notes) -> str | None:
     return options.remotes.get(name)
 
 
-def _inline_chart(spec: Json, key: Key, found: FluxObjects, notes: Notes) -> None:
+def _inline_chart(
+    spec: Json, key: Key, found: FluxObjects, about: Mapping[Identity, Notes]
+) -> None:
     """Replace a `chartRef` to a HelmChart by the equivalent `chart.spec`."""
-    ref = section(spec, "chartRef")
-    if bool(ref) == bool(spec.get("chart")):
-        text = "it needs exactly one of chart and chartRef; is this only a patch?"
-        notes.add(Severity.LEFT_OUT, ("spec",), text)
+    ref, notes = section(spec, "chartRef"), about["HelmRelease", key]
+    if ref and spec.get("chart"):
+        notes.add(Severity.LEFT_OUT, ("spec",), "it has both chart and chartRef: remove one")
     elif ref.get("kind") == "HelmChart":
         chart_key = _key(ref, key)
         chart = copy.deepcopy(section(found.get(("HelmChart", chart_key)), "spec"))
@@ -149,6 +160,8 @@ def _inline_chart(spec: Json, key: Key, found: FluxObjects, notes: Notes) -> Non
             text = f"HelmChart {chart_key} is not in the input: add it"
             notes.add(Severity.LEFT_OUT, ("spec", "chartRef"), text)
             return
+        for note in about["HelmChart", chart_key].entries:
+            notes.add(note.severity, ("spec", "chartRef"), f"{note.subject}: {note.text}")
         if chart.pop("suspend", False):
             text = f"HelmChart {chart_key} is suspended: set the version that is deployed"
             notes.add(Severity.SUSPENDED, ("spec", "chartRef"), text)
@@ -157,7 +170,10 @@ def _inline_chart(spec: Json, key: Key, found: FluxObjects, notes: Notes) -> Non
         del spec["chartRef"]
         spec["chart"] = {"spec": chart}
     elif ref and ref.get("kind") != "OCIRepository":
-        text = f"a chart can't come from a {ref.get('kind')}: publish it to Git or a registry"
+        text = (
+            f"a chart can't come from a {ref.get('kind')}: name an OCIRepository or a HelmChart, "
+            "or use chart.spec"
+        )
         notes.add(Severity.LEFT_OUT, ("spec", "chartRef"), text)
 
 

@@ -7,7 +7,6 @@ from helmspoke_cli.migrate.flux_fields import (
     drop_unverifiable,
     fit,
     is_valid,
-    note_unfinished,
     own_metadata,
     section,
 )
@@ -31,12 +30,10 @@ class ConvertedSource:
         return [ref for path in SECRET_FIELDS.values() if (ref := section(self.spec, *path))]
 
 
-def convert_source(source: SourceKey, body: Json, suffix: str) -> ConvertedSource:
-    notes, spec = Notes(str(source)), copy.deepcopy(section(body, "spec"))
+def convert_source(source: SourceKey, body: Json, suffix: str, notes: Notes) -> ConvertedSource:
+    spec = copy.deepcopy(section(body, "spec"))
     metadata = own_metadata(body, source.key.name + suffix, source.key.namespace, notes)
-    if (provider := spec.pop("provider", None)) not in (None, "", "generic"):
-        text = f"{provider} is dropped: put a credential in a Secret, and name it in secretRef"
-        notes.add(Severity.SUSPENDED, ("spec", "provider"), text)
+    _settle_identity(source, spec, notes)
     if spec.pop("gitImplementation", None):
         notes.add(Severity.DIFFERS, ("spec", "gitImplementation"), "dropped: agents run git itself")
     if source.kind == "OCIRepository":
@@ -47,9 +44,30 @@ def convert_source(source: SourceKey, body: Json, suffix: str) -> ConvertedSourc
             "put that revision in the pins of each release"
         )
         notes.add(Severity.SUSPENDED, ("spec", "suspend"), text)
-    note_unfinished(body, notes)
     spec = fit(SOURCE_SPECS[source.kind], spec, notes)
     if source.kind == "GitRepository" and not spec.get("ref"):
         spec["ref"] = {"branch": "master"}
     valid = is_valid(SOURCE_SPECS[source.kind], spec, notes) and not notes.has(Severity.LEFT_OUT)
     return ConvertedSource(source, notes, metadata, spec if valid else {})
+
+
+def _settle_identity(source: SourceKey, spec: Json, notes: Notes) -> None:
+    """Keep a cloud `provider` and `serviceAccountName`, and say whose identity is now used."""
+    is_index = source.kind == "HelmRepository" and not str(spec.get("url")).startswith("oci://")
+    if spec.get("provider") in ("", "generic") or is_index:  # Flux ignores it for an index.
+        spec.pop("provider", None)
+    provider, account = spec.get("provider"), spec.get("serviceAccountName")
+    if source.kind in ("GitRepository", "Bucket") and provider in (None, "github"):
+        spec.pop("serviceAccountName", None)  # There it only ever names a cloud identity.
+    elif account:
+        text = (
+            f"Flux found {account} in the namespace {source.key.namespace}, and an agent looks in "
+            "each release's target namespace: it must exist there, with the same rights"
+        )
+        notes.add(Severity.DIFFERS, ("spec", "serviceAccountName"), text)
+    elif provider and not spec.get("secretRef"):
+        text = (
+            f"Flux used the {provider} identity of source-controller. Give the same rights to the "
+            "agent's ServiceAccount or, for a confined release, to that release's account"
+        )
+        notes.add(Severity.DIFFERS, ("spec", "provider"), text)

@@ -20,6 +20,7 @@ class Severity(Enum):
     LEFT_OUT = "Left out"
     SUSPENDED = "Written with suspend: true, until you have dealt with this"
     DIFFERS = "Written, with a difference"
+    INPUT = "About the input"
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,7 +84,7 @@ class MigrationPlan:
     @property
     def complete(self) -> bool:
         """Whether every release can be cut over as it is written."""
-        return all(note.severity is Severity.DIFFERS for note in self.notes)
+        return all(note.severity in (Severity.DIFFERS, Severity.INPUT) for note in self.notes)
 
 
 def inline_values(values: Json) -> Json:

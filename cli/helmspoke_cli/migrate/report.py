@@ -8,7 +8,7 @@ from itertools import groupby
 from helmspoke_cli.migrate.plan import MigrationPlan, Severity
 from helmspoke_cli.output import Line, Span
 
-_COLOURS = {Severity.LEFT_OUT: "red", Severity.SUSPENDED: "yellow", Severity.DIFFERS: "bold"}
+_COLOURS = {Severity.LEFT_OUT: "red", Severity.SUSPENDED: "yellow"}
 _WIDTH = 100
 
 
@@ -16,11 +16,16 @@ def report(plan: MigrationPlan) -> Iterator[Line]:
     counts = Counter(each["kind"] for each in plan.objects)
     yield f"Wrote {', '.join(f'{n} {kind}' for kind, n in counts.items()) or 'nothing'}."
     left_out = {note.subject for note in plan.notes if note.severity is Severity.LEFT_OUT}
-    headed = [(Severity.LEFT_OUT if n.subject in left_out else n.severity, n) for n in plan.notes]
+    headed = [
+        (Severity.LEFT_OUT, note)
+        if note.subject in left_out and note.severity is not Severity.INPUT
+        else (note.severity, note)
+        for note in plan.notes
+    ]
     for severity in Severity:
         if notes := [note for heading, note in headed if heading is severity]:
             yield ""
-            yield [Span(f"{severity.value}:", _COLOURS[severity])]
+            yield [Span(f"{severity.value}:", _COLOURS.get(severity, "bold"))]
         for subject, group in groupby(notes, lambda note: note.subject):
             yield f"  {subject}"
             for note in group:

@@ -1,0 +1,125 @@
+"""Collects Flux's objects from manifests. What can't be used gets a note, and the rest goes on."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from helmspoke_cli.migrate.flux_fields import is_patch, section
+from helmspoke_cli.migrate.flux_findings import Doubt, Findings, Identity
+from helmspoke_cli.migrate.flux_kinds import CONVERTED, flux_kind, why_unreadable
+from helmspoke_cli.migrate.flux_unbuilt import FROM_THE_ROOT
+from helmspoke_cli.migrate.plan import Severity
+from helmspoke_core.api.base import Json
+from helmspoke_core.api.kinds import Key
+
+FluxObjects = dict[Identity, Json]
+"""Flux's objects, by kind and key."""
+
+
+@dataclass(frozen=True, slots=True)
+class Manifest:
+    """One object, and how it was read."""
+
+    body: Json
+    place: str
+    doubts: Sequence[Doubt] = ()
+    applied: bool = False
+    """Whether it is the result of one of Flux's Kustomizations."""
+    selected: bool = True
+    """Whether the user named its file. If not, it is used only as the source of a release."""
+
+
+@dataclass
+class _Collection:
+    findings: Findings
+    found: dict[Identity, list[Manifest]] = field(default_factory=lambda: defaultdict(list))
+
+    def leave_out(self, manifest: Manifest, text: str) -> None:
+        if manifest.selected:
+            self.findings.add(Severity.LEFT_OUT, manifest.place, text)
+
+    def references(self) -> Iterator[Identity]:
+        for (_, key), manifests in list(self.found.items()):
+            for spec in (section(each.body, "spec") for each in manifests):
+                chart = section(spec, "chart", "spec") or spec
+                if ref := section(spec, "chartRef") or section(chart, "sourceRef"):
+                    namespace = str(ref.get("namespace") or key.namespace)
+                    yield str(ref.get("kind")), Key(namespace, str(ref.get("name")))
+
+
+def collect(
+    manifests: Sequence[Manifest], namespace: str | None, findings: Findings
+) -> FluxObjects:
+    """The releases and sources among these. `namespace` is for the objects that name none."""
+    collection, homeless = _Collection(findings), []
+    for manifest in manifests:
+        kind, metadata = flux_kind(manifest.body), section(manifest.body, "metadata")
+        if problem := why_unreadable(manifest.body):
+            collection.leave_out(manifest, problem)
+        elif kind not in CONVERTED or (kind == "HelmRelease" and not manifest.selected):
+            continue
+        elif not isinstance(name := metadata.get("name"), str):
+            collection.leave_out(manifest, f"a {kind} needs a string as its metadata.name")
+        elif not isinstance(given := metadata.get("namespace") or "", str):
+            collection.leave_out(manifest, f"a {kind} needs a string as its metadata.namespace")
+        elif home := given or (namespace if kind == "HelmRelease" else None):
+            collection.found[kind, Key(home, name)].append(manifest)
+        else:
+            homeless.append(manifest)
+    # A HelmChart comes first, because it refers to a source itself.
+    for manifest in sorted(homeless, key=lambda each: each.body["kind"] != "HelmChart"):
+        _place(manifest, namespace, collection)
+    used = set(collection.references())
+    return {
+        identity: body
+        for identity, candidates in collection.found.items()
+        if identity in used or any(each.selected for each in candidates)
+        if (body := _choose(identity, candidates, findings))
+    }
+
+
+def _place(manifest: Manifest, namespace: str | None, collection: _Collection) -> None:
+    """Put a source that names no namespace where releases look for it, or else in `namespace`."""
+    kind, name = manifest.body["kind"], manifest.body["metadata"]["name"]
+    wanted = {key for k, key in collection.references() if (k, key.name) == (kind, name)}
+    vacant = [key for key in wanted if (kind, key) not in collection.found]
+    if len(vacant) == 1 and namespace not in {key.namespace for key in wanted}:
+        text = f"{manifest.place} names no namespace: this is the one in which releases look for it"
+        collection.findings.doubts[kind, vacant[0]].append(Doubt(Severity.DIFFERS, text))
+        collection.found[kind, vacant[0]].append(manifest)
+    elif namespace:
+        collection.found[kind, Key(namespace, name)].append(manifest)
+    else:
+        text = (
+            f"{kind} {name} names no namespace, and a wrong one would install it a second time: "
+            f"give it with -n. If a Kustomization sets it, {FROM_THE_ROOT}"
+        )
+        collection.leave_out(manifest, text)
+
+
+def _choose(identity: Identity, candidates: Sequence[Manifest], findings: Findings) -> Json | None:
+    """The one body of an object that may be in several places."""
+    whole = [each for each in candidates if not is_patch(each.body)] or candidates
+    first, doubts = whole[0], findings.doubts[identity]
+    for other in candidates:
+        if json.dumps(other.body.get("spec"), sort_keys=True) == json.dumps(
+            first.body.get("spec"), sort_keys=True
+        ):
+            doubts += other.doubts
+        elif other not in whole:
+            text = f"{other.place} looks like a patch of it, which was not applied: {FROM_THE_ROOT}"
+            doubts.append(Doubt(Severity.SUSPENDED, text))
+        elif first.applied and other.applied:
+            text = f"this is from {first.place}, and {other.place} differs: remove one of them"
+            doubts.append(Doubt(Severity.SUSPENDED, text))
+        else:
+            text = (
+                f"it is both in {first.place} and in {other.place}, and they differ: name only "
+                "the folder that Flux applies to this cluster"
+            )
+            findings.add(Severity.LEFT_OUT, f"{identity[0]} {identity[1]}", text)
+            return None
+    if first.applied:
+        findings.final.add(identity)
+    return first.body

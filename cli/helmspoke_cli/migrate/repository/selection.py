@@ -1,0 +1,52 @@
+"""The files and folders that the user named."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+from helmspoke_cli import manifest_files
+from helmspoke_cli.migrate.flux_findings import Findings
+from helmspoke_cli.migrate.flux_input import UnreadableFile, read_text
+from helmspoke_cli.migrate.plan import Severity
+from helmspoke_cli.migrate.repository.artifacts import shown
+
+_MAX_LISTED = 20
+
+
+class Selection:
+    """Paths on the command line. They are absolute here, with no link in their folders."""
+
+    def __init__(self, paths: Sequence[Path], findings: Findings) -> None:
+        self.paths = [p.resolve() if p.is_dir() else p.parent.resolve() / p.name for p in paths]
+        self._findings = findings
+
+    def __contains__(self, path: Path) -> bool:
+        return any(map(path.is_relative_to, self.paths))
+
+    @cached_property
+    def files(self) -> list[Path]:
+        def unlisted(error: OSError) -> None:
+            text = f"cannot read it: {error.strerror}"
+            self._findings.add(Severity.LEFT_OUT, str(error.filename), text)
+
+        found = (manifest_files.files_in(p, unlisted) if p.is_dir() else [p] for p in self.paths)
+        return list(dict.fromkeys(file for files in found for file in files))
+
+    @cached_property
+    def flux_files(self) -> dict[Path, str]:
+        """The text of each file that may have an object of Flux's. It is empty if unreadable."""
+        found = {}
+        for file in self.files:
+            try:
+                text = read_text(file)
+            except UnreadableFile:
+                found[file] = ""
+                continue
+            if "fluxcd." in text or file in self.paths:
+                found[file] = text
+        return found
+
+
+def listing(files: Sequence[Path]) -> str:
+    more = f" and {len(files) - _MAX_LISTED} more" if len(files) > _MAX_LISTED else ""
+    return ", ".join(map(shown, files[:_MAX_LISTED])) + more
