@@ -17,13 +17,7 @@ HEARTBEATS = 4
 
 MAX_REPORT_BYTES = 2 * 2**20
 MAX_MESSAGE_BYTES = 8 * 2**20
-FLOW_OPTIONS = (("grpc.http2.bdp_probe", 0), ("grpc.http2.lookahead_bytes", 512 * 2**10))
-"""A fixed window for what the peer may have on its way.
-
-gRPC's own is megabytes. On a slow link they would delay its pings, until it drops the connection.
-"""
 CHANNEL_OPTIONS = (
-    *FLOW_OPTIONS,
     ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
     ("grpc.max_send_message_length", MAX_MESSAGE_BYTES),
 )

@@ -10,11 +10,11 @@ LABEL = "helmspoke.io/release-label"
 
 
 @contextlib.contextmanager
-def second_installation(fleet):
+def second_installation(fleet, hub_args=(), agent_args=()):
     """Run `BLUE`: a hub for the labels a and b in this namespace, and its agent on east."""
     arguments = ["--watch-release-labels=a,b", f"--watch-namespaces={fleet.namespace}"]
     try:
-        fleet.sandbox.add_installation(BLUE, ["east"], arguments)
+        fleet.sandbox.add_installation(BLUE, ["east"], [*arguments, *hub_args], agent_args)
         yield
     finally:
         fleet.sandbox.remove(BLUE.hub, BLUE.agent("east"))

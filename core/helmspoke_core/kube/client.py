@@ -303,7 +303,7 @@ class Kube:
             raise KubeError(0, f"cannot sign in to {self.address}: {cause}") from None
         except (aiohttp.ClientError, OSError) as cause:
             self.answers[method, 0] += 1
-            raise responses.no_answer(cause, self.address) from cause
+            raise responses.no_answer(cause, self.address) from None
 
 
 def _dry_run(wanted: bool) -> dict[str, str]:

@@ -6,6 +6,7 @@ Whatever arrives, the result is the expected shape or a `KubeError`.
 import asyncio
 import contextlib
 from dataclasses import dataclass
+from typing import Any
 
 import aiohttp
 
@@ -54,7 +55,7 @@ def check_list(page: Json, server: str) -> None:
 
 def parse_event(line: bytes, server: str) -> tuple[str, Json]:
     """The type and the object of one line of a watch."""
-    event = None
+    event: Any = None
     with contextlib.suppress(ValueError):
         event = parse_shallow(line)
     match event:

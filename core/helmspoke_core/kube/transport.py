@@ -119,10 +119,9 @@ class Transport:
             _load_certificate(pool.ssl_context, credential)
         pool.proxy = self._proxy and str(self._proxy)
         if self._proxy and self._proxy.scheme.startswith("socks"):
-            from aiohttp_socks import ProxyConnector  # Few need it, and it takes time to load.
+            from helmspoke_core.kube.socks import SocksConnector  # Few need its library.
 
-            socks = str(self._proxy.with_scheme("socks5").with_port(self._proxy.port or 1080))
-            connector = ProxyConnector.from_url(socks, rdns=True, ssl=pool.ssl_context, limit=0)
+            connector = SocksConnector(self._proxy, pool.ssl_context, cluster.tls_server_name)
             configuration.client_session_kwargs["connector"], pool.proxy = connector, None
         return pool
 

@@ -28,7 +28,6 @@ Code = grpc.StatusCode
 
 _MAX_RECEIVED_BYTES = 4 * 2**20
 SERVER_OPTIONS = (
-    *wire.FLOW_OPTIONS,
     ("grpc.max_receive_message_length", _MAX_RECEIVED_BYTES),
     ("grpc.max_send_message_length", wire.MAX_MESSAGE_BYTES),
     ("grpc.max_concurrent_streams", 4),
