@@ -326,8 +326,8 @@ _DRIFT = {
     ),
     Reason.DRIFT_DETECTED: ReasonInfo(
         Category.FAILING,
-        "The objects that the message names differ from the manifest, and `mode` is `warn`",
-        "Undo the change, add it to `ignore`, or set `mode: enabled`",
+        "Objects differ from the manifest, and `mode` is `warn` or the change keeps coming back",
+        "Undo the change, add it to `ignore`, set `mode: enabled`, or stop the other writer",
     ),
     Reason.DRIFT_CORRECTED: ReasonInfo(
         Category.HEALTHY,

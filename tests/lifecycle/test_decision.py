@@ -214,6 +214,11 @@ TABLE = {
         FAILED_UPGRADE | policy("upgrade", 1, strategy="uninstall"),
         Action.UNINSTALL,
     ),
+    "install after the last uninstall": (
+        failures("upgrade", ago=1, remediation=PASSED)
+        | policy("upgrade", strategy="uninstall", **LAST_TOO),
+        Action.INSTALL,
+    ),
     "upgrade again after the rollback": (
         live(3) | failures("upgrade", ago=1, remediation=PASSED) | policy("upgrade", 1),
         Action.UPGRADE,

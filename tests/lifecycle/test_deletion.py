@@ -64,7 +64,7 @@ def test_a_failing_delete_hook_blocks_the_deletion_until_hooks_are_disabled(flee
     chart = fleet.chart(with_hooks(backup="pre-delete"))
     web = fleet.release("web", chart=chart, values={"backup": "fail"}).ready()
 
-    web.delete().wait("UninstallFailed", "web-backup")
+    web.delete().wait("UninstallFailed", "web-backup", "uninstall.disableHooks")
     assert fleet.east.find("ConfigMap", "web")
 
     web.patch(uninstall={"disableHooks": True}).gone()

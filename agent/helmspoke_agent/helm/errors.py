@@ -23,6 +23,10 @@ _TOO_LARGE = re.compile(
 _UNSERVED = re.compile(r'no matches for kind "([\w.-]+)" in version "([\w./-]+)"')
 _STORED_MANIFEST = re.compile(r"current release manifest|objects for delete")
 _NOT_OWNED = "exists and cannot be imported into the current release"
+_TRANSIENT = re.compile(
+    r"the object has been modified; please apply your changes|status unknown for quota"
+    r"|etcdserver: (leader changed|request timed out|no leader)|has received too many requests"
+)
 _OTHER_OWNER = re.compile(r'key "meta.helm.sh/release-name(space)?" must equal')
 
 
@@ -65,6 +69,19 @@ def known_failure(text: str) -> Fault | None:
             "mapkubeapis plugin, or serve that version again; the release is left as it is",
         )
     return None
+
+
+def is_about_ownership(text: str) -> bool:
+    """Whether Helm has refused an object that exists already. It has then changed nothing."""
+    return _NOT_OWNED in text[:_SEARCHED_LENGTH]
+
+
+def is_transient(text: str) -> bool:
+    """Whether the API server has refused a write that it may take a moment later.
+
+    The usual case is two objects that are counted against a ResourceQuota at the same time.
+    """
+    return _TRANSIENT.search(text[:_SEARCHED_LENGTH]) is not None
 
 
 def remedy_for(text: str, reason: Reason) -> str:

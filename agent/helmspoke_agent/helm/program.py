@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import json
 import os
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -15,14 +14,15 @@ from prometheus_client import Histogram
 from helmspoke_agent.helm import postrender
 from helmspoke_agent.helm.cgroup import Cgroup
 from helmspoke_agent.helm.errors import is_out_of_memory
+from helmspoke_agent.helm.kubeconfig import HelmKubeconfig
 from helmspoke_agent.helm.limits import HelmLimits
 from helmspoke_agent.helm.memory_gate import MemoryGate, Ticket
 from helmspoke_agent.helm.progress import CommandProgress, Stage
 from helmspoke_agent.helm.shares import SlotPool
+from helmspoke_agent.helm.supported import check_version
 from helmspoke_agent.helm.watchdog import OverLimit, Watchdog
 from helmspoke_core import process
 from helmspoke_core.accounts import Account, AgentAccount, ServiceAccount
-from helmspoke_core.faults import UserError
 from helmspoke_helm.storage.drivers import SQL_CONNECTION
 
 TUNING = {"GOMAXPROCS": "1", "GOGC": "400"}
@@ -37,7 +37,6 @@ NO_STORAGE = {"HELM_DRIVER": "secret"}
 With the sql driver, every command would otherwise connect to the database.
 """
 
-_ACCOUNT_FOLDER = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 _RENDERING_COMMANDS = ("install", "upgrade", "template")
 _LOWEST_PRIORITY = ("nice", "-n", "19")
 """Set before Helm starts. Later, it would not reach the threads that Go has already made."""
@@ -100,6 +99,7 @@ class Helm:
         self._watchdog = Watchdog(limits, cgroup)
         self._memory = MemoryGate(cgroup, limits.usual_memory)
         self._max_output = limits.max_record_size
+        self._kubeconfig = HelmKubeconfig(kubeconfig, home)
         self._env = {
             **{f"HELM_{use}_HOME": str(home / use.lower()) for use in ("CACHE", "CONFIG", "DATA")},
             "HELM_PLUGINS": str(postrender.install_plugin(home / "plugins")),
@@ -107,7 +107,6 @@ class Helm:
             SQL_CONNECTION: os.environ.get(SQL_CONNECTION, ""),
             "HOME": os.environ.get("HOME", str(home)),
             "KUBECACHEDIR": str(home / "discovery"),
-            "KUBECONFIG": _kubeconfig(kubeconfig, home),
             # Otherwise, with the `GOGC` of `TUNING`, Helm would keep garbage until it is killed for
             # using too much memory.
             "GOMEMLIMIT": str(limits.usual_memory),
@@ -115,15 +114,11 @@ class Helm:
         }
 
     async def version(self) -> str:
-        """The version of Helm. Raises `UserError` unless it is Helm 4."""
+        """The version of Helm. Raises `UserError` unless it is a Helm 4 that works."""
         argv = ["version", "--template={{.Version}}"]
         done = await self.run(Command(argv, AgentAccount(), 0, env=NO_STORAGE, wants_output=True))
         version = done.stdout.decode().strip()
-        if done.code or not version.startswith("v4."):
-            raise UserError(
-                f"the agent needs Helm 4, but the helm on PATH is {version or 'broken'}: install "
-                "Helm 4. It manages the releases that Helm 3 installed, too."
-            )
+        check_version("" if done.code else version)
         return version
 
     async def create_sql_tables(self) -> None:
@@ -207,7 +202,7 @@ class Helm:
                     *arguments,
                 ],
                 timeout=None,
-                env={**self._env, **command.env},
+                env={**self._kubeconfig.environment(account), **self._env, **command.env},
                 cwd=self.home,
                 stdin=command.stdin,
                 stderr_filter=progress.read_line,
@@ -224,26 +219,3 @@ class Helm:
                 "smaller, or raise that flag on the agent"
             )
         return done
-
-
-def _kubeconfig(given: Path | None, home: Path) -> str:
-    """The value of `KUBECONFIG` for Helm. In a Pod, this writes a kubeconfig file.
-
-    Helm could find the Pod's ServiceAccount without a file, but then it could not impersonate.
-    """
-    if given:
-        return str(given.resolve())
-    if "KUBECONFIG" in os.environ or "KUBERNETES_SERVICE_HOST" not in os.environ:
-        return os.environ.get("KUBECONFIG", "")
-    host, port = os.environ["KUBERNETES_SERVICE_HOST"], os.environ["KUBERNETES_SERVICE_PORT"]
-    server = f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
-    cluster = {"server": server, "certificate-authority": str(_ACCOUNT_FOLDER / "ca.crt")}
-    config = {
-        "clusters": [{"name": "pod", "cluster": cluster}],
-        "users": [{"name": "pod", "user": {"tokenFile": str(_ACCOUNT_FOLDER / "token")}}],
-        "contexts": [{"name": "pod", "context": {"cluster": "pod", "user": "pod"}}],
-        "current-context": "pod",
-    }
-    path = home / "kubeconfig"
-    path.write_text(json.dumps(config))
-    return str(path)

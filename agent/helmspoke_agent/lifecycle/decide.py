@@ -207,7 +207,9 @@ def _after_failures(wanted: WantedState, observed: ObservedState, retry: Decisio
         remediation = _remediation(options.remediation, observed)
         if remediation and attempts.remediation is None:
             return remediation
-        if _retries_used_up(options.remediation, attempts):
+        # After an upgrade's last uninstall, the install's policy takes over.
+        is_absent = latest is None and attempts.action == "upgrade"
+        if _retries_used_up(options.remediation, attempts) and not is_absent:
             if not remediation or (attempts.remediation and attempts.remediation.ok):
                 return NoAction.RETRIES_EXCEEDED
             retry = remediation
@@ -234,6 +236,14 @@ def _remediation(policy: actions.InstallRemediation, observed: ObservedState) ->
         target = observed.rollback_target
         return RollbackTo(target) if target else NoAction.NO_ROLLBACK_TARGET
     return Action.UNINSTALL if failed_here and not observed.adopted else None
+
+
+def is_spared_uninstall(spec: ReleaseSpec, observed: ObservedState) -> bool:
+    """Whether only `adopted` prevents the uninstall that would remediate the last failure."""
+    options = _options(spec, observed.attempts.action)
+    if not (observed.adopted and options.remediation) or _retry_interval(options):
+        return False
+    return _remediation(options.remediation, replace(observed, adopted=False)) is Action.UNINSTALL
 
 
 def _retries_used_up(policy: actions.InstallRemediation, attempts: Attempts) -> bool:

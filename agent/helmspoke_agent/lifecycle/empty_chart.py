@@ -34,15 +34,6 @@ async def render_without_templates(
     return output if isinstance(output, HelmError) else output.decode(errors="replace")
 
 
-async def render_crds(context: InputsContext) -> str | HelmError:
-    """The content of the `crds/` folders of the chart and of its enabled subcharts."""
-    return await render_without_templates(context, ["--include-crds", "--skip-schema-validation"])
-
-
-def has_crds(chart: Path) -> bool:
-    return (chart / "crds").is_dir() or any(map(has_crds, (chart / "charts").glob("*")))
-
-
 def _copy(chart: Path, copy: Path, replaced: Mapping[Path, bytes]) -> None:
     def templates(folder: str, names: list[str]) -> list[str]:
         return ["templates"] if "Chart.yaml" in names and Path(folder).name != "charts" else []

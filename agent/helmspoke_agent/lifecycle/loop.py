@@ -21,7 +21,7 @@ from helmspoke_agent.lifecycle.decide import (
     RollbackTo,
     decide,
 )
-from helmspoke_agent.lifecycle.drift import check_drift
+from helmspoke_agent.lifecycle.drift import check_and_record_drift
 from helmspoke_agent.lifecycle.earlier_secrets import learn_older_secrets
 from helmspoke_agent.lifecycle.observe import Observation, observe, wanted_state
 from helmspoke_agent.lifecycle.outdated_crds import check_crds
@@ -124,9 +124,10 @@ async def _finish(
     has_acted = decision is NoAction.IN_SYNC or observation.state.attempts.failure
     if has_acted and (crds := await check_crds(context)):
         others.append(crds)
-    if decision is NoAction.IN_SYNC:
-        if drift := await check_drift(context, observation.history[0]):
-            others.append(drift)
+    if decision is NoAction.IN_SYNC and (owner := observation.owner):
+        drift, owner = await check_and_record_drift(context, owner, observation.history[0])
+        observation = replace(observation, owner=owner)
+        others += [drift] if drift else []
         try:
             produced = await outputs.read_all(context.target, context.spec)
         except Fault as fault:

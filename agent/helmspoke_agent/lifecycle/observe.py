@@ -99,7 +99,7 @@ async def observation_from(
         awaited=wait is not None,
         misplaced=place != target.history_place,
         ever_deployed=was_recorded or any(map(_was_deployed, installed)),
-        adopted=bool(owner and owner.adopted) or _takes_ownership(context),
+        adopted=bool(owner and owner.adopted),
         survivors=bool(survivors),
         rollback_target=good.revision if good else None,
         attempts=attempts,
@@ -199,10 +199,6 @@ def _attempts(context: InputsContext, owner: OwnerRecord) -> Attempts:
 
 def _has_test_result(owner: OwnerRecord, latest: LatestRevision | None) -> bool:
     return bool(owner.test and latest and owner.test.revision == latest.revision)
-
-
-def _takes_ownership(context: InputsContext) -> bool:
-    return context.spec.install.take_ownership or context.spec.upgrade.take_ownership
 
 
 def _was_uninstalled(record: Record) -> bool:

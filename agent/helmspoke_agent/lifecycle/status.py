@@ -7,7 +7,14 @@ the same as before.
 from typing import assert_never
 
 from helmspoke_agent.lifecycle.context import ActionContext, SpecContext
-from helmspoke_agent.lifecycle.decide import Action, Decision, NoAction, RetryAt
+from helmspoke_agent.lifecycle.decide import (
+    Action,
+    Decision,
+    NoAction,
+    RetryAt,
+    is_spared_uninstall,
+)
+from helmspoke_agent.lifecycle.drift import list_some
 from helmspoke_agent.lifecycle.observe import Observation
 from helmspoke_agent.lifecycle.snapshots import action_of, config_digest
 from helmspoke_agent.ownership.inventory import is_being_deleted
@@ -38,10 +45,10 @@ def conditions(
             decisive = found[-1] if tested else found[0]
             return [decisive.copy_with(type=api.READY), *found]
         case RetryAt():
-            return [_ready_after_failure(observation), *found]
+            return [_ready_after_failure(context, observation), *found]
         case NoAction.RETRIES_EXCEEDED | NoAction.NO_ROLLBACK_TARGET:
             stalled = Condition.of(api.STALLED, True, *_stall_cause(observation, decision))
-            return [_ready_after_failure(observation), stalled, *found]
+            return [_ready_after_failure(context, observation), stalled, *found]
         case (
             NoAction.CONFLICT
             | NoAction.ADOPTION_REQUIRED
@@ -113,19 +120,23 @@ def _released(observation: Observation, decision: Decision) -> Condition | None:
     if is_deployed and decision is not NoAction.CONFLICT:
         record = observation.history[0]
         installed = action_of(record) == "install"
+        ceded = list_some(
+            [str(ref) for ref in observation.owner.ceded] if observation.owner else []
+        )
+        note = ceded and f". It leaves out what another Helm release took over: {ceded}"
         return Condition.of(
             api.RELEASED,
             True,
             Reason.INSTALL_SUCCEEDED if installed else Reason.UPGRADE_SUCCEEDED,
             f"Helm {'install' if installed else 'upgrade'} of {record.key} with chart "
-            f"{record.chart_name_and_version} succeeded (revision {record.revision})",
+            f"{record.chart_name_and_version} succeeded (revision {record.revision}){note}",
         )
     if failure and failure.reason != Reason.TEST_FAILED:
         return _condition(api.RELEASED, failure)
     return None
 
 
-def _ready_after_failure(observation: Observation) -> Condition:
+def _ready_after_failure(context: SpecContext, observation: Observation) -> Condition:
     attempts = observation.state.attempts
     failure, remediation = attempts.failure, attempts.remediation
     if failure is None:  # A retry after earlier failures was cut short, and has no result.
@@ -133,7 +144,10 @@ def _ready_after_failure(observation: Observation) -> Condition:
     if remediation:
         message = f"{failure.message}. {remediation.message}"
         return Condition.of(api.READY, False, remediation.reason, message)
-    return Condition.of(api.READY, False, failure.reason, failure.message)
+    message = failure.message
+    if is_spared_uninstall(context.spec, observation.state):
+        message += ". No remediation uninstalls it, because it has objects that were there before"
+    return Condition.of(api.READY, False, failure.reason, message)
 
 
 def _stall_cause(observation: Observation, decision: NoAction) -> tuple[Reason, str]:

@@ -9,7 +9,9 @@ from collections.abc import Iterable, Mapping
 from helmspoke_agent.cluster.target import Target
 from helmspoke_agent.ownership.record import OwnerRecord
 from helmspoke_core.api.base import Json
-from helmspoke_helm.manifests import ObjectRef, belongs_to, is_kept, read_objects
+from helmspoke_core.api.kinds import Key
+from helmspoke_core.kube.client import KubeError
+from helmspoke_helm.manifests import ObjectRef, belongs_to, helm_owner, is_kept, read_objects
 from helmspoke_helm.storage.record import Record
 
 
@@ -55,6 +57,16 @@ async def remaining(target: Target, owner: OwnerRecord) -> dict[ObjectRef, Json]
     return await _live_and_removable(target, list(owner.inventory))
 
 
+async def created_outputs(target: Target, owner: OwnerRecord) -> dict[Key, str]:
+    """The ConfigMaps that the agent created, with their UIDs, but none that another release has."""
+    return {
+        key: uid
+        for key, uid in owner.created_outputs
+        if (live := await live_metadata(target, ObjectRef("v1", "ConfigMap", *key)))
+        and not taken_by(live, target.release)
+    }
+
+
 async def delete(
     target: Target, objects: Mapping[ObjectRef, Json], propagation: str = "background"
 ) -> None:
@@ -69,9 +81,22 @@ def is_being_deleted(body: Json) -> bool:
     return "deletionTimestamp" in body["metadata"]
 
 
+def taken_by(live: Json, release: Key) -> Key | None:
+    """The Helm release that a live object belongs to, unless that is `release`."""
+    return other if (other := helm_owner(live)) != release else None
+
+
 async def live_metadata(target: Target, ref: ObjectRef) -> Json | None:
     """A live object with only its metadata, because thousands may be in memory at once."""
-    body = await target.get(ref)
+    try:
+        body = await target.get(ref)
+    except KubeError as error:
+        if error.status not in (500, 503):
+            raise
+        # An aggregated API has lost its server, or a CRD its conversion webhook.
+        remedy = "repair what serves it, or delete its APIService or CRD"
+        message = f"{ref} can't be read ({error}). If {ref.api_version} stays down, {remedy}"
+        raise KubeError(error.status, message) from None
     return body and {"metadata": body["metadata"] | {"managedFields": None}}
 
 

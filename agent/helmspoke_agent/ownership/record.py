@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import AwareDatetime, Field
 
 from helmspoke_agent.cluster.target import Target
 from helmspoke_agent.ownership.pending_wait import PendingWait
@@ -27,6 +27,8 @@ from helmspoke_helm.storage.record import Place, Record
 
 _MAX_UNPACKED_SIZE = 16 * 2**20
 """The largest possible inventory takes less than half of this."""
+
+MOST_REPAIRED_FIELDS = 1000
 
 ActionName = Literal["install", "upgrade"]
 
@@ -67,6 +69,8 @@ class Attempts(OpenModel):
     requested_at: str | None = None
     """The `requestedAt` of the last attempt. A new one cuts the backoff short."""
     streak: FailureStreak | None = None
+    transient_failures: int = 0
+    """The attempts that a passing fault of the API server has ended. They are no `failures`."""
 
     @property
     def counted(self) -> int:
@@ -150,6 +154,18 @@ class RollbackAttempt(OpenModel):
     """None while it runs, and if it was cut short."""
 
 
+class RepairedField(OpenModel):
+    """How often drift at one path of one object was repaired in quick succession."""
+
+    digest: str
+    """A keyed digest of the object and the path, because either may have come from a Secret."""
+    times: int
+    at: AwareDatetime
+    """The time of the last repair."""
+    is_left: bool = False
+    """It has come back once more, and is no longer repaired."""
+
+
 class OwnerRecord(OpenModel):
     """Says whose a Helm release is, which objects it has, and how the last attempts ended."""
 
@@ -168,6 +184,9 @@ class OwnerRecord(OpenModel):
     uninstalling: bool = False
     """The agent began an uninstall. So an `uninstalling` revision is not someone else's lock."""
     inventory: tuple[ObjectRef, ...] = ()
+    ceded: tuple[ObjectRef, ...] = ()
+    """The objects that another Helm release took over, and that Helm's records no longer list."""
+    repaired: tuple[RepairedField, ...] = Field((), max_length=MOST_REPAIRED_FIELDS)
     created_outputs: tuple[tuple[Key, str], ...] = ()
     """The produced ConfigMaps that the agent created, with their UIDs."""
     seals: tuple[str, ...] = ()

@@ -98,6 +98,10 @@ class Changes:
         name = await self.name_of(ref)
         self.notes.append(f"{name} would stay in the cluster, as its resource-policy is keep")
 
+    async def add_ceded(self, ref: ObjectRef) -> None:
+        name = await self.name_of(ref)
+        self.notes.append(f"{name} would be left to the Helm release that took it over")
+
     @contextlib.asynccontextmanager
     async def hiding_names_in_errors(self) -> AsyncIterator[None]:
         """The error of any request may name an object."""

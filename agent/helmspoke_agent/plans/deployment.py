@@ -1,18 +1,19 @@
 """Tries every write of a deployment or a rollback as a dry run, in the order of the real one."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 
 from helmspoke_agent.cluster.outputs import copied_whole
 from helmspoke_agent.cluster.target import no_such_namespace
 from helmspoke_agent.helm.arguments import ApplyOptions, applies_server_side
 from helmspoke_agent.lifecycle.context import InputsContext, SpecContext
-from helmspoke_agent.lifecycle.empty_chart import has_crds, render_crds
+from helmspoke_agent.lifecycle.crd_files import objects_in_crds
 from helmspoke_agent.lifecycle.observe import Observation
 from helmspoke_agent.lifecycle.run_helm import HelmError
 from helmspoke_agent.lifecycle.who_waits import options_of
-from helmspoke_agent.ownership import inventory
+from helmspoke_agent.ownership import claims, inventory
 from helmspoke_agent.ownership.pending_wait import Verb
 from helmspoke_agent.plans import deployed, dry_run, outputs
 from helmspoke_agent.plans.changes import Changes
@@ -30,7 +31,6 @@ from helmspoke_helm.manifests import (
     helm_ownership,
     is_kept,
     metadata_map,
-    read_objects,
 )
 from helmspoke_helm.storage.record import Record
 
@@ -97,12 +97,15 @@ class DeploymentDryRun:
             if error.status != 403:
                 raise
             return  # The account has rights in the namespace, so it is there.
-        if self.context.spec.install.create_namespace:
+        if not self.context.spec.install.create_namespace:
+            if not self.after_dependencies:
+                raise no_such_namespace(name)
+        elif any(claims.is_own_namespace(ref, target.release) for ref in self.rendering.objects):
+            self._created.add(("namespace", name))  # It is listed with the chart's objects.
+        else:
             await self._create(
                 ObjectRef("v1", "Namespace", "", name), NAMESPACE.body(Key("", name))
             )
-        elif not self.after_dependencies:
-            raise no_such_namespace(name)
 
     async def _create_outputs(self) -> None:
         target = self.context.target
@@ -117,15 +120,18 @@ class DeploymentDryRun:
         await self._note(await dry_run.create(self.context.target, ref, body))
 
     async def _apply_crds(self, context: InputsContext, policy: str) -> None:
-        if policy == "Skip" or not has_crds(context.inputs.chart.path):
+        if policy == "Skip":
             return
-        if isinstance(rendered := await render_crds(context), HelmError):
+        if isinstance(objects := await objects_in_crds(context), HelmError):
             message = "Helm can't read the chart's crds/: see what `helm show crds` says"
             raise Fault(Reason.ARTIFACT_FAILED, message)
-        for ref, body in (await read_objects(rendered, "")).items():
+        for ref, body in sorted(objects.items(), key=lambda each: each[0].kind != CRD.name):
             if ref.kind != CRD.name:
-                continue
-            if policy == "CreateReplace" or not await context.target.get(ref, metadata_only=True):
+                if self.action == "install" and not await context.target.get(
+                    ref, metadata_only=True
+                ):
+                    await self._create(ref, body)
+            elif policy == "CreateReplace" or not await context.target.get(ref, metadata_only=True):
                 self.changes.public.add(ref)
                 outcome = await dry_run.apply(context.target, ref, body, None, "server-side", {})
                 if await self._note(outcome):
@@ -155,10 +161,11 @@ class DeploymentDryRun:
         for ref, body in objects.items():
             before = by_name.get(ref[1:])
             outcome = await dry_run.apply(target, ref, body, before, self._method, ownership)
-            is_foreign = outcome.before and not (
-                before or belongs_to(outcome.before, target.release)
-            )
-            if is_foreign and checks_owner:
+            live = outcome.before
+            if live and self._is_ceded(ref, live, earlier):
+                await self.changes.add_ceded(ref)
+                outcome = replace(outcome, after=live, refusal=None)
+            elif live and not (before or self._may_have(ref, live)) and checks_owner:
                 await self._fail(
                     ref,
                     "exists, and belongs to no or another release: delete it, or "
@@ -169,6 +176,20 @@ class DeploymentDryRun:
             if ref in self._produced:
                 produced[ref] = outcome
         return produced
+
+    def _is_ceded(self, ref: ObjectRef, live: Json, earlier: Iterable[ObjectRef]) -> bool:
+        context, owner, options = self.context, self.observation.owner, self._options
+        if isinstance(options, actions.Rollback):
+            return inventory.taken_by(live, context.target.release) is not None
+        if claims.takes_back(owner, context.controls, options.take_ownership):
+            return False
+        had = chain(earlier, owner.ceded if owner else ())
+        return claims.is_ceded(ref, live, context.target.release, had)
+
+    def _may_have(self, ref: ObjectRef, live: Json) -> bool:
+        release = self.context.target.release
+        is_created = self.action == "install" and claims.is_created_namespace(ref, live, release)
+        return is_created or belongs_to(live, release)
 
     @property
     def _is_server_side(self) -> bool:
@@ -202,6 +223,8 @@ class DeploymentDryRun:
                 continue
             if is_kept(live):
                 await self.changes.add_kept(ref)
+            elif inventory.taken_by(live, target.release):
+                await self.changes.add_ceded(ref)
             elif is_sealed or belongs_to(live, target.release):
                 await self._note(await dry_run.delete(target, ref, live))
                 if ref in self._produced:

@@ -3,13 +3,15 @@
 import asyncio
 from dataclasses import replace
 
-from helmspoke_agent.helm.errors import known_failure, remedy_for
+from helmspoke_agent.helm.errors import is_about_ownership, known_failure, remedy_for
 from helmspoke_agent.lifecycle.check_values import helm_can_validate, validate_values
 from helmspoke_agent.lifecycle.context import InputsContext
 from helmspoke_agent.lifecycle.decide import LOCKED_STATUSES, Action, NoAction, foresee
 from helmspoke_agent.lifecycle.observe import Observation, observe, wanted_state
 from helmspoke_agent.lifecycle.run_helm import HelmError
 from helmspoke_agent.lifecycle.status import blocking_cause
+from helmspoke_agent.ownership.inventory import objects_of
+from helmspoke_agent.ownership.losses import gone_kinds
 from helmspoke_agent.ownership.record import ActionName
 from helmspoke_agent.plans import deployed, outputs, witnesses
 from helmspoke_agent.plans.censor import Censor, Vocabulary, confirmed_text, words_of
@@ -133,10 +135,21 @@ async def _render(
     ):  # An action has just begun.
         renderer = replace(renderer, has_usable_history=False)
     elif isinstance(result, HelmError) and _UNSERVED_KIND in result.text:
-        renderer = replace(renderer, withhold=known_failure(result.text) is None)
+        is_in_history = known_failure(result.text) is not None
+        if is_in_history and await _has_gone_kinds(context, observation):
+            renderer = replace(renderer, has_usable_history=False)  # The agent takes those out.
+        else:
+            renderer = replace(renderer, withhold=not is_in_history)
+    elif isinstance(result, HelmError) and is_about_ownership(result.text):
+        renderer = replace(renderer, withhold=True)  # The dry runs say which objects it may have.
     else:
         return renderer, flags, result
     return renderer, flags, await renderer.render(spec, inputs.chart.path, inputs.values, *flags)
+
+
+async def _has_gone_kinds(context: InputsContext, observation: Observation) -> bool:
+    base = deployed.base_of(observation.history)
+    return bool(base and await gone_kinds(context.target, list(await objects_of(base))))
 
 
 async def _fault(

@@ -44,7 +44,7 @@ async def plan_uninstall(target: Target, removal: Removal, saved: SavedInputs) -
 
 async def _delete_objects(target: Target, owner: OwnerRecord, changes: Changes) -> None:
     doomed = list(await inventory.remaining(target, owner))
-    for key, uid in owner.created_outputs:
+    for key, uid in (await inventory.created_outputs(target, owner)).items():
         ref = ObjectRef("v1", "ConfigMap", *key)
         live = await target.get(ref, metadata_only=True)
         if live and live["metadata"]["uid"] == uid and not is_kept(live) and ref not in doomed:

@@ -2,17 +2,27 @@
 
 import asyncio
 import contextlib
+import shutil
+import tempfile
 import time
+import weakref
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from pathlib import Path
 from typing import NoReturn
 
 import psycopg
-from psycopg.conninfo import conninfo_to_dict
+from psycopg.conninfo import make_conninfo
 from psycopg.rows import TupleRow
 
 from helmspoke_core.api.kinds import Key
 from helmspoke_core.faults import Fault, Reason, UserError
 from helmspoke_helm.offload import off_loop_if_large
+from helmspoke_helm.storage.connection_string import (
+    for_libpq,
+    has_inline_tls,
+    parse_connection_string,
+    with_tls_files,
+)
 from helmspoke_helm.storage.record import RECORD_TYPE, Entry, Record, StoredRecord
 
 _TIMEOUT = 15
@@ -50,13 +60,19 @@ class SqlStorage:
     def __init__(self, connection: str, create_tables: Callable[[], Awaitable[None]]) -> None:
         """Helm owns the database schema, so `create_tables` must make Helm create it."""
         try:
-            self.password = str(conninfo_to_dict(connection).get("password") or "")
-        except psycopg.Error:
+            settings = parse_connection_string(connection)
+        except ValueError:
             raise UserError(
                 "HELM_DRIVER_SQL_CONNECTION_STRING is not a PostgreSQL connection string: "
                 "write it as postgresql://USER:PASSWORD@HOST:PORT/DATABASE"
             ) from None
-        self._connection = connection
+        self.password = settings.get("password", "")
+        if has_inline_tls(settings):
+            folder = tempfile.mkdtemp(prefix="helmspoke-sql-")
+            weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+            settings = with_tls_files(settings, Path(folder))
+        keywords = {option.keyword.decode() for option in psycopg.pq.Conninfo.get_defaults()}
+        self._connection = make_conninfo(**for_libpq(settings, keywords))
         self._create_tables = create_tables
         self._connections = asyncio.Semaphore(4)
         self._creating = asyncio.Lock()

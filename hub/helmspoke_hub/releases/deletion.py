@@ -7,6 +7,7 @@ from enum import Enum, auto
 
 from helmspoke_core.api.base import Json
 from helmspoke_core.api.kinds import Key, Ref
+from helmspoke_core.api.names import REQUESTED_AT
 from helmspoke_core.api.release import ReleaseSpec
 from helmspoke_core.api.status import READY, Condition
 from helmspoke_core.assignment import Forget, Removal, Uninstall
@@ -111,7 +112,8 @@ def plan_deletion(view: HubView, live: LiveRead, now: float) -> DeletionDecision
     order: Uninstall | Forget | None = None
     if step is DeletionStep.UNINSTALL and account:
         removal = Removal.of(spec, key, account.on_wire)
-        order = Uninstall(key, uid, fitted_removal(view, spec, removal))
+        requested_at = release.meta.annotations.get(REQUESTED_AT)
+        order = Uninstall(key, uid, fitted_removal(view, spec, removal), requested_at)
     elif step is DeletionStep.FORGET:
         order = Forget(key, uid)
     report = agent.report(key)

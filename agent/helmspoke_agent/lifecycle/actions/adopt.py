@@ -15,6 +15,7 @@ from helmspoke_agent.ownership import inventory
 from helmspoke_agent.ownership.record import OwnerRecord, RevisionClaim, write_owner
 from helmspoke_agent.ownership.revision_labels import fingerprint_of
 from helmspoke_core.api.kinds import NAMESPACE, Key
+from helmspoke_core.api.names import CREATED_FOR
 from helmspoke_core.faults import Fault, Reason
 from helmspoke_core.kube.client import JSON_PATCH, KubeError
 from helmspoke_helm.manifests import ObjectRef, belongs_to
@@ -91,8 +92,9 @@ async def _create_namespace(context: ActionContext) -> None:
     name = context.target.release.namespace
     if not context.spec.install.create_namespace:
         raise no_such_namespace(name)
+    metadata = {"annotations": {CREATED_FOR: context.target.release.name}}
     try:
-        await context.target.kube.create(NAMESPACE, NAMESPACE.body(Key("", name)))
+        await context.target.kube.create(NAMESPACE, NAMESPACE.body(Key("", name), metadata))
     except KubeError as error:
         if error.status != 409:
             raise

@@ -1,32 +1,24 @@
 """The install and upgrade actions."""
 
-import asyncio
-import json
-import logging
 from dataclasses import replace
 
 from helmspoke_agent.cluster import outputs
-from helmspoke_agent.helm import arguments, postrender
-from helmspoke_agent.helm.program import Command
 from helmspoke_agent.lifecycle import who_waits
-from helmspoke_agent.lifecycle.actions import wait
-from helmspoke_agent.lifecycle.actions.crds import apply_crds
+from helmspoke_agent.lifecycle.actions import leave_out, wait
+from helmspoke_agent.lifecycle.actions.helm_run import HelmRun
 from helmspoke_agent.lifecycle.actions.record_result import (
     FAILED,
     clean_up_after_install,
+    is_retried_for_free,
     owner_after_helm,
+    record_as_cut_short,
     with_result,
 )
-from helmspoke_agent.lifecycle.check_values import helm_can_validate, validate_values
 from helmspoke_agent.lifecycle.context import ActionContext, Superseded
 from helmspoke_agent.lifecycle.observe import Observation, observation_from
 from helmspoke_agent.lifecycle.run_helm import (
-    HelmError,
-    delay_reporter,
     fault_for,
     record_what_was_not_ready,
-    run_action,
-    run_for_output,
 )
 from helmspoke_agent.lifecycle.verify import make_safe_for_helm
 from helmspoke_agent.ownership import inventory
@@ -34,9 +26,7 @@ from helmspoke_agent.ownership.pending_wait import PendingWait
 from helmspoke_agent.ownership.record import ActionName, OwnerRecord, RevisionClaim, write_owner
 from helmspoke_agent.ownership.revision_labels import awaited, fingerprint_of, labels_flag
 from helmspoke_helm.storage.history import History
-from helmspoke_helm.storage.record import Record, storage_name
-
-log = logging.getLogger(__name__)
+from helmspoke_helm.storage.record import storage_name
 
 
 async def deploy(
@@ -49,26 +39,22 @@ async def deploy(
     """
     target, spec, chart = context.target, context.spec, context.inputs.chart
     options = spec.install if action == "install" else spec.upgrade
+    owner, history = await leave_out.before_deploy(context, owner, observation.history)
+    observation = replace(observation, history=history)
     revision = observation.history[0].revision + 1 if observation.history else 1
     what = f"Helm {action} of {target.release} with chart {chart.name}@{chart.version}"
     planned = wait.plan(context, observation, action, what, helm_waits=False)
-    owner, label_flags = await _prepare(
-        context, owner, observation, revision, options.take_ownership, planned
-    )
-    helm = _HelmRun(context, observation, action, label_flags)
+    owner, label_flags = await _prepare(context, owner, observation, revision, planned)
+    helm = HelmRun(context, owner, observation, action, what, label_flags)
     try:
-        error = await helm.prepare(f"Running {what}")
-        if helm.waits_because:
-            planned = wait.plan(context, observation, action, what, helm_waits=True)
-            owner = await write_owner(target, owner, owner.copy_with(wait=planned))
-        error = error or await helm.run(f"Running {what}")
+        error = await helm.run()
     except Superseded:
-        history = await target.history()
+        owner, history = helm.owner, await target.history()
         made = _revision_made(history, owner, revision)
         updated = await owner_after_helm(context, owner, history, rendered_latest=bool(made))
         await write_owner(target, owner, updated)
         raise
-    history = await target.history()
+    owner, history = helm.owner, await target.history()
     if due := awaited(history, owner):
         if not (helm.waits_because or options.disable_hooks):
             who_waits.warn_of_missed_hook(history[0], action)
@@ -77,6 +63,10 @@ async def deploy(
     fault = await fault_for(context, FAILED[action], f"{what} failed", error) if error else None
     updated = owner.copy_with(attempts=observation.state.attempts, wait=None)
     updated = await owner_after_helm(context, updated, history, rendered_latest=bool(made))
+    if is_retried_for_free(error, updated.attempts):
+        attempts = updated.attempts.copy_with(failure=None, revision=0)
+        await record_as_cut_short(context, owner, updated.copy_with(attempts=attempts))
+        return None
     updated = with_result(spec, updated, action, what, made, fault, context.controls)
     owner = await write_owner(target, owner, updated)
     owner = await record_what_was_not_ready(context, owner, fault)
@@ -91,7 +81,6 @@ async def _prepare(
     owner: OwnerRecord,
     observation: Observation,
     revision: int,
-    take_ownership: bool,
     planned: PendingWait | None,
 ) -> tuple[OwnerRecord, list[str]]:
     """Write to the owner record what must not be lost if the agent crashes while Helm runs.
@@ -102,7 +91,7 @@ async def _prepare(
     latest = observation.state.latest
     inherited = observation.survivors or (latest and not latest.ours and not owner.deployed)
     updated = owner.copy_with(
-        adopted=bool(owner.adopted or take_ownership or inherited),
+        adopted=bool(owner.adopted or inherited),
         deployed=owner.deployed if latest else 0,
         uninstalling=False,
         wait=planned,
@@ -125,82 +114,6 @@ async def _prepare(
         created = dict(owner.created_outputs) | created
         updated = updated.copy_with(created_outputs=tuple(created.items()))
     return await write_owner(target, owner, updated), label_flags
-
-
-class _HelmRun:
-    """The Helm commands of one install or upgrade."""
-
-    def __init__(
-        self, context: ActionContext, observation: Observation, action: ActionName, flags: list[str]
-    ) -> None:
-        self._context = context
-        self._history = observation.history
-        self._action = action
-        self._options = context.spec.install if action == "install" else context.spec.upgrade
-        self._flags = list(flags)
-        self.waits_because: str | None = None
-        """Why Helm must wait for the objects by itself, if it must. `prepare` finds that out."""
-
-    async def prepare(self, doing: str) -> HelmError | None:
-        """Check the values, apply the CRDs, and find out who waits."""
-        context, options = self._context, self._options
-        if not (options.disable_schema_validation or await helm_can_validate(context)):
-            if error := await validate_values(context):
-                return error
-            self._flags.append("--skip-schema-validation")
-        if error := await apply_crds(context, options.crds):
-            return error
-        if options.disable_wait:
-            return None
-        cause = who_waits.cause_in_spec(context.spec, self._action)
-        if not cause and await who_waits.may_render_cause(
-            context.spec, self._action, context.inputs
-        ):
-            context.report_progress(doing)
-            rendered = await self._dry_run()
-            if isinstance(rendered, Record):
-                cause = await who_waits.cause_in_revision(
-                    context.target, context.spec, self._action, rendered
-                )
-            elif rendered.from_helm:
-                cause = "its dry run failed"  # The real run says why, if it fails too.
-            else:
-                return rendered
-        if cause:
-            log.info("Helm waits by itself, because %s", cause)
-        self.waits_because = cause
-        return None
-
-    async def run(self, doing: str) -> HelmError | None:
-        context = self._context
-        with postrender.renderer(context.spec, context.target.cluster.helm.home) as renderer:
-            error = await run_action(context, self._command(*renderer.flags), doing)
-            error = error and replace(error, text=renderer.explain(error.text))
-        return wait.with_hint(context, error, self.waits_because)
-
-    async def _dry_run(self) -> Record | HelmError:
-        """The same command as the real one, so that the chart sees the same `.Release`."""
-        context = self._context
-        with postrender.renderer(context.spec, context.target.cluster.helm.home) as renderer:
-            command = self._command(*renderer.flags, "--dry-run=server", "--output=json")
-            command = replace(command, on_delay=delay_reporter(context, "Rendering the chart"))
-            output = await run_for_output(context.target, command, context.cancellation)
-        context.cancellation.raise_if_superseded()
-        if isinstance(output, HelmError):
-            return output
-        return Record(await asyncio.to_thread(json.loads, output), {})
-
-    def _command(self, *more: str) -> Command:
-        spec, inputs = self._context.spec, self._context.inputs
-        agent_waits = self.waits_because is None
-        if self._action == "install":
-            flags = arguments.install(spec, agent_waits=agent_waits)
-        else:
-            flags = arguments.upgrade(spec, self._history[0].server_side, agent_waits=agent_waits)
-        argv = [str(inputs.chart.path), "--values=-", *inputs.values.flags]
-        argv += [*flags, *self._flags, *more]
-        timeout = self._options.timeout or spec.timeout
-        return self._context.target.command(self._action, argv, timeout, inputs.values.file)
 
 
 def _revision_made(history: History, owner: OwnerRecord, revision: int) -> int:

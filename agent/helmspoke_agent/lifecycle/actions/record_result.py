@@ -1,14 +1,18 @@
 """Works out what the owner record must say after an action, and cleans up after an install."""
 
+import asyncio
+import logging
 from typing import Literal
 
 from helmspoke_agent.cluster import outputs
+from helmspoke_agent.helm.errors import is_transient
 from helmspoke_agent.lifecycle.context import ReleaseContext, SpecContext
 from helmspoke_agent.lifecycle.run_helm import HelmError, fault_for, record_what_was_not_ready
 from helmspoke_agent.ownership import inventory
 from helmspoke_agent.ownership.record import (
     ActionName,
     ActionResult,
+    Attempts,
     OwnerRecord,
     RevisionClaim,
     write_owner,
@@ -16,9 +20,12 @@ from helmspoke_agent.ownership.record import (
 from helmspoke_agent.ownership.revision_labels import awaited, fingerprint_of
 from helmspoke_core.api.release import ReleaseSpec
 from helmspoke_core.assignment import Controls
+from helmspoke_core.backoff import backoff
 from helmspoke_core.faults import Fault, Reason
 from helmspoke_helm.manifests import ObjectRef
 from helmspoke_helm.storage.history import History
+
+log = logging.getLogger(__name__)
 
 FAILED = {
     "install": Reason.INSTALL_FAILED,
@@ -27,6 +34,8 @@ FAILED = {
     "uninstall": Reason.UNINSTALL_FAILED,
 }
 _REMEDIATED = {"rollback": Reason.ROLLBACK_SUCCEEDED, "uninstall": Reason.UNINSTALL_SUCCEEDED}
+_FREE_RETRIES = 5
+"""So many transient failures of the same inputs don't count. A conflict may also be permanent."""
 
 
 async def owner_after_helm(
@@ -87,6 +96,21 @@ def with_result(
     return owner.copy_with(attempts=attempts, forced_at=controls.force_at, test=None)
 
 
+def is_retried_for_free(error: HelmError | None, attempts: Attempts) -> bool:
+    return bool(error and is_transient(error.text)) and attempts.transient_failures < _FREE_RETRIES
+
+
+async def record_as_cut_short(
+    context: ReleaseContext, stored: OwnerRecord, owner: OwnerRecord
+) -> None:
+    """Replace `stored` with `owner`, and pause. The action has no result, and so runs again."""
+    earlier = owner.attempts.transient_failures
+    attempts = owner.attempts.copy_with(transient_failures=earlier + 1)
+    await write_owner(context.target, stored, owner.copy_with(attempts=attempts))
+    log.info("that failure may pass, so it is not counted: trying again")
+    await asyncio.sleep(backoff(earlier, first=0.1, cap=2))
+
+
 def _is_by_hand(owner: OwnerRecord, made: int) -> bool:
     """Whether a rollback that made this revision, or none, is the attempt that has no result."""
     attempt = owner.rollback_attempts[0] if owner.rollback_attempts else None
@@ -107,6 +131,10 @@ async def record_going_back(
     owner = await owner_after_helm(
         context, owner.copy_with(wait=None), history, rendered_latest=False
     )
+    is_remediation = verb == "rollback" and not owner.rollback_requests.hold
+    if is_remediation and is_retried_for_free(error, owner.attempts):
+        await record_as_cut_short(context, stored, owner)
+        return
     is_claimed = bool(history and owner.claim and owner.claim.covers(history[0]))
     made = history[0].revision if is_claimed else 0
     owner = with_result(context.spec, owner, verb, what, made, fault, context.controls)

@@ -3,12 +3,15 @@
 import logging
 
 from helmspoke_agent.helm import arguments
+from helmspoke_agent.lifecycle.actions import leave_out
 from helmspoke_agent.lifecycle.actions.record_result import record_going_back
+from helmspoke_agent.lifecycle.actions.stop_hooks import stop_running_hooks
 from helmspoke_agent.lifecycle.context import ActionContext
 from helmspoke_agent.lifecycle.observe import Observation
 from helmspoke_agent.lifecycle.run_helm import run_action
 from helmspoke_agent.lifecycle.verify import make_safe_for_helm
 from helmspoke_agent.ownership import inventory
+from helmspoke_agent.ownership.claims import is_own_namespace
 from helmspoke_agent.ownership.record import OwnerRecord, write_owner
 from helmspoke_core.assignment import Removal
 from helmspoke_helm.storage.record import is_installed
@@ -17,16 +20,24 @@ log = logging.getLogger(__name__)
 
 
 async def uninstall(context: ActionContext, owner: OwnerRecord, observation: Observation) -> None:
-    """Run `helm uninstall`, unless the release has an object that existed before it."""
+    """Run `helm uninstall`, unless the release has an object that existed before it.
+
+    A Namespace that the chart makes for itself stays. It has the owner record, and so the counters.
+    """
     target = context.target
+    objects = await inventory.objects_of(observation.history[0])
+    spared = [ref for ref in (*objects, *owner.inventory) if is_own_namespace(ref, target.release)]
     for ref, body in (await inventory.remaining(target, owner)).items():
         # Helm silently takes over any object that an earlier release of the same name left behind.
-        if body["metadata"]["creationTimestamp"] < owner.created_at:
+        if body["metadata"]["creationTimestamp"] < owner.created_at and ref not in spared:
             log.warning("not uninstalling: %s was there before this release", ref)
             await write_owner(target, owner, owner.copy_with(adopted=True))
             return
-    owner = await write_owner(target, owner, owner.copy_with(uninstalling=True))
-    await make_safe_for_helm(context, owner, observation.history)
+    owner, history = await leave_out.before_uninstall(context, owner, observation.history, spared)
+    doomed = tuple(ref for ref in owner.inventory if ref not in spared)
+    owner = await write_owner(target, owner, owner.copy_with(uninstalling=True, inventory=doomed))
+    await make_safe_for_helm(context, owner, history)
+    await stop_running_hooks(context, owner, history, context.spec.uninstall)
     removal = Removal.of(context.spec, target.hub_key, target.account.on_wire)
     command = target.command("uninstall", arguments.uninstall(removal), removal.timeout)
     what = f"Helm uninstall of {target.release} as remediation"

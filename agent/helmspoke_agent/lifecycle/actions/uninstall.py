@@ -5,7 +5,9 @@ import logging
 from helmspoke_agent.cluster import outputs
 from helmspoke_agent.cluster.target import Target
 from helmspoke_agent.helm import arguments
+from helmspoke_agent.lifecycle.actions import leave_out
 from helmspoke_agent.lifecycle.actions.adopt import move_history
+from helmspoke_agent.lifecycle.actions.stop_hooks import stop_running_hooks
 from helmspoke_agent.lifecycle.context import ReleaseContext
 from helmspoke_agent.lifecycle.decide import Ownership
 from helmspoke_agent.lifecycle.earlier_secrets import learn_older_secrets, learn_secrets
@@ -22,6 +24,11 @@ from helmspoke_core.kube.client import KubeError
 from helmspoke_helm.storage.record import is_installed
 
 log = logging.getLogger(__name__)
+
+_WAY_OUT = (
+    "To skip a failing hook, set uninstall.disableHooks: true. To leave the release running, set "
+    "deletionPolicy: Orphan"
+)
 
 
 class ObjectsRemain(Fault):
@@ -46,7 +53,9 @@ async def uninstall_release(context: ReleaseContext, removal: Removal) -> None:
         objects = await inventory.after_revision(target, owner, history[0])
         updated = owner.copy_with(inventory=objects, uninstalling=True)
         owner = await write_owner(target, owner, updated)
+        owner, history = await leave_out.before_uninstall(context, owner, history)
         await make_safe_for_helm(context, owner, history)
+        await stop_running_hooks(context, owner, history, removal.options)
         await learn_older_secrets(context, history, {})
         command = target.command("uninstall", arguments.uninstall(removal), removal.timeout)
         if error := await run_action(context, command, f"Uninstalling {target.release}"):
@@ -54,9 +63,11 @@ async def uninstall_release(context: ReleaseContext, removal: Removal) -> None:
             fault = await fault_for(context, Reason.UNINSTALL_FAILED, what, error)
             if is_installed(await target.history()):
                 details = await what_was_not_ready(context, fault)
-                raise Fault(fault.reason, ". ".join(filter(None, [fault.message, details])))
+                raise Fault(
+                    fault.reason, ". ".join(filter(None, [fault.message, details, _WAY_OUT]))
+                )
     await _delete_remaining(target, owner, removal)
-    await outputs.delete_created(target, dict(owner.created_outputs))
+    await outputs.delete_created(target, await inventory.created_outputs(target, owner))
     await delete_owner(target)
     log.info("uninstalled %s", target.release)
 

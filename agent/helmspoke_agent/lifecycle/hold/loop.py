@@ -1,12 +1,13 @@
 """The loop of a held release: roll back once, and then only check drift and read outputs."""
 
+from dataclasses import replace
 from typing import assert_never
 
 from helmspoke_agent.cluster import outputs
 from helmspoke_agent.lifecycle.actions import adopt, rollback, wait
 from helmspoke_agent.lifecycle.context import HoldContext
 from helmspoke_agent.lifecycle.decide import Action, NoAction, Ownership, RollbackTo
-from helmspoke_agent.lifecycle.drift import check_drift
+from helmspoke_agent.lifecycle.drift import check_and_record_drift
 from helmspoke_agent.lifecycle.earlier_secrets import learn_older_secrets
 from helmspoke_agent.lifecycle.hold import status
 from helmspoke_agent.lifecycle.hold.decide import Bookkeeping, Progress, Stop, decide
@@ -78,8 +79,9 @@ async def _finish(
     owner, latest = observation.owner, observation.state.latest
     is_ours = observation.state.ownership is Ownership.OURS
     if decision is NoAction.IN_SYNC:
-        if latest and latest.recorded:  # Drift is never repaired from a record without its seal.
-            drift = await check_drift(context, observation.history[0])
+        if owner and latest and latest.recorded:  # Nothing is repaired from an unsealed record.
+            drift, owner = await check_and_record_drift(context, owner, observation.history[0])
+            observation = replace(observation, owner=owner)
             conditions += [drift] if drift else []
         produced = await outputs.read_complete(context.target, context.spec)
     observed = await _observed(context, observation)
