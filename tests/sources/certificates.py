@@ -15,9 +15,12 @@ PROXIED_HOST = "behind-proxy.test"
 class Authority:
     """A private CA, and the TLS settings of a server and a client that trust it."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, parent=None):
+        """With a `parent`, it is an intermediate CA."""
         self._key = ec.generate_private_key(ec.SECP256R1())
-        self.ca = self._sign("ca", self._key, x509.BasicConstraints(ca=True, path_length=None))
+        self._name = "intermediate" if parent else "ca"
+        constraints = x509.BasicConstraints(ca=True, path_length=None)
+        self.ca = (parent or self)._sign(self._name, self._key, constraints)
         self.client_certificate, self.client_key = self._issue("client")
         self.folder = folder
         certificate, key = self._issue("server")
@@ -61,7 +64,7 @@ class Authority:
         certificate = (
             x509.CertificateBuilder()
             .subject_name(x509.Name.from_rfc4514_string(f"CN={name}"))
-            .issuer_name(x509.Name.from_rfc4514_string("CN=ca"))
+            .issuer_name(x509.Name.from_rfc4514_string(f"CN={self._name}"))
             .public_key(key.public_key())
             .serial_number(x509.random_serial_number())
             .not_valid_before(now - day)

@@ -40,6 +40,7 @@ class Request:
     headers: http.client.HTTPMessage
     body: bytes
     status: int | None = None
+    answer_size: int = 0
 
 
 @dataclass
@@ -49,6 +50,10 @@ class Reply:
     status: int
     headers: dict = field(default_factory=dict)
     body: bytes = b""
+
+
+HANG_UP = Reply(0)
+"""Closes the connection without an answer."""
 
 
 class _Server(ThreadingHTTPServer):
@@ -96,7 +101,10 @@ class _Handler(BaseHTTPRequestHandler):
         request = Request(self.command, self.path, self.headers, body)
         self.owner.requests.append(request)
         reply = self.owner.answer(request)
-        request.status = reply.status
+        request.status, request.answer_size = reply.status, len(reply.body)
+        if reply is HANG_UP:
+            self.close_connection = True
+            return
         self.send_response_only(reply.status)
         length = {} if self.command == "CONNECT" else {"Content-Length": len(reply.body)}
         for name, value in (length | reply.headers).items():
@@ -202,6 +210,12 @@ def two_tags_a_page(request, front):
 def hang(request, front):
     front.closing.wait()
     return Reply(503)
+
+
+def at_first(*replies, part=""):
+    """A rule that gives each reply once, to the requests whose path has `part`."""
+    left = list(replies)
+    return lambda request, _: left and part in request.path and left.pop(0)
 
 
 def redirect_to(other, part=""):

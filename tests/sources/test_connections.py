@@ -1,19 +1,21 @@
-"""TLS, proxies and servers that hang, for each kind of source alike."""
+"""TLS, proxies, and servers that fail or hang, for each kind of source alike."""
 
 import asyncio
+import codecs
 import os
 
 import psutil
 import pytest
 from yarl import URL
 
+from helmspoke_agent.sources.errors import Refused, Unavailable
 from helmspoke_agent.sources.network.credentials import choose_proxy
 from helmspoke_agent.sources.query import Credentials
 from tests.harness.waiting import eventually
 from tests.sources import servers
-from tests.sources.certificates import PROXIED_HOST
+from tests.sources.certificates import PROXIED_HOST, Authority
 from tests.sources.queries import WRONG, not_ready, query, read
-from tests.sources.servers import LOGIN
+from tests.sources.servers import HANG_UP, LOGIN, Reply, at_first
 
 
 class Published:
@@ -55,6 +57,71 @@ async def test_a_private_ca_comes_from_a_secret_or_the_environment(
         await published.read(sources, url)
     monkeypatch.setenv("SSL_CERT_FILE", str(authority.folder / "ca.crt"))
     assert await sources.newest(published.query(url))
+
+
+@pytest.mark.parametrize("sends_chain", [False, True])
+async def test_an_intermediate_ca_is_trusted_without_its_root(
+    sources, front, published, authority, tmp_path, sends_chain
+):
+    intermediate = Authority(tmp_path, authority)
+    leaf = (tmp_path / "public.crt").read_bytes()
+    if sends_chain:
+        (tmp_path / "public.crt").write_bytes(leaf + intermediate.ca + authority.ca)
+    url = front(published.port, tls=intermediate.server_context()).url
+    from_windows = codecs.BOM_UTF8 + intermediate.ca.replace(b"\n", b"\r\n")
+    commented = "# Société\n".encode() + intermediate.ca.rstrip()
+
+    assert await published.read(sources, url, cert=intermediate.trust) == "a: 1\n"
+    # Git's TLS library accepts a server's own certificate only if no other is sent with it.
+    pinned = [] if sends_chain and published.kind == "GitRepository" else [leaf]
+    for ca in (from_windows, commented, *pinned):
+        assert await sources.newest(published.query(url, cert={"ca.crt": ca}))
+    with not_ready("certSecretRef"):
+        await sources.newest(published.query(url, cert=Authority(tmp_path, authority).trust))
+
+
+async def test_a_fault_that_passes_at_once_is_retried(sources, front, published):
+    server = front(published.port)
+    asked = published.query(server.url)
+    soon = Reply(429, {"Retry-After": 0})
+    server.rules[:] = [at_first(Reply(502), soon)]
+    revision = await sources.newest(asked)
+    for replies in ([Reply(503)], [HANG_UP] * 2):
+        server.rules[:] = [at_first(*replies)]
+        assert await sources.newest(asked) == revision
+    server.rules[:] = [at_first(Reply(504))]
+    assert await read(sources, asked, "app/values.yaml", revision) == "a: 1\n"
+
+
+@pytest.mark.parametrize(
+    ("status", "retry_after", "kind"),
+    [
+        (401, 0, Refused),
+        (403, 0, Refused),
+        (429, 3600, Refused),
+        (500, 0, Unavailable),
+        (503, 3600, Unavailable),
+    ],
+)
+async def test_a_fault_says_how_soon_to_ask_again(
+    sources, front, published, status, retry_after, kind
+):
+    headers = {"Retry-After": retry_after} if retry_after else {}
+    server = front(None, lambda *_: Reply(status, headers))
+    with pytest.raises(Unavailable, match=str(status)) as caught:
+        await sources.newest(published.query(server.url, auth=LOGIN))
+    assert (type(caught.value), caught.value.retry_after) == (kind, retry_after)
+    assert [request.method for request in server.requests].count("GET") <= 1
+
+
+async def test_a_response_may_have_long_headers_and_many(sources, front, published):
+    def padded(request, server):
+        reply = servers.forward(server.upstream, request)
+        reply.headers |= {"Content-Security-Policy": "x" * 60_000}
+        reply.headers |= {f"X-Trace-{number}": "1" for number in range(200)}
+        return reply
+
+    assert await published.read(sources, front(published.port, padded).url) == "a: 1\n"
 
 
 async def test_a_server_may_demand_a_client_certificate(sources, front, published, authority):

@@ -6,7 +6,9 @@ import os
 
 import psutil
 import pytest
+from yarl import URL
 
+from helmspoke_agent.sources.network.urls import exact_url, is_within_host
 from helmspoke_sandbox.publish import write_files
 from tests.sources import servers
 from tests.sources.publishing import chart, run
@@ -63,6 +65,64 @@ async def test_a_version_published_again_is_another_revision(sources, file_serve
     assert (found.path / "note").read_text() == "second"
 
 
+async def test_a_wrong_digest_is_refused_unless_the_source_ignores_digests(
+    sources, front, file_server, files_port, helm_repo, oci_repo, authority
+):
+    strict = helm_query(file_server, helm_repo)
+    lenient = helm_query(file_server, helm_repo, ignoreDigests=True)
+    oci_repo.push_chart("1.0.0")
+    for number, url in enumerate(["app-1.0.0.tgz", f"oci://{oci_repo.address}:1.0.0"]):
+        helm_repo.add(urls=[url], digest=str(number) * 64)
+        assert await sources.newest(lenient) == f"1.0.0@sha256:{str(number) * 64}"
+        assert await load_chart(sources, lenient)
+        with bad_artifact("does not match the digest .* set spec.ignoreDigests"):
+            await load_chart(sources, strict)
+
+    secure = front(files_port, tls=authority.server_context())
+    helm_repo.add(urls=[f"{file_server.url}/{helm_repo.name}/app-1.0.0.tgz"])
+    with not_ready("less secure"):
+        asked = helm_query(secure, helm_repo, cert=authority.trust, ignoreDigests=True)
+        await load_chart(sources, asked)
+
+
+async def test_only_what_has_a_digest_may_be_redirected_to_plain_http(
+    sources, front, file_server, files_port, helm_repo, authority
+):
+    secure = front(files_port, tls=authority.server_context())
+    secure.rules.append(servers.redirect_to(file_server, ".tgz"))
+    asked = helm_query(secure, helm_repo, auth=LOGIN, cert=authority.trust)
+    helm_repo.add()
+    assert await load_chart(sources, asked)
+    helm_repo.add(digest="")
+    with not_ready("less secure"):
+        await load_chart(sources, asked)
+    secure.rules.append(servers.redirect_to(file_server))
+    with not_ready("less secure"):
+        await sources.newest(asked)
+    assert len(file_server.requests) == 1
+    assert not file_server.saw_credentials
+
+
+@pytest.mark.parametrize(
+    ("host", "within"),
+    [
+        ("charts.test:8443", True),
+        ("CDN.Charts.test", True),
+        ("other-charts.test", False),
+        ("charts.test.example", False),
+        ("test", False),
+    ],
+)
+def test_a_login_follows_a_redirect_within_its_host(host, within):
+    assert is_within_host(exact_url(f"https://{host}/a"), URL("https://charts.test")) == within
+
+
+async def test_headers_have_a_limit(sources, front, helm_repo):
+    server = front(None, lambda *_: Reply(200, {"X-Long": "x" * 2**18}))
+    with not_ready("more than 128 KiB"):
+        await sources.newest(helm_query(server, helm_repo))
+
+
 async def test_an_index_may_have_no_digests(sources, file_server, helm_repo):
     helm_repo.add(digest="")
     assert await sources.newest(helm_query(file_server, helm_repo)) == "1.0.0"
@@ -74,6 +134,11 @@ async def test_an_index_may_point_into_a_registry(sources, file_server, helm_rep
     helm_repo.add(urls=[f"oci://{oci_repo.address}:1.0.0"], digest=digest)
     found = await load_chart(sources, helm_query(file_server, helm_repo))
     assert (found.path / "note").read_text() == "pulled"
+    for reference in ("", f"@{digest}", f":1.0.0@{digest}"):
+        helm_repo.add(urls=[f"oci://{oci_repo.address}{reference}"], digest="")
+        # Other credentials have another entry in the cache.
+        asked = helm_query(file_server, helm_repo, auth={"unused": reference})
+        assert ((await load_chart(sources, asked)).path / "note").read_text() == "pulled"
     helm_repo.add(urls=[f"oci://{oci_repo.address}:1.0.0"])
     with bad_artifact("does not match the digest"):
         await load_chart(sources, helm_query(file_server, helm_repo))

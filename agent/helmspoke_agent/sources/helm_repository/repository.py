@@ -51,7 +51,7 @@ class HelmRepository:
         # An entry that Helm skips is used only if Helm would find no other.
         for candidates in ([each for each in versions if each.valid], versions):
             names = [each.version for each in candidates]
-            if chosen := await highest_in_range(names, self._query.version or "*"):
+            if chosen := await highest_in_range(names, self._query.version.strip() or "*"):
                 digest = candidates[names.index(chosen)].digest
                 return f"{chosen}@{digest}" if digest else chosen
         raise self._no_version(f"in the range {self._query.version}", versions)
@@ -73,7 +73,7 @@ class HelmRepository:
                 )
             if expected not in ("", digest):
                 raise _wrong_digest(display_url(url), expected)
-            await in_thread(archives.unpack, scratch / "chart", writer)
+            await in_thread(archives.unpack_chart, scratch / "chart", writer)
         return ArtifactLayout(packaged=True)
 
     def _archive_url(self, reference: str, *, allow_plain: bool) -> URL:

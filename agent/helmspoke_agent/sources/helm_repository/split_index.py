@@ -29,6 +29,7 @@ _MERGE = "<<"
 _ALIAS = re.compile(r"[\w-]*", re.ASCII)
 _ESCAPE = re.compile(r"\\(u[dD][89a-fA-F][0-9a-fA-F]{2}|.)")
 _NOT_FOR_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufffe\uffff]")
+_PEEK = 1024
 _DEEPEST = 64
 _MAX_MEMORY = 256 * 2**20
 
@@ -47,13 +48,16 @@ class _Text:
 
     def __init__(self, file: TextIO) -> None:
         self._file = file
+        self._is_json = file.read(_PEEK).lstrip().startswith("{")
+        file.seek(0)
 
     def read(self, size: int) -> str:
         parts = [self._file.read(size)]
         # Don't stop inside an escape.
         while parts[-1] and parts[-1][-1] in f"\\u{string.hexdigits}":
             parts.append(self._file.read(1))
-        return _NOT_FOR_YAML.sub("\ufffd", _ESCAPE.sub(self._replace, "".join(parts)))
+        text = _NOT_FOR_YAML.sub("\ufffd", _ESCAPE.sub(self._replace, "".join(parts)))
+        return text.replace("\t", " ") if self._is_json else text  # YAML has fewer places for tabs.
 
     @staticmethod
     def _replace(escape: re.Match[str]) -> str:

@@ -28,8 +28,13 @@ from helmspoke_agent.sources.network.credentials import (
 )
 from helmspoke_agent.sources.network.retries import Retries, fault_for_status
 from helmspoke_agent.sources.network.tls import tls_context
-from helmspoke_agent.sources.network.tls import write_ca_bundle as write_ca_bundle
-from helmspoke_agent.sources.network.urls import display_url, exact_url, is_within_host, same_origin
+from helmspoke_agent.sources.network.urls import (
+    display_url,
+    exact_url,
+    is_within_host,
+    join,
+    same_origin,
+)
 from helmspoke_agent.sources.query import Credentials
 from helmspoke_agent.sources.threads import in_thread, start_thread
 from helmspoke_core.faults import Fault
@@ -44,7 +49,6 @@ _DROPPED = (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError)
 _REMEDIES = {
     401: "check the credentials of secretRef",
     403: "check that the credentials of secretRef may read it",
-    404: "check the URL",
     407: "check the proxy's username and password",
     429: "it limits the rate of requests; use credentials or a longer interval",
 }
@@ -73,8 +77,6 @@ class HttpClient:
     credentials: Credentials
     timeout: float
     """The source's timeout, in seconds."""
-    exact_origin: bool = False
-    """Whether the login must stay on one scheme, host and port, as a cloud's token must."""
 
     def for_other_host(self) -> "HttpClient":
         """A client with only the credentials that are safe to use with another host."""
@@ -99,7 +101,6 @@ class HttpClient:
         subdomain of the host, as it does in Helm's client for chart repositories.
         """
         client, first = self, url
-        login_within_host &= not self.exact_origin
         for _ in range(MAX_REDIRECTS):
             with client._as_faults(url):
                 async with await client._send(method, url, headers, form) as response:
@@ -182,7 +183,7 @@ class HttpClient:
                 return "the server hung up: it may want a client certificate in certSecretRef"
             case aiohttp.ClientResponseError():
                 return (
-                    f"the response is not HTTP, has more than {_MAX_HEADERS} headers, or has one "
+                    f"the response is not valid HTTP, has more than {_MAX_HEADERS} headers, or has one "
                     f"of more than {_LONGEST_HEADER >> 10} KiB"
                 )
             case _:
@@ -201,7 +202,7 @@ def resolve_link(base: URL, reference: str, *, allow_plain: bool = False) -> URL
     The query is kept byte for byte, because a signature may cover it.
     """
     with suppress(ValueError):
-        url = base.with_user(None).join(exact_url(reference))
+        url = join(base.with_user(None), exact_url(reference))
         schemes = ("https", "http" if allow_plain else base.scheme)
         if reference and url.host and url.port and url.scheme in schemes:
             return url
@@ -210,7 +211,8 @@ def resolve_link(base: URL, reference: str, *, allow_plain: bool = False) -> URL
 
 def status_fault(response: Response, detail: str = "") -> Fault:
     """The fault for a response with a status that the caller can't use."""
-    remedy = _REMEDIES.get(response.status, "it will be asked again")
+    otherwise = "it will be asked again" if response.status >= 500 else "check the URL"
+    remedy = _REMEDIES.get(response.status, otherwise)
     suffix = f" ({detail})" if detail else ""
     message = f"{display_url(response.url)} answered HTTP {response.status}{suffix}: {remedy}"
     return fault_for_status(response.status, response.headers.get("Retry-After", ""), message)

@@ -58,6 +58,15 @@ def exact_url(text: str) -> URL:
     )
 
 
+def join(base: URL, link: URL) -> URL:
+    """Resolve a link. `URL.join` alone would decode the escapes in the path of `base`."""
+    if link.raw_path and not (link.scheme or link.absolute or link.raw_path.startswith("/")):
+        folder = base.raw_path.rpartition("/")[0]
+        path, query = f"{folder}/{link.raw_path}", link.raw_query_string
+        link = URL.build(path=path, query_string=query, encoded=True)
+    return base.join(link)
+
+
 def display_url(url: URL) -> str:
     """A URL for a message, without the login and the query, which may contain credentials."""
     return printable(str(url.with_user(None).with_query(None).with_fragment(None)))
