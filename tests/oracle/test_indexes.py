@@ -68,7 +68,7 @@ class Clients:
     def __init__(self, program, sources, folder):
         self._program, self._sources, self._folder = program, sources, folder
 
-    async def helm(self, url, version="", auth=(), passCredentials=False):  # noqa: N803
+    async def helm(self, url, version="", auth=(), passCredentials=False):
         """`helm template` finds a chart as `helm install` does. None if it fails."""
         flags = [f"--{key}={value}" for key, value in dict(auth).items()]
         flags += ["--repo", url, "--version", version, f"--pass-credentials={passCredentials}"]

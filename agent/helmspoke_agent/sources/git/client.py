@@ -39,7 +39,7 @@ _REMEDIES = {
 # Refusals that have no HTTP status.
 _REFUSED = re.compile(
     "(?i)permission denied|access denied|not authorized|not found|could not be found"
-    "|does not appear to be a git repository|not our ref"
+    "|does not appear to be a git repository"
 )
 _DROPPED = re.compile("Empty reply|Connection (reset|closed)|RPC failed|early EOF")
 _DISCOVERY = "/info/refs"

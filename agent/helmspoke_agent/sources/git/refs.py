@@ -18,6 +18,10 @@ _OBJECT = re.compile("[0-9a-f]{40}|[0-9a-f]{64}")
 _HEAD_TARGET = re.compile(r"\bsymref=HEAD:(\S+)")
 
 
+class ServerError(Exception):
+    """An error that the server sent in place of its refs."""
+
+
 @dataclass(slots=True)
 class Refs:
     """The refs of a server that start with one of `prefixes`."""
@@ -43,7 +47,7 @@ class Refs:
             self.commits[name.removesuffix("^{}")] = sha
 
 
-async def list_over_http(helper: asyncio.subprocess.Process, refs: Refs) -> bool:
+async def list_over_http(helper: asyncio.subprocess.Process, refs: Refs, /) -> bool:
     """Fill `refs` through `git remote-http`. Returns whether the list is complete."""
     assert helper.stdin and helper.stdout
     with suppress(EOFError, ValueError):
@@ -66,7 +70,7 @@ async def list_over_http(helper: asyncio.subprocess.Process, refs: Refs) -> bool
     return False
 
 
-async def list_over_ssh(ssh: asyncio.subprocess.Process, refs: Refs) -> bool:
+async def list_over_ssh(ssh: asyncio.subprocess.Process, refs: Refs, /) -> bool:
     """Fill `refs` from `git upload-pack` on a server. Returns whether the list is complete."""
     assert ssh.stdin and ssh.stdout
     with suppress(EOFError, ValueError):
@@ -100,10 +104,6 @@ async def _ls_refs(
         refs.add(name, attributes.get("peeled", sha))
         if name == "HEAD":
             refs.head = attributes.get("symref-target", "")
-
-
-class ServerError(Exception):
-    """An error that the server sent in place of its refs."""
 
 
 async def _section(stream: asyncio.StreamReader) -> AsyncIterator[str]:

@@ -102,7 +102,7 @@ class Index:
                 if response.status != 200:
                     raise http.status_fault(response)
                 digest = await http.save_body(response, body, limits, "max_index_size")
-            digest = await in_thread(self._decompress, body, text) or digest
+            digest = await in_thread(self._decompress, body, text, digest)
             served = _Served(
                 f"{self._key}.{digest.removeprefix('sha256:')}", _conditional_headers(response)
             )
@@ -110,8 +110,8 @@ class Index:
                 self._context.remember(self._key, served)
         return served
 
-    def _decompress(self, body: Path, text: Path) -> str | None:
-        """Move the index from `body` to `text`. If it was compressed, return its new digest.
+    def _decompress(self, body: Path, text: Path, digest: str) -> str:
+        """Move the index from `body`, which has `digest`, to `text`. Returns the digest of `text`.
 
         `Content-Encoding` can't be trusted: a bucket repeats what the uploader gave for all files,
         and Helm ignores it.
@@ -119,17 +119,17 @@ class Index:
         with body.open("rb") as file:
             if file.read(len(_GZIP_MAGIC)) != _GZIP_MAGIC:
                 body.rename(text)
-                return None
-        digest, what = hashlib.sha256(), f"the size of {display_url(self._url)}"
+                return digest
+        unpacked, what = hashlib.sha256(), f"the size of {display_url(self._url)}"
         try:
             with gzip.open(body) as packed, text.open("wb") as output:
                 while chunk := packed.read(MIB):
                     self._context.limits.check("max_index_size", packed.tell(), what)
-                    digest.update(chunk)
+                    unpacked.update(chunk)
                     output.write(chunk)
         except (gzip.BadGzipFile, zlib.error, EOFError):
             raise unavailable(f"{display_url(self._url)} sent damaged gzip data") from None
-        return digest.hexdigest()
+        return f"sha256:{unpacked.hexdigest()}"
 
     async def _split(self, index: Path, into: Path) -> EntryNotes:
         max_charts = str(self._context.limits.max_artifact_files)

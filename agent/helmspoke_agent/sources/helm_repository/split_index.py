@@ -51,7 +51,7 @@ class _Text:
         self._is_json = file.read(_PEEK).lstrip().startswith("{")
         file.seek(0)
 
-    def read(self, size: int) -> str:
+    def read(self, size: int = -1) -> str:
         parts = [self._file.read(size)]
         # Don't stop inside an escape.
         while parts[-1] and parts[-1][-1] in f"\\u{string.hexdigits}":

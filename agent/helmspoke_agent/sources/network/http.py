@@ -183,8 +183,8 @@ class HttpClient:
                 return "the server hung up: it may want a client certificate in certSecretRef"
             case aiohttp.ClientResponseError():
                 return (
-                    f"the response is not valid HTTP, has more than {_MAX_HEADERS} headers, or has one "
-                    f"of more than {_LONGEST_HEADER >> 10} KiB"
+                    f"the response is not valid HTTP, has more than {_MAX_HEADERS} headers, "
+                    f"or has one of more than {_LONGEST_HEADER >> 10} KiB"
                 )
             case _:
                 return f"the response is cut short or is not HTTP ({type(error).__name__})"
