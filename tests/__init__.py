@@ -6,6 +6,8 @@
     faults     The protocol, enrolment, certificates, leadership, outages and restores.
     health     How the agent judges workloads, and the `Healthy` condition.
     lifecycle  What the agent does with Helm: install, upgrade, remediate, adopt, uninstall.
+    networks   Load balancers, proxies, IPv6, slow links and kubeconfigs.
+    oracle     Odd but ordinary charts, archives and manifests, compared with plain Helm.
     plans      `helmspoke plan`: that it is true and harmless, and what hub, agent and command do.
     releases   A HelmRelease's way from the hub to an agent: assignment, dependencies, outputs.
     sandbox    The local sandbox, and the charts of hub and agent.

@@ -117,7 +117,8 @@ def _idle_patches(patch: Json) -> Iterable[Json]:
             idle: object = {"kind": "Any", "metadata": {"name": "any"}}
         else:
             own, idle = {}, [{"op": "copy", "from": "/kind", "path": "/kind"}]
-        yield {"patch": write_values(idle).decode(), "target": patch.get("target", own)}
+        target = own if patch.get("target") is None else patch["target"]
+        yield {"patch": write_values(idle).decode(), "target": target}
 
 
 def _build(objects: Objects, steps: Sequence[Json], folder: Path) -> Objects:
