@@ -1,11 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
 IN_PARALLEL := --numprocesses=auto --dist=worksteal
+MAIN_FLOWS = $(BIN)/pytest -m cluster @tests/shipping/main_flows.txt $(ARGS)
 
 # Tests start hundreds of Python processes, and each would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: bench soak baseline setup demo test test-fast upgrade-test images-test install-test lint generate lock
+.PHONY: bench soak baseline setup demo test test-fast upgrade-test compat-test images-test install-test lint generate lock
 
 setup: .venv/.ready
 
@@ -34,6 +35,10 @@ test-fast: setup
 
 upgrade-test: setup
 	$(BIN)/pytest tests/upgrade/check_surface.py tests/upgrade/check_upgrade.py $(ARGS)
+
+compat-test: setup
+	HELMSPOKE_KUBERNETES_VERSION=1.29.4 HELMSPOKE_HELM_VERSION=4.1.1 $(MAIN_FLOWS)
+	HELMSPOKE_KUBERNETES_VERSION=1.32.3 $(MAIN_FLOWS)
 
 images-test: setup
 	scripts/build-images.sh

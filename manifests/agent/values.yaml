@@ -37,10 +37,12 @@ rbac:
   clusterRole: cluster-admin
   # Grant that role only in these namespaces. Empty: in the whole cluster.
   namespaces: []
-  # With a narrower role, let the agent act as a release's ServiceAccount. That is any account.
+  # With a narrower role, let the agent act as a release's ServiceAccount, and request its tokens for
+  # cloud identities. That is any account.
   impersonate: false
 
-# An HTTP proxy for the hub and for sources. The API server and Services are always dialled directly.
+# An HTTP proxy for the hub and for sources. The API server, Services and the clouds' metadata
+# services are always dialled directly.
 proxy:
   url: ""
   except: []
@@ -90,6 +92,7 @@ securityContext:
   readOnlyRootFilesystem: true
   capabilities: {drop: [ALL]}
 
+# These give the agent a cloud identity: see docs/cloud.md.
 serviceAccount:
   annotations: {}
 podLabels: {}

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from helmspoke_core.faults import UserError
 from helmspoke_sandbox import programs as pinned
 from tests.harness import run
 
@@ -40,3 +41,13 @@ def test_a_program_with_no_build_for_this_platform_is_named(cache, monkeypatch):
 
     with pytest.raises(pinned.Unavailable, match=f"no oras==0.0.0 for .* on {os.uname().machine}"):
         pinned.ensure("absent")
+
+
+def test_a_variable_chooses_another_version_of_one_package(monkeypatch):
+    monkeypatch.setenv("HELMSPOKE_KUBERNETES_VERSION", "v1.29.4")
+    assert pinned.version("cluster", "kubernetes-server") == "1.29.4"
+    assert f"etcd=={pinned.version('cluster', 'etcd')}" in pinned.GROUPS["cluster"]
+
+    monkeypatch.setenv("HELMSPOKE_KUBERNETES_VERSION", "1.29")
+    with pytest.raises(UserError, match=r"HELMSPOKE_KUBERNETES_VERSION is '1\.29': set it to"):
+        pinned.ensure("cluster")

@@ -15,6 +15,7 @@ from helmspoke_sandbox.services import free_address
 from helmspoke_sandbox.shipped import MANIFESTS
 from tests.harness import Client, Fleet, Release, chart_files, eventually, run
 from tests.lifecycle.support import HELM_WAITS
+from tests.sets.support import ReleaseSet, Sets
 from tests.shipping.containers import engine, start_pod
 from tests.shipping.scraping import get, scrape
 
@@ -29,6 +30,10 @@ os.kill(orphan, 9)
 while os.path.exists(f"/proc/{orphan}"):
     time.sleep(0.01)
 """
+PATCH = {
+    "target": {"kind": "ConfigMap"},
+    "patch": '[{"op": "add", "path": "/data/patched", "value": "yes"}]',
+}
 
 
 def output_in_agent(command, tmp_path):
@@ -45,6 +50,7 @@ def output_in_agent(command, tmp_path):
         ("ssh -G example.invalid", "user helmspoke"),  # It refuses a user with no passwd entry.
         ("command -v ssh-keygen", "/ssh-keygen"),
         ("python -c 'import psycopg; print(psycopg.pq.__impl__)'", "binary"),
+        ("python -c 'import azure.identity, botocore.session, google.auth; print(1)'", "1\n"),
         ("python -c 'import ssl; print(ssl.create_default_context().get_ca_certs())'", "ISRG"),
     ],
 )
@@ -120,17 +126,20 @@ def test_the_images_carry_a_release_under_its_own_account(installed, programs):
         "web",
         chart,
         valuesRef=[config.ref],
-        commonMetadata={"labels": {"through": "kustomize"}},
+        commonMetadata={"labels": {"through": "plugin"}},
+        postRenderers=[{"kustomize": {"patches": [PATCH]}}],
         healthCheckExprs=[{"apiVersion": "v1", "kind": "ConfigMap", "current": "has(data.chart)"}],
     )
     after_web = [{"name": "web", "healthy": True, "readyExpr": "dep.spec.cluster == 'east'"}]
     refused = create(fleet, "refused", overreaching, dependsOn=after_web)
 
     web.echoes({"colour": "red"}).ready()
-    assert fleet.east.get("ConfigMap", "web")["metadata"]["labels"]["through"] == "kustomize"
+    echo = fleet.east.get("ConfigMap", "web")
+    assert (echo["metadata"]["labels"]["through"], echo["data"]["patched"]) == ("plugin", "yes")
     refused.until(lambda: "serviceaccount:apps:deployer" in refused.condition().get("message", ""))
     refused.patch(suspend=True)
     assert fleet.east.find("ClusterRole", "taken") is None
+    plan_and_gate(fleet, chart)
     for address in installed.metrics:
         assert get(address, "/readyz") == (200, "ok\n")
         assert scrape(address).value("helmspoke_leader") == 1
@@ -155,6 +164,20 @@ def create(fleet, name, chart, **spec):
     spec = {"cluster": "east", "serviceAccountName": "deployer", **chart.spec(), **spec}
     body = {"apiVersion": "helmspoke.io/v1", "kind": "HelmRelease", "metadata": {"name": name}}
     return Release(fleet, name, fleet.hub.create(body | {"spec": spec}))
+
+
+def plan_and_gate(fleet, chart):
+    """A plan needs both images, and a window needs the hub's time zones."""
+    sets = Sets(fleet)
+    sets.join("east")
+    window = {"schedule": "* * * * *", "duration": "1h", "timeZone": "Asia/Kolkata"}
+    wave = {"name": "all", "clusterSelector": {}, "windows": [window]}
+    manifest = sets.manifest("shop", chart=chart, rollout={"waves": [wave]})
+    args = ("plan", "-n", fleet.namespace, "-f", "-")
+    planned = fleet.helmspoke(*args, stdin=json.dumps(manifest), check=False)
+    assert "ConfigMap" in planned.stdout, planned
+    fleet.hub.create(manifest)
+    ReleaseSet(fleet, "shop").ready(ready=1)
 
 
 def sign_head(fleet, chart, gnupg):

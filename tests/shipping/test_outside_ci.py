@@ -15,6 +15,7 @@ from tests.shipping.pages import ROOT
         ("benchmarks --help", "--rounds"),
         ("tests.faults.soak --help", "--minutes"),
         ("pytest --collect-only -q tests/shipping/check_images.py", "tests collected"),
+        ("pytest --collect-only -q @tests/shipping/main_flows.txt", "tests collected"),
     ],
 )
 def test_it_imports_all_that_it_needs(command, output):

@@ -89,7 +89,9 @@ spec:
             {{- range $name := list "HTTPS_PROXY" "https_proxy" "HTTP_PROXY" "http_proxy" }}
             - {name: {{ $name }}, value: {{ quote $.Values.proxy.url }}}
             {{- end }}
-            {{- $direct := concat (list "$(KUBERNETES_SERVICE_HOST)" "localhost" "127.0.0.1" ".svc" ".cluster.local") .except }}
+            {{- $cluster := list "$(KUBERNETES_SERVICE_HOST)" "localhost" "127.0.0.1" ".svc" ".cluster.local" }}
+            {{- $metadata := list "169.254.169.254" "169.254.170.23" "metadata.google.internal" }}
+            {{- $direct := concat $cluster $metadata .except }}
             {{- range $name := list "NO_PROXY" "no_proxy" }}
             - {name: {{ $name }}, value: {{ join "," $direct | quote }}}
             {{- end }}

@@ -36,7 +36,11 @@ rules:
   {{- if .Values.rbac.impersonate }}
   - apiGroups: [""]
     resources: [serviceaccounts]
-    verbs: [impersonate]
+    verbs: [impersonate, get]
+  # A confined release trades its own account's token for a cloud identity.
+  - apiGroups: [""]
+    resources: [serviceaccounts/token]
+    verbs: [create]
   {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -180,6 +180,9 @@ spec:
         runAsUser: 65532
         seccompProfile:
           type: RuntimeDefault
+      nodeSelector:
+        kubernetes.io/arch: amd64
+        kubernetes.io/os: linux
       containers:
       - name: agent
         image: helmspoke-agent:0.2.0
@@ -231,6 +234,7 @@ spec:
             memory: 2Gi
           requests:
             cpu: 100m
+            ephemeral-storage: 4Gi
             memory: 256Mi
         securityContext:
           allowPrivilegeEscalation: false
