@@ -117,6 +117,8 @@ def _account_of(source: Source, target: Target) -> TargetAccount | None:
     own, name = target.account, _named_account(source)
     if isinstance(own, ServiceAccount) and name in (None, own.name):
         # The release already acts as this account, which so needs no right to its own tokens.
-        as_agent = target.cluster.target(target.hub_key, target.release, AgentAccount())
+        as_agent = target.cluster.target(
+            target.hub_key, target.release, AgentAccount(), for_plan=target.for_plan
+        )
         return TargetAccount(Key(own.namespace, own.name), as_agent.account, as_agent.kube)
     return TargetAccount(Key(target.release.namespace, name), own, target.kube) if name else None

@@ -45,6 +45,7 @@ _NO_LOCATION = ("AccessDenied", "MethodNotAllowed", "NotImplemented")
 """The answers of a service that won't tell a bucket's region, but may still list its objects."""
 _EMPTY_LOCATION = Answer(200, {}, b"<LocationConstraint/>")
 """The client takes this for us-east-1."""
+_WRONG_REGION = (301, 307, 400)
 _REGION = re.compile(rb"<Region>([\w-]{1,63})</Region>")
 
 
@@ -140,10 +141,11 @@ class S3:
             else:
                 body = await http.read_body(response, LARGEST_ANSWER)
         self._has_answered = True
-        if response.status >= 300:
+        if response.status in _WRONG_REGION:
             in_body = _REGION.search(body)
             named = response.headers.get("x-amz-bucket-region")
-            self._named_region = named or (in_body[1].decode() if in_body else self._named_region)
+            self._named_region = named or (in_body[1].decode() if in_body else None)
+        if response.status >= 300:
             if "location" in url.query and error_code(body) in _NO_LOCATION:
                 return _EMPTY_LOCATION
             is_xml = "xml" in response.content_type  # Otherwise it came from a gateway, not S3.

@@ -13,6 +13,7 @@ import botocore.session
 from botocore import UNSIGNED
 from botocore.auth import SigV4Auth
 from botocore.awsrequest import AWSPreparedRequest, AWSRequest, AWSResponse
+from botocore.compat import HTTPHeaders
 from botocore.config import Config
 from botocore.credentials import ReadOnlyCredentials
 from botocore.exceptions import NoCredentialsError
@@ -20,6 +21,7 @@ from yarl import URL
 
 from helmspoke_agent.sources.cloud import hosts
 from helmspoke_agent.sources.cloud.exchange import Exchange, Token, annotation
+from helmspoke_agent.sources.errors import refused
 from helmspoke_agent.sources.network.relay import Request, Send
 
 _ROLE = "eks.amazonaws.com/role-arn"
@@ -67,7 +69,9 @@ async def for_bucket(exchange: Exchange, url: URL) -> Token:
         values = (keys.credentials.access_key, keys.credentials.secret_key, keys.credentials.token)
         return Token({k: v for k, v in zip(names, values, strict=True) if v}, keys.expires)
 
-    region = hosts.S3.region(url) or getattr(exchange.query.spec, "region", None) or _FIRST_REGION
+    region = getattr(exchange.query.spec, "region", None) or hosts.S3.region(url) or _FIRST_REGION
+    if not re.fullmatch(hosts.AWS_REGION, region):  # It becomes part of the host of STS.
+        raise refused("region must be one of AWS, such as eu-west-1")
     return await _with_keys(exchange, region, as_secret)
 
 
@@ -118,11 +122,12 @@ def _session(send: Send, region: str) -> botocore.session.Session:
         body = request.body.encode() if isinstance(request.body, str) else request.body
         assert body is None or isinstance(body, bytes)
         answer = send(Request(request.method, URL(request.url, encoded=True), headers, body))
-        return AWSResponse(request.url, answer.status, dict(answer.headers), answer.for_urllib3())
+        received = HTTPHeaders.from_dict(answer.headers)
+        return AWSResponse(request.url, answer.status, received, answer.for_urllib3())
 
     variables = {"region": ("region", ["AWS_REGION", "AWS_DEFAULT_REGION"], region, None)}
     session = botocore.session.Session(variables)
-    session.register("before-send", relayed)
+    session.register("before-send", relayed)  # type: ignore[arg-type]
     session.set_default_client_config(_CONFIG)
     return session
 

@@ -4,12 +4,13 @@ import asyncio
 import json
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, TypeVar
 
 from yarl import URL
 
-from helmspoke_agent.sources.errors import printable, refused, unavailable
+from helmspoke_agent.sources.errors import Unavailable, printable, refused, unavailable
 from helmspoke_agent.sources.limits import MIB
 from helmspoke_agent.sources.network import http
 from helmspoke_agent.sources.network.relay import Answer, Request, Send, relay
@@ -26,6 +27,8 @@ _ERROR_CODES = (
     rb"(AADSTS[0-9]{1,9})",
     rb'(?:<Code>|"(?:__type|error|status|code)": ?"(?:[\w.]{1,64}#)?)([A-Za-z_]{1,48})[<"]',
 )
+_PASSING_CODES = ("Throttling", "ThrottlingException", "IDPCommunicationError")
+"""AWS sends these with the status 400."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,12 +64,14 @@ class Exchange:
     async def run(self, work: Callable[[Send], T], remedy: str) -> T:
         """Run a vendor's library. `remedy` is for the case that it gets no token."""
         try:
-            return await relay(work, self._send_for_library)
+            return await relay(work, partial(self._send_for_library, remedy))
         except Fault:
             raise
         except Exception as error:  # Its text may quote a token, or a file of the agent.
-            cause = self._failure or f"the cloud's library found none ({type(error).__name__})"
-            raise refused(f"{cause}: {remedy}") from None
+            if self._failure:
+                raise refused(f"{self._failure}: {remedy}") from None
+            cause = f"the cloud's library found none ({type(error).__name__})"
+            raise unavailable(f"{cause}: {remedy}") from None
 
     async def ask_source(self, request: Request, remedy: str) -> dict[str, Any]:
         """The JSON with which the source's own server answers."""
@@ -95,18 +100,26 @@ class Exchange:
         if response.status in (407, 408, 429) or response.status >= 500:
             raise http.status_fault(response, code)
         failure = f"{display_url(request.url)} answered HTTP {response.status}"
+        if code in _PASSING_CODES:
+            raise unavailable(f"{failure} ({code}): it will be asked again")
         self._failure = "" if response.status < 300 else failure + (f" ({code})" if code else "")
-        return Answer(response.status, {"Content-Type": response.content_type}, body)
+        return Answer(response.status, response.headers, body)
 
-    async def _send_for_library(self, request: Request) -> Answer:
+    async def _send_for_library(self, remedy: str, request: Request) -> Answer:
         """Whoever wrote the source must not be able to read this request.
 
         So the source's CA is not trusted, and its proxy only tunnels TLS. Plain HTTP is for the
         metadata service of the agent's node.
         """
-        proxy = self.query.credentials.proxy if request.url.scheme == "https" else {}
+        is_metadata = request.url.scheme == "http"
+        proxy = {} if is_metadata else self.query.credentials.proxy
         client = http.HttpClient(self.client.session, Credentials(proxy=proxy), self.client.timeout)
-        return await self.send(request, client)
+        try:
+            return await self.send(request, client)
+        except Unavailable as fault:
+            message = fault.message.replace("certSecretRef", "the agent's SSL_CERT_FILE")
+            hint = f"; if the node has no such service, {remedy}" if is_metadata else ""
+            raise replace(fault, message=message + hint) from None
 
 
 def error_code(body: bytes) -> str:

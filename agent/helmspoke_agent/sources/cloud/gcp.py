@@ -8,7 +8,7 @@ from math import inf
 from typing import Any
 
 import google.auth
-from google.auth import identity_pool
+from google.auth import compute_engine, identity_pool
 from google.auth.transport.requests import Request as GoogleTransport
 from google.oauth2 import service_account
 from yarl import URL
@@ -27,6 +27,7 @@ _SCOPES = [
     f"https://www.googleapis.com/auth/{name}" for name in ("cloud-platform", "userinfo.email")
 ]
 _KEY = "serviceaccount"
+_KEY_FILE = "GOOGLE_APPLICATION_CREDENTIALS"
 _CLUSTER_METADATA = (
     "project/project-id",
     "instance/attributes/cluster-location",
@@ -34,7 +35,7 @@ _CLUSTER_METADATA = (
 )
 
 _Credentials = Callable[[GoogleTransport], Any]
-"""Makes Google's credentials. Finding the agent's own takes requests."""
+"""Makes Google's credentials. Loading the agent's own may take requests."""
 
 
 async def for_registry(exchange: Exchange, url: URL) -> Token:
@@ -65,10 +66,12 @@ async def _of_identity(exchange: Exchange) -> tuple[_Credentials, str]:
     """The credentials of the agent or of a ServiceAccount, and the remedy if they are refused."""
     if account := exchange.account:
         return await _of_account(exchange, account)
+    if os.environ.get(_KEY_FILE):
+        remedy = f"check the file that the agent's variable {_KEY_FILE} names"
+        return lambda transport: google.auth.default(_SCOPES, transport)[0], remedy
     return (
-        lambda transport: google.auth.default(_SCOPES, transport)[0],
-        "turn on Workload Identity for the cluster, or set the agent's variable "
-        "GOOGLE_APPLICATION_CREDENTIALS",
+        lambda _: compute_engine.Credentials(scopes=_SCOPES),
+        f"turn on Workload Identity for the cluster, or set the agent's variable {_KEY_FILE}",
     )
 
 

@@ -59,7 +59,7 @@ ECR = Hosts(
 S3 = Hosts(
     "Amazon S3",
     "s3.REGION.amazonaws.com",
-    rf"(?:{_LABEL}\.){{0,2}}?s3(?:-fips|-accelerate)?(?:\.dualstack)?"
+    rf"(?:{_LABEL}\.){{0,3}}s3(?:-fips|-accelerate)?(?:\.dualstack)?"
     rf"(?:[.-]{_REGION}(?:\.vpce)?)?\.{_AWS}",
 )
 CODECOMMIT = Hosts(

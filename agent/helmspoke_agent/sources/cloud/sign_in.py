@@ -150,11 +150,11 @@ def _need_of(query: Query) -> _Need | None:
         service, url = "bucket", hosts.bucket_endpoint(spec)
         whose = "the identity in secretRef" if secret else whose
     else:
-        url = parse_url(spec.url, "oci")
+        url = parse_url(spec.url, "oci").with_user(None)
         if read_registry_logins(secret, url):
             return None
         scheme = "http" if spec.insecure else "https"
-        service, url = "registry", URL(f"{scheme}://{url.with_user(None).raw_authority}")
+        service, url = "registry", URL(f"{scheme}://{url.raw_authority}")
     if (allowed := _HOSTS.get((spec.provider, service))) is None:
         raise refused(f"this agent has no provider {spec.provider} for this kind: upgrade it")
     allowed.check(url)

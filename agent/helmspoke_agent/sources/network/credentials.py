@@ -48,7 +48,9 @@ def _login(secret: SecretData, password: str, url: URL | None) -> Login | None:
         raise unavailable("the Secret has the key password, but not username: add it")
     if username or password:
         return Login(username or (url and url.user) or "", password)
-    return Login(url.user, url.password or "") if url and url.user else None
+    if url and (url.user or url.password):
+        return Login(url.user or "", url.password or "")
+    return None
 
 
 def read_registry_logins(secret: SecretData, url: URL) -> list[Login]:

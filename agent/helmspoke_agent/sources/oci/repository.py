@@ -126,7 +126,7 @@ class OCIHelmRepository:
                 f"{self._registry.name}:{revision} does not match the digest {expected} that the "
                 "index gives: rebuild the index, or set spec.ignoreDigests on the HelmRepository"
             )
-        selector = LayerSelector(operation="extract")
+        selector = LayerSelector(media_type=_CHART)
         await _pull(self._registry, charts[:1], selector, writer, self._context)
         return ArtifactLayout(packaged=True)
 
@@ -221,7 +221,8 @@ def _add(
 
     The media type alone doesn't tell which it is, because oras labels a plain file as a tar.
     """
-    if selector.operation == "extract" or layer.media_type == _CHART or layer.is_folder:
+    is_chart = _CHART in (layer.media_type, selector.media_type)
+    if selector.operation == "extract" or is_chart or layer.is_folder:
         unpack = True
     elif not layer.title:
         # An archive in an unknown format must fail. If it were copied as one file, all the paths in
@@ -231,7 +232,7 @@ def _add(
         may_be_archive = alone or layer.media_type.endswith("gzip")
         unpack = may_be_archive and selector.operation != "copy" and archives.is_archive(file)
     if unpack:
-        archives.unpack(file, writer)
+        (archives.unpack_chart if is_chart else archives.unpack)(file, writer)
     elif layer.title or alone:
         writer.add_copy(layer.title or _UNTITLED, file)
     else:
