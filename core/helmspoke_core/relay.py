@@ -22,7 +22,7 @@ class Relay:
         self._target: Address | None = None
         self._server: asyncio.Server | None = None
         self._connections: set[asyncio.Task[None]] = set()
-        self.problem = ""
+        self._problem = ""
         """Why the last connection to the target failed. Empty if it worked."""
 
     @property
@@ -37,7 +37,7 @@ class Relay:
     def point_at(self, target: Address | None) -> None:
         """Choose the target. Connections to an earlier one end. With None, new ones end at once."""
         if target != self._target:
-            self._target, self.problem = target, ""
+            self._target, self._problem = target, ""
             for connection in self._connections:
                 connection.cancel()
 
@@ -66,11 +66,11 @@ class Relay:
                 from_target, to_target = await asyncio.open_connection(*target, ssl=self._tls)
         except OSError as error:
             problem = f"cannot reach {target[0]} on port {target[1]}: {str(error) or 'timed out'}"
-            if problem != self.problem:
+            if problem != self._problem:
                 log.warning("%s", problem)
-            self.problem = problem
+            self._problem = problem
             return
-        self.problem = ""
+        self._problem = ""
         copies = [
             asyncio.create_task(_copy(from_client, to_target)),
             asyncio.create_task(_copy(from_target, to_client)),

@@ -3,7 +3,6 @@
 import contextlib
 import re
 import shutil
-import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -20,11 +19,6 @@ from helmspoke_sandbox.tether import tethered
 
 _CLUSTER_NAME = re.compile(r"[a-z0-9]([-a-z0-9]{0,48}[a-z0-9])?")
 _TOKEN_TTL = 24 * 3600
-_LOADING_KUBECONFIG = threading.Lock()
-"""Lets only one thread load a kubeconfig at a time.
-
-The Kubernetes client can give a second thread a certificate file that it has not yet written.
-"""
 
 
 class Sandbox:
@@ -101,7 +95,7 @@ class Sandbox:
         self.start(name, args, env)
 
     def add_replica(self, of: str, name: str, args: Sequence[str] = ()) -> None:
-        """Add a standby for a hub or an agent. Whichever hub leads listens on the same ports."""
+        """Add a standby for a hub or an agent. A hub has the same ports, unless `args` differ."""
         replica = services.replica(self.layout, self.processes.get(of), name, args)
         self._together(partial(self.supervisor.add, replica))
 
@@ -170,8 +164,7 @@ class Sandbox:
             async with connect(self.layout.kubeconfig(installation.management)) as kube:
                 return await issue_token(kube, installation.hub_namespace, cluster, _TOKEN_TTL)
 
-        with _LOADING_KUBECONFIG:
-            token = wait_for(issue())
+        token = wait_for(issue())
         private = self.layout.private(installation.agent(cluster))
         private.mkdir(parents=True, exist_ok=True)
         (private / "token").write_text(token)

@@ -30,38 +30,33 @@ class Nginx(contextlib.ExitStack):
         self._prefix = programs.parent
         self._folder = folder
 
-    def balancer(self, listeners, settings=""):
-        """Pass TLS through. `listeners` has the endpoints for each address. Returns its log."""
+    def balancer(self, listeners):
+        """Pass TLS through. `listeners` has the endpoints for each address."""
         servers = "".join(
             f"upstream u{n} {{ {''.join(f'server {e} max_fails=0;' for e in endpoints)} }}"
             f"server {{ listen {address}; proxy_pass u{n}; }}"
             for n, (address, endpoints) in enumerate(listeners.items())
         )
-        log = "log_format tried '$upstream_addr'; access_log access.log tried;"
         # With no second try, an endpoint that doesn't serve is felt by the client.
-        config = f"stream {{ {log} proxy_next_upstream off; {settings} {servers} }}"
-        return self._start(config, next(iter(listeners)))
+        config = f"stream {{ proxy_next_upstream off; {servers} }}"
+        self._start(config, next(iter(listeners)))
 
-    def forward_proxy(self, address, *, to="127.0.0.1", tls=None):
-        """A proxy that asks for a login, and for which every host is `to`. Returns its log.
-
-        It logs a tunnel when that ends.
-        """
+    def forward_proxy(self, address, *, tls=None):
+        """A proxy that asks for a login, and for which every host is 127.0.0.1."""
         (self._folder / "logins").write_text(f"{PROXY_USER}:{{PLAIN}}{PROXY_PASSWORD}\n")
         body = (
             f"auth_basic proxy; auth_basic_user_file {self._folder / 'logins'};"
-            f"tunnel_pass {to}:$request_port;"
+            "tunnel_pass 127.0.0.1:$request_port;"
         )
-        return self.http(address, body, tls=tls)
+        self.http(address, body, tls=tls)
 
     def http(self, address, body, *, tls=None):
-        """One HTTP server. `tls` is a file with its certificate and key. Returns its log."""
+        """One HTTP server. `tls` is a file with its certificate and key."""
         kinds = ("client_body", "proxy", "fastcgi", "scgi", "uwsgi")
         folders = "".join(f"{kind}_temp_path {kind};" for kind in kinds)
-        log = "log_format seen '$request_method $host $status'; access_log access.log seen;"
         listen = f"ssl; ssl_certificate {tls}; ssl_certificate_key {tls}" if tls else ""
         server = f"server {{ listen {address} {listen}; {body} }}"
-        return self._start(f"http {{ {folders} {log} {server} }}", address)
+        self._start(f"http {{ {folders} access_log off; {server} }}", address)
 
     def _start(self, config, address):
         home = self._folder / f"nginx-{port_of(address)}"
@@ -77,7 +72,6 @@ class Nginx(contextlib.ExitStack):
         # It writes the pid after it has opened its ports.
         eventually(lambda: (home / "pid").exists() or child.poll() is not None)
         assert child.poll() is None, (home / "error.log").read_text()
-        return home / "access.log"
 
 
 def accepts(address):

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import json
 from dataclasses import replace
+from types import SimpleNamespace
 
 import grpc
 import pytest
@@ -11,6 +12,7 @@ import pytest
 from helmspoke_core.api.kinds import CONFIG_MAP, Key
 from helmspoke_core.kube.client import connect
 from helmspoke_sandbox import services
+from tests.faults.proxy import Proxy
 from tests.harness import chart_files, eventually
 from tests.harness.installations import BLUE, LABEL, second_installation
 from tests.harness.tenancy import grant
@@ -58,32 +60,46 @@ def test_behind_a_load_balancer_every_replica_serves_and_a_failover_changes_noth
         assert web.statuses() == ["superseded", "deployed"]
 
 
+class SlowLink(Proxy):
+    """Carries 1 Mbit/s each way. nginx's limit would let an idle connection save up for a burst."""
+
+    async def _pump(self, connection, reader, source, sink):
+        async def read(_):
+            data = await reader.read(2**13)
+            await asyncio.sleep(len(data) / 125_000)
+            return data
+
+        await super()._pump(connection, SimpleNamespace(read=read), source, sink)
+
+
 def test_an_assignment_and_a_report_may_take_longer_than_the_allowed_silence(
     fleet, nginx, monkeypatch
 ):
     """The agent also enrols and connects through a forward proxy, which alone knows the name."""
-    front, hub = ([services.free_address(), services.free_address()] for _ in range(2))
-    rates = "proxy_download_rate 160k; proxy_upload_rate 160k;"
-    nginx.balancer({front[n]: [hub[n]] for n in range(2)}, rates)
-    nginx.forward_proxy(proxy := services.free_address())
+    sessions, enrolment, proxy = (services.free_address() for _ in range(3))
+    nginx.forward_proxy(proxy)
     monkeypatch.setenv("HTTPS_PROXY", f"{PROXY_LOGIN}@{proxy}")
-    sessions, enrolment = (f"hub.example.test:{port_of(address)}" for address in front)
-    hub_args = [*listening_on(*hub), f"--address={sessions}", f"--enroll-address={enrolment}"]
-    values = {"unused": "x" * 800_000}  # 5 s each way
+    values = {"text": "x" * 400_000}  # Over 3 s each way.
     chart = fleet.chart(chart_files({"out.yaml": OUTPUT}), via="http")
+    produces = [{"kind": "ConfigMap", "name": "out"}]
 
-    with second_installation(fleet, [*hub_args, "--offline-after=3s"]):
-        produces = [{"kind": "ConfigMap", "name": "out"}]
-        fleet.release(
-            "web", chart=chart, metadata=OF_BLUE, values=values, produces=produces
-        ).ready()
+    with contextlib.closing(SlowLink(sessions)) as link:
+        hub_args = [
+            *listening_on(sessions, enrolment),
+            f"--address=hub.example.test:{port_of(link.address)}",
+            f"--enroll-address=hub.example.test:{port_of(enrolment)}",
+            "--offline-after=2s",
+        ]
+        with second_installation(fleet, hub_args):
+            fleet.release("web", chart=chart, metadata=OF_BLUE, values=values, produces=produces)
+            assert eventually(lambda: fleet.hub.data("ConfigMap", "out")) == values
 
 
 OUTPUT = """
 apiVersion: v1
 kind: ConfigMap
 metadata: {name: out}
-data: {text: {{ .Values.unused }} }
+data: {text: {{ .Values.text }} }
 """
 
 
