@@ -24,8 +24,9 @@ NAMES = "names.json"
 FORMAT = 2
 """The version of the files that this program writes. Their cache key includes it."""
 _KEPT = ("version", "digest", "created", "url")
-_NULLS = ("", "~", "null", "Null", "NULL")
+_NULLS = {"", "~", "null", "Null", "NULL"}
 _MERGE = "<<"
+_KEY_EVENTS = (yaml.ScalarEvent, yaml.AliasEvent)
 _ALIAS = re.compile(r"[\w-]*", re.ASCII)
 _ESCAPE = re.compile(r"\\(u[dD][89a-fA-F][0-9a-fA-F]{2}|.)")
 _NOT_FOR_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufffe\uffff]")
@@ -95,7 +96,7 @@ class _Reader:
         if not isinstance(start, yaml.MappingStartEvent):
             raise ValueError("it has no entries")
         while not isinstance(event := next(self._events), yaml.MappingEndEvent):
-            if not isinstance(event, yaml.ScalarEvent | yaml.AliasEvent):
+            if not isinstance(event, _KEY_EVENTS):
                 raise ValueError("a key is not text")
             key = self._build(event)
             yield key if isinstance(key, str) else "", next(self._events)
@@ -114,7 +115,7 @@ class _Reader:
     def _build(self, event: Any, depth: int = 0) -> Any:
         """The value that starts with this event. Every scalar but null stays text."""
         if isinstance(event, yaml.ScalarEvent):
-            value: Any = None if event.implicit[0] and event.value in _NULLS else event.value
+            value: Any = None if event.value in _NULLS and event.implicit[0] else event.value
         elif isinstance(event, yaml.AliasEvent):
             return self._anchors.get(event.anchor)
         elif depth > _DEEPEST:
