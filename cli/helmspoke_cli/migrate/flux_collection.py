@@ -101,16 +101,14 @@ def _place(manifest: Manifest, namespace: str | None, collection: _Collection) -
 def _choose(identity: Identity, candidates: Sequence[Manifest], findings: Findings) -> Json | None:
     """The one body of an object that may be in several places."""
     whole = [each for each in candidates if not is_patch(each.body)] or candidates
-    first, doubts = whole[0], findings.doubts[identity]
+    first, doubts = max(whole, key=lambda each: each.applied), findings.doubts[identity]
     for other in candidates:
-        if json.dumps(other.body.get("spec"), sort_keys=True) == json.dumps(
-            first.body.get("spec"), sort_keys=True
-        ):
+        if _spec_text(other) == _spec_text(first):
             doubts += other.doubts
         elif other not in whole:
             text = f"{other.place} looks like a patch of it, which was not applied: {FROM_THE_ROOT}"
             doubts.append(Doubt(Severity.SUSPENDED, text))
-        elif first.applied and other.applied:
+        elif first.applied:
             text = f"this is from {first.place}, and {other.place} differs: remove one of them"
             doubts.append(Doubt(Severity.SUSPENDED, text))
         else:
@@ -123,3 +121,8 @@ def _choose(identity: Identity, candidates: Sequence[Manifest], findings: Findin
     if first.applied:
         findings.final.add(identity)
     return first.body
+
+
+def _spec_text(manifest: Manifest) -> str:
+    """As text, `true` and `1` are not equal."""
+    return json.dumps(manifest.body.get("spec"), sort_keys=True)

@@ -14,7 +14,7 @@ from helmspoke_cli.migrate.plan import Notes, Severity
 from helmspoke_core.api.base import Json, Model, Name, Namespace, explain
 from helmspoke_helm.values.paths import Path
 
-_ESSENTIAL = ("preserveValues", "include", "sts", "serviceAccountName")
+_ESSENTIAL = ("preserveValues", "include", "sts")
 """Dropping one of these would deploy other values or files, or make the source unreadable."""
 
 _MATCHING_VALUES: dict[str, object] = {

@@ -1,6 +1,7 @@
 """Plans a migration from Helm: writes specs that adopt a cluster's releases unchanged."""
 
 import hashlib
+import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,12 +11,14 @@ from urllib.parse import urlsplit
 
 from helmspoke_cli.migrate import plan
 from helmspoke_cli.migrate.helm_input import InstalledRelease
+from helmspoke_cli.migrate.helm_integers import integers_of
 from helmspoke_cli.migrate.plan import ClusterFlags, MigrationPlan, MigrationStep, Notes, Severity
 from helmspoke_core.api.base import Json
-from helmspoke_core.api.kinds import HELM_RELEASE, HELM_REPOSITORY, Key
+from helmspoke_core.api.kinds import CONFIG_MAP, HELM_RELEASE, HELM_REPOSITORY, Key
 from helmspoke_core.api.names import shorten
 from helmspoke_core.faults import UserError
 from helmspoke_helm.storage.record import Record
+from helmspoke_helm.values.paths import Path, format_path
 
 _FLUX_LABEL = "helm.toolkit.fluxcd.io/name:"
 _OUR_CHARTS = ("helmspoke-agent", "helmspoke-hub")
@@ -59,28 +62,33 @@ def plan_helm(installed: Sequence[InstalledRelease], options: HelmOptions) -> Mi
     """The plan for these releases. `installed` must be sorted by key."""
     sources: dict[Key, Json] = {}
     releases: dict[Key, Json] = {}
-    notes, secrets = [], []
+    notes, secrets, config_maps = [], [], []
     for _, histories in groupby(installed, lambda each: each.record.key):
         each, *duplicates = histories
         record = each.record
         if each.owned or record.chart.get("name") in _OUR_CHARTS:
             continue
         about = _notes(each, duplicates, options)
-        notes += about.entries
         if about.has(Severity.LEFT_OUT):
+            notes += about.entries
             continue
+        integers = integers_of(record, about, through_helm=not options.include_values)
+        notes += about.entries
         source = _source(record, options)
         if source["spec"]["url"]:
             sources[Key.of(source)] = source
-        spec = _spec(record, Key.of(source).name, options)
-        if "valuesFrom" in spec:
-            secrets.append(_save_values(each, options.cluster_flags))
+        spec = _spec(record, Key.of(source).name, options) | _values(record, integers, options)
+        if record.config and not options.include_values:
+            secrets.append(_save_values(each, integers, options.cluster_flags))
+        elif integers:
+            data = {_integer_key(n): str(number) for n, number in enumerate(integers.values())}
+            config_maps.append(CONFIG_MAP.body(_integers_map(record, options), data=data))
         if about.has(Severity.SUSPENDED):
             spec["suspend"] = True
         key = Key(record.key.namespace, record.key.name + options.suffix)
         spec = plan.rehearsal(spec) if options.rehearse else spec
         releases[record.key] = HELM_RELEASE.body(key, spec=spec)
-    objects = [*sources.values(), *releases.values()]
+    objects = [*sources.values(), *config_maps, *releases.values()]
     return MigrationPlan(
         objects, notes, list(_steps(objects, secrets, options)) if releases else []
     )
@@ -135,37 +143,68 @@ def _spec(record: Record, source: str, options: HelmOptions) -> Json:
         "version": record.chart.get("version", ""),
         "sourceRef": {"kind": "HelmRepository", "name": source},
     }
-    spec = {
+    return {
         "cluster": options.cluster,
         "releaseName": record.key.name,
         "adopt": True,
         "chart": {"spec": chart},
     }
+
+
+def _values(record: Record, integers: Mapping[Path, int], options: HelmOptions) -> Json:
+    """The spec's fields for the values. Only a `targetPath` gives a chart an integer."""
     if options.include_values or not record.config:
-        return spec | plan.inline_values(record.config)
-    # Never optional: without the Secret, adoption would upgrade to the chart's defaults.
-    entry = {"kind": "Secret", "name": _values_secret(record), "location": "Target"}
-    return spec | {"valuesFrom": [entry]}
+        name = _integers_map(record, options).name
+        holder = {"kind": "ConfigMap", "name": name, "location": "Hub"}
+        fields, entries = plan.inline_values(record.config), []
+    else:
+        # Never optional: without the Secret, adoption would upgrade to the chart's defaults.
+        holder = {"kind": "Secret", "name": _values_secret(record), "location": "Target"}
+        fields, entries = {}, [holder]
+    entries += [
+        holder | {"valuesKey": _integer_key(n), "targetPath": format_path(path)}
+        for n, path in enumerate(integers)
+    ]
+    return fields | ({"valuesFrom": entries} if entries else {})
 
 
 def _values_secret(record: Record) -> str:
     return f"{record.key.name}-helmspoke-values"
 
 
-def _save_values(installed: InstalledRelease, cluster_flags: ClusterFlags) -> str:
-    """The shell command that copies a release's values into a Secret.
+def _integers_map(record: Record, options: HelmOptions) -> Key:
+    return Key(record.key.namespace, f"{record.key.name}{options.suffix}-helmspoke-integers")
+
+
+def _integer_key(number: int) -> str:
+    return f"integer-{number}"
+
+
+def _save_values(
+    installed: InstalledRelease, integers: Mapping[Path, int], cluster_flags: ClusterFlags
+) -> str:
+    """The shell command that copies a release's values into a Secret. It shows none of them.
 
     It is not a single pipe. If Helm failed in a pipe, the Secret would be created with no values.
     """
     record, (driver, stored_in) = installed.record, installed.place
     namespace, name = record.key
-    read = cluster_flags.command("helm", "get", "values", "-n", stored_in, name)
+
+    def get(what: str, *flags: str) -> str:
+        read = cluster_flags.command("helm", "get", what, "-n", stored_in, name)
+        return f"$(HELM_DRIVER={driver} {join([*read, f'--revision={record.revision}', *flags])})"
+
+    reads, keys = [f"values={get('values', '-o', 'json')}"], ["--from-file=values.yaml=/dev/stdin"]
+    for n, path in enumerate(integers):
+        steps = " ".join(map(json.dumps, path))
+        template = f'{{{{index .Release.Config {steps} | printf "%.0f"}}}}'
+        reads.append(f"n{n}={get('all', '--template', template)}")
+        keys.append(f'--from-literal={_integer_key(n)}="$n{n}"')
     write = cluster_flags.command("kubectl", "create", "secret", "generic", "-n", namespace)
     apply = cluster_flags.command("kubectl", "apply", "--server-side", "-f", "-")
     return (
-        f"values=$(HELM_DRIVER={driver} {join(read)} --revision={record.revision} -o json) && "
-        f'printf %s "$values" | {join([*write, _values_secret(record)])} '
-        f"--from-file=values.yaml=/dev/stdin --dry-run=client -o json | {join(apply)}"
+        f'{" && ".join(reads)} && printf %s "$values" | {join([*write, _values_secret(record)])} '
+        f"{' '.join(keys)} --dry-run=client -o json | {join(apply)}"
     )
 
 

@@ -1,6 +1,6 @@
 """Reads files as Flux's kustomize-controller does, to find the objects that it applies.
 
-    reading       Starts here: chooses how the user's paths are read, and says what was not.
+    reading       Starts here: chooses how the user's paths are read.
     selection     The user's paths.
     layout        Finds a repository's root and its entry points.
     clusters      Chooses the entry points of one cluster.
@@ -14,6 +14,7 @@
     substitution  `postBuild`: the variables, and what is unknown about them.
     generated     Notes on names that end in a generator's hash.
     folders       Reads folders and files for which no Kustomization is known.
+    coverage      Tells the user what was followed, and what was not.
 
 A *Kustomization* is Flux's object. A *kustomization* is kustomize's file.
 """

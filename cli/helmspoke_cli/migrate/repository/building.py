@@ -85,6 +85,8 @@ class Builder:
         """What a Kustomization applies or, without one, what its entry point's folder has."""
         spec = section(body, "spec") if body else {"path": entry.folder}
         namespace, resources = key_of(body or {}).namespace, None if body else entry.resources
+        if body and not (key_of(body).name and section(spec, "sourceRef").get("name")):
+            return Outcome(losses=[f"it needs a metadata.name and a sourceRef. {_OTHER_WAYS}"])
         if unknown := restore([spec.get("path"), spec.get("sourceRef")])[1]:
             return Outcome(losses=[f"it is not followed: {unknown[0].text}"])
         try:
@@ -129,14 +131,14 @@ class Builder:
                 build.losses = [
                     f"{problem}. That file is skipped here, but Flux's build would fail on it"
                     for path, problem in problems.items()
-                    if problem and (own is None or _mentions_flux(artifact.file(path)))
+                    if problem and (own is None or mentions_flux(artifact.file(path)))
                 ]
         except BuildFailed as error:
             build.losses = [f"it can't be built: {error}. {_OTHER_WAYS}"]
         return build
 
 
-def _mentions_flux(file: Path | None) -> bool:
+def mentions_flux(file: Path | None) -> bool:
     try:
         return bool(file and b"fluxcd" in file.read_bytes().replace(b"\0", b""))
     except OSError:
@@ -152,12 +154,7 @@ def _finish(build: _Build, spec: Json, variables: Variables) -> Outcome:
             body, doubts = _substituted(built.text, variables)
         except (BadSubstitution, UnreadableFile) as error:
             if "flux" in built.text.partition("\n")[0]:
-                name = re.search(r"^kind: (.*)$(?s:.*?)^  name: (.*)$", built.text, re.MULTILINE)
-                cause = error.problem if isinstance(error, UnreadableFile) else error
-                losses.append(
-                    f"substitution fails in {' '.join(name.groups()) if name else 'an object'}, "
-                    f"as it would in Flux: {cause}. To keep a $ as text, write $$"
-                )
+                losses.append(_substitution_failure(built.text, error))
             continue
         for name in ("labels", "annotations"):
             if (common := section(spec, "commonMetadata", name)) and section(body, "metadata"):
@@ -171,6 +168,15 @@ def _finish(build: _Build, spec: Json, variables: Variables) -> Outcome:
         )
         applied, losses = [], [*losses, *[loss] * is_fluxs]
     return Outcome(applied, frozenset(build.inputs.real_files), [*build.losses, *losses])
+
+
+def _substitution_failure(text: str, error: Exception) -> str:
+    named = re.search(r"^kind: (.*)$(?s:.*?)^  name: (.*)$", text, re.MULTILINE)
+    cause = error.problem if isinstance(error, UnreadableFile) else error
+    return (
+        f"substitution fails in {' '.join(named.groups()) if named else 'an object'}, as it would "
+        f"in Flux: {cause}. To keep a $ as text, write $$"
+    )
 
 
 def _substituted(text: str, variables: Variables) -> tuple[Json, list[Doubt]]:

@@ -53,10 +53,7 @@ async def follow(
 ) -> list[Followed]:
     """Every Kustomization from these entry points on. `given` are the user's `--var`s."""
     builder = Builder(sources, given)
-    starts = [
-        Followed(entry.bootstrap and entry.bootstrap.body, entry, (sources.root / entry.folder,))
-        for entry in entries
-    ]
+    starts = [_start(entry, sources.root) for entry in entries]
     outcomes: dict[str, Outcome] = {}
     for _ in range(MAX_ROUNDS):
         starts = [_as_it_applies_itself(each, outcomes) for each in starts]
@@ -74,6 +71,12 @@ async def follow(
         f"{', '.join(changing[:3])} still changed after {MAX_ROUNDS} rounds of building: "
         "Kustomizations seem to make or change each other without end. Migrate from the cluster"
     )
+
+
+def _start(entry: Entry, root: Path) -> Followed:
+    if entry.bootstrap is None:
+        return Followed(None, entry, (root / entry.folder,))
+    return Followed(entry.bootstrap.body, entry, (root / entry.folder, root / entry.bootstrap.file))
 
 
 def _kustomizations(outcome: Outcome) -> Iterator[Applied]:

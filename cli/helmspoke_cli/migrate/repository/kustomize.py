@@ -69,10 +69,10 @@ class Kustomize:
 
     async def build(self, inputs: Inputs) -> list[Built]:
         """Flux's objects, ConfigMaps and Secrets. Raises `BuildFailed` or `KustomizeMissing`."""
-        if not (program := shutil.which("kustomize")):
-            raise KustomizeMissing
         if inputs.problems:
             raise BuildFailed("; ".join([*dict.fromkeys(inputs.problems)][:3]))
+        if not (program := shutil.which("kustomize")):
+            raise KustomizeMissing
         async with self._slots:
             with tempfile.TemporaryDirectory(prefix="helmspoke-") as scratch:
                 output = await _run(program, inputs, Path(scratch).resolve())
@@ -81,11 +81,10 @@ class Kustomize:
 
 
 async def _run(program: str, inputs: Inputs, scratch: Path) -> str:
-    argv = [program, "build", "--load-restrictor=LoadRestrictionsNone", scratch / inputs.folder]
     try:
         _copy(inputs, scratch)
         done = await process.run(
-            argv,
+            [program, "build", "--load-restrictor=LoadRestrictionsNone", scratch / inputs.folder],
             timeout=TIMEOUT_SECONDS,
             # The user's environment, because a version manager's shim needs it.
             env={**os.environ, "GIT_ALLOW_PROTOCOL": "none"},

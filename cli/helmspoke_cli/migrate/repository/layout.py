@@ -69,6 +69,11 @@ class Entry:
     """What is applied, if that is not the whole folder."""
 
 
+def is_to_follow(body: Json) -> bool:
+    """Whether it is a Kustomization. One that was saved from a cluster has done its work."""
+    return flux_kind(body) == "Kustomization" and not body.get("status")
+
+
 def objects_of(file: Path, *words: str) -> Iterator[Json]:
     """The objects of a file that contains one of these words, as far as it can be read."""
     with suppress(UnreadableFile):
@@ -82,7 +87,7 @@ def find_root(start: Path, files: Iterable[Path]) -> Path | None:
     above = [start, *start.parents[:-1]]
     top = next((folder for folder in above if (folder / ".git").exists()), None)
     bodies = (body for file in files for body in objects_of(file, "Kustomization"))
-    paths = {Declared("", body).path for body in bodies if flux_kind(body) == "Kustomization"}
+    paths = {Declared("", body).path for body in bodies if is_to_follow(body)}
     if not paths:
         return top
 
@@ -111,7 +116,7 @@ class Layout:
             self._kustomized.add(folder_of(path))
         for body in objects_of(file, "kustomize.toolkit", "GitRepository", "sync:"):
             spec = section(body, "spec")
-            if flux_kind(body) == "Kustomization":
+            if is_to_follow(body):
                 self.declared[path].append(Declared(path, body))
             elif flux_kind(body) and spec.get("url"):
                 self._urls[body["kind"], key_of(body).name] = address(spec["url"])
@@ -124,14 +129,13 @@ class Layout:
     def reach(self, folder: str) -> set[str]:
         """The files that Flux reads to build a folder."""
         if folder not in self._reach:
-            inputs = inputs_of(self.checkout, folder, {})
-            self._reach[folder] = inputs.manifests | inputs.others
+            self._reach[folder] = inputs_of(self.checkout, folder, {}).paths
         return self._reach[folder]
 
     def own_files(self, entry: Entry) -> set[str]:
         if entry.resources is None:
             return self.reach(entry.folder)
-        return inputs_of(self.checkout, entry.folder, {}, entry.resources).manifests
+        return inputs_of(self.checkout, entry.folder, {}, entry.resources).paths
 
     def closure(self, entry: Entry) -> set[str]:
         """The files that Flux reads from an entry point on, as far as the files alone show."""
@@ -197,6 +201,10 @@ class Layout:
                 has_more = len(self.kustomizations(self.reach(each.path))) > 1
                 is_cluster = has_more or each.key.name == FLUX_SYSTEM or _cluster_folder(each.file)
                 found[each.path] = Entry(each.path, bool(is_cluster), each)
+        booted = [entry for entry in found.values() if entry.bootstrap]
+        for folder in self._synced - {entry.folder for entry in booted}:
+            if any(self.reach(folder) <= self.reach(entry.folder) for entry in booted):
+                del found[folder]  # It is one part of that cluster.
         known = [self.reach(folder) for folder in found]
         for file in tops:
             if not any(file in files for files in known):

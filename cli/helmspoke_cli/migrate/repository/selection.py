@@ -8,8 +8,11 @@ from helmspoke_cli import manifest_files
 from helmspoke_cli.migrate.flux_findings import Findings
 from helmspoke_cli.migrate.flux_input import UnreadableFile, read_text
 from helmspoke_cli.migrate.plan import Severity
-from helmspoke_cli.migrate.repository.artifacts import shown
+from helmspoke_cli.migrate.repository.artifacts import Disk, shown
+from helmspoke_cli.migrate.repository.overlay import inputs_of
+from helmspoke_cli.migrate.repository.tracing import FILE_NAMES, Inputs, kustomization_file
 
+_DISK = Disk(Path("/"))
 _MAX_LISTED = 20
 
 
@@ -45,6 +48,28 @@ class Selection:
             if "fluxcd." in text or file in self.paths:
                 found[file] = text
         return found
+
+    @cached_property
+    def kustomizations(self) -> dict[Path, Inputs]:
+        """The inputs of each kustomization in or above the selection, by folder."""
+        folders = {up: up.relative_to("/").as_posix() for file in self.files for up in file.parents}
+        return {
+            folder: inputs_of(_DISK, path, {})
+            for folder, path in sorted(folders.items())
+            if kustomization_file(_DISK, path)
+        }
+
+    def has_kustomization(self, folder: Path) -> bool:
+        return any(folder / name in self for name in FILE_NAMES)
+
+    @cached_property
+    def included(self) -> set[Path]:
+        """The files that the selected kustomizations use, such as an overlay's base."""
+        selected = filter(self.has_kustomization, self.kustomizations)
+        return {file for folder in selected for file in self.kustomizations[folder].real_files}
+
+    def covers(self, file: Path) -> bool:
+        return file in self or file in self.included
 
 
 def listing(files: Sequence[Path]) -> str:

@@ -83,7 +83,8 @@ class Variables:
         if post_build.get("substituteFrom"):
             variables.values |= {name: _Value(text) for name, text in given.items()}
         for name, text in section(post_build, "substitute").items():
-            variables.values[name] = _Value(_text(text))
+            is_given = name in given and _text(text).startswith(ENCRYPTED)
+            variables.values[name] = _Value(given[name] if is_given else _text(text))
         always = post_build.get("substituteStrategy") == "Always"
         variables.active = bool(variables.values or variables.absent or always)
         return variables

@@ -54,8 +54,14 @@ class Inputs:
     """Why it can't be built."""
 
     @property
+    def paths(self) -> set[str]:
+        """Every file, with those of the kustomizations."""
+        own = (join(folder, name) for folder in self.kustomizations for name in FILE_NAMES)
+        return self.manifests | self.others | set(filter(self.artifact.file, own))
+
+    @property
     def real_files(self) -> set[Path]:
-        return set(filter(None, map(self.artifact.file, self.manifests | self.others)))
+        return set(filter(None, map(self.artifact.file, self.paths)))
 
 
 def kustomization_file(artifact: Artifact, folder: str) -> Path | None:

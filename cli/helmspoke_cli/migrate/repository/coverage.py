@@ -1,0 +1,99 @@
+"""Tells the user what was read through Flux's Kustomizations, and what was not."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from helmspoke_cli.migrate.flux_collection import Manifest
+from helmspoke_cli.migrate.flux_findings import Findings
+from helmspoke_cli.migrate.flux_input import manifests_in
+from helmspoke_cli.migrate.flux_kinds import flux_kind, why_unreadable
+from helmspoke_cli.migrate.flux_unbuilt import FROM_THE_ROOT, has_been_through_flux
+from helmspoke_cli.migrate.plan import Severity
+from helmspoke_cli.migrate.repository.artifacts import shown
+from helmspoke_cli.migrate.repository.follow import Followed
+from helmspoke_cli.migrate.repository.layout import Entry, Layout, is_to_follow, key_of
+from helmspoke_cli.migrate.repository.selection import Selection, listing
+
+_OF_FLUX = re.compile(r"(helm|kustomize)\.toolkit\.fluxcd\.io/v")
+
+
+def note_repository(
+    layout: Layout,
+    entries: Sequence[Entry],
+    followed: Sequence[Followed],
+    selection: Selection,
+    findings: Findings,
+) -> None:
+    subject = shown(layout.checkout.root)
+    count = sum(each.body is not None for each in followed)
+    text = (
+        f"followed {count} Kustomization{'s' * (count != 1)} from "
+        f"{', '.join(entry.folder for entry in entries)}, with the files as they are on this disk"
+    )
+    if others := [e.folder for e in layout.entries if e.is_cluster and e not in entries]:
+        text += f". --entry chooses another cluster: {', '.join(others)}"
+    findings.add(Severity.INPUT, subject, text)
+    if unbooted := [e.folder for e in entries if not (e.bootstrap or e.is_cluster)]:
+        text = (
+            f"no Kustomization in these files applies {', '.join(unbooted)}. If one does from "
+            f"elsewhere, its patches and variables are missing: {FROM_THE_ROOT}"
+        )
+        findings.add(Severity.INPUT, subject, text)
+    if any(
+        each.spec.get("dependsOn")
+        for each in followed
+        if any(path in selection for path in (*each.lineage, *each.outcome.files))
+    ):
+        text = (
+            "the dependsOn of Kustomizations is not carried over. Adoption doesn't need it, but a "
+            "new cluster may: then add dependsOn to the releases"
+        )
+        findings.add(Severity.INPUT, subject, text)
+
+
+def note_unread(
+    layout: Layout,
+    entries: Sequence[Entry],
+    read: set[Path],
+    selection: Selection,
+    findings: Findings,
+) -> None:
+    """Name the selected files that have releases or Kustomizations, and that no cluster reads."""
+    root = layout.checkout.root
+    others = (e for e in layout.entries if e.is_cluster and e not in entries)
+    read = read | {root / path for entry in others for path in layout.closure(entry)}
+    unread = [
+        file
+        for file, text in selection.flux_files.items()
+        if file not in read and _OF_FLUX.search(text) and file.stem.lower() != "kustomization"
+    ]
+    for file in unread:
+        if "kustomize.toolkit" in selection.flux_files[file]:  # It may be a broken entry point.
+            for each in manifests_in(Path(shown(file)), findings):
+                if problem := why_unreadable(each.body):
+                    findings.add(Severity.LEFT_OUT, each.place, problem)
+    if unread:
+        text = (
+            "these files are not converted, as no Kustomization that was followed applies them: "
+            f"{listing(unread)}. To convert one anyway, name it or its folder alone"
+        )
+        findings.add(Severity.INPUT, shown(root), text)
+
+
+def note_unfollowed(manifests: Sequence[Manifest], findings: Findings) -> None:
+    """Say which input Flux may still change, and which of its Kustomizations lead to more."""
+    releases = [m for m in manifests if flux_kind(m.body) == "HelmRelease" and m.selected]
+    built = {key_of(m.body) for m in releases if m.applied or has_been_through_flux(m.body)}
+    if names := sorted({key.name for m in releases if (key := key_of(m.body)) not in built}):
+        more = f" and {len(names) - 5} more" if len(names) > 5 else ""
+        text = (
+            "these may not have been through Flux. A Flux Kustomization can patch a release, set "
+            f"its namespace and fill in variables, or not apply it at all. If one applies these "
+            f"files, {FROM_THE_ROOT}"
+        )
+        findings.add(Severity.INPUT, f"Releases named {', '.join(names[:5])}{more}", text)
+    for each in manifests:
+        if is_to_follow(each.body) and each.selected:
+            text = f"it is not followed, so what it applies or changes is missing: {FROM_THE_ROOT}"
+            findings.add(Severity.INPUT, f"Kustomization {key_of(each.body)}", text)
