@@ -82,3 +82,8 @@ def test_a_password_may_be_a_json_file():
 def test_a_broken_entry_is_named(entry):
     with pytest.raises(Fault, match="is not a Docker config"):
         logins({"a.example.test": entry})
+
+
+def test_the_number_of_entries_is_limited():
+    with pytest.raises(Fault, match="more than 1000 entries"):
+        logins({f"*.{n}.test": ENTRY for n in range(1001)})

@@ -14,7 +14,9 @@ from helmspoke_agent.sources.query import SecretData
 
 _CONFIG, _OLD_CONFIG = ".dockerconfigjson", ".dockercfg"
 _DOCKER_HUB = {"docker.io", "index.docker.io", "registry-1.docker.io"}
+_MOST_ENTRIES = 1000
 _MOST_LOGINS = 5
+_LONGEST_LABEL = 63
 
 
 def pull_secrets_in(secret: SecretData) -> dict[str, bytes]:
@@ -43,6 +45,11 @@ def logins_in(secret: SecretData) -> list[tuple[str, Login]]:
                 f"the Secret's key {key} is not a Docker config with auths: "
                 "make it with kubectl create secret docker-registry"
             ) from None
+        if len(logins) > _MOST_ENTRIES:
+            raise unavailable(
+                f"the pull Secrets have more than {_MOST_ENTRIES} entries: remove some, or use "
+                "wildcards"
+            )
     return [(place, login) for place, login in logins if login != Login()]
 
 
@@ -89,7 +96,7 @@ def _covers(place: str, wanted: str) -> bool:
         (port, len(patterns)) == (wanted_port, len(labels))
         and wanted_path.startswith(path)
         and all(
-            label == pattern or fnmatchcase(label, pattern)
+            label == pattern or (len(pattern) <= _LONGEST_LABEL and fnmatchcase(label, pattern))
             for label, pattern in zip(labels, patterns, strict=True)
         )
     )

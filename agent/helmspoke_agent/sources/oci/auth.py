@@ -11,7 +11,12 @@ from helmspoke_agent.sources.errors import refused, unavailable
 from helmspoke_agent.sources.network import http
 from helmspoke_agent.sources.network.login import Login
 from helmspoke_agent.sources.network.urls import display_url, same_origin
-from helmspoke_agent.sources.oci.responses import LARGEST_DOCUMENT, parse_json, status_fault
+from helmspoke_agent.sources.oci.responses import (
+    LARGEST_DOCUMENT,
+    header_list,
+    parse_json,
+    status_fault,
+)
 
 _CHALLENGE_PART = re.compile(r'([\w-]+)(?:\s*=\s*(?:"((?:\\.|[^"\\])*)"|([^\s,]*)))?')
 _TOKEN = re.compile(r"[!-~]+")
@@ -35,7 +40,7 @@ class Authorization:
 def read_challenges(response: http.Response) -> Challenges:
     challenges: Challenges = {}
     parameters: dict[str, str] = {}
-    for part in _CHALLENGE_PART.finditer(",".join(response.headers.getall("WWW-Authenticate", []))):
+    for part in _CHALLENGE_PART.finditer(header_list(response, "WWW-Authenticate")):
         name, quoted, bare = part.groups()
         if quoted is None and bare is None:
             parameters = challenges.setdefault(name.lower(), {})

@@ -25,7 +25,12 @@ from helmspoke_agent.sources.network.credentials import read_registry_logins
 from helmspoke_agent.sources.network.login import Login
 from helmspoke_agent.sources.network.urls import display_url, same_origin
 from helmspoke_agent.sources.oci.auth import Authorization, Authorizer, read_challenges
-from helmspoke_agent.sources.oci.responses import LARGEST_DOCUMENT, parse_json, status_fault
+from helmspoke_agent.sources.oci.responses import (
+    LARGEST_DOCUMENT,
+    header_list,
+    parse_json,
+    status_fault,
+)
 from helmspoke_agent.sources.query import Query
 from helmspoke_agent.sources.remote import DIGEST, RemoteContext
 from helmspoke_core.faults import Fault
@@ -239,7 +244,7 @@ class Registry:
 
 def _next_page(response: http.Response) -> URL | None:
     """The address in the header `Link`, which need not say `rel="next"`."""
-    for address, parameters in _LINK.findall(",".join(response.headers.getall("Link", []))):
+    for address, parameters in _LINK.findall(header_list(response, "Link")):
         if re.search(r'rel\s*=\s*"?next', parameters, re.I) or "rel" not in parameters.lower():
             # Behind a proxy that ends TLS, a registry may take its own address for plain HTTP.
             own = f"http://{response.url.host_port_subcomponent}/"

@@ -1,4 +1,4 @@
-"""Reads what a registry or its token service answers: JSON documents and errors."""
+"""Reads what a registry or its token service answers: headers, JSON documents and errors."""
 
 import json
 import re
@@ -12,6 +12,12 @@ from helmspoke_agent.sources.network import http
 from helmspoke_core.faults import Fault
 
 LARGEST_DOCUMENT = 4 * MIB
+_LONGEST_HEADER = 2**16
+
+
+def header_list(response: http.Response, name: str) -> str:
+    """The values of a header that may be repeated, cut to a length that is quick to parse."""
+    return ",".join(response.headers.getall(name, []))[:_LONGEST_HEADER]
 
 
 def parse_json(body: bytes) -> dict[str, Any]:
