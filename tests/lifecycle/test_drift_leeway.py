@@ -96,7 +96,7 @@ def test_what_controllers_set_or_clean_up_is_not_drift(fleet):
         webhook["clientConfig"]["caBundle"] = "Y2E="
         east.patch("ValidatingWebhookConfiguration", name, {"webhooks": [webhook]})
 
-        drifted(release, "False", "NoDriftDetected")
+        drifted(release, "False", "NoDriftDetected").wait_condition("Healthy")
         assert east.find("Job", name) is east.find("Pod", name) is None
 
         for kind in ("Deployment", "ValidatingWebhookConfiguration", "ClusterRole"):

@@ -160,7 +160,7 @@ class LiveObject:
         """A Job's result outlives it. If none was seen, a wait for Jobs must not assume success."""
         if Leeway.MAY_BE_GONE not in self.leeway:
             return _GONE
-        if self.ref.kind != "Job":
+        if self.ref.kind not in ("Job", "Pod"):
             return CURRENT
         own = self._own
         return own if own and (own == CURRENT or own.state is State.FAILED) else _RESULT_LOST

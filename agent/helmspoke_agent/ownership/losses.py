@@ -30,7 +30,7 @@ async def find_losses(target: Target, refs: Sequence[ObjectRef], *, strict: bool
 
     So does one whose API is down, unless `strict` asks for the error. An upgrade may be the repair.
     """
-    tolerated = (403,) if strict else (403, 500, 503)
+    tolerated = (400, 403) if strict else (400, 403, 500, 503)
 
     async def read(ref: ObjectRef) -> Json | None:
         try:

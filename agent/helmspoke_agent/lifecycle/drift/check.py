@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from helmspoke_agent.cluster.target import REQUESTS_AT_ONCE
+from helmspoke_agent.health.expected import runs_once
 from helmspoke_agent.lifecycle.context import SpecContext
 from helmspoke_agent.lifecycle.drift import leeway
 from helmspoke_agent.lifecycle.drift.compare import Comparison
@@ -94,7 +95,7 @@ async def _check(
         return _Result(error=f"the cluster no longer serves {ref.api_version}")
     comparison = await Comparison.read(target, kind, ref, manifest, server_side=server_side)
     if (live := comparison.live) is None:
-        paths = [] if leeway.runs_once(ref, manifest) else [_MISSING]
+        paths = [] if runs_once(ref, manifest) else [_MISSING]
     elif leeway.is_exempt(live) or is_being_deleted(live):
         return _Result()
     elif other := taken_by(live, target.release):

@@ -1,10 +1,9 @@
-"""What is not drift: ignored paths, fields that a controller sets, and finished work."""
+"""What is not drift: the paths that the user ignores, and the fields that a controller sets."""
 
 from collections.abc import Iterator
 
 from helmspoke_agent.cluster.outputs import copied_whole
 from helmspoke_agent.cluster.target import Target
-from helmspoke_agent.health.fields import group_of
 from helmspoke_agent.lifecycle.context import SpecContext
 from helmspoke_agent.lifecycle.drift.pointers import value_at
 from helmspoke_agent.lifecycle.selectors import selects
@@ -41,16 +40,6 @@ def ignored_paths(context: SpecContext, ref: ObjectRef, manifest: Json) -> list[
 def is_exempt(body: Json) -> bool:
     found = metadata_map(body, "labels") | metadata_map(body, "annotations")
     return any(found.get(name) == "disabled" for name in _EXEMPTIONS)
-
-
-def runs_once(ref: ObjectRef, manifest: Json) -> bool:
-    """Whether an object is work that ends, and that creating it again would repeat."""
-    match group_of(ref.api_version), ref.kind:
-        case "batch", "Job":
-            return value_at(manifest, "/spec/suspend") is not True
-        case "", "Pod":
-            return value_at(manifest, "/spec/restartPolicy") in ("Never", "OnFailure")
-    return False
 
 
 def filled_by_controllers(ref: ObjectRef, manifest: Json, live: Json) -> Iterator[str]:
