@@ -2,6 +2,7 @@
 
     check      `helmspoke check`, the reader of spec files, offline admission and the JSON Schemas.
     cli        The `helmspoke` command.
+    cloud      Cloud identities and GitHub Apps, against stand-ins on loopback.
     core       What hub and agent share: the work queue, the Kubernetes client, names, processes.
     faults     The protocol, enrolment, certificates, leadership, outages and restores.
     health     How the agent judges workloads, and the `Healthy` condition.

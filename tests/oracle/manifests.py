@@ -47,7 +47,7 @@ def deployment(container="", pod="", metadata="", template=""):
         "spec:\n  replicas: 0\n  selector: {matchLabels: {app: NAME}}\n  template:\n"
         f"    metadata:\n      labels: {{app: NAME}}\n{_indented(template, 6)}"
         f"    spec:\n{_indented(pod, 6)}      containers:\n"
-        f"      - name: main\n        image: example\n{_indented(container, 8)}"
+        f"      - name: main\n        image: example:1\n{_indented(container, 8)}"
     )
     return manifest("Deployment", spec, metadata, api="apps/v1")
 
@@ -96,14 +96,11 @@ SCALARS = {
     "binary": manifest("ConfigMap", "binaryData: {a: AAEC/w==, b: '1234'}\n"),
     "secret": manifest("Secret", "data:\n  a: |\n    aGVs\n    bG8=\nstringData: {b: '0089'}\n"),
     "emoji": config('a: 🚀\nb: "\\U0001F680"\nc: |\n  go 🚀\nd: é日本\n', "annotations: {a: 🚀}"),
-    "escapes": config(
-        'a: "\\0\\a\\e\\x7f\\N\\_\\L\\P\\uFEFF"\nb: "a\\r\\nb\\r\\n"\nc: "\\tx\\n"\n'
-    ),
+    "escapes": config('a: "\\0\\a\\e\\_\\L\\P\\uFEFF"\nb: "a\\r\\nb\\r\\n"\nc: "\\tx\\n"\n'),
     "punctuation": config(
         "a: '- a'\nb: 'a: b'\nc: 'a #b'\nd: '*a'\ne: '---'\nf: '%a'\ng: $(A) ${B}\n"
     ),
     "long-line": config(f"words: {'word  ' * 12_000}end\nsolid: {'x' * 70_000}\n"),
-    "long-key": sample(f"? {'k' * 1500}\n: 1\n{'w ' * 100}w: 2\n"),
 }
 
 BLOCKS = {
@@ -195,6 +192,8 @@ KUSTOMIZE = {
 EVERYWHERE = SCALARS | BLOCKS | STRUCTURE | KUSTOMIZE
 
 CLIENT_SIDE = {
+    "long-key": sample(f"? {'k' * 1500}\n: 1\n{'w ' * 100}w: 2\n"),
+    "control-characters": config('a: "\\x7f\\N\\x9f"\n'),
     "one-variable-twice": deployment(
         "env: [{name: A, value: a}, {name: B}, {name: A, value: b}]\n"
     ),

@@ -74,16 +74,18 @@ def test_odd_manifests_give_the_objects_that_helm_gives_and_no_drift(fleet, tmp_
             *start(False, manifests.CLIENT_SIDE, pool),
         ]
 
+    problems = []
     for release, change, plain, installed in started:
         installed.result()
         helms, ours = live(plain), live(release.ready(timeout=120).target)
         assert len(helms) > len(manifests.EVERYWHERE) - 5
         assert ours.keys() == helms.keys()
-        for key, body in helms.items():
-            assert exactly([ours[key]]) == exactly([change.applied_to(body)]), key
-    for release, *_ in started:
-        release.reconcile().wait_condition("Drifted", "False", "NoDriftDetected")
+        pairs = (exactly([ours[key], change.applied_to(body)]) for key, body in helms.items())
+        problems += [pair for pair in pairs if pair[0] != pair[1]]
+        drift = release.reconcile().wait_condition("Drifted", None).condition("Drifted")
+        problems += [drift] if drift["reason"] != "NoDriftDetected" else []
         assert release.statuses() == ["deployed"]
+    assert not problems, "\n".join(map(str, problems))
 
 
 def test_crds_folders_give_the_objects_that_helm_gives(fleet, group, tmp_path):
@@ -101,7 +103,7 @@ def test_crds_folders_give_the_objects_that_helm_gives(fleet, group, tmp_path):
             "emoji.yaml": f"\ufeff# One\r\n---\r\n# Two\r\n{text('Emoji')}\r\n---\r\n",
             "escaped.json": json.dumps(definition("Escaped"), indent="\t"),
             "stream.json": f"{text('First')}\n{text('Second')}",
-            "deep/wide.YML": f"# UTF-16\n{text('Wide')}".encode("utf-16"),
+            "deep/er.YML": text("Deep"),
             "list.yaml": json.dumps(listed),
             "other.yaml": manifests.config("a: 🚀\n", name="x-other"),
             "README.md": "Not: [a manifest",

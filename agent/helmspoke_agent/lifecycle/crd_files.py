@@ -64,7 +64,7 @@ async def read_files(files: Sequence[Path], namespace: str) -> dict[ObjectRef, J
 
 
 def _as_manifest(file: Path) -> str:
-    """A file's text. Helm also takes UTF-16, and JSON objects that follow each other."""
+    """A file's text. Helm also takes JSON objects that follow each other, with no `---`."""
     content = file.read_bytes()
     text = content.decode(json.detect_encoding(content), "replace")
     try:
