@@ -280,6 +280,7 @@ OBSTACLES = {
     "is outside the source": (kustomized(resources=["../../outside.yaml"]), None),
     "exclude it": (kustomized() | {".sourceignore": "web.yaml"}, None),
     "kustomize says": (one(patches=[setting("/no/such/field", 1)]), None),
+    "indent with spaces": (kustomized() | {"apps/web.yaml": WEB + "\ta: b"}, None),
     "cycle detected": (kustomized(resources=["."]), None),
     "--enable-helm": (kustomized(helmCharts=[{"name": "x"}]), None),
     "substitution fails in HelmRelease web": (

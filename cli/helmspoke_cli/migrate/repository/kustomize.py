@@ -12,6 +12,7 @@ from helmspoke_cli import manifest_files
 from helmspoke_cli.migrate.flux_fields import section
 from helmspoke_cli.migrate.flux_input import LIMITS, UnreadableFile, objects_in, read_text
 from helmspoke_cli.migrate.repository.artifacts import join
+from helmspoke_cli.migrate.repository.overlay import why_no_manifest
 from helmspoke_cli.migrate.repository.tracing import Inputs, items
 from helmspoke_core import process
 from helmspoke_core.api.base import Json
@@ -95,14 +96,20 @@ async def _run(program: str, inputs: Inputs, scratch: Path) -> str:
     except (UnreadableFile, OSError) as error:
         raise BuildFailed(str(error)) from None
     if done.code:
-        cause = " ".join((done.stderr.partition("Error: ")[2] or done.stderr).split())
-        cause = cause.replace(f"{scratch}/", "").replace(str(scratch), ".")
-        raise BuildFailed(
-            f"kustomize says: {'...' * (len(cause) > _MAX_ERROR)}{cause[-_MAX_ERROR:]}"
-        )
+        raise BuildFailed(_cause(done.stderr, inputs, scratch))
     if len(done.stdout) == LIMITS.max_size:
         raise BuildFailed(f"it builds to more than {LIMITS.max_size // 2**20} MiB")
     return done.stdout.decode(errors="replace")
+
+
+def _cause(stderr: str, inputs: Inputs, scratch: Path) -> str:
+    """Why a build failed. For a mistake in a file, our own reader has the clearer words."""
+    mistakes = (why_no_manifest(inputs.artifact, path) for path in sorted(inputs.manifests))
+    if mistake := next(filter(None, mistakes), None):
+        return mistake
+    said = (stderr.partition("Error: ")[2] or stderr).partition("\n\ngoroutine ")[0]
+    said = " ".join(said.split()).replace(f"{scratch}/", "").replace(str(scratch), ".")
+    return f"kustomize says: {'...' * (len(said) > _MAX_ERROR)}{said[-_MAX_ERROR:]}"
 
 
 def _copy(inputs: Inputs, scratch: Path) -> None:

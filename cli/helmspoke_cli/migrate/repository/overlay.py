@@ -40,12 +40,13 @@ def scan(artifact: Artifact, folder: str) -> list[str]:
 
 
 def why_no_manifest(artifact: Artifact, path: str) -> str:
-    """Why kustomize would refuse a file that `scan` found, or an empty string."""
+    """Why kustomize would refuse a file as a resource, or an empty string."""
     if not (file := artifact.file(path)):
         return ""
     try:
         for place, body in objects_in(read_text(file), artifact.name(path)):
-            if not (body.get("apiVersion") and body.get("kind") and body.get("metadata")):
+            name = section(body, "metadata").get("name")
+            if not (body.get("apiVersion") and body.get("kind") and name):
                 return f"{place}: an object needs both apiVersion and kind, and metadata.name"
     except UnreadableFile as error:
         return str(error)
