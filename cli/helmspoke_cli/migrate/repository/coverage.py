@@ -36,8 +36,9 @@ def note_repository(
     findings.add(Severity.INPUT, subject, text)
     if unbooted := [e.folder for e in entries if not (e.bootstrap or e.is_cluster)]:
         text = (
-            f"no Kustomization in these files applies {', '.join(unbooted)}. If one does from "
-            f"elsewhere, its patches and variables are missing: {FROM_THE_ROOT}"
+            f"no Kustomization in these files applies the folder {', '.join(unbooted)}, so it is "
+            "taken as Flux's starting point. If one applies it from elsewhere, with patches or "
+            "variables, those are missing: then migrate from the cluster"
         )
         findings.add(Severity.INPUT, subject, text)
     if any(
