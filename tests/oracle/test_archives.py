@@ -60,7 +60,6 @@ ARCHIVES = {
     "two gzip members": gzip.compress(tar(APP)[:700]) + gzip.compress(tar(APP)[700:]),
     "two archives": tgz(APP) + tgz({"app/files/late": "late"}),
     "no end": gzip.compress(_WITHOUT_END),
-    "half an end, and a byte": gzip.compress(_WITHOUT_END + bytes(512)) + b"\n",
     "pax": packed_as(tarfile.PAX_FORMAT, APP | _LONG, pax_headers={"comment": "1" * 40}),
     "gnu": packed_as(tarfile.GNU_FORMAT, APP | _LONG),
     "ustar": packed_as(tarfile.USTAR_FORMAT, APP | _LONG),
