@@ -152,7 +152,9 @@ def test_drift_works_for_what_only_client_side_apply_takes(fleet, group):
     east.apply(widgets)
     eventually(lambda: f"{group}/v1" in east.kubectl("api-versions"))
     options = {"serverSideApply": False, "disableOpenAPIValidation": True, "disableWait": True}
-    web = fleet.release("web", chart=chart, install=options, driftDetection=REPAIR).ready()
+    web = fleet.release(
+        "web", chart=chart, install=options, driftDetection={"mode": "warn"}
+    ).ready()
     web.wait_condition("Drifted", "False", "NoDriftDetected")
 
     template = east.get("Deployment", "twice")["spec"]["template"]
@@ -163,9 +165,10 @@ def test_drift_works_for_what_only_client_side_apply_takes(fleet, group):
     east.kubectl("patch", f"widgets.{group}", "w", "--type=merge", '-p={"spec": {"size": 2}}')
     east.patch("ConfigMap", "frozen", {"data": {"a": "by hand"}, "immutable": True})
 
-    repaired = ("twice (/spec/template/spec/containers/1/env/2/value)", "Widget w (/spec/size)")
-    web.annotate(requestedAt="now")
-    web.wait_condition("Drifted", "True", "DriftCorrectionFailed", ["ConfigMap frozen", *repaired])
+    named = ("twice (/spec/template/spec/containers/1/env/2/value)", "Widget w (/spec/size)")
+    drifted(web, "True", "DriftCorrectionFailed", "ConfigMap frozen", *named)
+
+    drifted(web.patch(driftDetection=REPAIR), "True", "DriftCorrectionFailed", "ConfigMap frozen")
     first, second = east.get("Deployment", "twice")["spec"]["template"]["spec"]["containers"]
     assert (first["name"], second) == ("sidecar", main)
     assert east.data("ConfigMap", "unknown") == {"a": "🚀"}

@@ -95,8 +95,11 @@ def test_upgrade_remediation_rolls_back_or_uninstalls(fleet):
     assert back.statuses() == ["superseded", "failed", "superseded", "failed", "deployed"]
     assert back.status["history"][0]["action"] == "rollback"
     assert back.status["upgradeFailures"] == 2
-    stalls(removed).wait("UninstallSucceeded")
-    assert [each["metadata"]["name"] for each in fleet.east.list("ConfigMap")] == ["back"]
+    assert numbers(removed.wait("InstallSucceeded")) == [1]
+    assert [each["metadata"]["name"] for each in fleet.east.list("ConfigMap")] == [
+        "back",
+        "removed",
+    ]
 
     back.patch(values={"v": 1, "hook": None}).ready()
     assert numbers(back)[-1] == 5
