@@ -43,7 +43,7 @@ def test_without_kustomize_a_plain_list_of_files_is_still_read(migrate, monkeypa
     assert migrate(LISTED | {"web.yaml": WEB}).suspended == []
     assert migrate(LISTED | {"web.yaml": WORDS}, code=3).suspended == ["web"]
     changing = {"kustomization.yaml": {"resources": ["web.yaml"], "namespace": "b"}}
-    assert "kustomize, which was not found" in migrate(changing, code=1).said
+    assert "nor kubectl was found" in migrate(changing, code=1).said
 
 
 def test_a_file_that_is_named_alone_gets_its_generators_hash(migrate):
@@ -116,7 +116,9 @@ def test_objects_saved_from_a_cluster_are_taken_as_they_are(migrate):
 
 @pytest.mark.parametrize(("spec", "suspended"), [({}, []), ({"targetNamespace": "b"}, ["web"])])
 def test_a_folder_that_was_copied_out_of_its_repository_is_still_read(migrate, spec, suspended):
-    done = migrate({"ks.yaml": sync(path="./far/app", **spec), "app/web.yaml": WEB}, code=3)
+    done = migrate(
+        {"ks.yaml": sync(path="./far/app", **spec), "app/web.yaml": WEB}, code=3 if suspended else 0
+    )
     assert (list(done.specs), done.suspended) == (["web"], suspended)
     assert "its path ./far/app does not exist" in done.said
 

@@ -419,13 +419,6 @@ def test_the_repository_is_left_as_it_was(migrate, tmp_path):
     assert {path: path.is_file() and path.read_bytes() for path in root.rglob("*")} == before
 
 
-def test_without_kustomize_the_error_says_what_to_install(migrate, monkeypatch, tmp_path):
-    monkeypatch.setenv("PATH", str(tmp_path))
-    files = one() | {".git/HEAD": ""}
-    assert "kustomize, which was not found: install it" in migrate(files, code=1).said
-    assert "Kustomizations are not followed" in migrate(files, start="apps").said
-
-
 def test_a_field_of_the_wrong_type_never_crashes_the_reader(migrate):
     fields = ["path", "sourceRef", "patches", "images", "components", "postBuild", "namePrefix"]
     fields += ["commonMetadata", "patchesJson6902"]

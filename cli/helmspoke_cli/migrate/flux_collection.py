@@ -3,7 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from helmspoke_cli.migrate.flux_fields import is_patch, section
 from helmspoke_cli.migrate.flux_findings import Doubt, Findings, Identity
@@ -28,6 +28,9 @@ class Manifest:
     """Whether it is the result of one of Flux's Kustomizations."""
     selected: bool = True
     """Whether the user named its file. If not, it is used only as the source of a release."""
+
+    def doubted(self, *doubts: Doubt) -> "Manifest":
+        return replace(self, doubts=[*self.doubts, *doubts])
 
 
 @dataclass

@@ -6,6 +6,7 @@ A path in an artifact is relative to its root and normalised. The root itself is
 import os
 import posixpath
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path, PurePosixPath
@@ -26,6 +27,16 @@ _IGNORED_BY_DEFAULT = (
     *(".goreleaser.yml", ".sops.yaml", ".flux.yaml"),
 )
 """Flux drops this whole list as soon as a source has one pattern of its own."""
+
+
+class TooManyFiles(UserError):
+    """A folder is too large to search."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(
+            f"{folder} has more than {MAX_FILES} files: use a clean checkout, or name a smaller "
+            "root with --root"
+        )
 
 
 def within_root(path: object) -> str:
@@ -83,15 +94,16 @@ class Disk(Artifact):
     def files(self, folder: str) -> Iterator[str]:
         return filter(self.file, self._walk(folder))
 
+    def check_size(self) -> None:
+        """Raises `TooManyFiles`. It opens no file, so it is quick."""
+        deque(self._walk("."), maxlen=0)
+
     def _walk(self, folder: str) -> Iterator[str]:
         count = 0
         for parent, folders, names in os.walk(self.root / folder):
             folders[:] = sorted(set(folders) - {".git"})
             if (count := count + len(names)) > MAX_FILES:
-                raise UserError(
-                    f"{self.root / folder} has more than {MAX_FILES} files: use a clean checkout, "
-                    "or name a smaller root with --root"
-                )
+                raise TooManyFiles(self.root / folder)
             relative = os.path.relpath(parent, self.root)
             yield from (join(relative, name) for name in sorted(names))
 

@@ -50,6 +50,8 @@ class Outcome:
     """What it reads, even if it fails."""
     losses: Sequence[str] = ()
     """What is missing from `applied`, and why."""
+    remote_losses: Sequence[str] = ()
+    """The same for its remote bases, which have nothing to do with any one of its files."""
 
 
 @dataclass
@@ -147,8 +149,8 @@ def mentions_flux(file: Path | None) -> bool:
 
 def _finish(build: _Build, spec: Json, variables: Variables) -> Outcome:
     """Substitute variables, and add the common metadata."""
-    losses, shared = remote_notes(build.inputs)
-    applied = []
+    remote_losses, shared = remote_notes(build.inputs)
+    applied, losses = [], list(build.losses)
     for built in build.objects:
         try:
             body, doubts = _substituted(built.text, variables)
@@ -167,7 +169,7 @@ def _finish(build: _Build, spec: Json, variables: Variables) -> Outcome:
             f"or in a run of its own with --entry {build.inputs.folder}"
         )
         applied, losses = [], [*losses, *[loss] * is_fluxs]
-    return Outcome(applied, frozenset(build.inputs.real_files), [*build.losses, *losses])
+    return Outcome(applied, frozenset(build.inputs.real_files), losses, remote_losses)
 
 
 def _substitution_failure(text: str, error: Exception) -> str:

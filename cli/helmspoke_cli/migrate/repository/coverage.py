@@ -77,7 +77,7 @@ def note_unread(
     if unread:
         text = (
             "these files are not converted, as no Kustomization that was followed applies them: "
-            f"{listing(unread)}. To convert one anyway, name it or its folder alone"
+            f"{listing(unread)}. To convert one anyway, name that file alone"
         )
         findings.add(Severity.INPUT, shown(root), text)
 

@@ -4,8 +4,7 @@ A file that a kustomization uses is built with it. The other files are read as t
 """
 
 import re
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from helmspoke_cli.migrate.flux_collection import Manifest
@@ -29,29 +28,53 @@ _ONLY_LISTS = {"apiVersion", "kind", "metadata", "resources"}
 
 
 async def read_folders(selection: Selection, findings: Findings) -> list[Manifest]:
-    unread = {file for file in selection.flux_files if not _is_kustomization(file, selection)}
+    files = {file for file in selection.flux_files if not _is_kustomization(file, selection)}
+    unread, usable = set(files), dict(selection.kustomizations)
     manifests: list[Manifest] = []
-    kustomize, files = Kustomize(), set(unread)
-    for folder, inputs in selection.kustomizations.items():
-        if _is_part_of_another(inputs, selection):
+    doubts: list[Doubt] = []
+    kustomize = Kustomize()
+    for folder, inputs in selection.kustomizations.items():  # The outer ones come first.
+        is_named = selection.has_kustomization(folder)
+        is_needed = inputs.real_files & files or (is_named and _matters(inputs))
+        if not is_needed or _is_part_of_another(inputs, usable.values()):
             continue
-        if inputs.real_files & files or (selection.has_kustomization(folder) and _matters(inputs)):
-            unread -= inputs.real_files
+        try:
             manifests += await _build(inputs, selection, kustomize, findings)
+        except (BuildFailed, UnreadableFile, KustomizeMissing) as error:
+            if not is_named:
+                del usable[folder]
+                text = f"the kustomization of {shown(folder)} may change it, but is not built"
+                doubts.append(Doubt(Severity.DIFFERS, f"{text}: {error}"))
+                continue
+            manifests += _without_building(inputs, selection, findings, error)
+        unread -= inputs.real_files
     for file in sorted(unread):
-        found = manifests_in(Path(shown(file)), findings)
-        above = [up for up in file.parents if up == file.parent or up in selection]
-        if not (folder_above := next(filter(selection.kustomizations.get, above), None)):
-            manifests += found
-        elif not (inputs := selection.kustomizations[folder_above]).kustomizations:
-            findings.add(Severity.LEFT_OUT, shown(file), f"it can't be built: {inputs.problems[0]}")
-        elif any(flux_kind(each.body) in CONVERTED for each in found):
-            text = (
-                f"it is not converted: the kustomization of {shown(folder_above)} does not list "
-                "it, so `kustomize build` leaves it out and Flux does not apply it"
-            )
-            findings.add(Severity.INPUT, shown(file), text)
-    return manifests
+        manifests += _read_unlisted(file, usable, selection, findings)
+    return [each.doubted(*doubts) for each in manifests]
+
+
+def _read_unlisted(
+    file: Path, kustomizations: Mapping[Path, Inputs], selection: Selection, findings: Findings
+) -> list[Manifest]:
+    """Read a file that no build used, unless a selected kustomization was meant to list it."""
+    found = manifests_in(Path(shown(file)), findings)
+    above = [up for up in file.parents if up == file.parent or up in selection]
+    if not (folder := next(filter(kustomizations.get, above), None)):
+        return found
+    inputs = kustomizations[folder]
+    if inputs.kustomizations:
+        severity = Severity.INPUT
+        cause = (
+            f"the kustomization of {shown(folder)} does not list it, so `kustomize build` leaves "
+            "it out and Flux does not apply it"
+        )
+    else:
+        severity, cause = Severity.LEFT_OUT, f"it can't be built: {inputs.problems[0]}"
+    if not selection.has_kustomization(folder):
+        return [each.doubted(Doubt(Severity.DIFFERS, cause)) for each in found]
+    if any(flux_kind(each.body) in CONVERTED for each in found):
+        findings.add(severity, shown(file), f"it is not converted: {cause}")
+    return []
 
 
 def _is_kustomization(file: Path, selection: Selection) -> bool:
@@ -59,11 +82,11 @@ def _is_kustomization(file: Path, selection: Selection) -> bool:
     return file.name in FILE_NAMES and not _IS_FLUXS.search(selection.flux_files[file])
 
 
-def _is_part_of_another(inputs: Inputs, selection: Selection) -> bool:
+def _is_part_of_another(inputs: Inputs, others: Iterable[Inputs]) -> bool:
     """In a cycle, none is a part: each is built, and kustomize names the cycle."""
     return any(
         inputs.folder in other.kustomizations and other.folder not in inputs.kustomizations
-        for other in selection.kustomizations.values()
+        for other in others
         if inputs.kustomizations
     )
 
@@ -79,42 +102,34 @@ async def _build(
 ) -> Sequence[Manifest]:
     folder = Path("/", inputs.folder)
     losses, doubts = remote_notes(inputs)
+    severity = Severity.LEFT_OUT if selection.has_kustomization(folder) else Severity.INPUT
     for loss in losses:
-        findings.add(Severity.LEFT_OUT, shown(folder), loss)
-    try:
-        return [
-            Manifest(
-                parse(each.text),
-                f"{shown(each.origin)}, as {shown(folder)} builds it"
-                if each.origin
-                else shown(folder),
-                doubts,
-                selected=not each.origin or selection.covers(each.origin),
-            )
-            for each in await kustomize.build(inputs)
-        ]
-    except (BuildFailed, UnreadableFile, KustomizeMissing) as error:
-        if inputs.manifests and all(
-            b.keys() <= _ONLY_LISTS for b in inputs.kustomizations.values()
-        ):
-            return _as_listed(inputs, selection, findings, error)
-        if isinstance(error, KustomizeMissing):
-            raise
-        findings.add(Severity.LEFT_OUT, shown(folder), f"it can't be built: {error}")
-        return []
+        findings.add(severity, shown(folder), loss)
+    return [
+        Manifest(
+            parse(each.text),
+            f"{shown(each.origin)}, as {shown(folder)} builds it" if each.origin else shown(folder),
+            doubts,
+            selected=not each.origin or selection.covers(each.origin),
+        )
+        for each in await kustomize.build(inputs)
+    ]
 
 
-def _as_listed(
+def _without_building(
     inputs: Inputs, selection: Selection, findings: Findings, error: Exception
 ) -> list[Manifest]:
-    """The objects of kustomizations that only list files. Those can be read without kustomize."""
-    folder = Path("/", inputs.folder)
+    """The objects of kustomizations that only list files. Nothing can be known of any other."""
+    folder = shown(Path("/", inputs.folder))
+    if not inputs.manifests or any(b.keys() - _ONLY_LISTS for b in inputs.kustomizations.values()):
+        findings.add(Severity.LEFT_OUT, folder, f"it can't be built: {error}")
+        return []
     if not isinstance(error, KustomizeMissing):
         text = f"it can't be built, so its files are read one by one: {error}"
-        findings.add(Severity.LEFT_OUT, shown(folder), text)
+        findings.add(Severity.LEFT_OUT, folder, text)
     text = "kustomize was not used to read this: install it, or fix the build, and run this again"
     return [
-        replace(each, doubts=[*each.doubts, Doubt(Severity.SUSPENDED, text)] if each.doubts else ())
+        each.doubted(Doubt(Severity.SUSPENDED, text)) if each.doubts else each
         for file in (Path("/", path) for path in sorted(inputs.manifests))
         if selection.covers(file) and mentions_flux(file)
         for each in manifests_in(Path(shown(file)), findings)

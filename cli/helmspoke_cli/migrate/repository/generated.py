@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from helmspoke_cli.migrate.flux_collection import Manifest
 from helmspoke_cli.migrate.flux_fields import section
@@ -22,10 +21,7 @@ def with_hash_doubts(manifests: Sequence[Manifest]) -> list[Manifest]:
         if each.body.get("kind") in ("ConfigMap", "Secret")
         if _HASH.search(name := str(section(each.body, "metadata").get("name")))
     }
-    return [
-        replace(each, doubts=[*each.doubts, *filter(None, map(generated.get, _names(each.body)))])
-        for each in manifests
-    ]
+    return [m.doubted(*filter(None, map(generated.get, _names(m.body)))) for m in manifests]
 
 
 def _doubt(body: Json, name: str) -> Doubt:

@@ -27,6 +27,11 @@ _OF_INTEREST = re.compile(
     r"^(apiVersion: .*flux.*|kind: (ConfigMap|Secret|HelmRelease))$", re.MULTILINE
 )
 _MAX_ERROR = 600
+_QUOTED_CONTENT = re.compile(
+    r"(?<=literal sources ).*|(?<=: line )\[[0-9 ]+\].*|(?<= with config: )`.*`"
+    r'|(?<=\[patch: )"(?:\\.|[^"\\])*"'
+)
+"""Where kustomize's errors repeat a generator's values or a patch, which may be secret."""
 
 
 class BuildFailed(Exception):
@@ -34,12 +39,13 @@ class BuildFailed(Exception):
 
 
 class KustomizeMissing(UserError):
-    """The kustomize program is needed, and is not installed."""
+    """No program that can build a kustomization is installed."""
 
     def __init__(self) -> None:
         super().__init__(
-            "Flux builds these files with kustomize, which was not found: install it, or put it on "
-            "PATH. Or else migrate from the cluster, or pipe `flux build kustomization` into `-f -`"
+            "neither kustomize nor kubectl was found, and one is needed to build these files as "
+            "Flux does: install one. Or else migrate from the cluster, or pipe "
+            "`flux build kustomization` into `-f -`"
         )
 
 
@@ -72,23 +78,31 @@ class Kustomize:
         """Flux's objects, ConfigMaps and Secrets. Raises `BuildFailed` or `KustomizeMissing`."""
         if inputs.problems:
             raise BuildFailed("; ".join([*dict.fromkeys(inputs.problems)][:3]))
-        if not (program := shutil.which("kustomize")):
-            raise KustomizeMissing
+        command = _build_command()
         async with self._slots:
             with tempfile.TemporaryDirectory(prefix="helmspoke-") as scratch:
-                output = await _run(program, inputs, Path(scratch).resolve())
+                output = await _run(command, inputs, Path(scratch).resolve())
         texts = (text for _, text in documents.split(output) if _OF_INTEREST.search(text))
         return [Built(text, _origin(text, inputs)) for text in texts]
 
 
-async def _run(program: str, inputs: Inputs, scratch: Path) -> str:
+def _build_command() -> list[str]:
+    if program := shutil.which("kustomize"):
+        return [program, "build"]
+    if program := shutil.which("kubectl"):
+        return [program, "kustomize"]
+    raise KustomizeMissing
+
+
+async def _run(command: list[str], inputs: Inputs, scratch: Path) -> str:
     try:
         _copy(inputs, scratch)
         done = await process.run(
-            [program, "build", "--load-restrictor=LoadRestrictionsNone", scratch / inputs.folder],
+            [*command, "--load-restrictor=LoadRestrictionsNone", scratch / inputs.folder],
             timeout=TIMEOUT_SECONDS,
-            # The user's environment, because a version manager's shim needs it.
-            env={**os.environ, "GIT_ALLOW_PROTOCOL": "none"},
+            # The user's environment, because a version manager's shim needs it. But some shims of
+            # kubectl's would ask the user's cluster for its version.
+            env={**os.environ, "GIT_ALLOW_PROTOCOL": "none", "KUBECONFIG": os.devnull},
             most_stdout=LIMITS.max_size,
         )
     except TimeoutError:
@@ -109,6 +123,7 @@ def _cause(stderr: str, inputs: Inputs, scratch: Path) -> str:
         return mistake
     said = (stderr.partition("Error: ")[2] or stderr).partition("\n\ngoroutine ")[0]
     said = " ".join(said.split()).replace(f"{scratch}/", "").replace(str(scratch), ".")
+    said = _QUOTED_CONTENT.sub("(not shown: run `kustomize build` to see it)", said)
     return f"kustomize says: {'...' * (len(said) > _MAX_ERROR)}{said[-_MAX_ERROR:]}"
 
 
