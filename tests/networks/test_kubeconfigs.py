@@ -200,7 +200,7 @@ async def test_an_oidc_auth_provider_sends_its_token(config, both):
         ("{'clientKeyData': 'hunter2'}", "", {}, "must be given together"),
         ("{'clientKeyData': 'hunter2', 'clientCertificateData': 'a'}", "", {}, "not a pair"),
         ("{'token': 'hunter2'}", "info['apiVersion'] += 'beta1'", {}, "answered in .*v1beta1"),
-        ("{}", "", {"apiVersion": f"{EXEC_V1}alpha1"}, "needs the apiVersion"),
+        ("{}", "", {"apiVersion": None}, "needs an apiVersion"),
         ("{}", "", {"command": "no-such-login", "installHint": "Ask us."}, "not found. Ask us"),
         ("{}", "", {"command": "./config"}, r"can't be run \(Permission denied\)"),
     ],
@@ -245,6 +245,7 @@ def test_a_plugin_prompts_only_on_a_terminal(config, gateway, tmp_path):
     [
         ({"tokenFile": "gone"}, {}, "tokenFile .*/kube/gone can't be read"),
         ({"tokenFile": os.devnull}, {}, "is empty"),
+        ({"tokenFile": "../utf-16"}, {}, "is not UTF-8"),
         ({"as-groups": ["a"]}, {}, "needs `as`"),
         ({"as": "a\nb"}, {}, r"at users\.0\.user\.as"),
         ({"auth-provider": {"name": "azure"}}, {}, "use an exec plugin"),
@@ -253,7 +254,8 @@ def test_a_plugin_prompts_only_on_a_terminal(config, gateway, tmp_path):
         ({}, {"server": ""}, "no server for the cluster 'c'"),
     ],
 )
-async def test_a_mistake_in_a_kubeconfig_is_named(config, user, cluster, cause):
+async def test_a_mistake_in_a_kubeconfig_is_named(config, tmp_path, user, cluster, cause):
+    (tmp_path / "utf-16").write_text("hunter2", "utf-16")
     with pytest.raises(UserError, match=cause) as caught:
         async with connect(config(user, **cluster)):
             pass

@@ -2,7 +2,7 @@
 
 import asyncio
 import base64
-import binascii
+import codecs
 import contextlib
 import math
 import time
@@ -21,6 +21,8 @@ from helmspoke_core.kube.kubeconfig import Cluster, Context, Unusable, User
 
 _REREAD_SECONDS = 60
 """How often files are read again. The kubelet replaces a token long before it expires."""
+_AUTH_PROVIDERS = ("gcp", "oidc")
+"""Those of the official client. Another is passed over if the user has a second credential."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +31,8 @@ class Credential:
 
     authorization: str = field(default="", repr=False)
     """The value of the Authorization header."""
-    certificate: bytes = b""
+    certificate: bytes = field(default=b"", repr=False)
+    """PEM, which may have the key too."""
     key: bytes = field(default=b"", repr=False)
     expires: float = field(default=math.inf, compare=False)
     """When to get a new one, by `time.monotonic`."""
@@ -37,7 +40,7 @@ class Credential:
     def __post_init__(self) -> None:
         if not self.authorization.isprintable():
             raise Unusable("its token has a line break or another control character")
-        if bool(self.certificate) != bool(self.key):
+        if self.key and not (self.certificate or self.authorization):
             raise Unusable("a client certificate and its key must be given together")
 
 
@@ -85,8 +88,7 @@ def authority_of(cluster: Cluster) -> bytes:
 def _source_of(context: Context) -> Callable[[], Awaitable[Credential]]:
     """As in kubectl, a plugin is not run for a user who has another credential."""
     user = context.user
-    has_certificate = user.client_certificate or user.client_certificate_data
-    if user.exec and not (user.token or user.token_file or user.username or has_certificate):
+    if user.exec and not (user.token or user.token_file or user.username or user.has_certificate):
         return partial(_from_plugin, context)
     return partial(_from_kubeconfig, user)
 
@@ -94,12 +96,11 @@ def _source_of(context: Context) -> Callable[[], Awaitable[Credential]]:
 async def _from_plugin(context: Context) -> Credential:
     assert context.user.exec
     status = await run_plugin(context.user.exec, context.cluster, authority_of(context.cluster))
-    expiry = status.expiration_timestamp
     return Credential(
         _bearer(status.token),
         status.client_certificate_data.encode(),
         status.client_key_data.encode(),
-        time.monotonic() + expiry.timestamp() - time.time() if expiry else math.inf,
+        time.monotonic() + status.seconds_left,
     )
 
 
@@ -116,14 +117,13 @@ async def _authorization(user: User) -> str:
     if user.token_file:
         # It wins over `token`, which stands in while the file can't be read.
         with contextlib.suppress(Unusable) if user.token else contextlib.nullcontext():
-            token = _read("tokenFile", user.token_file).decode("utf-8-sig", "replace").strip()
-            if not token:
-                raise Unusable(f"its tokenFile {user.token_file} is empty")
-            return _bearer(token)
+            return _bearer(_read_token(user.token_file))
     if user.token:
         return _bearer(user.token)
     if user.auth_provider:
-        return await _from_auth_provider(user)
+        is_known = user.auth_provider.get("name") in _AUTH_PROVIDERS
+        if is_known or not (user.username or user.has_certificate):
+            return await _from_auth_provider(user)
     if user.username:
         return "Basic " + base64.b64encode(f"{user.username}:{user.password}".encode()).decode()
     return ""
@@ -149,11 +149,23 @@ def _bearer(token: str) -> str:
     return f"Bearer {token.strip()}" if token else ""
 
 
-def _data_or_file(name: str, data: str, path: str) -> bytes:
+def _read_token(path: str) -> str:
     try:
-        return base64.b64decode(data) if data else _read(name, path) if path else b""
-    except (binascii.Error, ValueError):
+        token = _read("tokenFile", path).decode("utf-8-sig").strip()
+    except UnicodeError:
+        raise Unusable(f"its tokenFile {path} is not UTF-8") from None
+    if not token:
+        raise Unusable(f"its tokenFile {path} is empty")
+    return token
+
+
+def _data_or_file(name: str, data: str, path: str) -> bytes:
+    """The PEM that a kubeconfig gives as `NAME-data`, or else as the file `NAME`."""
+    try:
+        pem = base64.b64decode(data) if data else _read(name, path) if path else b""
+    except ValueError:
         raise Unusable(f"its {name}-data is not base64") from None
+    return pem.removeprefix(codecs.BOM_UTF8)
 
 
 def _read(name: str, path: str) -> bytes:

@@ -2,9 +2,11 @@
 
 import base64
 import json
+import math
 import os
+from datetime import UTC, datetime
 
-from pydantic import AwareDatetime, Field, ValidationError
+from pydantic import Field, ValidationError
 
 from helmspoke_core import process
 from helmspoke_core.api.base import Json, OpenModel
@@ -14,8 +16,7 @@ MAX_SECONDS = 600
 """Long enough for a person to sign in with a browser."""
 MAX_OUTPUT_BYTES = 2**20
 
-_GROUP = "client.authentication.k8s.io"
-_VERSIONS = (f"{_GROUP}/v1", f"{_GROUP}/v1beta1")
+_EXTENSION = "client.authentication.k8s.io/exec"
 
 
 class ExecStatus(OpenModel):
@@ -24,7 +25,14 @@ class ExecStatus(OpenModel):
     token: str = Field("", repr=False)
     client_certificate_data: str = ""
     client_key_data: str = Field("", repr=False)
-    expiration_timestamp: AwareDatetime | None = None
+    expiration_timestamp: datetime | None = None
+
+    @property
+    def seconds_left(self) -> float:
+        """How long they are valid. A time with no zone is in UTC."""
+        if not (expiry := self.expiration_timestamp):
+            return math.inf
+        return (expiry.replace(tzinfo=expiry.tzinfo or UTC) - datetime.now(UTC)).total_seconds()
 
 
 class _ExecCredential(OpenModel):
@@ -35,8 +43,8 @@ class _ExecCredential(OpenModel):
 async def run_plugin(plugin: Exec, cluster: Cluster, authority: bytes) -> ExecStatus:
     """Run the plugin with our environment and standard error. Raises `Unusable` if it fails."""
     name = f"its exec plugin {plugin.command}"
-    if plugin.api_version not in _VERSIONS:
-        raise Unusable(f"{name} needs the apiVersion {' or '.join(_VERSIONS)}")
+    if not plugin.api_version:
+        raise Unusable(f"{name} needs an apiVersion, such as client.authentication.k8s.io/v1")
     interactive = plugin.interactive_mode != "Never" and os.isatty(0)
     if plugin.interactive_mode == "Always" and not interactive:
         raise Unusable(f"{name} has interactiveMode: Always, but standard input is not a terminal")
@@ -66,7 +74,7 @@ async def run_plugin(plugin: Exec, cluster: Cluster, authority: bytes) -> ExecSt
 
 
 def _cluster_info(cluster: Cluster, authority: bytes) -> Json:
-    for_plugins = (each.extension for each in cluster.extensions if each.name == f"{_GROUP}/exec")
+    for_plugins = (each.extension for each in cluster.extensions if each.name == _EXTENSION)
     info = {
         "server": cluster.server,
         "tls-server-name": cluster.tls_server_name,

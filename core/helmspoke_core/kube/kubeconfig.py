@@ -1,10 +1,9 @@
 """Finds and merges kubeconfig files as kubectl does, and selects one context from them."""
 
 import os
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, TypeVar
 
 import yaml
 from kubernetes.aio.config import incluster_config
@@ -22,7 +21,9 @@ from helmspoke_core.faults import UserError
 
 MAX_FILE_BYTES = 16 * 2**20
 
-_Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_Loader: Any = type("_Loader", (getattr(yaml, "CSafeLoader", yaml.SafeLoader),), {})
+# As in kubectl, a date without quotes is text.
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", yaml.SafeLoader.construct_yaml_str)
 
 
 class Unusable(UserError):
@@ -63,6 +64,9 @@ class _Section(OpenModel):
         return {key: value for key, value in fields.items() if value is not None}
 
 
+S = TypeVar("S", bound=_Section)
+
+
 class Extension(_Section):
     """Settings for another program, such as an exec plugin."""
 
@@ -99,9 +103,7 @@ class Exec(_Section):
     api_version: str = Field("", alias="apiVersion")
     install_hint: str = Field("", alias="installHint")
     provide_cluster_info: bool = Field(False, alias="provideClusterInfo")
-    interactive_mode: Literal["", "Never", "IfAvailable", "Always"] = Field(
-        "", alias="interactiveMode"
-    )
+    interactive_mode: str = Field("", alias="interactiveMode")
 
 
 class User(_Section):
@@ -123,6 +125,10 @@ class User(_Section):
     as_user_extra: dict[str, tuple[_HeaderValue, ...]] = Field(default_factory=dict)
 
     @property
+    def has_certificate(self) -> bool:
+        return bool(self.client_certificate or self.client_certificate_data)
+
+    @property
     def impersonates_more_than_a_name(self) -> bool:
         return bool(self.as_uid or self.as_groups or self.as_user_extra)
 
@@ -134,12 +140,12 @@ class _ContextSection(_Section):
 
 
 class _Entry(_Section):
-    """An item of `clusters`, `users` or `contexts`."""
+    """An item of `clusters`, `users` or `contexts`. Its content is checked only if it is used."""
 
     name: str = ""
-    cluster: Cluster = Field(default_factory=Cluster)
-    user: User = Field(default_factory=User)
-    context: _ContextSection = Field(default_factory=_ContextSection)
+    cluster: Any = None
+    user: Any = Field(None, repr=False)
+    context: Any = None
 
 
 class _File(_Section):
@@ -173,33 +179,32 @@ def load_context(given: Path | str | None = None, name: str | None = None) -> Co
 
     Of several files, the first that defines a name or a current context wins. Raises `Unusable`.
     """
-    files = list(filter(None, map(_read, kubeconfig_files(given))))
+    files = {path: file for path in kubeconfig_files(given) if (file := _read(path))}
     if not files:
         if given or name or not os.environ.get("KUBERNETES_SERVICE_HOST"):
             raise Unusable("it is missing or empty")
         return _context_of_pod()
-    name = name or next((file.current_context for file in files if file.current_context), "")
+    name = name or next(filter(None, (file.current_context for file in files.values())), "")
     if not name:
         raise Unusable("it has no current-context, so choose one with `kubectl config use-context`")
-    chosen = _named(name, (file.contexts for file in files))
-    if chosen is None:
+    context = _named(files, "context", name, _ContextSection)
+    if context is None:
         raise Unusable(f"it has no context {name!r}")
-    context = chosen.context
-    cluster = _named(context.cluster, (file.clusters for file in files))
-    if cluster is None or not cluster.cluster.server:
+    cluster = _named(files, "cluster", context.cluster, Cluster)
+    if cluster is None or not cluster.server:
         raise Unusable(f"it has no server for the cluster {context.cluster!r} of context {name!r}")
-    user = (_named(context.user, (file.users for file in files)) or _Entry()).user
+    user = _named(files, "user", context.user, User) or User()
     if user.impersonates_more_than_a_name and not user.as_user:
         raise Unusable(f"the user {context.user!r} needs `as` beside its other as- fields")
-    return Context(name, cluster.cluster, user, context.namespace or "default")
+    return Context(name, cluster, user, context.namespace or "default")
 
 
-def _named(name: str, lists: Iterator[tuple[_Entry, ...]]) -> _Entry | None:
-    for entries in lists:
-        if found := [entry for entry in entries if entry.name == name]:
-            if len(found) > 1:
-                raise Unusable(f"one of its lists has the name {name!r} twice")
-            return found[0]
+def _named(files: dict[Path, _File], kind: str, name: str, model: type[S]) -> S | None:
+    """The first context, cluster or user that has `name`."""
+    for path, file in files.items():
+        for index, entry in enumerate(getattr(file, f"{kind}s")):
+            if entry.name == name:
+                return _checked(model, getattr(entry, kind) or {}, path, f"{kind}s", index, kind)
     return None
 
 
@@ -208,16 +213,22 @@ def _read(path: Path) -> _File | None:
     try:
         with path.open("rb") as file:
             text = file.read(MAX_FILE_BYTES + 1)
-        if len(text) > MAX_FILE_BYTES:
-            raise Unusable(f"{path.name} is over {MAX_FILE_BYTES >> 20} MiB")
-        document = first_document(text, path.name)
-        return _File.model_validate(document, context=path.parent) if document else None
-    except (FileNotFoundError, NotADirectoryError):
+    except (FileNotFoundError, IsADirectoryError, NotADirectoryError):
         return None
     except OSError as error:
         raise Unusable(f"{path.name} can't be read ({error.strerror})") from None
+    if len(text) > MAX_FILE_BYTES:
+        raise Unusable(f"{path.name} is over {MAX_FILE_BYTES >> 20} MiB")
+    document = first_document(text, path.name)
+    return _checked(_File, document, path) if document else None
+
+
+def _checked(model: type[S], content: object, path: Path, *place: str | int) -> S:
+    """Validate `content`, which is at `place` in the file `path`."""
+    try:
+        return model.model_validate(content, context=path.parent)
     except ValidationError as error:
-        field = ".".join(map(str, error.errors()[0]["loc"])) or "the top"
+        field = ".".join(map(str, (*place, *error.errors()[0]["loc"]))) or "the top"
         raise Unusable(f"{path.name} is not laid out as a kubeconfig, at {field}") from None
 
 

@@ -31,7 +31,7 @@ class Transport:
         self._context = context
         self._server = _server_of(context.cluster)
         self._proxy = _proxy_of(context.cluster, self._server)
-        self._authority = authority_of(context.cluster)
+        self._authority = authority_of(context.cluster) if self._server.scheme == "https" else b""
         self._impersonation = _impersonation(context.user)
         self.credentials = Credentials(context)
         self._pools: dict[tuple[bytes, bytes], Any] = {}
