@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+import socket
 import ssl
 
 log = logging.getLogger(__name__)
@@ -63,8 +64,9 @@ class Relay:
     ) -> None:
         try:
             async with asyncio.timeout(_CONNECT_SECONDS):
+                await _refuse_loop(to_client, target)
                 from_target, to_target = await asyncio.open_connection(*target, ssl=self._tls)
-        except OSError as error:
+        except (OSError, ValueError) as error:  # ValueError: no host can have that name.
             problem = f"cannot reach {target[0]} on port {target[1]}: {str(error) or 'timed out'}"
             if problem != self._problem:
                 log.warning("%s", problem)
@@ -81,6 +83,13 @@ class Relay:
             for copy in copies:
                 copy.cancel()
             to_target.transport.abort()
+
+
+async def _refuse_loop(client: asyncio.StreamWriter, target: Address) -> None:
+    """Raise `OSError` if `target` is where `client` has connected to: that would never end."""
+    found = await asyncio.get_running_loop().getaddrinfo(*target, type=socket.SOCK_STREAM)
+    if client.get_extra_info("sockname") in (address for *_, address in found):
+        raise OSError("that is this process's own address")
 
 
 async def _copy(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:

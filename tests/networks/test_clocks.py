@@ -45,9 +45,8 @@ async def test_a_certificate_is_renewed_by_the_hubs_clock(hub_is_ahead):
     identity = AgentIdentity(None, AgentSettings(), "uid")
     identity._stored = StoredIdentity(enrolled=enrolled)
 
-    async with (
-        identity.channel()
-    ):  # By a fast clock it has expired, but that is for the hub to say.
+    # By a fast clock it has expired, but that is for the hub to say.
+    async with identity.channel():
         identity.note_hubs_time(hubs_time)
 
     due = identity.seconds_to_renewal(authority.certificate_pem)

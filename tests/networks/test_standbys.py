@@ -22,11 +22,13 @@ def test_the_leaders_addresses_count_only_while_it_holds_the_lease():
 
     for candidate in (leader, standby):
         candidate.observe(lease, 0)
-    assert (leader.rivals_addresses, standby.rivals_addresses) == ("", "a:1,a:2")
+    assert (leader.rivals_addresses(11), standby.rivals_addresses(11)) == ("", "a:1,a:2")
+    # Or two replicas that are cut off from the API server could pass connections to each other.
+    assert standby.rivals_addresses(12) == ""
 
     for spec in ({"holderIdentity": "of an earlier version"}, {}):
         standby.observe(lease | {"spec": spec}, 1)
-        assert standby.rivals_addresses == ""
+        assert standby.rivals_addresses(1) == ""
 
 
 @pytest.fixture
@@ -73,6 +75,23 @@ async def test_its_ports_stay_open_through_a_failover(standby, monkeypatch):
         assert await (await dial()).read(1) == b"2"
         await standby.aclose()
     assert not accepts(address)
+
+
+@pytest.mark.parametrize(
+    ("host", "cause"),
+    [("localhost", "own address"), ("127.0.0.1", "own address"), ("a..b", "idna")],
+)
+async def test_a_target_that_is_the_relay_itself_or_no_host_is_named(host, cause, caplog):
+    async with contextlib.aclosing(relay.Relay()) as passing:
+        await passing.listen("127.0.0.1", 0)
+        passing.point_at((host, passing.port))
+        reader, writer = await asyncio.open_connection("127.0.0.1", passing.port)
+        with contextlib.closing(writer):
+            assert await reader.read() == b""
+
+    [warning] = caplog.messages
+    assert warning.startswith(f"cannot reach {host}")
+    assert cause in warning
 
 
 async def test_it_opens_no_port_for_an_unknown_leader_or_one_with_the_same_ports(standby):

@@ -47,11 +47,18 @@ class Candidate:
         """Whether the Lease names another process as its holder."""
         return self._spec.get("holderIdentity", "") not in ("", self._identity)
 
-    @property
-    def rivals_addresses(self) -> str:
-        """Where another process that holds the Lease can be reached. Empty if it doesn't say."""
+    def rivals_addresses(self, now: float) -> str:
+        """Where another process that holds the Lease can be reached.
+
+        Empty if it doesn't say, or if no renewal has been seen for as long as the Lease lasts.
+        """
         holder, _, addresses = _annotation(self._lease, _ADDRESSES).rpartition(" ")
-        return addresses if self.has_rival and holder == self._spec["holderIdentity"] else ""
+        is_current = self.has_rival and not self._has_expired(now)
+        return addresses if is_current and holder == self._spec["holderIdentity"] else ""
+
+    def _has_expired(self, now: float) -> bool:
+        seconds: float = self._spec.get("leaseDurationSeconds", self._seconds)
+        return now >= self._changed_at + seconds
 
     def leads(self, now: float) -> bool:
         return now < self._leads_until
@@ -70,7 +77,7 @@ class Candidate:
             asked = _annotation(self._lease, _ASKED_BY)
             if self._lease and "acquireTime" not in self._spec and not asked:
                 return LeaseWrite(_annotated(self._lease, _ASKED_BY, self._identity), claims=False)
-            if now < self._changed_at + self._spec.get("leaseDurationSeconds", self._seconds):
+            if not self._has_expired(now):
                 return None
         lease = self._lease or self._absent
         time = date.strftime("%Y-%m-%dT%H:%M:%S.%fZ")

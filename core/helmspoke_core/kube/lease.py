@@ -64,7 +64,7 @@ class Lease:
         while not stop.is_set():
             claimed = await self._try_to_claim()
             if self._standby:
-                await self._standby.follow(self._candidate.rivals_addresses)
+                await self._standby.follow(self._candidate.rivals_addresses(time.monotonic()))
             if not claimed:
                 await asyncio.sleep(_RETRY_SECONDS)
                 continue
