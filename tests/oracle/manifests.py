@@ -189,7 +189,22 @@ KUSTOMIZE = {
     "kept": annotated("helm.sh/resource-policy: keep"),
 }
 
-EVERYWHERE = SCALARS | BLOCKS | STRUCTURE | KUSTOMIZE
+RESTORED = {
+    "literal-at-end-of-file": config("a: |\n  one"),
+    "literal-before-separator": _then_another(config("a: |-\n  one\nb: |\n  one\n  two\n")),
+    "literal-in-a-list": _then_another(sample("a:\n- |-\n  one\n- |\n  one\n")),
+    "literal-with-emoji": _then_another(config("a: |\n  go 🚀\n")),
+    "literal-with-spaces": _then_another(config("a: |\n  one \n  two\n")),
+    "literal-kept-last": _then_another(config("a: |+\n  one\n\n")),
+    "literal-in-hook": config("a: |-\n  one\n", _HOOK) + "---\n" + config("a: |\n  one"),
+    "folded-before-separator": _then_another(config("a: >\n  one\n  two\n")),
+    "folded-indented": config("a: >\n  one\n    two\n  three\nb: c\n"),
+    "aliased-annotations": config(metadata="labels: &all {a: b}\nannotations: *all"),
+    "null-in-flow": sample("a: {b: , c: '', d: 1}\n"),
+}
+"""Helm changes these on their way to a post-renderer, and the agent's changes them back."""
+
+EVERYWHERE = SCALARS | BLOCKS | STRUCTURE | KUSTOMIZE | RESTORED
 
 CLIENT_SIDE = {
     "long-key": sample(f"? {'k' * 1500}\n: 1\n{'w ' * 100}w: 2\n"),
@@ -221,17 +236,12 @@ NOT_INSTALLED = {
 """These are only rendered: they need other kinds, or two releases would share their objects."""
 
 REWRITTEN_BY_HELM = {
-    "literal-at-end-of-file": config("a: |\n  one"),
-    "literal-before-separator": _then_another(config("a: |\n  one\n  two\n")),
-    "folded-indented": config("a: >\n  one\n    two\n  three\nb: c\n"),
-    "aliased-annotations": config(metadata="labels: &all {a: b}\nannotations: *all"),
     "hook-in-list": "apiVersion: v1\nkind: List\nitems:\n-\n" + _indented(config(metadata=_HOOK)),
-    "null-in-flow": sample("a: {b: , c: 1}\n"),
     "reader-annotations": annotated(
         "config.kubernetes.io/path: a", "config.kubernetes.io/index: '7'"
     ),
 }
-"""Helm itself changes these on their way to or from any post-renderer."""
+"""Helm itself changes these for any post-renderer, which can't undo that."""
 
 
 def chart_of(rows):

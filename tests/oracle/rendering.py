@@ -5,9 +5,11 @@ import re
 from collections import defaultdict
 
 from helmspoke_agent.helm import postrender
+from helmspoke_core.api.kinds import Key
 from helmspoke_core.api.release import ReleaseSpec
 from helmspoke_helm.lists import items_of
 from helmspoke_helm.values import parse_values
+from helmspoke_helm.values.composition import compose
 from helmspoke_helm.values.writing import write_values
 from tests.harness import run
 
@@ -31,12 +33,13 @@ def template(chart, *flags, plugins=""):
     return found
 
 
-def post_rendered(chart, scratch, fields):
+def post_rendered(chart, scratch, fields, *flags):
     spec = ReleaseSpec.model_validate({"cluster": "east", **fields})
     plugins = postrender.install_plugin(scratch / "plugins")
-    with postrender.renderer(spec, scratch) as plugin:
+    inputs = postrender.TemplateInputs(Key("default", "web"), chart, compose([], []))
+    with postrender.renderer(spec, scratch, inputs) as plugin:
         try:
-            return template(chart, *plugin.flags, plugins=plugins)
+            return template(chart, *plugin.flags, *flags, plugins=plugins)
         except Refused as error:
             raise Refused(plugin.explain(str(error))) from None
 

@@ -1,6 +1,7 @@
 """Post-rendering takes every manifest that Helm takes, and changes only what it names."""
 
 import functools
+import hashlib
 import json
 import sys
 
@@ -61,7 +62,6 @@ def test_nothing_is_added_to_what_helm_changes_for_any_post_renderer(tmp_path):
 
     ours = post_rendered(chart, tmp_path, EVERYTHING.spec)
 
-    del helms["odd/templates/folded-indented.yaml"]  # Helm changes it again on its way back.
     for path, objects in helms.items():
         assert exactly(ours[path]) == exactly(map(EVERYTHING.applied_to, objects))
 
@@ -75,6 +75,27 @@ def patched(tmp_path):
         return post_rendered(chart, tmp_path, fields)["odd/templates/a.yaml"]
 
     return render
+
+
+@pytest.mark.parametrize(("header", "end"), [("|", "-----\n"), ("|-", "-----")])
+def test_a_generated_key_keeps_its_ending_and_its_content(patched, header, end):
+    text = '{{ $key := genPrivateKey "ecdsa" | trim }}' + config(
+        f"sum: {{{{ sha256sum $key | quote }}}}\nkey: {header}\n{{{{- nindent 4 $key }}}}"
+    )
+
+    [body] = patched(text, CHANGES["commonMetadata"].spec)
+
+    assert body["data"]["key"].endswith(end)
+    assert hashlib.sha256(body["data"]["key"].strip().encode()).hexdigest() == body["data"]["sum"]
+
+
+def test_a_chart_that_renders_only_with_the_clusters_apis_is_post_rendered(tmp_path):
+    needs = '{{ if not (.Capabilities.APIVersions.Has "a/v1") }}{{ fail "no a/v1" }}{{ end }}'
+    chart = write_files(tmp_path / "chart", chart_of({"a": needs + config("a: |-\n  one\n")}))
+
+    found = post_rendered(chart, tmp_path, EVERYTHING.spec, "--api-versions=a/v1")
+
+    assert found["odd/templates/a.yaml"][0]["data"] == {"a": "one"}
 
 
 def test_a_patch_can_change_a_type_and_remove_what_is_null(patched):

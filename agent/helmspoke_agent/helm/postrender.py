@@ -12,11 +12,22 @@ from pathlib import Path
 from helmspoke_agent.helm import plugin
 from helmspoke_agent.helm.errors import without_stack_dump
 from helmspoke_core.api.base import Json
+from helmspoke_core.api.kinds import Key
 from helmspoke_core.api.release import ReleaseSpec
 from helmspoke_core.process import MOST_STDERR
+from helmspoke_helm.values.composition import ComposedValues
 from helmspoke_helm.values.writing import write_values
 
 _PLUGIN = "helmspoke-postrender"
+
+
+@dataclass(frozen=True, slots=True)
+class TemplateInputs:
+    """What Helm renders. With these, the plugin can undo Helm's own changes to the manifest."""
+
+    release: Key
+    chart: Path
+    values: ComposedValues
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,18 +107,34 @@ def _common_metadata(spec: ReleaseSpec) -> dict[str, dict[str, str]]:
 
 @contextlib.contextmanager
 def renderer(
-    spec: ReleaseSpec, scratch: Path, *, withhold: bool = False
+    spec: ReleaseSpec,
+    scratch: Path,
+    inputs: TemplateInputs | None = None,
+    *,
+    withhold: bool = False,
 ) -> Iterator[PostRenderPlugin]:
     """Prepare the release's post-rendering for one Helm command, which must run in the block.
 
     With `withhold`, the result goes to a file and Helm gets no object. That is only for a dry run,
     which would otherwise fail on a kind that the cluster doesn't serve yet.
     """
-    request = plugin.Request(_kustomizations(spec), _common_metadata(spec), withhold)
-    if not any(request):
+    steps, common = _kustomizations(spec), _common_metadata(spec)
+    if not (steps or common or withhold):
         yield PostRenderPlugin()
         return
     with tempfile.TemporaryDirectory(dir=scratch) as root:
+        command = _helm_template(inputs, Path(root)) if inputs else []
+        request = plugin.Request(steps, common, withhold, command)
         Path(root, plugin.REQUEST).write_text(json.dumps(request))
         flags = (f"--post-renderer={_PLUGIN}", f"--post-renderer-args={root}")
         yield PostRenderPlugin(flags, Path(root))
+
+
+def _helm_template(inputs: TemplateInputs, folder: Path) -> list[str]:
+    """The command that renders `inputs`, whose values this writes to `folder`."""
+    release, values = inputs.release, folder / "values.yaml"
+    values.write_bytes(inputs.values.file)
+    return [
+        *("helm", "template", release.name, str(inputs.chart), f"--namespace={release.namespace}"),
+        *(f"--values={values}", *inputs.values.flags, "--skip-schema-validation"),
+    ]

@@ -31,7 +31,8 @@ async def render(
     This has no side effect, and needs no assigned release. A chart's `lookup` reads the cluster
     with the target's account. Neither the record nor the error is redacted.
     """
-    with postrender.renderer(spec, target.cluster.helm.home) as renderer:
+    template = postrender.TemplateInputs(target.release, inputs.chart.path, inputs.values)
+    with postrender.renderer(spec, target.cluster.helm.home, template) as renderer:
         options = [str(inputs.chart.path), "--values=-", *inputs.values.flags]
         options += [*renderer.flags, *_DRY_RUN]
         command = target.command("install", options, spec.timeout, inputs.values.file)

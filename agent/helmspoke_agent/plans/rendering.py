@@ -65,7 +65,10 @@ class Renderer:
         self, spec: ReleaseSpec, chart: Path, values: ComposedValues, *flags: str
     ) -> Rendering | HelmError:
         target, withhold = self.target, self.withhold or self._uses_template
-        with postrender.renderer(spec, target.cluster.helm.home, withhold=withhold) as plugin:
+        inputs = postrender.TemplateInputs(target.release, chart, values)
+        with postrender.renderer(
+            spec, target.cluster.helm.home, inputs, withhold=withhold
+        ) as plugin:
             verb, options = self._command(spec)
             argv = [str(chart), "--values=-", *values.flags, *options, *plugin.flags, *flags]
             command = target.command(verb, [*argv, "--dry-run=server"], spec.timeout, values.file)

@@ -20,3 +20,5 @@ class Request(NamedTuple):
     """The `labels` and `annotations` for every object."""
     withhold: bool
     """Whether the result goes to the file `WITHHELD`, and not to Helm."""
+    helm_template: list[str]
+    """The command that renders the chart with no post-renderer and no cluster. It may be empty."""

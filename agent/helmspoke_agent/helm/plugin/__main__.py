@@ -7,12 +7,13 @@ from pathlib import Path
 from helmspoke_agent.helm.plugin import ERROR, REQUEST, WITHHELD, Request
 from helmspoke_agent.helm.plugin.kustomize import KustomizeError, kustomize
 from helmspoke_agent.helm.plugin.manifest import Manifest, with_metadata
+from helmspoke_agent.helm.plugin.restore import restored
 from helmspoke_core.faults import Fault
 
 
 def post_render(text: bytes, request: Request, folder: Path) -> bytes:
     manifest = Manifest(text)
-    objects = kustomize(manifest.objects, request.kustomizations, folder)
+    objects = kustomize(restored(manifest, request.helm_template), request.kustomizations, folder)
     return manifest.write(
         [each and with_metadata(each, request.common_metadata) for each in objects]
     )

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from helmspoke_agent.helm.plugin import documents
 from helmspoke_helm.lists import items_of
@@ -14,17 +14,29 @@ _TEMPLATE_NAME = re.compile(re.escape(_TEMPLATE).encode() + rb": '((?:[^']|'')*+
 """It is read from the text: in a document with two maps of annotations, only the last counts."""
 
 
+class Origin(NamedTuple):
+    """The document that an object is in."""
+
+    template: str
+    text: bytes
+
+
 class Manifest:
     """The documents of a manifest. A list stays one document, as it may be one hook."""
 
     def __init__(self, stream: bytes) -> None:
         self._templates: list[str] = []
         self._documents: list[Json] = []
+        self.objects: list[Json] = []
+        self.origins: list[Origin] = []
+        """One for each of `objects`."""
         for text, document in documents.read(stream):
             found = _TEMPLATE_NAME.search(text)
             self._templates.append(found[1].decode().replace("''", "'") if found else "")
             self._documents.append(_without_template(document))
-        self.objects = [each for document in self._documents for each in _objects_in(document)]
+            for body in objects_in(self._documents[-1]):
+                self.objects.append(body)
+                self.origins.append(Origin(self._templates[-1], text))
 
     def write(self, objects: Sequence[Json | None]) -> bytes:
         """The manifest, with one replacement for each of its objects. None removes the object."""
@@ -57,10 +69,10 @@ def _without_template(node: Any) -> Any:
     return {key: _without_template(item) for key, item in node.items() if key != _TEMPLATE}
 
 
-def _objects_in(node: Any) -> Iterator[Json]:
+def objects_in(node: Any) -> Iterator[Json]:
     if (items := items_of(node)) is not None:
         for item in items:
-            yield from _objects_in(item)
+            yield from objects_in(item)
     elif isinstance(node, dict):
         yield node
 

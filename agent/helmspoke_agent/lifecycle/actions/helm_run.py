@@ -129,10 +129,13 @@ class HelmRun:
         return Record(await asyncio.to_thread(json.loads, output), {})
 
     def _renderer(self) -> AbstractContextManager[postrender.PostRenderPlugin]:
-        spec = self._context.spec
+        spec, target, inputs = self._context.spec, self._context.target, self._context.inputs
         steps = (*spec.post_renderers, *self._resolution.post_renderers)
-        home = self._context.target.cluster.helm.home
-        return postrender.renderer(spec.copy_with(post_renderers=steps), home)
+        return postrender.renderer(
+            spec.copy_with(post_renderers=steps),
+            target.cluster.helm.home,
+            postrender.TemplateInputs(target.release, inputs.chart.path, inputs.values),
+        )
 
     def _command(self, *more: str) -> Command:
         spec, inputs = self._context.spec, self._context.inputs
