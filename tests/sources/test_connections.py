@@ -111,7 +111,9 @@ async def test_a_fault_says_how_soon_to_ask_again(
     with pytest.raises(Unavailable, match=str(status)) as caught:
         await sources.newest(published.query(server.url, auth=LOGIN))
     assert (type(caught.value), caught.value.retry_after) == (kind, retry_after)
-    assert [request.method for request in server.requests].count("GET") <= 1
+    # Git tries once more without a password that is refused.
+    most = 2 if published.kind == "GitRepository" and status in (401, 403) else 1
+    assert [request.method for request in server.requests].count("GET") <= most
 
 
 async def test_a_response_may_have_long_headers_and_many(sources, front, published):

@@ -1,7 +1,9 @@
 """What a poll of a Git repository sends and receives, with new and old servers."""
 
+import hashlib
 import os
 import shutil
+from urllib.request import parse_http_list, parse_keqv_list
 
 import pytest
 
@@ -9,7 +11,7 @@ from helmspoke_agent.sources.errors import Refused
 from tests.sources import servers
 from tests.sources.publishing import GitRepo
 from tests.sources.queries import WRONG, bad_artifact, git_query, not_ready, query, read
-from tests.sources.servers import LOGIN, TOKEN, Reply
+from tests.sources.servers import LOGIN, PASSWORD, TOKEN, USERNAME, Reply
 
 SELECTIONS = [
     (None, "trunk"),
@@ -116,6 +118,58 @@ async def test_the_login_is_sent_with_the_first_request(sources, front, git_port
         await sources.newest(git_query(server, repo))
 
 
+@pytest.mark.parametrize("status", [401, 403])
+async def test_a_public_repository_is_read_in_spite_of_a_stale_password(
+    sources, front, git_port, repo, status
+):
+    repo.commit({"values.yaml": "a: 1"})
+    server = front(git_port, lambda request, _: request.headers["Authorization"] and Reply(status))
+    assert await read(sources, git_query(server, repo, auth=LOGIN)) == "a: 1"
+    in_url = query("GitRepository", url=f"http://robot:{WRONG}@{server.host}/{repo.name}")
+    assert await read(sources, in_url) == "a: 1"
+
+
+@pytest.mark.parametrize(
+    "anonymous", [Reply(401), Reply(404), Reply(429), Reply(203, body=b"<html>Sign in</html>\n")]
+)
+async def test_a_wrong_password_is_sent_once_and_named_as_the_cause(
+    sources, front, git_port, repo, anonymous
+):
+    server = front(
+        git_port,
+        lambda request, _: not request.headers["Authorization"] and anonymous,
+        servers.basic_auth,
+    )
+    with pytest.raises(Refused, match=r"check the credentials of secretRef\): HTTP 401"):
+        await sources.newest(git_query(server, repo, auth=LOGIN | {"password": WRONG}))
+    assert ["Authorization" in request.headers for request in server.requests] == [True, False]
+
+
+def digest_auth(request, _):
+    def md5(*parts):
+        return hashlib.md5(":".join(parts).encode()).hexdigest()
+
+    scheme, _, fields = request.headers.get("Authorization", "").partition(" ")
+    proof = md5(md5(USERNAME, "git", PASSWORD), "n0nce", md5(request.method, request.path))
+    if scheme == "Digest" and parse_keqv_list(parse_http_list(fields))["response"] == proof:
+        return None
+    offers = {"WWW-Authenticate": 'Digest realm="git", nonce="n0nce"', "www-authenticate": "Other"}
+    return Reply(401, offers)
+
+
+@pytest.mark.parametrize("kind", ["git", "static files"])
+async def test_a_server_may_want_digest_authentication(
+    sources, front, git_port, files_port, repo, kind
+):
+    repo.commit({"values.yaml": "a: 1"})
+    repo.git("update-server-info")
+    port, path = (git_port, repo.name) if kind == "git" else (files_port, f"{repo.name}/.git")
+    url = f"{front(port, digest_auth).url}/{path}"
+    assert await read(sources, query("GitRepository", url=url, auth=LOGIN)) == "a: 1"
+    with not_ready("check the credentials of secretRef"):
+        await sources.newest(query("GitRepository", url=url, auth=LOGIN | {"password": WRONG}))
+
+
 @pytest.mark.parametrize("auth", [LOGIN, {"bearerToken": TOKEN}], ids=["password", "token"])
 async def test_a_moved_repository_gets_the_login_only_on_its_own_server(
     sources, front, git_port, repo, auth
@@ -142,8 +196,9 @@ async def test_a_moved_repository_gets_the_login_only_on_its_own_server(
         (Reply(302, {"Location": "/again/info/refs"}), "redirects without end"),
         (Reply(302, {"Location": "ssh://127.0.0.1/info/refs"}), "invalid or less secure"),
         (Reply(200, {"Content-Type": "text/html"}, b"<html>Sign in</html>\n"), "not valid"),
+        (Reply(200, body=b"%s\trefs/%s\n" % (b"1" * 40, b"x" * 200_000)), "is not Git's"),
     ],
-    ids=["to a login page", "in a circle", "to another protocol", "a web page"],
+    ids=["to a login page", "in a circle", "to another protocol", "a web page", "a huge name"],
 )
 async def test_an_answer_that_is_not_a_repository_is_explained(
     sources, front, repo, reply, message

@@ -17,6 +17,7 @@ from yarl import URL
 from helmspoke_agent.sources.errors import refused, unavailable
 from helmspoke_agent.sources.git import http_trace, settings
 from helmspoke_agent.sources.git.refs import Refs, ServerError, list_over_http, list_over_ssh
+from helmspoke_agent.sources.git.settings import SendPassword
 from helmspoke_agent.sources.limits import SourceLimits
 from helmspoke_agent.sources.network.credentials import for_other_host, redact_credentials
 from helmspoke_agent.sources.network.http import MAX_REDIRECTS, REDIRECTS, resolve_link
@@ -42,10 +43,13 @@ _REFUSED = re.compile(
     "|does not appear to be a git repository"
 )
 _DROPPED = re.compile("Empty reply|Connection (reset|closed)|RPC failed|early EOF")
+_OTHER_SCHEMES = re.compile(r"(?i)(^|,)\s*(Digest|NTLM)\b")
 _DISCOVERY = "/info/refs"
 _MAX_ERROR_LINES = 20
 _MAX_ERROR_BYTES = 2**14
 _EXIT_SECONDS = 2
+
+_Command = Callable[[], Awaitable[process.Finished]]
 
 
 class GitClient:
@@ -63,7 +67,7 @@ class GitClient:
         self._timeout = timeout
         self._trace = home / "http.log"
         self._response = http_trace.LastResponse()
-        self._connect(url, credentials)
+        self._connect(url, credentials, SendPassword.AT_ONCE)
 
     async def attempt(self, *arguments: str, stdin: bytes = b"") -> process.Finished:
         """Run git, and return its result even if it failed."""
@@ -109,16 +113,38 @@ class GitClient:
             raise self._fault(finished.stderr)
         return finished.stdout.decode(errors="replace")
 
-    def _connect(self, address: URL, credentials: Credentials) -> None:
-        self._address, self._sent = address, credentials
-        env = settings.remote_environment(address, credentials, self.home)
+    def _connect(self, address: URL, credentials: Credentials, send_password: SendPassword) -> None:
+        self._address, self._sent, self._send_password = address, credentials, send_password
+        env = settings.remote_environment(address, credentials, self.home, send_password)
         self._env = env | http_trace.variables(self._trace) | {"GIT_DIR": str(self.repository)}
 
-    async def _reach_server(
-        self, command: Callable[[], Awaitable[process.Finished]]
-    ) -> process.Finished:
+    async def _reach_server(self, command: _Command) -> process.Finished:
+        """Run a command. If its password is refused, run it once more as git alone would.
+
+        The repository may be public, or the server may want the password in another scheme.
+        """
+        finished = await self._repeat(command, Retries(self._timeout))
+        refusal, address, sent = self._response, self._address, self._sent
+        if not (
+            finished.code
+            and refusal.status in (401, 403)
+            and self._send_password is SendPassword.AT_ONCE
+            and settings.authorization(address, sent).startswith("Basic ")
+        ):
+            return finished
+        wants_other = _OTHER_SCHEMES.search(refusal.headers.get("www-authenticate", ""))
+        send_password = SendPassword.IF_ASKED if wants_other else SendPassword.NEVER
+        await in_thread(self._connect, address, sent, send_password)
+        again = await self._repeat(command, Retries(timeout=0))
+        if again.code == 0 or self._response.status == 200:
+            return again
+        await in_thread(self._connect, address, sent, SendPassword.AT_ONCE)
+        self._response = refusal
+        return finished
+
+    async def _repeat(self, command: _Command, retries: Retries) -> process.Finished:
         """Run a command again after a redirect, and after a failure that may pass at once."""
-        retries, redirects = Retries(self._timeout), 0
+        redirects = 0
         while (finished := await command()).code:
             response = await in_thread(http_trace.take_last_response, self._trace)
             self._response = response
@@ -147,9 +173,10 @@ class GitClient:
         moved = target.with_path(target.raw_path.removesuffix(_DISCOVERY), encoded=True)
         new = parse_url(str(moved), "http", "https")
         if same_origin(new, old):
-            self._connect(new.with_user(old.user).with_password(old.password), self._sent)
+            new, credentials = new.with_user(old.user).with_password(old.password), self._sent
         else:
-            self._connect(new, for_other_host(self._sent))
+            credentials = for_other_host(self._sent)
+        self._connect(new, credentials, self._send_password)
 
     async def _list_into(self, refs: Refs) -> process.Finished:
         url = self._address

@@ -19,7 +19,7 @@ class LastResponse:
 
     status: int = 0
     headers: dict[str, str] = field(default_factory=dict, repr=False)
-    """By their names in lower case."""
+    """By their names in lower case. The values of a repeated header are joined by commas."""
 
 
 def variables(file: Path) -> dict[str, str]:
@@ -37,11 +37,12 @@ def take_last_response(file: Path) -> LastResponse:
         trace.seek(max(0, trace.seek(0, os.SEEK_END) - _TAIL))
         text = trace.read().decode(errors="replace")
         trace.truncate(0)
-    response = LastResponse()
+    status, values = 0, dict[str, list[str]]()
     for line in _RECEIVED.findall(text):
-        if status := _STATUS_LINE.match(line):
-            response = LastResponse(int(status[1]))
+        if start := _STATUS_LINE.match(line):
+            status, values = int(start[1]), {}
         else:
             name, _, value = line.partition(":")
-            response.headers[name.lower()] = value.strip()
-    return response
+            values.setdefault(name.lower(), []).append(value.strip())
+    headers = {name: ", ".join(dict.fromkeys(each)) for name, each in values.items()}
+    return LastResponse(status, headers)

@@ -15,6 +15,7 @@ from helmspoke_agent.sources.limits import SourceLimits
 
 _FLUSH, _DELIMITER = b"0000", b"0001"
 _OBJECT = re.compile("[0-9a-f]{40}|[0-9a-f]{64}")
+_NOT_GIT = (EOFError, ValueError, asyncio.LimitOverrunError)
 _HEAD_TARGET = re.compile(r"\bsymref=HEAD:(\S+)")
 
 
@@ -50,10 +51,10 @@ class Refs:
 async def list_over_http(helper: asyncio.subprocess.Process, refs: Refs, /) -> bool:
     """Fill `refs` through `git remote-http`. Returns whether the list is complete."""
     assert helper.stdin and helper.stdout
-    with suppress(EOFError, ValueError):
+    with suppress(*_NOT_GIT):
         helper.stdin.write(b"stateless-connect git-upload-pack\n")
         if await helper.stdout.readuntil() != b"fallback\n":
-            await _ls_refs(helper, [line async for line in _section(helper.stdout)], refs)
+            await _ls_refs(helper, _section(helper.stdout), refs)
             return True
         # An older server has already sent all its refs, and the helper has kept them.
         helper.stdin.write(b"list\n")
@@ -73,11 +74,11 @@ async def list_over_http(helper: asyncio.subprocess.Process, refs: Refs, /) -> b
 async def list_over_ssh(ssh: asyncio.subprocess.Process, refs: Refs, /) -> bool:
     """Fill `refs` from `git upload-pack` on a server. Returns whether the list is complete."""
     assert ssh.stdin and ssh.stdout
-    with suppress(EOFError, ValueError):
+    with suppress(*_NOT_GIT):
         greeting = _section(ssh.stdout)
         async for line in greeting:
             if line == "version 2":
-                await _ls_refs(ssh, [capability async for capability in greeting], refs)
+                await _ls_refs(ssh, greeting, refs)
                 break
             # An older server starts with all its refs. Its capabilities follow the first.
             ref, _, capabilities = line.partition("\0")
@@ -91,13 +92,15 @@ async def list_over_ssh(ssh: asyncio.subprocess.Process, refs: Refs, /) -> bool:
 
 
 async def _ls_refs(
-    server: asyncio.subprocess.Process, capabilities: Sequence[str], refs: Refs
+    server: asyncio.subprocess.Process, capabilities: AsyncIterator[str], refs: Refs
 ) -> None:
     assert server.stdin and server.stdout
-    formats = [line for line in capabilities if line.startswith("object-format=")]
+    command = ["command=ls-refs"]
+    async for line in capabilities:
+        if line.startswith("object-format=") and len(command) == 1:
+            command.append(line)
     arguments = ["peel", "symrefs", *(f"ref-prefix {prefix}" for prefix in refs.prefixes)]
-    command = _packets(["command=ls-refs", *formats[:1]])
-    server.stdin.write(command + _DELIMITER + _packets(arguments) + _FLUSH)
+    server.stdin.write(_packets(command) + _DELIMITER + _packets(arguments) + _FLUSH)
     async for line in _section(server.stdout):
         sha, name, *more = line.split(" ")
         attributes = {key: value for key, _, value in (each.partition(":") for each in more)}

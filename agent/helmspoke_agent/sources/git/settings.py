@@ -6,6 +6,7 @@ Credentials are passed in the environment or in files in a private folder, never
 import os
 import shlex
 from collections.abc import Mapping
+from enum import Enum, auto
 from pathlib import Path
 
 from yarl import URL
@@ -36,6 +37,9 @@ _CONFIG = {
     "gc.auto": "0",
     "maintenance.auto": "false",
 }
+_CREDENTIAL_HELPER = (
+    """!f() { printf 'username=%s\\npassword=%s\\n' "$LOGIN_NAME" "$LOGIN_SECRET"; }; f"""
+)
 _ASK_PASSPHRASE = """#!/bin/sh\nprintf '%s\\n' "$LOGIN_SECRET"\n"""
 _SSH_OPTIONS = (
     "IdentitiesOnly=yes",
@@ -58,6 +62,16 @@ _Settings = tuple[dict[str, str], dict[str, str]]
 """Git's configuration, and its environment."""
 
 
+class SendPassword(Enum):
+    """When git sends a password over HTTP."""
+
+    AT_ONCE = auto()
+    """As Basic authentication. Git's own way is to ask anonymously first, which hosts throttle."""
+    IF_ASKED = auto()
+    """In the scheme that the server names, such as Digest or NTLM."""
+    NEVER = auto()
+
+
 def environment(config: Mapping[str, str]) -> dict[str, str]:
     """The variables that make git use only the agent's defaults and `config`."""
     settings = {**_CONFIG, **config}
@@ -67,10 +81,14 @@ def environment(config: Mapping[str, str]) -> dict[str, str]:
     return env
 
 
-def remote_environment(url: URL, credentials: Credentials, home: Path) -> dict[str, str]:
+def remote_environment(
+    url: URL, credentials: Credentials, home: Path, send_password: SendPassword
+) -> dict[str, str]:
     """Write the keys to `home`, and return the variables that make `url` the remote `origin`."""
-    connect = _over_ssh if url.scheme == "ssh" else _over_http
-    config, env = connect(url, credentials, home)
+    if url.scheme == "ssh":
+        config, env = _over_ssh(url, credentials, home)
+    else:
+        config, env = _over_http(url, credentials, home, send_password)
     return {
         **environment(config),
         **env,
@@ -97,7 +115,9 @@ def ssh_command(url: URL) -> list[str]:
     return [*_SSH, "-oSendEnv=GIT_PROTOCOL", *login, f"git-upload-pack {quoted}"]
 
 
-def _over_http(url: URL, credentials: Credentials, home: Path) -> _Settings:
+def _over_http(
+    url: URL, credentials: Credentials, home: Path, send_password: SendPassword
+) -> _Settings:
     config = {
         "remote.origin.url": str(url.with_user(None)),
         "http.proxy": str(choose_proxy(credentials, url) or ""),
@@ -105,10 +125,13 @@ def _over_http(url: URL, credentials: Credentials, home: Path) -> _Settings:
         # Git would take the header and the certificate to any host. `GitClient` follows instead.
         "http.followRedirects": "false",
     }
-    tls = read_tls(credentials)
-    # Given a password, git would first ask without it, and hosts throttle anonymous requests.
-    if header := authorization(url, credentials):
+    env = {"NO_PROXY": "", "no_proxy": ""}
+    if send_password is SendPassword.AT_ONCE and (header := authorization(url, credentials)):
         config["http.extraHeader"] = f"Authorization: {header}"
+    elif send_password is SendPassword.IF_ASKED and (login := read_login(credentials.auth, url)):
+        config[f"credential.{url.origin()}.helper"] = _CREDENTIAL_HELPER
+        env |= {"LOGIN_NAME": login.username, "LOGIN_SECRET": login.password}
+    tls = read_tls(credentials)
     if tls.ca or "SSL_CERT_FILE" in os.environ:  # Git doesn't read that variable.
         bundle = write_ca_bundle(tls, home / "ca.crt") if tls.ca else os.environ["SSL_CERT_FILE"]
         config["http.sslCAInfo"] = config["http.proxySSLCAInfo"] = str(bundle)
@@ -117,7 +140,7 @@ def _over_http(url: URL, credentials: Credentials, home: Path) -> _Settings:
     if tls.certificate:
         config["http.sslCert"] = str(_write_private(home / "tls.crt", tls.certificate))
         config["http.sslKey"] = str(_write_private(home / "tls.key", tls.key))
-    return config, {"NO_PROXY": "", "no_proxy": ""}
+    return config, env
 
 
 def _over_ssh(url: URL, credentials: Credentials, home: Path) -> _Settings:
