@@ -132,6 +132,22 @@ async def test_a_registry_cannot_have_the_token_sent_to_another_realm(
     assert set(clouds.tunnels) == {"login.microsoftonline.com:443", f"{ACR}:443"}
 
 
+async def test_another_port_gets_no_token_by_asking(sources, clouds, oci_repo):
+    def redirect(request, _):
+        if request.headers["Host"] == host:
+            asked.append(request.headers["Authorization"])
+            return Reply(401, {"WWW-Authenticate": 'Basic realm="data"'})
+        is_download = "/blobs/" in request.path and clouds.reader(request)
+        return is_download and Reply(307, {"Location": f"https://{host}{request.path}"})
+
+    asked, host = [], f"{ACR}:8443"
+    oci_repo.push({"values.yaml": "top"})
+    clouds.server.rules.insert(0, redirect)
+    with not_ready("HTTP 401"):
+        await read(sources, in_registry("azure", oci_repo, Account()))
+    assert set(asked) == {None}
+
+
 async def test_storage_that_a_registry_redirects_to_gets_no_token(sources, clouds, oci_repo):
     def to_storage(request, _):
         is_download = "/blobs/" in request.path and clouds.reader(request)
