@@ -192,23 +192,39 @@ async def test_a_node_without_a_metadata_service(sources, clouds, set_env, oci_r
         await sources.newest(in_registry("azure", oci_repo))
 
 
-async def test_a_token_outlasts_an_outage_and_is_replaced_when_it_is_revoked(
-    sources, clouds, oci_repo
-):
+@pytest.mark.parametrize("status", [500, 429])
+async def test_a_token_outlasts_an_outage_of_its_service(sources, clouds, oci_repo, status):
     asked, start = in_registry("azure", oci_repo, Account()), time.time()
     await sources.newest(asked)
-    clouds.serve(ENTRA, lambda *_: Reply(500))
+    clouds.serve(ENTRA, lambda *_: Reply(status))
     with time_machine.travel(start + 0.9 * clouds.lifetime):
         assert await sources.newest(asked)
     with time_machine.travel(start + 1.1 * clouds.lifetime), pytest.raises(Fault) as outage:
         await sources.newest(asked)
-    assert "HTTP 500" in outage.value.message and not isinstance(outage.value, Refused)
+    assert f"HTTP {status}" in outage.value.message and not isinstance(outage.value, Refused)
 
-    del clouds.server.rules[0]
+
+@pytest.mark.parametrize("provider", PROVIDERS)
+async def test_a_revoked_token_is_replaced_at_once_and_only_once(
+    sources, clouds, oci_repo, provider
+):
+    asked = in_registry(provider, oci_repo, account := Account())
+    revision = await sources.newest(asked)
     clouds.grants.clear()
-    with not_ready("HTTP 401"):
-        await sources.newest(asked)
-    assert await sources.newest(asked)
+    assert await sources.newest(asked) == revision
+    clouds.grants.clear()
+    assert await read(sources, asked, revision=revision)
+    assert len(account.tokens) == 3
+
+    with not_ready("has no tag absent"):
+        await sources.newest(in_registry(provider, oci_repo, account, ref={"tag": "absent"}))
+    assert len(account.tokens) == 3
+
+    clouds.readers = set()
+    for fetched in (4, 5):
+        with pytest.raises(Refused, match="identity of ServiceAccount"):
+            await sources.newest(asked)
+        assert len(account.tokens) == fetched
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,10 @@ def error(status, code, **headers):
     return Reply(status, {"Content-Type": "text/xml; charset=utf-8"} | headers, xml)
 
 
-@pytest.mark.parametrize("refusal", [error(403, "AccessDenied"), error(501, "NotImplemented")])
+@pytest.mark.parametrize(
+    "refusal",
+    [error(403, "AccessDenied"), error(501, "NotImplemented"), Reply(403, body=b"Forbidden")],
+)
 async def test_keys_that_may_not_ask_for_the_region(sources, bucket, refusal):
     bucket.server.rules.append(lambda request, _: "location" in request.path and refusal)
     assert await read(sources, bucket.query(), "env/a.yaml") == "a"
@@ -41,7 +44,7 @@ async def test_the_region_that_a_redirect_names_is_used(sources, bucket):
     assert await read(sources, bucket.query(), "env/a.yaml") == "a"
 
 
-@pytest.mark.parametrize("key", ["env", "/top.yaml", "env/../up.yaml"])
+@pytest.mark.parametrize("key", ["env", "/top.yaml", "env/../up.yaml", "env/.", "./env", "."])
 async def test_an_object_that_can_be_no_file_hides_no_other(sources, bucket, key):
     def listing(request, server):
         """MinIO stores no such keys, and S3 does."""
@@ -76,3 +79,21 @@ async def test_a_refusal_takes_one_request(sources, bucket, changes):
     with pytest.raises(Refused):
         await sources.newest(bucket.query(**changes))
     assert len(bucket.server.requests) == 1
+
+
+@pytest.mark.parametrize(
+    ("status", "code", "kind"),
+    [
+        (401, "Unauthorized", Refused),
+        (403, "AllAccessDisabled", Refused),
+        (400, "InvalidArgument", Refused),
+        (400, "RequestTimeout", Unavailable),
+    ],
+)
+async def test_any_error_of_the_client_is_a_refusal_unless_it_may_pass(
+    sources, bucket, status, code, kind
+):
+    bucket.server.rules.append(lambda *_: error(status, code))
+    with pytest.raises(Unavailable, match=code) as failure:
+        await sources.newest(bucket.query())
+    assert type(failure.value) is kind

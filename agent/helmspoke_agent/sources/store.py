@@ -16,7 +16,7 @@ from typing import Self, assert_never
 from helmspoke_agent.sources.bucket.bucket import Bucket
 from helmspoke_agent.sources.charts.build import ChartBuilder, Repositories
 from helmspoke_agent.sources.charts.folder import ValuesFiles
-from helmspoke_agent.sources.cloud.sign_in import Tokens, with_identity_of
+from helmspoke_agent.sources.cloud.sign_in import Tokens, again_with_new_token, with_identity_of
 from helmspoke_agent.sources.disk.artifact import Artifact, ArtifactWriter
 from helmspoke_agent.sources.disk.cache import DiskCache, EntryNotes
 from helmspoke_agent.sources.errors import prefix_faults, printable, unavailable
@@ -165,8 +165,11 @@ class Sources:
             yield Chart(entry.content, **notes, dependencies=chosen)
 
     async def _newest(self, query: Query) -> str:
-        async with deadline(query), self._tokens.signed_in(query) as signed_in:
-            return await self._remote(signed_in).newest()
+        async def poll() -> str:
+            async with deadline(query), self._tokens.signed_in(query) as signed_in:
+                return await self._remote(signed_in).newest()
+
+        return await again_with_new_token(poll)
 
     @asynccontextmanager
     async def _artifact(self, query: Query, revision: str) -> AsyncIterator[Artifact]:
@@ -177,7 +180,10 @@ class Sources:
             return {"form": "package" if layout.packaged else "files", "prefix": layout.prefix}
 
         key = self._context.key(query, "artifact", query.chart, revision)
-        async with self._cache.open(key, fetch) as entry:
+        async with AsyncExitStack() as stack:
+            entry = await again_with_new_token(
+                lambda: stack.enter_async_context(self._cache.open(key, fetch))
+            )
             packaged = entry.notes["form"] == "package"
             yield Artifact(entry.content, self._limits, entry.notes["prefix"], packaged)
 

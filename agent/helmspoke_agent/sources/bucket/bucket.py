@@ -77,7 +77,7 @@ def _files(objects: list[StoredObject]) -> list[StoredObject]:
     """The objects that can be files.
 
     Some tools mark the folder of `env/a.yaml` with an object `env`. And no path leads to a key
-    such as `/a` or `../a`. Neither must keep the other objects from being read.
+    such as `/a`, `./a` or `../a`. Neither must keep the other objects from being read.
     """
     folders = set()
     for item in objects:
@@ -87,7 +87,9 @@ def _files(objects: list[StoredObject]) -> list[StoredObject]:
     return [
         item
         for item in objects
-        if item.key not in folders and item.key[0] != "/" and ".." not in item.key.split("/")
+        if item.key not in folders
+        and item.key[0] != "/"
+        and {".", ".."}.isdisjoint(item.key.split("/"))
     ]
 
 

@@ -26,12 +26,13 @@ from helmspoke_core.faults import Fault
 T = TypeVar("T")
 
 _KEYS = "check accesskey and secretkey in the Secret of secretRef"
+_LOGIN = "check the credentials of secretRef"
 _REFUSALS = {
     "AccessDenied": "check that the credentials of secretRef may list and read the bucket",
     "InvalidAccessKeyId": _KEYS,
     "SignatureDoesNotMatch": _KEYS,
     "ExpiredToken": "renew the credentials of secretRef",
-    "InvalidToken": "check the credentials of secretRef",
+    "InvalidToken": _LOGIN,
     "RequestTimeTooSkewed": "set the clock of the agent's node",
     "NoSuchBucket": "check bucketName",
     "AuthorizationHeaderMalformed": "check region",
@@ -40,9 +41,14 @@ _REFUSALS = {
 _PASSING = {
     "NoSuchKey": "an object was deleted during the download",
     "PreconditionFailed": "an object changed during the download",
+    "RequestTimeout": "it will be asked again",
+    "SlowDown": "it will be asked again",
 }
-_NO_LOCATION = ("AccessDenied", "MethodNotAllowed", "NotImplemented")
-"""The answers of a service that won't tell a bucket's region, but may still list its objects."""
+_NO_LOCATION = ("AccessDenied", "MethodNotAllowed", "NotImplemented", 403, 405, 501)
+"""The answers of a service that won't tell a bucket's region, but may still list its objects.
+
+A status counts only for an answer without a code, such as a gateway's.
+"""
 _EMPTY_LOCATION = Answer(200, {}, b"<LocationConstraint/>")
 """The client takes this for us-east-1."""
 _WRONG_REGION = (301, 307, 400)
@@ -107,10 +113,12 @@ class S3:
             return await relay(lambda send: work(self._client(send)), partial(self._send, into))
         except S3Error as error:
             code = redact_credentials(error.code or "an error", credentials)
-            if code in _REFUSALS:
-                raise refused(f"{endpoint} answered {code}: {_REFUSALS[code]}") from None
-            remedy = _PASSING.get(code, "it will be asked again")
-            raise unavailable(f"{endpoint} answered {code}: {remedy}") from None
+            if code in _PASSING:
+                raise unavailable(f"{endpoint} answered {code}: {_PASSING[code]}") from None
+            remedy = _REFUSALS.get(code, "check bucketName, and the credentials of secretRef")
+            if remedy == _KEYS and self._has_cloud_token:
+                remedy = _LOGIN
+            raise refused(f"{endpoint} answered {code}: {remedy}") from None
         except (MinioException, SyntaxError, ValueError) as error:
             if not self._has_answered:
                 raise refused(redact_credentials(str(error), credentials)) from None
@@ -146,7 +154,7 @@ class S3:
             named = response.headers.get("x-amz-bucket-region")
             self._named_region = named or (in_body[1].decode() if in_body else None)
         if response.status >= 300:
-            if "location" in url.query and error_code(body) in _NO_LOCATION:
+            if "location" in url.query and (error_code(body) or response.status) in _NO_LOCATION:
                 return _EMPTY_LOCATION
             is_xml = "xml" in response.content_type  # Otherwise it came from a gateway, not S3.
             if response.status in (407, 429) or response.status >= 500 or not is_xml:

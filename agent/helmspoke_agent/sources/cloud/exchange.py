@@ -14,6 +14,7 @@ from helmspoke_agent.sources.errors import Unavailable, printable, refused, unav
 from helmspoke_agent.sources.limits import MIB
 from helmspoke_agent.sources.network import http
 from helmspoke_agent.sources.network.relay import Answer, Request, Send, relay
+from helmspoke_agent.sources.network.retries import parse_retry_after
 from helmspoke_agent.sources.network.urls import display_url
 from helmspoke_agent.sources.query import Credentials, Identity, Query, WorkloadAccount
 from helmspoke_core.accounts import AgentAccount
@@ -97,12 +98,14 @@ class Exchange:
                 "that the agent may reach it"
             ) from None
         code = error_code(body) if response.status >= 300 else ""
-        if response.status in (407, 408, 429) or response.status >= 500:
+        if response.status in (407, 408) or response.status >= 500:
             raise http.status_fault(response, code)
         failure = f"{display_url(request.url)} answered HTTP {response.status}"
-        if code in _PASSING_CODES:
-            raise unavailable(f"{failure} ({code}): it will be asked again")
-        self._failure = "" if response.status < 300 else failure + (f" ({code})" if code else "")
+        failure += f" ({code})" if code else ""
+        if response.status == 429 or code in _PASSING_CODES:
+            retry_after = parse_retry_after(response.headers.get("Retry-After", ""))
+            raise unavailable(f"{failure}: it will be asked again", retry_after or 0)
+        self._failure = failure if response.status >= 300 else ""
         return Answer(response.status, response.headers, body)
 
     async def _send_for_library(self, remedy: str, request: Request) -> Answer:

@@ -88,7 +88,5 @@ async def _installation_of(
 
     try:
         return await ask("orgs")
-    except Refused as fault:
-        if fault.retry_after:
-            raise
+    except Refused:
         return await ask("users")

@@ -5,8 +5,9 @@ import importlib
 import re
 import time
 from collections import OrderedDict
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 from yarl import URL
 
@@ -22,6 +23,10 @@ from helmspoke_core.accounts import AgentAccount
 from helmspoke_core.api.sources import GENERIC, BucketSpec, GitRepositorySpec
 from helmspoke_core.assignment import address_of
 
+T = TypeVar("T")
+
+_LOGIN = "the credentials of secretRef"
+"""How the remedy of a fault names the login, if the server refused that."""
 _USED_LIFETIME = 0.8
 _LONGEST_USE = 3600
 _MAX_TOKENS = 1024
@@ -54,6 +59,18 @@ class _Kept:
     renew_at: float
 
 
+class _OldTokenRefused(Refused):
+    """The refusal of a token that was fetched earlier, and may have been revoked since."""
+
+
+async def again_with_new_token(attempt: Callable[[], Awaitable[T]]) -> T:
+    """The result of `attempt`, which signs in. If an old token is refused, it runs once more."""
+    try:
+        return await attempt()
+    except _OldTokenRefused:
+        return await attempt()
+
+
 class Tokens:
     """The tokens of all sources. They are kept only in memory."""
 
@@ -71,6 +88,7 @@ class Tokens:
             yield query
             return
         key = self._key(query, need)
+        old = self._kept.get(key)
         with prefix_faults(f"no token for {need.whose}"):
             token = await self._token(key, query, need)
         login = {name: value.encode() for name, value in token.secret.items()}
@@ -78,12 +96,13 @@ class Tokens:
         try:
             yield replace(query, credentials=credentials, signed_in_as=need.whose)
         except Refused as fault:
-            if (
-                not fault.retry_after
-            ):  # It may have been revoked, or be of a role that was replaced.
-                self._kept.pop(key, None)
-            message = fault.message.replace("the credentials of secretRef", need.whose)
-            raise replace(fault, message=message) from None
+            if _LOGIN not in fault.message:
+                raise
+            self._kept.pop(key, None)
+            is_old = old and old.token is token and not fault.retry_after
+            message = fault.message.replace(_LOGIN, need.whose)
+            kind = _OldTokenRefused if is_old else Refused
+            raise kind(fault.reason, message, fault.retry_after) from None
 
     def _key(self, query: Query, need: _Need) -> str:
         """Sources on one host share a token, if their identity and their Secrets are the same."""
