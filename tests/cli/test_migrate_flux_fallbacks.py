@@ -4,7 +4,15 @@ import pytest
 
 from helmspoke_cli.migrate.repository import artifacts
 from tests.cli.flux_objects import release, source
-from tests.cli.migrate_repositories import WEB, Migration, bootstrap, setting, sync, write
+from tests.cli.migrate_repositories import (
+    WEB,
+    Migration,
+    bootstrap,
+    setting,
+    sync,
+    with_values,
+    write,
+)
 
 pytestmark = pytest.mark.usefixtures("tools")
 
@@ -121,3 +129,17 @@ def test_a_failed_build_shows_no_secret(migrate, fields):
     said = migrate(app(**fields) | {"apps/latin.env": b"a=hunter2\xe9"}, code=1).said
     assert "kustomize says" in said
     assert "hunter2" not in said
+
+
+def test_a_key_that_kustomize_cannot_write_is_explained_without_the_values(migrate):
+    files = app() | {"apps/web.yaml": with_values("tcp: {22: hunter2}")}
+    said = migrate(files, code=3).said
+    assert "HelmRelease web has a key that is not a string" in said
+    assert "hunter2" not in said
+
+
+def test_an_entry_is_not_ignored_when_no_root_is_found(cli, tmp_path):
+    root = write(tmp_path, bootstrap() | app())
+    assert (
+        "name it with --root" in Migration(cli, root / "apps", "--entry=clusters/east", code=1).said
+    )

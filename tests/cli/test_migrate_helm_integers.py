@@ -41,6 +41,12 @@ def planned(config, manifest, template="", include_values=False):
         (3, "", "{{ if gt (int .Values.size) 1 }}", SILENT),
         (3, "size: 3Gi", '{{ printf "%dGi" .Values.size }}', KEPT),
         (3, "size: %!d(float64=3)Gi", '{{ printf "%dGi" .Values.size }}', SILENT),
+        (3, "", "{{ with .Values }}{{ if gt .size 1 }}", NOTED),
+        (3, "", "{{ if eq $all.size 1 }}", NOTED),
+        (3, "", "{{ if eq $all.sizes 1 }}", SILENT),
+        (3, "", "{{ if .Values.size | eq 1 }}", KEPT),
+        (3, "", '{{ if kindIs "int64" .Values.size }}', NOTED),
+        (3, "size: web-3", '{{ printf "%s-%d" .Release.Name .Values.size }}', NOTED),
         (True, "size: true", "{{ if eq .Values.size 1 }}", SILENT),
     ],
 )

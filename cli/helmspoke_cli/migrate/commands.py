@@ -138,7 +138,8 @@ def flux(
     """Turn Flux's HelmReleases and their sources into ours.
 
     In a repository, it follows Flux's Kustomizations, and converts what they apply. That needs
-    kustomize. Exits with 3 if something was left out, or a release was written suspended.
+    kustomize or kubectl. Exits with 3 if something was left out, or a release was written
+    suspended.
     """
     from helmspoke_cli.migrate import flux_input
     from helmspoke_cli.migrate.flux import plan_flux

@@ -22,6 +22,9 @@ MAX_INTEGERS = 250
 
 _EXACT_AS_FLOAT = range(-(2**53), 2**53 + 1)
 _COMPARISON = r"\b(?:eq|ne|lt|le|gt|ge) +"
+_INTEGER = (r"-?\d+(?![\d.])", r"%\d*d")
+_FLOAT = (r"-?\d+\.\d+", r"%[.\d]*f")
+"""How a template writes a number of that kind, and its verb in `printf`."""
 _TARGET_PATH: TypeAdapter[str] = TypeAdapter(TargetPath)
 
 
@@ -50,7 +53,7 @@ def integers_of(record: Record, notes: Notes, *, through_helm: bool) -> dict[Pat
     if unsure:
         text = (
             f"{', '.join(unsure)}: the next upgrade passes it as a float, which a chart may print "
-            "as 2e+06. If it came from --set, quote it or set it with a targetPath"
+            "as 2e+06, or fail to compare. If it came from --set, set it with a targetPath"
         )
         notes.add(Severity.DIFFERS, ("spec", "values"), text)
     return kept
@@ -78,22 +81,36 @@ def _is_integer(path: Path, number: int, rendered: str, templates: str) -> bool 
     name = f".Values.{'.'.join(map(str, path))}"
     if name in templates:
         value = rf"\$?{re.escape(name)}(?![\w.])"
-
-        def is_used_with(literal: str, verb: str) -> bool:
-            compared = rf"{_COMPARISON}(?:{value} +{literal}(?![\d.])|{literal} +{value})"
-            printed = rf'printf +"[^"%]*{verb}[^"%]*" +{value}|{value} *\| *printf +"[^"%]*{verb}'
-            return bool(re.search(f"{compared}|{printed}", templates))
-
         # Go's templates neither compare an integer with a float, nor format one as the other.
-        if is_used_with(r"-?\d+\.\d+", r"%[.\d]*f") or f"%!d(float64={number})" in rendered:
+        if _is_used_as(_FLOAT, value, templates) or f"%!d(float64={number})" in rendered:
             return False
-        if is_used_with(r"-?\d+", r"%\d*d"):
+        if _is_used_as(_INTEGER, value, templates):
             return True
     as_integer, as_float = str(number), go_float(float(number))
     if as_integer == as_float:
-        return False
+        return None if _may_need_integer(path, templates) else False
     has_integer, has_float = (_shows(form, rendered) for form in (as_integer, as_float))
     return has_integer if has_integer != has_float else None
+
+
+def _is_used_as(kind: tuple[str, str], value: str, templates: str) -> bool:
+    """Whether a template compares `value` with a literal of this kind, or formats it as one."""
+    literal, verb = kind
+    uses = (
+        rf"{_COMPARISON}(?:{value} +{literal}|{literal} +{value})",
+        rf'printf +"[^"%]*{verb}[^"%]*" +{value}',
+        rf'{value} *\| *(?:{_COMPARISON}{literal}|printf +"[^"%]*{verb})',
+    )
+    return any(re.search(use, templates) for use in uses)
+
+
+def _may_need_integer(path: Path, templates: str) -> bool:
+    """Whether something of the same last name is used as one, as in a `with` or a `range`."""
+    if (last := f".{path[-1]}") not in templates:
+        return False
+    value = rf"(?<![$\w.])[$\w.]*{re.escape(last)}(?![\w.])"
+    tested = rf'(?:"int64"|printf +"[^"]*%\d*d[^"]*"[$\w. ]*) +{value}'
+    return _is_used_as(_INTEGER, value, templates) or bool(re.search(tested, templates))
 
 
 def _shows(form: str, rendered: str) -> bool:

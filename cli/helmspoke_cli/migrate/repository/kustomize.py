@@ -121,6 +121,12 @@ def _cause(stderr: str, inputs: Inputs, scratch: Path) -> str:
     mistakes = (why_no_manifest(inputs.artifact, path) for path in sorted(inputs.manifests))
     if mistake := next(filter(None, mistakes), None):
         return mistake
+    if "json: unsupported type: map[interface {}]" in stderr:  # It repeats the whole object.
+        named = re.search(r'"kind":"(\w+)", "metadata":.*?"name":"([^"]*)"', stderr)
+        return (
+            f"{' '.join(named.groups()) if named else 'an object'} has a key that is not a string, "
+            "such as 22 or true. kustomize fails on that, in Flux too: quote the key"
+        )
     said = (stderr.partition("Error: ")[2] or stderr).partition("\n\ngoroutine ")[0]
     said = " ".join(said.split()).replace(f"{scratch}/", "").replace(str(scratch), ".")
     said = _QUOTED_CONTENT.sub("(not shown: run `kustomize build` to see it)", said)

@@ -84,6 +84,10 @@ def _by_root(
     if options.root and not any(p.is_relative_to(options.root) for p in selection.paths):
         where = shown(selection.paths[0])
         raise UserError(f"{where} is not in the --root {options.root}: name paths inside it")
+    if options.entries and not roots:
+        raise UserError(
+            "--entry needs a repository's root, and none was found: name it with --root"
+        )
     groups: dict[Path | None, list[Path]] = defaultdict(list)
     for path in selection.paths:
         groups[min(filter(path.is_relative_to, roots), default=None)].append(path)
