@@ -208,6 +208,7 @@ EVERYWHERE = SCALARS | BLOCKS | STRUCTURE | KUSTOMIZE | RESTORED
 
 CLIENT_SIDE = {
     "long-key": sample(f"? {'k' * 1500}\n: 1\n{'w ' * 100}w: 2\n"),
+    "empty-key": sample("'': a\n"),
     "control-characters": config('a: "\\x7f\\N\\x9f"\n'),
     "one-variable-twice": deployment(
         "env: [{name: A, value: a}, {name: B}, {name: A, value: b}]\n"

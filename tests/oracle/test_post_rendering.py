@@ -162,6 +162,17 @@ def test_a_refused_patch_is_explained(patched):
         patched(config(), patching("- {op: replace, path: /spec/absent, value: 1}"))
 
 
+def test_a_refusal_quotes_nothing_of_the_object(patched):
+    with pytest.raises(Refused, match="has the wrong type") as refusal:
+        patched(deployment(pod="imagePullSecrets: [s3cret]\n"), CHANGES["merge patch"].spec)
+    assert "s3cret" not in str(refusal.value)
+
+
+def test_a_document_over_a_limit_is_explained_with_no_flag_that_would_not_help(patched):
+    with pytest.raises(Refused, match=r"documents: .* more than 200 deep; reduce it$"):
+        patched(sample("a: " + "[" * 201 + "]" * 201 + "\n"), CHANGES["commonMetadata"].spec)
+
+
 def test_the_digest_of_post_rendering_is_the_released_one():
     common = {"commonMetadata": {"labels": {"a": "b"}, "annotations": {"c": "d"}}}
     spec = ReleaseSpec.model_validate({"cluster": "east", **CHANGES["images"].spec, **common})

@@ -8,7 +8,7 @@ from helmspoke_agent.helm.plugin import ERROR, REQUEST, WITHHELD, Request
 from helmspoke_agent.helm.plugin.kustomize import KustomizeError, kustomize
 from helmspoke_agent.helm.plugin.manifest import Manifest, with_metadata
 from helmspoke_agent.helm.plugin.restore import restored
-from helmspoke_core.faults import Fault
+from helmspoke_helm.values.documents import MalformedValues
 
 
 def post_render(text: bytes, request: Request, folder: Path) -> bytes:
@@ -25,8 +25,8 @@ def main(folder: Path) -> int:
         result = post_render(sys.stdin.buffer.read(), request, folder)
     except KustomizeError as error:
         problem = f"kustomize can't apply postRenderers: {error}"
-    except Fault as fault:
-        problem = f"post-rendering failed: {fault.message}"
+    except MalformedValues as error:
+        problem = f"post-rendering can't read one of the chart's documents: {error.problem}"
     except MemoryError:
         problem = "post-rendering ran out of memory: raise the agent's --max-helm-memory"
     else:

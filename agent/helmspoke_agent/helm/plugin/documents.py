@@ -10,7 +10,9 @@ from collections.abc import Iterable, Iterator
 
 import yaml
 
-from helmspoke_helm.values import ValuesLimits, parse_values
+from helmspoke_helm.values import ValuesLimits
+from helmspoke_helm.values.documents import decode
+from helmspoke_helm.values.parsing import parse_document
 from helmspoke_helm.values.scalars import TAG_PREFIX, resolve_plain
 from helmspoke_helm.values.trees import Json
 
@@ -22,9 +24,12 @@ _NO_FOLDING = 2**30
 
 
 def read(stream: bytes) -> Iterator[tuple[bytes, Json]]:
-    """The text and the content of each document that Helm or kustomize wrote, if it has any."""
+    """The text and the content of each document that Helm or kustomize wrote, if it has any.
+
+    Raises `MalformedValues` for a document over the limits.
+    """
     for text in _SEPARATOR.split(stream):
-        if tree := parse_values(text, "a rendered object", secret=True, limits=_LIMITS):
+        if tree := parse_document(decode(text), 1, _LIMITS):
             yield text, tree
 
 

@@ -37,7 +37,7 @@ _CLUSTER_SCOPED = re.compile(
 
 
 class KustomizeError(Exception):
-    """kustomize refused a patch. The message may quote the patch or an object."""
+    """kustomize refused a patch. The message may quote the patch, or an object's metadata."""
 
 
 def kustomize(objects: Sequence[Json], steps: Sequence[Json], folder: Path) -> list[Json | None]:
@@ -135,13 +135,20 @@ def _build(objects: Objects, steps: Sequence[Json], folder: Path) -> Objects:
     argv = ["kustomize", "build", str(folder / str(len(steps) - 1))]
     done = subprocess.run(argv, capture_output=True, check=False)
     if done.returncode:
-        raise KustomizeError(done.stderr.decode(errors="replace").removeprefix("Error: "))
+        raise KustomizeError(_cause(done.stderr.decode(errors="replace")))
     positions = {_identity(body): n for n, body in objects.items()}
     results = {}
     for _, masked in documents.read(done.stdout):
         body = masks.reveal(masked)
         # A patch that replaces a whole object also removes the field.
-        if (position := body.pop(_POSITION, positions.get(_identity(body)))) not in objects:
+        position = body.pop(_POSITION, positions.get(_identity(body)))
+        if not isinstance(position, int) or position not in objects:
             raise KustomizeError("a patch replaces and renames a whole object: use two patches")
         results[position] = body
     return results
+
+
+def _cause(error: str) -> str:
+    """kustomize's error, without the part of an object that it prints, which may be secret."""
+    cause, dump, _ = error.removeprefix("Error: ").partition(": node contents:")
+    return f"{cause}: a field of a patch, or of its target, has the wrong type" if dump else cause

@@ -1,7 +1,7 @@
 """Hides from kustomize the parts of an object that it would fail on.
 
 - It writes an object as JSON, and reads that back as YAML. That fails for some control characters,
-  for a very long key, for the key `<<`, and for text of several lines that starts with a tab.
+  for an empty or very long key, for `<<`, and for text of several lines that starts with a tab.
 - To replace images, it takes every object for a workload. It fails on a custom resource that uses
   a field such as `spec.template` or `containers` for something else.
 """
@@ -47,7 +47,7 @@ class Masks:
         return node
 
     def _key(self, key: str, value: Any, path: tuple[str, ...]) -> str:
-        unwritable = key == "<<" or len(key) > _LONGEST_KEY or _UNWRITABLE.search(key)
+        unwritable = key in ("", "<<") or len(key) > _LONGEST_KEY or _UNWRITABLE.search(key)
         if unwritable or (self._for_images and not _fits_a_workload(key, value, path)):
             return self._word(key)
         return key

@@ -102,9 +102,8 @@ def _restored_object(body: Json, plain: Json, doubt: _Doubt) -> Json:
     body = _restored_value(body, plain, is_cut=doubt is _Doubt.ENDS_IN_A_BLOCK)
     # Helm drops `annotations: *alias`, but leaves the map that has the anchor.
     own, aliased = (map_at(map_at(each, "metadata"), "annotations") for each in (body, plain))
-    if aliased and not own and _has_map(body, aliased):
-        return with_metadata(body, {"annotations": aliased})
-    return body
+    is_dropped = aliased and not own and _has_map(body, aliased)
+    return with_metadata(body, {"annotations": aliased} if is_dropped else {})
 
 
 def _restored_value(value: Any, plain: Any, *, is_cut: bool) -> Any:
