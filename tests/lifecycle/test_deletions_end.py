@@ -10,7 +10,8 @@ JOB = """\
 apiVersion: batch/v1
 kind: Job
 metadata:
-  name: {{ .Release.Name }}-NAME
+  name: {{ .Values.prefix | default .Release.Name }}-NAME
+  labels: {release: {{ .Release.Name }}}
   annotations: {helm.sh/hook: pre-install, helm.sh/hook-weight: "WEIGHT"}
 spec:
   template:
@@ -74,15 +75,38 @@ def test_a_deletion_names_an_api_that_is_down_and_ends_once_it_is_gone(fleet, gr
     web.gone()
 
 
-def test_a_deletion_stops_a_running_hook_and_keeps_a_finished_one(fleet):
+def test_a_deletion_removes_an_aggregated_role_that_kubernetes_creates_again(fleet):
+    east, name, objects = fleet.east, fleet.namespace, []
+    rule = {"apiGroups": [""], "resources": ["pods"], "verbs": ["get"]}
+    role = {"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole"}
+    names = [f"{name}-{number}" for number in range(10)]  # It is a race, so it has many chances.
+    for each in names:
+        selectors = {"clusterRoleSelectors": [{"matchLabels": {"part-of": name}}]}
+        part = {"name": f"{each}-part", "labels": {"part-of": name}}
+        objects.append(role | {"metadata": {"name": each}, "aggregationRule": selectors})
+        objects.append(role | {"metadata": part, "rules": [rule | {"resourceNames": [each]}]})
+    chart = fleet.chart(chart_files({"roles.yaml": "\n---\n".join(map(json.dumps, objects))}))
+    web = fleet.release("web", chart=chart, timeout="30m").ready()
+    eventually(lambda: all(east.get("ClusterRole", each)["rules"] for each in names))
+
+    web.delete().gone()
+
+    assert [each for each in names if east.find("ClusterRole", each)] == []
+
+
+def test_a_deletion_stops_only_its_own_running_hooks(fleet):
     jobs = {
         f"{name}.yaml": JOB.replace("NAME", name).replace("WEIGHT", str(weight))
         for weight, name in enumerate(("ready", "hang"))
     }
     chart = fleet.chart(chart_files(ECHO | jobs))
     web = fleet.release("web", chart=chart, timeout="30m")
-    web.until(lambda: fleet.east.find("Job", "web-hang"))
+    twin = fleet.release("twin", chart=chart, timeout="30m", values={"prefix": "shared"})
+    web.until(lambda: fleet.east.find("Job", "web-hang") and fleet.east.find("Job", "shared-hang"))
+    fleet.east.patch("Job", "shared-hang", {"metadata": {"labels": {"release": "another"}}})
 
-    web.delete().gone()
+    web.delete(), twin.delete()
+    web.gone(), twin.gone()
 
-    assert [job["metadata"]["name"] for job in fleet.east.list("Job")] == ["web-ready"]
+    left = [job["metadata"]["name"] for job in fleet.east.list("Job")]
+    assert left == ["shared-hang", "shared-ready", "web-ready"]

@@ -91,7 +91,8 @@ async def live_metadata(target: Target, ref: ObjectRef) -> Json | None:
     try:
         body = await target.get(ref)
     except KubeError as error:
-        if error.status not in (500, 503):
+        may_be_extension = "." in ref.api_version
+        if error.status not in (500, 503) or not may_be_extension:
             raise
         # An aggregated API has lost its server, or a CRD its conversion webhook.
         remedy = "repair what serves it, or delete its APIService or CRD"

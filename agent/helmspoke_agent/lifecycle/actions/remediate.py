@@ -5,6 +5,7 @@ import logging
 from helmspoke_agent.helm import arguments
 from helmspoke_agent.lifecycle.actions import leave_out
 from helmspoke_agent.lifecycle.actions.record_result import record_going_back
+from helmspoke_agent.lifecycle.actions.recreated_roles import deleting_recreated_roles
 from helmspoke_agent.lifecycle.actions.stop_hooks import stop_running_hooks
 from helmspoke_agent.lifecycle.context import ActionContext
 from helmspoke_agent.lifecycle.observe import Observation
@@ -41,7 +42,8 @@ async def uninstall(context: ActionContext, owner: OwnerRecord, observation: Obs
     removal = Removal.of(context.spec, target.hub_key, target.account.on_wire)
     command = target.command("uninstall", arguments.uninstall(removal), removal.timeout)
     what = f"Helm uninstall of {target.release} as remediation"
-    error = await run_action(context, command, f"Running {what}")
+    async with deleting_recreated_roles(target, history[0]):
+        error = await run_action(context, command, f"Running {what}")
     history = await target.history()
     if not is_installed(history):
         # Helm deletes only the objects of the last revision.

@@ -25,15 +25,20 @@ async def stop_running_hooks(
 ) -> None:
     """A hook runs on after Helm was stopped, or has timed out. A finished one keeps its logs."""
     target = context.target
-    refs: set[ObjectRef] = set()
+    hooks: list[tuple[ObjectRef, Json]] = []
     for record in takewhile(lambda each: each.status != "uninstalled", history):
         # Whoever can write an unsealed record has rights only in its namespace.
         is_trusted = context.sealer.trusts_hooks(record, owner)
         begun = await _begun(record, options)
-        refs.update(ref for ref in begun if is_trusted or ref.namespace == target.release.namespace)
-    for ref in sorted(refs):
+        hooks += [
+            (ref, manifest)
+            for ref, manifest in begun.items()
+            if is_trusted or ref.namespace == target.release.namespace
+        ]
+    for ref, manifest in hooks:
         try:
-            if (live := await target.get(ref)) and _is_running_hook(live):
+            live = await target.get(ref)
+            if live and _is_from(manifest, live) and _is_running(live) and not is_kept(live):
                 log.info("deleting the hook %s, which is still running", ref)
                 await inventory.delete(target, {ref: live}, options.deletion_propagation)
         except KubeError as error:
@@ -42,7 +47,7 @@ async def stop_running_hooks(
             log.warning("the hook %s may still be running: %s", ref, error)
 
 
-async def _begun(record: Record, options: Uninstall) -> list[ObjectRef]:
+async def _begun(record: Record, options: Uninstall) -> dict[ObjectRef, Json]:
     """A pre-delete hook of an earlier attempt is left to Helm, if Helm is to run it again."""
     manifests = (
         hook.get("manifest", "")
@@ -51,12 +56,25 @@ async def _begun(record: Record, options: Uninstall) -> list[ObjectRef]:
         and (options.disable_hooks or "pre-delete" not in hook.get("events", ()))
     )
     objects = await read_objects("\n---\n".join(manifests), record.key.namespace)
-    return [ref for ref in objects if ref[:2] in _WORK]
+    return {ref: body for ref, body in objects.items() if ref[:2] in _WORK}
 
 
-def _is_running_hook(live: Json) -> bool:
-    if "helm.sh/hook" not in metadata_map(live, "annotations") or helm_owner(live) or is_kept(live):
+def _is_from(manifest: Json, live: Json) -> bool:
+    """Whether a live object is this hook, and not another release's with the same name.
+
+    Helm puts no owner on a hook, so only what the chart has put there can show that.
+    """
+    if "helm.sh/hook" not in metadata_map(live, "annotations") or helm_owner(live):
         return False
+    return all(
+        metadata_map(live, part).get(key) == value
+        for part in ("labels", "annotations")
+        for key, value in metadata_map(manifest, part).items()
+        if isinstance(value, str)
+    )
+
+
+def _is_running(live: Json) -> bool:
     status = fields.as_dict(live.get("status"))
     ended = (each["type"] for each in status.get("conditions") or () if each["status"] == "True")
     return {status.get("phase"), *ended}.isdisjoint(("Succeeded", "Failed", "Complete"))

@@ -7,6 +7,7 @@ from helmspoke_agent.cluster.target import Target
 from helmspoke_agent.helm import arguments
 from helmspoke_agent.lifecycle.actions import leave_out
 from helmspoke_agent.lifecycle.actions.adopt import move_history
+from helmspoke_agent.lifecycle.actions.recreated_roles import deleting_recreated_roles
 from helmspoke_agent.lifecycle.actions.stop_hooks import stop_running_hooks
 from helmspoke_agent.lifecycle.context import ReleaseContext
 from helmspoke_agent.lifecycle.decide import Ownership
@@ -58,7 +59,9 @@ async def uninstall_release(context: ReleaseContext, removal: Removal) -> None:
         await stop_running_hooks(context, owner, history, removal.options)
         await learn_older_secrets(context, history, {})
         command = target.command("uninstall", arguments.uninstall(removal), removal.timeout)
-        if error := await run_action(context, command, f"Uninstalling {target.release}"):
+        async with deleting_recreated_roles(target, history[0]):
+            error = await run_action(context, command, f"Uninstalling {target.release}")
+        if error:
             what = f"Helm uninstall of {target.release} failed"
             fault = await fault_for(context, Reason.UNINSTALL_FAILED, what, error)
             if is_installed(await target.history()):
