@@ -120,6 +120,22 @@ async def test_a_kind_that_cannot_be_listed_is_polled(fleet, web, listing):
     await web.shows("Degraded", "Role web")
 
 
+async def test_only_a_working_watch_spares_an_upgrade_the_read_of_an_object(fleet, web):
+    async def known(*kinds):
+        async with asyncio.timeout(60):
+            while {ref.kind for ref in await web.health.known_as_own()} != set(kinds):
+                await asyncio.sleep(0.02)
+
+    web.answers[f"{ROLES}/roles"] = without_version
+    await web.health.follow([web.record])
+    await known("ConfigMap")
+
+    taken = {"annotations": {"meta.helm.sh/release-name": "another"}}
+    fleet.east.patch("ConfigMap", "web", {"metadata": taken})
+
+    await known()
+
+
 async def test_a_wait_ends_although_a_read_does_not(web, monkeypatch):
     monkeypatch.setattr(release, "_LONGEST_READ_SECONDS", 0.1)
     web.answers[web.role_path] = asyncio.Event().wait

@@ -48,7 +48,6 @@ def controlled_objects(name):
         body(
             "batch/v1", "Job", name, spec={"ttlSecondsAfterFinished": 0, "template": {"spec": POD}}
         ),
-        body("v1", "Pod", name, spec=POD),
         body(
             RBAC,
             "ClusterRole",
@@ -83,21 +82,19 @@ def test_what_controllers_set_or_clean_up_is_not_drift(fleet):
             name,
             chart=chart_of(fleet, *controlled_objects(name)),
             install={"serverSideApply": server_side, "disableWait": True},
-            uninstall={"disableWait": True},  # The aggregation controller may recreate its role.
             driftDetection=REPAIR,
         )
     for name, release in releases.items():
         release.ready()
         eventually(lambda name=name: east.find("Job", name) is None)
         eventually(lambda name=name: east.get("ClusterRole", name)["rules"])
-        east.delete("Pod", name, gracePeriodSeconds=0)
         east.patch("Deployment", name, {"spec": {"replicas": 2}})
         [webhook] = east.get("ValidatingWebhookConfiguration", name)["webhooks"]
         webhook["clientConfig"]["caBundle"] = "Y2E="
         east.patch("ValidatingWebhookConfiguration", name, {"webhooks": [webhook]})
 
         drifted(release, "False", "NoDriftDetected").wait_condition("Healthy")
-        assert east.find("Job", name) is east.find("Pod", name) is None
+        assert east.find("Job", name) is None
 
         for kind in ("Deployment", "ValidatingWebhookConfiguration", "ClusterRole"):
             east.patch(kind, name, {"metadata": {"labels": {"app.kubernetes.io/managed-by": "me"}}})
@@ -107,6 +104,8 @@ def test_what_controllers_set_or_clean_up_is_not_drift(fleet):
         assert east.get("Deployment", name)["spec"]["replicas"] == 2
         assert east.get("ValidatingWebhookConfiguration", name)["webhooks"] == [webhook]
     [release, *_] = releases.values()
+    east.patch("Deployment", release.name, {"spec": {"replicas": 0}})  # No autoscaler undoes that.
+    drifted(release, "False", "DriftCorrected", "(/spec/replicas)")
     chart = chart_of(fleet, body("v1", "ConfigMap", release.name, data={"text": "🎉"}))
     changed = plan(fleet, edited(release, **chart.spec())).only
     assert changed["action"] == "upgrade"
@@ -114,7 +113,27 @@ def test_what_controllers_set_or_clean_up_is_not_drift(fleet):
     for release in releases.values():
         release.delete()
     for release in releases.values():
-        release.gone()
+        assert east.find("ClusterRole", release.gone().name) is None
+
+
+def test_work_that_was_deleted_before_it_finished_is_created_again(fleet):
+    hanging = {"annotations": {"sandbox.helmspoke.io/outcome": "hang"}}
+    job = {"template": {"metadata": hanging, "spec": POD}}
+    objects = [
+        body("batch/v1", "Job", "expiring", spec=job | {"ttlSecondsAfterFinished": 0}),
+        body("batch/v1", "Job", "lasting", spec=job),
+        body("v1", "Pod", "bare", hanging, spec=POD),
+    ]
+    east, chart = fleet.east, chart_of(fleet, *objects)
+    web = fleet.release("web", chart=chart, install={"disableWait": True}, driftDetection=REPAIR)
+    web.ready().until(lambda: east.get("Job", "expiring")["status"].get("active"))
+    drifted(web, "False", "NoDriftDetected")
+
+    for each in objects:
+        east.delete(each["kind"], each["metadata"]["name"], gracePeriodSeconds=0)
+
+    web.reconcile()
+    assert all(east.find(each["kind"], each["metadata"]["name"]) for each in objects)
 
 
 def test_a_field_that_keeps_coming_back_is_reported_and_left(fleet):

@@ -1,9 +1,11 @@
-"""The pure rules of drift repair: merging, and giving up on a field."""
+"""The pure rules of drift repair: merging, giving up on a field, and which Jobs to run again."""
 
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from helmspoke_agent.cluster.kind_watches import WAS_DELETED
+from helmspoke_agent.health.expiring_job import ExpiringJob
 from helmspoke_agent.lifecycle.drift.merging import overlay
 from helmspoke_agent.lifecycle.drift.pointers import keep_live_value, leaves_unset
 from helmspoke_agent.lifecycle.drift.repairs import RepairLog
@@ -49,27 +51,59 @@ def test_which_paths_a_manifest_leaves_unset(pointer, unset):
 
 
 @pytest.mark.parametrize(
-    ("minutes", "interval", "outcomes"),
+    ("minutes", "outcomes"),
     [
-        pytest.param([0, 1, 2, 3, 500, 1000], 10, "RRRLLL", id="it stays left"),
-        pytest.param([0, 61, 122, 183, 244], 10, "RRRRR", id="now and then"),
-        pytest.param([0, 1, 2, 63, 64], 10, "RRRRR", id="after a quiet hour"),
-        pytest.param([0, 300, 600, 900], 300, "RRRL", id="at each long interval"),
+        pytest.param([0, 1, 2, 3, 500, 1000], "RRRLLL", id="a controller"),
+        pytest.param([0, 300, 600, 900], "RRRL", id="at each long interval"),
+        pytest.param([0, 1, 2, 3, 4, 5], "R.R.RL", id="a slow controller"),
+        pytest.param([0, 10, 20, 30, 40, 50, 60], "R.R.R.R", id="a person, now and then"),
+        pytest.param([0, 1, 2, 3, 1442, 1443], "RRRLRL", id="once more after a day"),
+        pytest.param([0, 1, 2, 3, 12, 13], "RRRL.R", id="after it was undone by hand"),
+        pytest.param([9000, 9001, 9002, 3], "RRRR", id="times in the future"),
     ],
 )
-def test_a_field_is_left_after_three_repairs_in_quick_succession(minutes, interval, outcomes):
-    owner, found = OWNER, ""
-    for minute in minutes:
-        log = RepairLog(owner, 1, START + timedelta(minutes=minute), timedelta(minutes=interval))
-        if not (is_left := log.gives_up(WEB, "/data/a")):
+def test_a_field_is_left_for_a_day_after_three_repairs_in_a_row(minutes, outcomes):
+    """At each check, the field is repaired (R), is left (L), or has not drifted (.)."""
+    owner = OWNER
+    for minute, outcome in zip(minutes, outcomes, strict=True):
+        log = RepairLog(owner, 1, START + timedelta(minutes=minute))
+        if outcome != ".":
+            assert log.gives_up(WEB, "/data/a") is (outcome == "L"), minute
+        if outcome == "R":
             log.note_repair(WEB, "/data/a")
-        found += "L" if is_left else "R"
         owner = owner.copy_with(repaired=log.to_store())
-    assert found == outcomes
+
+
+@pytest.mark.parametrize(
+    ("steps", "interrupted"),
+    [
+        ("running:1 deleted", True),
+        ("changed:1 running:1 deleted", True),
+        ("Suspended:1 changed:1 deleted", True),
+        ("running:1 changed:2 deleted", False),
+        ("changed:2 running:1 deleted", False),
+        ("changed:2 Complete:2 deleted", False),
+        ("Failed:2 deleted", False),
+        ("running:1 missed deleted", False),
+        ("running:1 deleted changed:3 deleted", False),
+        ("deleted", False),
+    ],
+)
+def test_a_job_was_interrupted_only_if_it_cannot_have_finished(steps, interrupted):
+    job = ExpiringJob()
+    for step, _, version in (each.partition(":") for each in steps.split()):
+        metadata = {"resourceVersion": version}
+        events = {"changed": metadata, "deleted": metadata | {WAS_DELETED: True}, "missed": None}
+        if step in events:
+            job.note_event(events[step])
+        else:
+            conditions = [] if step == "running" else [{"type": step, "status": "True"}]
+            job.note_read({"metadata": metadata, "status": {"conditions": conditions}})
+    assert job.was_interrupted is interrupted
 
 
 def test_the_owner_record_counts_a_bounded_number_of_fields():
-    log = RepairLog(OWNER, 1, START, timedelta())
+    log = RepairLog(OWNER, 1, START)
     for number in range(MOST_REPAIRED_FIELDS + 1):
         log.note_repair(WEB, f"/data/{number}")
     assert len(log.to_store()) == MOST_REPAIRED_FIELDS

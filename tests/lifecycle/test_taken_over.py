@@ -51,6 +51,7 @@ def test_an_object_stays_with_the_release_that_took_it_over(fleet):
     }
     assert "ConfigMap dropped-map would be left" in dropping.notes
 
+    record = east.patch("Secret", "sh.helm.release.v1.rolled-back.v1", {"immutable": True})
     first["upgraded"].patch(values={"round": 1})
     first["dropped"].patch(values={"shared": None})
     first["rolled-back"].patch(values={"hook": "fail"})
@@ -64,7 +65,12 @@ def test_an_object_stays_with_the_release_that_took_it_over(fleet):
     first["upgraded"].patch(values={"round": 2}).wait("UpgradeSucceeded", "revision 3")
     first["upgraded"].wait_condition("Healthy")
     assert "took over" not in first["dropped"].wait("UpgradeSucceeded").condition()["message"]
-    first["rolled-back"].wait("RollbackSucceeded")
+    # An edit of Helm's record that is cut short must not cost the record its seal.
+    first["rolled-back"].wait("ReconcileError", "immutable").patch(suspend=True).wait("Suspended")
+    east.delete("Secret", record["metadata"]["name"])
+    kept = {part: record["metadata"][part] for part in ("name", "labels")}
+    east.create(record | {"metadata": kept, "immutable": False})
+    first["rolled-back"].patch(suspend=False).wait("RollbackSucceeded")
     first["reinstalled"].wait("InstallFailed", "reinstalled-hook")
     first["deleted"].gone()
 

@@ -25,6 +25,8 @@ T = TypeVar("T")
 
 POLL_SECONDS = 10
 """How often listeners are told to read again what can't be watched."""
+WAS_DELETED = "wasDeleted"
+"""A key that is added to the `metadata` in the event of a deletion."""
 _SWEEP_SECONDS = 60
 _CANNOT_WATCH = (403, 404, 405, 406)
 _FAILURES_BEFORE_POLLING = 5
@@ -105,6 +107,7 @@ class KindWatches:
         self._by_scope: dict[_Scope, set[Listener]] = {}
         self._only_by_namespace: set[Kind] = set()
         self._watches: dict[_Scope, asyncio.Task[None]] = {}
+        self._connected: set[_Scope] = set()
         self._scopes_changed = asyncio.Event()
 
     def __len__(self) -> int:
@@ -120,6 +123,10 @@ class KindWatches:
         _move(self._by_subject, listener, before, after)
         if _move(self._by_scope, listener, _scopes(before), _scopes(after)):
             self._scopes_changed.set()
+
+    def is_watched(self, subject: Subject) -> bool:
+        """Whether a change is reported at once. It is not while a watch starts, fails or polls."""
+        return any(_Scope(subject.kind, ns) in self._connected for ns in ("", subject.namespace))
 
     def notify(self, subject: Subject, metadata: Json | None) -> None:
         """Tell the listeners of `subject` about a change."""
@@ -186,9 +193,11 @@ class KindWatches:
         async def relist() -> str:
             version = await version_now(kube, *scope)
             self._missed(scope)
+            self._connected.add(scope)
             return version
 
         def on_error(error: KubeError, failures: int) -> None:
+            self._connected.discard(scope)
             # A kind outside the core API can fail alone, for example by its conversion webhook.
             fails_alone = error.status >= 500 and "/" in scope.kind.api_version
             if error.status in _CANNOT_WATCH or (
@@ -205,10 +214,13 @@ class KindWatches:
             )
         except Exception as error:
             return error
+        finally:
+            self._connected.discard(scope)
 
     def _changed(self, kind: Kind, body: Json, deleted: bool) -> None:
-        for subject in subjects_of(kind, body["metadata"]):
-            self.notify(subject, body["metadata"])
+        metadata = body["metadata"] | {WAS_DELETED: True} if deleted else body["metadata"]
+        for subject in subjects_of(kind, metadata):
+            self.notify(subject, metadata)
 
     def _missed(self, scope: _Scope) -> None:
         for subject in tuple(self._by_subject):

@@ -16,7 +16,7 @@ class Leeway(Flag):
 
     NONE = 0
     MAY_BE_GONE = auto()
-    """It runs once and may be cleaned up, or an action that failed was to create or delete it."""
+    """It is a Job with a time to live, or an action that failed was to create or delete it."""
     PAUSED = auto()
     """It is a Deployment that the chart pauses, so its rollout is not waited for."""
 
@@ -43,19 +43,14 @@ async def expected_objects(revisions: Sequence[Record]) -> dict[ObjectRef, Leewa
     return expected
 
 
-def runs_once(ref: ObjectRef, body: Json) -> bool:
-    """Whether an object is work that ends and may be cleaned up. Creating it again repeats it."""
-    spec = fields.as_dict(body.get("spec"))
-    match fields.group_of(ref.api_version), ref.kind:
-        case "batch", "Job":
-            return spec.get("suspend") is not True or "ttlSecondsAfterFinished" in spec
-        case "", "Pod":
-            return spec.get("restartPolicy") in ("Never", "OnFailure")
-    return False
+def expires(ref: ObjectRef, body: Json) -> bool:
+    """Whether an object is a Job that Kubernetes deletes after it has finished."""
+    ttl = fields.as_dict(body.get("spec")).get("ttlSecondsAfterFinished")
+    return (fields.group_of(ref.api_version), ref.kind) == ("batch", "Job") and ttl is not None
 
 
 def _leeway(ref: ObjectRef, body: Json) -> Leeway:
-    if runs_once(ref, body):
+    if expires(ref, body):
         return Leeway.MAY_BE_GONE
     is_deployment = (fields.group_of(ref.api_version), ref.kind) == ("apps", "Deployment")
     is_paused = is_deployment and fields.as_dict(body.get("spec")).get("paused") is True

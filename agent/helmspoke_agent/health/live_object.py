@@ -8,6 +8,7 @@ from helmspoke_agent.cluster.kind_watches import Subject, subjects_of
 from helmspoke_agent.cluster.target import Target
 from helmspoke_agent.health import fields, rules
 from helmspoke_agent.health.expected import Leeway
+from helmspoke_agent.health.expiring_job import ExpiringJob
 from helmspoke_agent.health.expressions import Judge
 from helmspoke_agent.health.pods import WorkloadPods
 from helmspoke_agent.health.verdict import CURRENT, State, Verdict
@@ -54,7 +55,8 @@ class LiveObject:
 
     __slots__ = (
         *("_changed_pods", "_own", "_pods_known", "changes_with_time", "kind", "leeway"),
-        *("_failing_since", "error", "not_current_since", "owned", "pods", "ref"),
+        *("_failing_since", "_has_body", "error", "job", "not_current_since", "owned", "pods"),
+        "ref",
     )
 
     def __init__(self, ref: ObjectRef, leeway: Leeway, judge: Judge) -> None:
@@ -71,8 +73,9 @@ class LiveObject:
         self._failing_since: float | None = None
         follows_pods = has_pods(ref) and not judge.check_for(ref.api_version, ref.kind)
         self.pods = WorkloadPods() if follows_pods else None
+        self.job = ExpiringJob() if ref[:2] == ("batch/v1", "Job") else None
         self._own: Verdict | None = None
-        self._pods_known = False
+        self._has_body = self._pods_known = False
         self._changed_pods: tuple[str, ...] | None = None
         """None: any Pod may have changed."""
 
@@ -88,6 +91,11 @@ class LiveObject:
     @property
     def was_not_found(self) -> bool:
         return self._own is _GONE
+
+    @property
+    def was_found_owned(self) -> bool:
+        """Whether the last read has found the object, with the release's annotations."""
+        return self._has_body and self.owned and not self.error
 
     def subjects(self) -> Iterator[Subject]:
         if self.kind:
@@ -147,27 +155,29 @@ class LiveObject:
         if body is None:
             self._without_body(self._once_gone())
             return
+        if self.job:
+            self.job.note_read(body)
         verdict = CURRENT if Leeway.PAUSED in self.leeway else await judge(body)
         owned = belongs_to(body, target.release)
         if self.pods and owned:
             await self._read_pods(target, self.pods, body, pods)
         else:
             self._changed_pods = None
-        self._own, self.owned = verdict, owned
+        self._own, self.owned, self._has_body = verdict, owned, True
         self.changes_with_time = rules.changes_with_time(body)
 
     def _once_gone(self) -> Verdict:
         """A Job's result outlives it. If none was seen, a wait for Jobs must not assume success."""
         if Leeway.MAY_BE_GONE not in self.leeway:
             return _GONE
-        if self.ref.kind not in ("Job", "Pod"):
+        if self.ref.kind != "Job":
             return CURRENT
         own = self._own
         return own if own and (own == CURRENT or own.state is State.FAILED) else _RESULT_LOST
 
     def _without_body(self, verdict: Verdict) -> None:
         self._own, self.owned, self._changed_pods = verdict, True, None
-        self.changes_with_time = False
+        self._has_body = self.changes_with_time = False
         if self.pods:
             self.pods.keep_only(set())
 

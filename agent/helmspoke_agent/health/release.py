@@ -24,6 +24,7 @@ from helmspoke_core.api.status import HEALTHY, Condition
 from helmspoke_core.faults import Fault, Reason
 from helmspoke_core.queue import WorkQueue
 from helmspoke_core.report import Workloads
+from helmspoke_helm.manifests import ObjectRef
 from helmspoke_helm.storage.record import Record
 
 log = logging.getLogger(__name__)
@@ -130,6 +131,17 @@ class ReleaseHealth:
         """Whether the objects could be followed, but `follow` has yet to say which they are."""
         is_due = self.history_may_differ or not self._settled
         return is_due and self._new_tracker is not None and not self._disabled
+
+    def interrupted_jobs(self) -> set[ObjectRef]:
+        """The Jobs that were seen to be deleted before they had finished."""
+        return {each.ref for each in self._tracker or () if each.job and each.job.was_interrupted}
+
+    async def known_as_own(self) -> frozenset[ObjectRef]:
+        """The objects that need no read to show that they exist and are still the release's."""
+        if (tracker := self._tracker) is None:
+            return frozenset()
+        await self._until_read(tracker, _FIRST_READ_SECONDS)
+        return tracker.known_as_own()
 
     def cannot_follow(self, fault: Fault) -> None:
         """Read nothing until the next `configure`, and show why."""

@@ -39,6 +39,7 @@ class Tracker:
         self._by_subject: dict[Subject, tuple[LiveObject, ...]] = {}
         self._changed: set[LiveObject] = set()
         self._to_retry: set[LiveObject] = set()
+        self._reading: set[LiveObject] = set()
         self._retries = 0
         self._round = self._round_read = 0
 
@@ -49,6 +50,16 @@ class Tracker:
     def has_read(self) -> bool:
         """Whether a refresh has tried every object since the last call of `track` or `read_all`."""
         return self._round_read == self._round
+
+    def known_as_own(self) -> frozenset[ObjectRef]:
+        """The objects that were read as the release's, and whose watch has seen no change since."""
+        unsure = self._changed | self._to_retry | self._reading
+        return frozenset(
+            each.ref
+            for each in self
+            if each.was_found_owned and each not in unsure
+            if each.kind and self._watches.is_watched(Subject.of(each.kind, each.ref.key))
+        )
 
     def track(self, expected: Mapping[ObjectRef, Leeway]) -> None:
         """Follow these objects from now on, and read each of them."""
@@ -81,13 +92,13 @@ class Tracker:
     async def refresh(self) -> float | None:
         """Read what has changed. Returns the seconds after which some object needs another read."""
         this_round, due = self._round, self._changed | self._to_retry
-        self._changed, self._to_retry = set(), set()
+        self._changed, self._to_retry, self._reading = set(), set(), due
         _, failed = await self._discover([each for each in due if not each.kind], afresh=False)
         await self._read(due - failed)
         lost = [each for each in due if each.was_not_found and not each.error]
         moved, _ = await self._discover(lost, afresh=True)
         await self._read(moved)
-        self._round_read = this_round
+        self._round_read, self._reading = this_round, set()
         self._to_retry = {each for each in due if self._follows(each) and _needs_retry(each)}
         self._retries = self._retries + 1 if self._to_retry else 0
         if not self._to_retry:
@@ -149,6 +160,8 @@ class Tracker:
         for each in self._by_subject.get(subject, ()):
             if subject.kind != each.kind:
                 each.pod_changed(metadata["name"] if metadata else None)
+            elif each.job:
+                each.job.note_event(metadata)
             self._changed.add(each)
         self._wake()
 

@@ -61,6 +61,8 @@ async def run_lifecycle(context: ActionContext) -> LifecycleResult:
         decision = decide(wanted_state(context, observation), observation.state)
         if isinstance(decision, NoAction | RetryAt):
             return await _finish(context, observation, decision)
+        if decision is Action.UPGRADE:
+            observation = replace(observation, known_as_own=await context.health.known_as_own())
         if decision not in _WITHOUT_HELM:
             context.health.action_began()
             conditions = tuple(status.conditions_during(observation, decision))

@@ -40,6 +40,8 @@ class Observation:
     """The objects that are still live although Helm has no installed release."""
     rendered: Record | None = None
     """A dry run of the wanted inputs, if one was needed and matches the newest revision."""
+    known_as_own: frozenset[ObjectRef] = field(default=frozenset(), repr=False)
+    """The objects that, as an upgrade begins, the watches show to be still the release's."""
 
 
 def ownership_of(owner: OwnerRecord | None, target: Target) -> Ownership:

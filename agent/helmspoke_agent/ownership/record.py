@@ -155,15 +155,13 @@ class RollbackAttempt(OpenModel):
 
 
 class RepairedField(OpenModel):
-    """How often drift at one path of one object was repaired in quick succession."""
+    """How often drift at one path of one object was repaired in a row."""
 
     digest: str
     """A keyed digest of the object and the path, because either may have come from a Secret."""
     times: int
     at: AwareDatetime
     """The time of the last repair."""
-    is_left: bool = False
-    """It has come back once more, and is no longer repaired."""
 
 
 class OwnerRecord(OpenModel):

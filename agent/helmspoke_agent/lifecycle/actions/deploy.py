@@ -16,10 +16,7 @@ from helmspoke_agent.lifecycle.actions.record_result import (
 )
 from helmspoke_agent.lifecycle.context import ActionContext, Superseded
 from helmspoke_agent.lifecycle.observe import Observation, observation_from
-from helmspoke_agent.lifecycle.run_helm import (
-    fault_for,
-    record_what_was_not_ready,
-)
+from helmspoke_agent.lifecycle.run_helm import fault_for, record_what_was_not_ready
 from helmspoke_agent.lifecycle.verify import make_safe_for_helm
 from helmspoke_agent.ownership import inventory
 from helmspoke_agent.ownership.pending_wait import PendingWait
@@ -39,7 +36,7 @@ async def deploy(
     """
     target, spec, chart = context.target, context.spec, context.inputs.chart
     options = spec.install if action == "install" else spec.upgrade
-    owner, history = await leave_out.before_deploy(context, owner, observation.history)
+    owner, history = await leave_out.before_deploy(context, owner, observation)
     observation = replace(observation, history=history)
     revision = observation.history[0].revision + 1 if observation.history else 1
     what = f"Helm {action} of {target.release} with chart {chart.name}@{chart.version}"

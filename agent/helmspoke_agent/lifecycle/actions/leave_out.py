@@ -8,6 +8,7 @@ import logging
 from collections.abc import Collection, Sequence
 
 from helmspoke_agent.lifecycle.context import InputsContext, ReleaseContext
+from helmspoke_agent.lifecycle.observe import Observation
 from helmspoke_agent.lifecycle.render import render
 from helmspoke_agent.ownership.inventory import objects_of
 from helmspoke_agent.ownership.losses import Losses, find_losses, gone_kinds
@@ -22,11 +23,12 @@ log = logging.getLogger(__name__)
 
 
 async def before_deploy(
-    context: InputsContext, owner: OwnerRecord, history: History
+    context: InputsContext, owner: OwnerRecord, observation: Observation
 ) -> tuple[OwnerRecord, History]:
     """Leave out what another release took over, and what has no kind and is no longer wanted."""
+    history = observation.history
     records = _acted_on(history)
-    losses = await _losses(context, owner, records, strict=False)
+    losses = await _losses(context, owner, records, observation.known_as_own, strict=False)
     gone = losses.gone
     # The render fails if the chart still has such an object. Its CRD may yet come back.
     if gone and not isinstance(
@@ -69,12 +71,18 @@ def _acted_on(history: History) -> list[Record]:
 
 
 async def _losses(
-    context: ReleaseContext, owner: OwnerRecord, records: Sequence[Record], *, strict: bool
+    context: ReleaseContext,
+    owner: OwnerRecord,
+    records: Sequence[Record],
+    known_as_own: Collection[ObjectRef] = (),
+    *,
+    strict: bool,
 ) -> Losses:
     refs = dict.fromkeys(owner.ceded)
     for record in records:
         refs |= dict.fromkeys(await objects_of(record))
-    losses = await find_losses(context.target, list(refs), strict=strict)
+    unknown = [ref for ref in refs if ref not in known_as_own]
+    losses = await find_losses(context.target, unknown, strict=strict)
     for ref, other in losses.taken.items():
         log.info("leaving %s to Helm release %s, which took it over", ref, other)
     return losses
@@ -121,14 +129,20 @@ async def _store(
     records: Sequence[Record],
     edited: Sequence[Record],
 ) -> tuple[OwnerRecord, History]:
-    """A record that was sealed is sealed again. The owner record is first: it has what is ceded."""
+    """Write the edited records. One that was sealed is sealed again.
+
+    Until they are all written, the owner record has the old seals and the new ones. So whichever
+    form a crash leaves is still trusted, and can still be rolled back to.
+    """
     target, sealer = context.target, context.sealer
     changed = [(old, new) for old, new in zip(records, edited, strict=True) if new is not old]
     history = history.with_records(new for _, new in changed)
-    updated = owner.copy_with(ceded=tuple(losses.taken))
+    seals = owner.seals
     if trusted := [new for old, new in changed if sealer.trusts(old, owner)]:
-        updated = updated.copy_with(seals=sealer.seals(owner, history, trusted))
+        seals = sealer.seals(owner, history, trusted)
+    both = tuple(dict.fromkeys((*seals, *owner.seals)))
+    updated = owner.copy_with(ceded=tuple(losses.taken), seals=both)
     owner = await write_owner(target, owner, updated)
     for _, record in changed:
         await target.storage().put(target.release.namespace, record)
-    return owner, history
+    return await write_owner(target, owner, owner.copy_with(seals=seals)), history

@@ -2,20 +2,20 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 from helmspoke_agent.cluster.target import REQUESTS_AT_ONCE
-from helmspoke_agent.health.expected import runs_once
-from helmspoke_agent.lifecycle.context import SpecContext
+from helmspoke_agent.health.expected import expires
+from helmspoke_agent.lifecycle.context import ActingContext, SpecContext
 from helmspoke_agent.lifecycle.drift import leeway
 from helmspoke_agent.lifecycle.drift.compare import Comparison
 from helmspoke_agent.lifecycle.drift.pointers import list_some
 from helmspoke_agent.lifecycle.drift.repairs import MOST_REPAIRS, RepairLog
 from helmspoke_agent.ownership.inventory import is_being_deleted, objects_of, taken_by
 from helmspoke_agent.ownership.record import OwnerRecord, write_owner
-from helmspoke_core.api.base import Json, seconds
+from helmspoke_core.api.base import Json
 from helmspoke_core.api.kinds import Key
 from helmspoke_core.api.status import DRIFTED, Condition
 from helmspoke_core.faults import Reason
@@ -29,7 +29,6 @@ _MAX_TRIES = 10
 _MISSING = ""
 """The path of the whole object."""
 _LONGEST_ERRORS = 1000
-_LONGEST_INTERVAL_SECONDS = 365 * 86400
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,23 +43,29 @@ class _Result:
 
 
 async def check_and_record_drift(
-    context: SpecContext, owner: OwnerRecord, record: Record
+    context: ActingContext, owner: OwnerRecord, record: Record
 ) -> tuple[Condition | None, OwnerRecord]:
     """Like `check_drift`, but with the repairs that the owner record counts. Returns it too."""
+    interrupted = context.health.interrupted_jobs()
     if context.spec.drift_detection.mode != "enabled" or context.controls.suspend:
-        return await check_drift(context, record), owner
-    interval = timedelta(seconds=min(seconds(context.spec.interval), _LONGEST_INTERVAL_SECONDS))
+        return await check_drift(context, record, interrupted), owner
     basis = [record.revision, context.controls.reset_at]
-    repairs = RepairLog(owner, basis, datetime.now(UTC), interval)
-    condition = await check_drift(context, record, repairs)
+    repairs = RepairLog(owner, basis, datetime.now(UTC))
+    condition = await check_drift(context, record, interrupted, repairs)
     updated = owner.copy_with(repaired=repairs.to_store())
     return condition, await write_owner(context.target, owner, updated)
 
 
 async def check_drift(
-    context: SpecContext, record: Record, repairs: RepairLog | None = None
+    context: SpecContext,
+    record: Record,
+    interrupted: Collection[ObjectRef] = (),
+    repairs: RepairLog | None = None,
 ) -> Condition | None:
-    """The `Drifted` condition, or None if no check is due. It repairs only if given `repairs`."""
+    """The `Drifted` condition, or None if no check is due. It repairs only if given `repairs`.
+
+    A missing Job with a time to live is drift only if it is among the `interrupted` ones.
+    """
     if context.spec.drift_detection.mode == "disabled" or context.controls.suspend:
         return None
     objects = await objects_of(record)
@@ -68,10 +73,11 @@ async def check_drift(
     turns = asyncio.Semaphore(REQUESTS_AT_ONCE)
 
     async def check(ref: ObjectRef) -> _Result:
+        may_be_gone = expires(ref, objects[ref]) and ref not in interrupted
         async with turns:
             for _ in range(_MAX_TRIES):
                 try:
-                    return await _check(context, ref, objects[ref], record.server_side, repairs)
+                    return await _check(context, ref, objects[ref], record, repairs, may_be_gone)
                 except KubeError as error:
                     if error.status != 409:
                         return _Result(error=str(error))
@@ -85,17 +91,18 @@ async def _check(
     context: SpecContext,
     ref: ObjectRef,
     manifest: Json,
-    server_side: bool,
+    record: Record,
     repairs: RepairLog | None,
+    may_be_gone: bool,
 ) -> _Result:
     target, ignored = context.target, leeway.ignored_paths(context, ref, manifest)
     if "" in ignored:
         return _Result()
     if (kind := await target.cluster.discovery.kind(ref.api_version, ref.kind)) is None:
         return _Result(error=f"the cluster no longer serves {ref.api_version}")
-    comparison = await Comparison.read(target, kind, ref, manifest, server_side=server_side)
+    comparison = await Comparison.read(target, kind, ref, manifest, server_side=record.server_side)
     if (live := comparison.live) is None:
-        paths = [] if runs_once(ref, manifest) else [_MISSING]
+        paths = [] if may_be_gone else [_MISSING]
     elif leeway.is_exempt(live) or is_being_deleted(live):
         return _Result()
     elif other := taken_by(live, target.release):
@@ -132,7 +139,7 @@ async def _condition(
     remedy = "Undo that, or set driftDetection.mode: enabled"
     if repairs:
         remedy = (
-            f"That came back after {MOST_REPAIRS} repairs, and is left. Add it to "
+            f"That came back after {MOST_REPAIRS} repairs, and is left for a day. Add it to "
             "driftDetection.ignore, or stop the other writer and run `helmspoke reconcile --reset`"
         )
     sentences = (

@@ -78,5 +78,13 @@ async def is_autoscaled(target: Target, ref: ObjectRef, live: Json) -> bool:
             (entry.get("manager"), entry.get("subresource")) == ("kube-controller-manager", "scale")
             for entry in live["metadata"].get("managedFields") or ()
         )
-    scaled = (each["spec"]["scaleTargetRef"] for each in autoscalers)
-    return any((each["kind"], each["name"]) == (ref.kind, ref.name) for each in scaled)
+    return any(_scales(each, ref, live) for each in autoscalers)
+
+
+def _scales(autoscaler: Json, ref: ObjectRef, live: Json) -> bool:
+    """An autoscaler neither sets nor undoes 0 replicas. But its owner may, as KEDA does."""
+    spec = autoscaler["spec"]
+    if (spec["scaleTargetRef"]["kind"], spec["scaleTargetRef"]["name"]) != (ref.kind, ref.name):
+        return False
+    may_be_zero = spec.get("minReplicas") == 0 or "ownerReferences" in autoscaler["metadata"]
+    return may_be_zero or value_at(live, REPLICAS) != 0
