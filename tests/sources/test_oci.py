@@ -243,7 +243,6 @@ async def test_a_token_is_reused_until_it_expires(
 async def test_blob_storage_elsewhere_gets_no_credentials(sources, front, registry_port, oci_repo):
     oci_repo.push(FILES)
     storage = front(registry_port)
-    storage.url = f"http://localhost:{storage.port}"
     server = front(registry_port, servers.basic_auth, servers.redirect_to(storage, "/blobs/"))
     assert await read(sources, oci_query(server, oci_repo, auth=LOGIN)) == "top"
     assert storage.requests

@@ -140,43 +140,6 @@ async def test_a_registry_that_knows_no_head(sources, front, registry_port, oci_
     assert await sources.newest(oci_query(server, oci_repo)) == f"latest@{digest}"
 
 
-async def test_storage_on_another_port_that_needs_no_login_gets_none(
-    sources, front, registry_port, oci_repo
-):
-    oci_repo.push(FILES)
-    storage = front(registry_port)
-    home = front(registry_port, servers.basic_auth, servers.redirect_to(storage, "/blobs/"))
-    assert await read(sources, oci_query(home, oci_repo, auth=LOGIN)) == "top"
-    assert storage.requests and not storage.saw_credentials
-
-
-@pytest.mark.parametrize("part", ["/blobs/", "/v2/"])
-@pytest.mark.parametrize("asks_first", [True, False])
-async def test_another_port_of_the_host_gets_the_login_if_it_needs_it(
-    sources, front, registry_port, oci_repo, part, asks_first
-):
-    oci_repo.push(FILES)
-    for rule in (servers.basic_auth, servers.TokenAuth()):
-        other = front(registry_port, rule)
-        home = front(registry_port, *[rule] * asks_first, servers.redirect_to(other, part))
-        assert await read(sources, oci_query(home, oci_repo, auth=LOGIN)) == "top"
-
-
-@pytest.mark.parametrize("asks_first", [True, False])
-async def test_neither_another_host_nor_plain_http_gets_the_login_by_asking(
-    sources, front, registry_port, oci_repo, authority, asks_first
-):
-    oci_repo.push(FILES)
-    for host, tls in (("localhost", None), (servers.LOOPBACK, authority.server_context())):
-        other = front(registry_port, servers.basic_auth)
-        other.url = f"http://{host}:{other.port}"
-        rules = (*[servers.basic_auth] * asks_first, servers.redirect_to(other, "/blobs/"))
-        home = front(registry_port, *rules, tls=tls)
-        with not_ready("HTTP 401"):
-            await read(sources, oci_query(home, oci_repo, auth=LOGIN, cert=authority.trust))
-        assert other.requests and not other.saw_credentials
-
-
 async def test_a_blob_may_come_over_plain_http_but_a_manifest_may_not(
     sources, front, registry_port, oci_repo, authority
 ):

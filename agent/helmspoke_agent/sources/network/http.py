@@ -98,7 +98,7 @@ class HttpClient:
 
         `allow_plain` permits a redirect from HTTPS to HTTP, for content whose digest the caller
         checks. With `login_within_host`, `Authorization` follows a redirect to another port or a
-        subdomain of the host, as it does in Helm.
+        subdomain of the host, as it does in Helm's client for chart repositories.
         """
         client, first = self, url
         for _ in range(MAX_REDIRECTS):
@@ -111,7 +111,8 @@ class HttpClient:
             target = resolve_link(url, location, allow_plain=allow_plain)
             if not same_origin(url, target):
                 client, form = client.for_other_host(), None
-                if not (login_within_host and is_within_host(target, first)):
+                as_secure = target.scheme in ("https", url.scheme)
+                if not (login_within_host and as_secure and is_within_host(target, first)):
                     headers = {name: headers[name] for name in headers if name != "Authorization"}
             url = target
         raise unavailable(f"{display_url(url)} redirects without end")

@@ -79,5 +79,5 @@ def same_origin(one: URL, other: URL) -> bool:
 
 
 def is_within_host(url: URL, home: URL) -> bool:
-    """Whether `url` is on the host of `home` or a subdomain, at any port, and no less secure."""
-    return url.scheme in ("https", home.scheme) and f".{url.raw_host}".endswith(f".{home.raw_host}")
+    """Whether `url` is on the host of `home` or on one of its subdomains, at any port."""
+    return f".{url.raw_host}".endswith(f".{home.raw_host}")

@@ -9,9 +9,8 @@ import hashlib
 import re
 import time
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +23,7 @@ from helmspoke_agent.sources.limits import MIB
 from helmspoke_agent.sources.network import http
 from helmspoke_agent.sources.network.credentials import read_registry_logins
 from helmspoke_agent.sources.network.login import Login
-from helmspoke_agent.sources.network.urls import display_url, is_within_host, same_origin
+from helmspoke_agent.sources.network.urls import display_url, same_origin
 from helmspoke_agent.sources.oci.auth import Authorization, Authorizer, read_challenges
 from helmspoke_agent.sources.oci.responses import (
     LARGEST_DOCUMENT,
@@ -198,17 +197,23 @@ class Registry:
 
         If there is none, or it is refused, answer the registry's challenge with each login in turn.
         """
-        send = partial(self._send, method=method, allow_plain=allow_plain)
+
+        def send(authorization: Authorization | None) -> AbstractAsyncContextManager[http.Response]:
+            headers = {"Accept": _ACCEPT}
+            headers |= {"Authorization": authorization.header} if authorization else {}
+            client = self._http if same_origin(url, self.origin) else self._http.for_other_host()
+            return client.request(url, headers, method=method, allow_plain=allow_plain)
+
         known: Authorization | None = self._context.hints.get(self._authorization_key)
         if known and known.renew_at > time.time() and same_origin(url, self.origin):
-            async with send(url, known) as response:
+            async with send(known) as response:
                 if not self._refuses(response):
                     yield response
                     return
             self._context.hints.pop(self._authorization_key, None)
-        async with send(url, None) as response:
+        async with send(None) as response:
             challenges = read_challenges(response)
-            challenged = response.status == 401 and self._may_have_login(response.url)
+            challenged = response.status == 401 and same_origin(response.url, self.origin)
             if not (challenged and (self._logins or "bearer" in challenges)):
                 yield response
                 return
@@ -222,7 +227,7 @@ class Registry:
                 if is_last or fault.retry_after:
                     raise
                 continue
-            async with send(url, authorization) as response:
+            async with send(authorization) as response:
                 if not self._refuses(response):
                     self._context.remember(self._authorization_key, authorization)
                 elif not is_last:
@@ -230,33 +235,8 @@ class Registry:
                 yield response
                 return
 
-    @asynccontextmanager
-    async def _send(
-        self, url: URL, authorization: Authorization | None, *, method: str, allow_plain: bool
-    ) -> AsyncIterator[http.Response]:
-        """After a redirect, another port of the host gets `authorization` only if it needs it.
-
-        Helm sends it there at once, but object storage refuses a signed URL that has a login too.
-        """
-        headers = {"Accept": _ACCEPT}
-        headers |= {"Authorization": authorization.header} if authorization else {}
-        client = self._http if same_origin(url, self.origin) else self._http.for_other_host()
-        request = partial(client.request, url, headers, method=method, allow_plain=allow_plain)
-        async with request() as response:
-            was_withheld = authorization and not same_origin(response.url, url)
-            is_denied = response.status in (401, 403, 404)
-            if not (was_withheld and is_denied and self._may_have_login(response.url)):
-                yield response
-                return
-        async with request(login_within_host=True) as response:
-            yield response
-
-    def _may_have_login(self, url: URL) -> bool:
-        is_own = same_origin if self._authorizer.has_cloud_token else is_within_host
-        return is_own(url, self.origin)
-
     def _refuses(self, response: http.Response) -> bool:
-        return response.status in _LOGIN_REFUSED and self._may_have_login(response.url)
+        return response.status in _LOGIN_REFUSED and same_origin(response.url, self.origin)
 
     async def _status_fault(self, response: http.Response) -> Fault:
         return await status_fault(response, self.origin, has_login=bool(self._logins))
