@@ -51,7 +51,6 @@ def test_an_object_stays_with_the_release_that_took_it_over(fleet):
     }
     assert "ConfigMap dropped-map would be left" in dropping.notes
 
-    record = east.patch("Secret", "sh.helm.release.v1.rolled-back.v1", {"immutable": True})
     first["upgraded"].patch(values={"round": 1})
     first["dropped"].patch(values={"shared": None})
     first["rolled-back"].patch(values={"hook": "fail"})
@@ -65,12 +64,7 @@ def test_an_object_stays_with_the_release_that_took_it_over(fleet):
     first["upgraded"].patch(values={"round": 2}).wait("UpgradeSucceeded", "revision 3")
     first["upgraded"].wait_condition("Healthy")
     assert "took over" not in first["dropped"].wait("UpgradeSucceeded").condition()["message"]
-    # An edit of Helm's record that is cut short must not cost the record its seal.
-    first["rolled-back"].wait("ReconcileError", "immutable").patch(suspend=True).wait("Suspended")
-    east.delete("Secret", record["metadata"]["name"])
-    kept = {part: record["metadata"][part] for part in ("name", "labels")}
-    east.create(record | {"metadata": kept, "immutable": False})
-    first["rolled-back"].patch(suspend=False).wait("RollbackSucceeded")
+    first["rolled-back"].wait("RollbackSucceeded")
     first["reinstalled"].wait("InstallFailed", "reinstalled-hook")
     first["deleted"].gone()
 
@@ -82,3 +76,17 @@ def test_an_object_stays_with_the_release_that_took_it_over(fleet):
     first["upgraded"].annotate(forceAt="now").wait("UpgradeSucceeded", "revision 4")
     assert east.data("ConfigMap", "upgraded-map") == {"of": "upgraded"}
     assert uid(east, "ConfigMap", "upgraded-map") == taken["upgraded-map"]["metadata"]["uid"]
+
+
+def test_a_record_keeps_its_seal_if_the_edit_for_a_taken_object_is_cut_short(fleet):
+    east, record = fleet.east, "sh.helm.release.v1.web.v1"
+    web = fleet.release("web", chart=fleet.chart(CHART), values={"shared": ["map"]}).ready()
+    taken = {"annotations": {"meta.helm.sh/release-name": "heir"}}
+    east.patch("ConfigMap", "map", {"metadata": taken})
+    east.patch("Secret", record, {"immutable": True})
+
+    web.patch(values={"round": 1}).wait("ReconcileError", "immutable")
+
+    # With no seal, the revision would have to be deployed again.
+    web.patch(values={"round": None}).wait("InstallSucceeded", "revision 1")
+    east.delete("Secret", record)
