@@ -298,7 +298,10 @@ class Kube:
                     may_sign_in_again = False
                     if await credentials.replace(credential):
                         continue
-                await retries.wait_or_raise(error)
+                if not await retries.wait(error):
+                    # A copy. If this frame held the raised error, they would form a cycle, and
+                    # all that the callers hold would stay in memory until it is collected.
+                    raise KubeError(error.status, str(error), error.retry_after)
         except Unusable as cause:
             raise KubeError(0, f"cannot sign in to {self.address}: {cause}") from None
         except (aiohttp.ClientError, OSError) as cause:

@@ -30,14 +30,15 @@ class Retries:
     count: int = 0
     waited: float = 0
 
-    async def wait_or_raise(self, error: KubeError) -> None:
-        """Wait until the request may be sent again, or raise `error` if it should not be."""
+    async def wait(self, error: KubeError) -> bool:
+        """Wait until the request may be sent again. Returns False at once if it should not be."""
         most = MAX_RETRIES if error.retry_after else _RETRIES_UNASKED if error.status == 429 else 0
         seconds = error.retry_after or 1
         if self.count >= most or self.waited + seconds > MAX_WAIT_SECONDS:
-            raise error
+            return False
         self.count, self.waited = self.count + 1, self.waited + seconds
         await asyncio.sleep(seconds)
+        return True
 
 
 def parse_object(text: bytes, server: str) -> Json:
