@@ -59,7 +59,7 @@ async def _lead(
     In that case the hub removes all its finalizers, because nobody could remove them later.
     """
     async with background() as start:
-        start(_work(settings, standby, kube))
+        start(_work(settings, kube, standby))
         while (
             not (deleted := await _is_being_deleted(kube, settings.namespace)) and not stop.is_set()
         ):
@@ -79,7 +79,7 @@ async def _is_being_deleted(kube: Kube, namespace: str) -> bool:
     return False
 
 
-async def _work(settings: HubSettings, standby: StandbyPorts, kube: Kube) -> None:
+async def _work(settings: HubSettings, kube: Kube, standby: StandbyPorts | None = None) -> None:
     authority = await load_authority(kube, settings)
     state = HubState(kube, settings, await load_digest_key(kube, settings.namespace))
     writer = ResourceWriter(state)
@@ -97,7 +97,8 @@ async def _work(settings: HubSettings, standby: StandbyPorts, kube: Kube) -> Non
         start(writer.send_events())
         for controller in controllers:
             start(controller.queue.run())
-        await standby.aclose()
+        if standby:
+            await standby.aclose()
         # Questions stop before the sessions do. Otherwise their answer would be "not connected".
         async with _listening(settings, state, authority), background() as start_answering:
             start_answering(inspection_controller(state).run())
