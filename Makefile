@@ -23,11 +23,13 @@ ifdef ARGS
 	$(BIN)/pytest --durations=25 $(ARGS)
 else
 # Tests on clusters leave a core idle, so the others run beside them, and print afterwards.
+# Last come those that can share a sandbox at the same time.
 	@log=$$(mktemp); \
 	$(BIN)/pytest --durations=10 -m "not cluster" >$$log 2>&1 & beside=$$!; \
-	$(BIN)/pytest --durations=25 -m cluster; status=$$?; \
+	$(BIN)/pytest --durations=25 -m "cluster and not concurrent"; status=$$?; \
 	wait $$beside || status=$$?; \
-	cat $$log; rm $$log; exit $$status
+	cat $$log; rm $$log; \
+	$(BIN)/pytest --durations=10 -m concurrent --concurrent -n 3 --dist=worksteal && exit $$status
 endif
 
 test-fast: setup

@@ -8,10 +8,9 @@ import secrets
 import pytest
 
 from helmspoke_sandbox.programs import Unavailable, ensure
-from helmspoke_sandbox.publish import Publisher
-from helmspoke_sandbox.sandbox import Sandbox
-from tests.harness import Fleet, chart_files
-from tests.harness.fleet import ALL_CLUSTERS, ECHO_REPOSITORY
+from tests.harness import Fleet
+from tests.harness.concurrent import borrowed_sandbox
+from tests.harness.fleet import running_sandbox
 from tests.harness.installations import second_installation
 from tests.sets.support import Sets
 
@@ -50,22 +49,21 @@ def tools(programs):
 
 
 @pytest.fixture(scope="session")
-def cluster_programs(programs, tools):
+def cluster_programs(programs, tools, pytestconfig):
     """The programs of a sandbox. Whatever starts one asks for this: see `harness.clusters`."""
-    if "PYTEST_XDIST_WORKER" in os.environ:
+    if "PYTEST_XDIST_WORKER" in os.environ and not borrowed_sandbox(pytestconfig):
         pytest.fail("each worker would start a sandbox: run tests that need a cluster without -n")
     return programs("cluster")
 
 
 @pytest.fixture(scope="session")
-def shared_sandbox(cluster_programs, tmp_path_factory):
+def shared_sandbox(cluster_programs, tmp_path_factory, pytestconfig):
     """The sandbox that most tests share. Its logs stay in pytest's temporary folder."""
-    chosen = os.environ.get("HELMSPOKE_TEST_CLUSTERS")
-    shared = Sandbox(tmp_path_factory.mktemp("sandbox"))
-    shared.up(chosen.split(",") if chosen else ALL_CLUSTERS)
-    with shared.owned():
-        Publisher(shared).index_chart(ECHO_REPOSITORY, chart_files())
-        yield shared
+    if borrowed := borrowed_sandbox(pytestconfig):
+        yield borrowed
+    else:
+        with running_sandbox(tmp_path_factory.mktemp("sandbox")) as shared:
+            yield shared
 
 
 @pytest.fixture(scope="session")

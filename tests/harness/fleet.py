@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import os
 import sys
 from functools import cached_property, partial
 
@@ -10,6 +11,7 @@ import pytest
 import yaml
 
 from helmspoke_sandbox.publish import Publisher
+from helmspoke_sandbox.sandbox import Sandbox
 from tests.harness.charts import chart_files
 from tests.harness.client import Client, run
 from tests.harness.release import Release
@@ -18,6 +20,17 @@ from tests.harness.waiting import eventually
 
 ALL_CLUSTERS = ("hub", "east", "west", "north")
 ECHO_REPOSITORY = "echo"
+
+
+@contextlib.contextmanager
+def running_sandbox(folder):
+    """The sandbox that most tests share, with the echo chart."""
+    chosen = os.environ.get("HELMSPOKE_TEST_CLUSTERS")
+    sandbox = Sandbox(folder)
+    sandbox.up(chosen.split(",") if chosen else ALL_CLUSTERS)
+    with sandbox.owned():
+        Publisher(sandbox).index_chart(ECHO_REPOSITORY, chart_files())
+        yield sandbox
 
 
 class Fleet:
@@ -76,9 +89,13 @@ class Fleet:
         agents = {processes.pid(name) for name in processes.names() if "agent-" in name}
         for helm in psutil.process_iter():
             with contextlib.suppress(psutil.Error):
-                if helm.ppid() in agents and helm.name() == "helm":
+                if helm.ppid() in agents and helm.name() == "helm" and self._may_end(helm):
                     eventually(lambda: not self.hub.list("HelmRelease") or not helm.is_running())  # noqa: B023
                     helm.terminate()
+
+    def _may_end(self, helm):
+        is_alone = "PYTEST_XDIST_WORKER" not in os.environ
+        return is_alone or f"--namespace={self.namespace}" in helm.cmdline()
 
     def new_namespace(self):
         self._others.append(Fleet(self.sandbox, f"{self.namespace}-{next(self._numbers)}").open())

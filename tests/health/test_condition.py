@@ -1,11 +1,14 @@
 """The `Healthy` condition on real clusters: from a Pod or a custom resource to the hub."""
 
+import pytest
+
 from tests.harness import ECHO, chart_files, eventually
 from tests.health.support import CHECK, TURBINE, degraded, healthy, unknown
 
 READY = {"workload": "ready"}
 
 
+@pytest.mark.concurrent
 def test_a_crash_degrades_a_release_that_stays_ready_and_a_recovery_heals_it(fleet):
     web = healthy(fleet.release("web", values=READY).ready())
     silent = fleet.release("silent", values=READY, health={"disabled": True}).ready()
@@ -25,6 +28,7 @@ def test_a_crash_degrades_a_release_that_stays_ready_and_a_recovery_heals_it(fle
     web.patch(health={"disabled": True}).ready().until(lambda: not web.condition("Healthy"))
 
 
+@pytest.mark.concurrent
 def test_an_object_in_progress_has_a_grace_period_and_one_that_is_gone_has_none(fleet):
     patient = healthy(fleet.release("patient", values=READY, health={"grace": "1h"}))
     strict = healthy(fleet.release("strict", values=READY, health={"grace": "1s"}))
@@ -41,6 +45,7 @@ def test_an_object_in_progress_has_a_grace_period_and_one_that_is_gone_has_none(
     degraded(patient, "ConfigMap patient (it does not exist)")
 
 
+@pytest.mark.concurrent
 def test_health_is_unknown_during_an_action_and_false_after_one_that_failed(fleet):
     web = healthy(fleet.release("web", values={"output": {"a": "b"}}))
 
@@ -52,6 +57,7 @@ def test_health_is_unknown_during_an_action_and_false_after_one_that_failed(flee
     assert "web-output" not in message
 
 
+@pytest.mark.concurrent
 def test_an_object_that_another_release_has_taken_is_not_reported(fleet):
     web = healthy(fleet.release("web", values=READY))
     taken = {"metadata": {"annotations": {"meta.helm.sh/release-name": "other"}}}
@@ -64,6 +70,7 @@ def test_an_object_that_another_release_has_taken_is_not_reported(fleet):
     assert "Deployment" not in degraded(web, "ConfigMap web").condition("Healthy")["message"]
 
 
+@pytest.mark.concurrent
 def test_a_crashing_pod_that_is_taken_out_of_its_workload_no_longer_counts(fleet):
     web = healthy(fleet.release("web", values=READY))
     [pod] = fleet.east.list("Pod", "release=web")
@@ -107,6 +114,7 @@ def test_a_job_may_expire_but_its_failure_stays_until_a_reconcile(fleet):
     healthy(broken.reconcile())
 
 
+@pytest.mark.concurrent
 def test_a_flapping_pod_makes_few_writes_on_the_hub(fleet):
     web = healthy(fleet.release("web", values=READY))
     fleet.east.set_outcome("web", "fail")

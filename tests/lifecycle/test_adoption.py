@@ -4,6 +4,8 @@ import base64
 import gzip
 import json
 
+import pytest
+
 from tests.harness import ECHO, chart_files, run
 from tests.lifecycle.support import (
     HOOKED,
@@ -58,6 +60,7 @@ def test_releases_of_helm_3_and_4_are_adopted_with_no_new_revision(fleet, progra
     assert three.revisions()[-1]["apply_method"] == "csa"
 
 
+@pytest.mark.concurrent
 def test_any_difference_in_chart_or_values_makes_adoption_an_upgrade(fleet, tmp_path):
     plain = chart_files()
     installed = {
@@ -98,6 +101,7 @@ def make_it_look_like_flux(shop, ops, name):
         shop.delete("Secret", meta["name"])
 
 
+@pytest.mark.concurrent
 def test_a_history_that_flux_kept_in_another_namespace_is_carried_over(fleet, tmp_path):
     shop, ops, templates = fleet.east, fleet.new_namespace().east, {"settings.yaml": SETTINGS}
     folder = write_chart(tmp_path, with_subchart("one", "1.0.0+0123456789ab", templates))
@@ -117,6 +121,7 @@ def test_a_history_that_flux_kept_in_another_namespace_is_carried_over(fleet, tm
     assert shop.data("ConfigMap", "web-settings") == {"a": "x"}
 
 
+@pytest.mark.concurrent
 def test_remediation_never_uninstalls_an_adopted_release(fleet, tmp_path):
     fleet.east.helm("install", "web", write_chart(tmp_path, HOOKED))
     uninstall = {"remediation": REMEDIATE_AT_ONCE["remediation"] | {"strategy": "uninstall"}}
@@ -128,6 +133,7 @@ def test_remediation_never_uninstalls_an_adopted_release(fleet, tmp_path):
     assert web.statuses() == ["deployed", "failed"]
 
 
+@pytest.mark.concurrent
 def test_a_manual_upgrade_or_rollback_is_corrected_unless_suspended(fleet, tmp_path):
     folder = write_chart(tmp_path, chart_files())
     web = fleet.release("web", values={"by": "hub"}).ready()
@@ -183,6 +189,7 @@ def test_a_lock_that_a_person_left_is_broken_once_it_is_stale(fleet, tmp_path):
         assert web.echoed() == {"by": "hub"}
 
 
+@pytest.mark.concurrent
 def test_a_lost_history_is_no_reason_to_install_again(fleet):
     web = fleet.release("web").ready()
     settings = uid(fleet.east, "ConfigMap", "web")

@@ -1,5 +1,7 @@
 """What deleting a release removes, and what it leaves."""
 
+import pytest
+
 from tests.harness import ECHO, chart_files
 from tests.lifecycle.support import is_stuck, set_finalizers, with_hooks
 
@@ -12,6 +14,7 @@ metadata:
 """
 
 
+@pytest.mark.concurrent
 def test_an_orphaned_or_suspended_release_keeps_running_and_can_be_adopted(fleet):
     orphan = fleet.release("orphan", deletionPolicy="Orphan")
     suspended = fleet.release("suspended").ready().patch(suspend=True)
@@ -24,6 +27,7 @@ def test_an_orphaned_or_suspended_release_keeps_running_and_can_be_adopted(fleet
     assert heir.patch(adopt=True).ready().statuses() == ["deployed"]
 
 
+@pytest.mark.concurrent
 def test_uninstall_options_are_honoured(fleet):
     workload = {"workload": "ready"}
     history = fleet.release("history", uninstall={"keepHistory": True})
@@ -49,6 +53,7 @@ def test_uninstall_options_are_honoured(fleet):
     assert again.statuses() == ["superseded", "deployed"]
 
 
+@pytest.mark.concurrent
 def test_a_deletion_ends_only_when_the_objects_are_gone(fleet):
     web = fleet.release("web", uninstall={"timeout": "1s"}).ready()
     set_finalizers(fleet.east, "ConfigMap", "web", "example.com/hold")
@@ -60,6 +65,7 @@ def test_a_deletion_ends_only_when_the_objects_are_gone(fleet):
     web.gone()
 
 
+@pytest.mark.concurrent
 def test_a_failing_delete_hook_blocks_the_deletion_until_hooks_are_disabled(fleet):
     chart = fleet.chart(with_hooks(backup="pre-delete"))
     web = fleet.release("web", chart=chart, values={"backup": "fail"}).ready()
@@ -71,6 +77,7 @@ def test_a_failing_delete_hook_blocks_the_deletion_until_hooks_are_disabled(flee
     assert fleet.east.find("ConfigMap", "web") is None
 
 
+@pytest.mark.concurrent
 def test_a_deletion_does_not_wait_for_a_stuck_install(fleet):
     web = is_stuck(fleet.release("web", timeout="30m", values={"workload": "hang"}))
 

@@ -1,5 +1,7 @@
 """Drift detection against a real API server."""
 
+import pytest
+
 from tests.harness import ECHO, chart_files
 
 SECRET = """\
@@ -15,6 +17,7 @@ def drifted(release, status, reason, *words):
     return release.reconcile().wait_condition("Drifted", status, reason, words)
 
 
+@pytest.mark.concurrent
 def test_warn_names_what_drifted_and_enabled_repairs_it_with_no_revision(fleet):
     chart = fleet.chart(chart_files(ECHO | {"secret.yaml": SECRET}))
     web = fleet.release(
@@ -48,6 +51,7 @@ def test_warn_names_what_drifted_and_enabled_repairs_it_with_no_revision(fleet):
     assert web.statuses() == ["deployed"]
 
 
+@pytest.mark.concurrent
 def test_a_repair_comes_by_itself_and_spares_what_is_ignored_or_exempt(fleet):
     chart = fleet.chart(chart_files(ECHO | {"secret.yaml": SECRET}))
     ignore = [{"paths": ["/data/password"], "target": {"kind": "Sec.*"}}]

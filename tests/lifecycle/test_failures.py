@@ -1,5 +1,7 @@
 """What follows a failure: retries, remediation, and the annotations that control them."""
 
+import pytest
+
 from tests.harness import ECHO, chart_files
 from tests.lifecycle.support import (
     HOOKED,
@@ -26,6 +28,7 @@ def stalls(release, reason="RetriesExceeded"):
     return release.wait_condition("Stalled", reason=reason)
 
 
+@pytest.mark.concurrent
 def test_a_workload_that_misses_its_timeout_becomes_ready_with_no_edit(fleet):
     soon, crashing = {"timeout": "1s"}, {"workload": "fail"}
     old = fleet.release("old", maxHistory=2, upgrade=soon).ready().patch(values=crashing)
@@ -45,6 +48,7 @@ def test_a_workload_that_misses_its_timeout_becomes_ready_with_no_edit(fleet):
         assert "failures" not in release.status
 
 
+@pytest.mark.concurrent
 def test_a_retried_first_install_runs_its_hooks_and_deletes_what_a_failed_try_left(fleet):
     chart = fleet.chart(with_hooks(before="pre-install", after="post-install"))
     web = fleet.release("web", chart=chart, timeout="1s", values={"workload": "hang"})
@@ -57,6 +61,7 @@ def test_a_retried_first_install_runs_its_hooks_and_deletes_what_a_failed_try_le
     assert fleet.east.list("Deployment") == []
 
 
+@pytest.mark.concurrent
 def test_install_remediation_uninstalls_between_attempts_until_the_retries_are_spent(fleet):
     common = {"chart": fleet.chart(HOOKED), "values": {"hook": "fail"}}
     left = fleet.release("left", install={"remediation": {"retries": 1}}, **common)
@@ -78,6 +83,7 @@ def test_install_remediation_uninstalls_between_attempts_until_the_retries_are_s
     assert [entry["action"] for entry in kept.status["history"]] == ["install"] * 3
 
 
+@pytest.mark.concurrent
 def test_upgrade_remediation_rolls_back_or_uninstalls(fleet):
     rollback = {"remediation": {"retries": 1}}
     back = fleet.release("back", chart=fleet.chart(HOOKED), values={"v": 1}, upgrade=rollback)
@@ -105,6 +111,7 @@ def test_upgrade_remediation_rolls_back_or_uninstalls(fleet):
     assert numbers(back)[-1] == 5
 
 
+@pytest.mark.concurrent
 def test_a_rollback_that_fails_is_tried_again(fleet):
     chart = fleet.chart(with_hooks(up="post-upgrade", back="post-rollback"))
     common = {"chart": chart, "upgrade": REMEDIATE_AT_ONCE, "values": {"back": "fail"}}
@@ -120,6 +127,7 @@ def test_a_rollback_that_fails_is_tried_again(fleet):
     assert web.values() == {"back": "fail"}
 
 
+@pytest.mark.concurrent
 def test_a_remediation_that_can_not_be_done_says_so(fleet):
     chart = fleet.chart(with_hooks(up="post-install", down="pre-delete"))
     values = {"up": "fail", "down": "fail"}
@@ -135,6 +143,7 @@ def test_a_remediation_that_can_not_be_done_says_so(fleet):
     assert numbers(held) == [1]
 
 
+@pytest.mark.concurrent
 def test_retry_on_failure_keeps_its_interval_and_never_remediates(fleet):
     strategy = {"strategy": {"name": "RetryOnFailure", "retryInterval": "1h"}}
     common = {"chart": fleet.chart(HOOKED), "values": {"hook": "fail"}}
@@ -149,6 +158,7 @@ def test_retry_on_failure_keeps_its_interval_and_never_remediates(fleet):
     assert not web.condition("Stalled")
 
 
+@pytest.mark.concurrent
 def test_each_annotation_acts_once_and_on_its_own(fleet):
     once = {"remediation": {"retries": 0}}
     web = fleet.release("web", chart=fleet.chart(HOOKED), upgrade=once).ready()
@@ -166,6 +176,7 @@ def test_each_annotation_acts_once_and_on_its_own(fleet):
     assert (numbers(stalls(web))[-1], web.status["upgradeFailures"]) == (5, 2)
 
 
+@pytest.mark.concurrent
 def test_remediation_deletes_nothing_that_was_there_before_the_release(fleet):
     chart = fleet.chart(HOOKED | {"templates/service.yaml": SERVICE})
     helms = {
@@ -192,6 +203,7 @@ def test_remediation_deletes_nothing_that_was_there_before_the_release(fleet):
         assert uid(fleet.east, "Service", name) == created["metadata"]["uid"]
 
 
+@pytest.mark.concurrent
 def test_a_failed_test_is_remediated_only_if_it_follows_a_deployment(fleet):
     common = {"chart": fleet.chart(with_hooks(check="test")), "install": REMEDIATE_AT_ONCE}
     tests, failing = {"enable": True}, {"check": "fail"}
@@ -229,6 +241,7 @@ def test_a_stored_manifest_of_an_unserved_api_version_is_named_and_left_alone(fl
     web.gone()
 
 
+@pytest.mark.concurrent
 def test_a_missing_right_in_the_target_is_retried_and_not_stalled(fleet):
     web = fleet.release("web", serviceAccountName="deployer").wait("AccessDenied", "deployer")
     assert not web.condition("Stalled")

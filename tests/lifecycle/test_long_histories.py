@@ -64,6 +64,7 @@ async def test_every_driver_reads_few_records_and_a_move_holds_few_at_a_time(
     assert peak < len(statuses) * MIB // 2
 
 
+@pytest.mark.concurrent
 def test_a_release_is_adopted_upgraded_and_uninstalled_past_old_records_that_are_damaged(fleet):
     first = fleet.release("web", deletionPolicy="Orphan").ready()
     [record] = first.revisions()
@@ -105,6 +106,7 @@ def test_an_unread_revision_keeps_its_seal_and_its_secrets(fleet):
     web.wait("RollbackSucceeded", "to revision 1 ")
 
 
+@pytest.mark.concurrent
 @pytest.mark.parametrize("claimed", [8, 99])
 def test_helm_is_not_run_if_it_would_take_an_unread_record_for_the_newest(fleet, claimed):
     web = fleet.release("web", maxHistory=0, suspend=True).wait("Suspended")

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.harness import ECHO, chart_files
 from tests.harness.fleet import ECHO_REPOSITORY
 from tests.lifecycle.support import CLAIM, HOOKED, REMEDIATE_AT_ONCE, crd, uid, with_hooks
@@ -58,6 +60,7 @@ def test_waits_and_hooks_can_be_switched_off(fleet):
     waiting.wait("Progressing", "waiting for Job waiting (not complete")
 
 
+@pytest.mark.concurrent
 def test_validation_can_be_switched_off_and_on(fleet):
     schema = {"values.schema.json": json.dumps({"required": ["size"]})}
     strict = fleet.chart(chart_files(files=schema))
@@ -74,6 +77,7 @@ def test_validation_can_be_switched_off_and_on(fleet):
     assert late.wait("InstallFailed").statuses()[0] == "failed"
 
 
+@pytest.mark.concurrent
 def test_the_apply_method_is_kept_until_the_spec_changes_it(fleet):
     web = fleet.release("web", install={"serverSideApply": False}).ready()
     fleet.east.patch("ConfigMap", "web", {"data": {"foreign": "key"}})
@@ -89,6 +93,7 @@ def test_the_apply_method_is_kept_until_the_spec_changes_it(fleet):
     assert web.patch(values={"v": 5}).ready().echoed() == {"v": 5}
 
 
+@pytest.mark.concurrent
 def test_a_failed_upgrade_can_delete_what_it_created(fleet):
     chart, once = fleet.chart(HOOKED), {"remediation": {"retries": 0}}
     tidy = fleet.release("tidy", chart=chart, upgrade=once | {"cleanupOnFail": True})
@@ -128,6 +133,7 @@ def test_a_rollback_waits_by_its_own_options(fleet):
     brief.wait("RollbackFailed", "Job brief (not complete")
 
 
+@pytest.mark.concurrent
 def test_a_rollback_applies_and_cleans_up_by_its_own_options(fleet):
     chart = fleet.chart(HOOKED | {"templates/sealed.yaml": SEALED})
 
@@ -156,6 +162,7 @@ def test_a_rollback_applies_and_cleans_up_by_its_own_options(fleet):
     tidy.until(lambda: not fleet.east.find("ConfigMap", "tidy-output"))  # Each retry makes it too.
 
 
+@pytest.mark.concurrent
 def test_tests_run_once_for_each_revision_and_can_be_filtered_or_forgiven(fleet):
     chart = fleet.chart(with_hooks(good="test", bad="test"))
 
@@ -219,6 +226,7 @@ def test_crds_are_applied_by_policy_before_helm_runs(fleet, group):
     assert (versions("widgets"), versions("gadgets")) == (["v1", "v2"], None)
 
 
+@pytest.mark.concurrent
 def test_post_renderers_and_common_metadata_reach_the_cluster_and_an_edit_upgrades(fleet):
     renderers = [{"kustomize": {"images": [{"name": "example", "newTag": "2"}]}}]
     common = {"labels": {"team": "shop"}}
@@ -235,6 +243,7 @@ def test_post_renderers_and_common_metadata_reach_the_cluster_and_an_edit_upgrad
     assert web.wait("UpgradeFailed", "not a patch").statuses() == ["superseded", "deployed"]
 
 
+@pytest.mark.concurrent
 def test_a_renamed_chart_upgrades_in_place(fleet):
     templates = ECHO | {"claim.yaml": CLAIM}
     chart = fleet.chart(chart_files(templates, name="store"))
@@ -248,6 +257,7 @@ def test_a_renamed_chart_upgrades_in_place(fleet):
     assert web.statuses() == ["superseded", "deployed"]
 
 
+@pytest.mark.concurrent
 def test_a_source_is_reached_through_the_proxy_that_its_secret_names(fleet):
     direct = f"{fleet.publisher.files_url}/{ECHO_REPOSITORY}"
     url = direct.replace("127.0.0.1", PROXIED_HOST)

@@ -1,5 +1,7 @@
 """When a failure is remediated, and what follows the remediation."""
 
+import pytest
+
 from tests.harness import DEPLOYMENT, ECHO, chart_files
 from tests.lifecycle.support import HOOKED, REMEDIATE_AT_ONCE, uid
 
@@ -21,6 +23,7 @@ metadata: {name: {{ .Release.Namespace }}, labels: {from: chart}}
 """
 
 
+@pytest.mark.concurrent
 def test_take_ownership_prevents_an_uninstall_only_if_something_was_taken_over(fleet):
     take = {"takeOwnership": True}
     chart = fleet.chart(HOOKED)
@@ -36,6 +39,7 @@ def test_take_ownership_prevents_an_uninstall_only_if_something_was_taken_over(f
     assert uid(fleet.east, "ConfigMap", "later-output") == by_hand["metadata"]["uid"]
 
 
+@pytest.mark.concurrent
 def test_a_release_that_an_upgrades_last_remediation_uninstalled_is_installed_again(fleet):
     selected = DEPLOYMENT.replace("{release: ", "{colour: {{ .Values.colour }}, release: ")
     chart = fleet.chart(chart_files({"workload.yaml": selected}))
@@ -48,6 +52,7 @@ def test_a_release_that_an_upgrades_last_remediation_uninstalled_is_installed_ag
     )
 
 
+@pytest.mark.concurrent
 def test_a_conflict_spends_no_remediation_unless_it_lasts(fleet):
     common = {"chart": fleet.chart(chart_files(ECHO | {"stale.yaml": STALE}))}
     passing = fleet.release("passing", upgrade=UNINSTALL, **common)
@@ -61,6 +66,7 @@ def test_a_conflict_spends_no_remediation_unless_it_lasts(fleet):
     lasting.wait("RollbackSucceeded", "the object has been modified")
 
 
+@pytest.mark.concurrent
 def test_a_chart_may_template_the_namespace_that_was_created_for_it(fleet):
     chart = fleet.chart(HOOKED | {"templates/namespace.yaml": NAMESPACE})
     create = {"createNamespace": True}

@@ -130,6 +130,7 @@ def target_values(kind, name):
     return {"kind": kind, "name": name, "location": "Target"}
 
 
+@pytest.mark.concurrent
 async def test_an_unassigned_release_is_resolved_and_rendered_and_nothing_changes(fleet, agent):
     templates = ECHO | {"hook.yaml": hook("pre-install"), "lookup.yaml": LOOKUP}
     chart = fleet.chart(chart_files(templates))
@@ -173,6 +174,7 @@ async def test_an_unassigned_release_is_resolved_and_rendered_and_nothing_change
     assert PASSWORD in (await agent.assign(failing, Reason.UPGRADE_FAILED)).message
 
 
+@pytest.mark.concurrent
 @pytest.mark.parametrize(
     ("values", "outcome"),
     [({"colour": "blue"}, "blue"), ({"broken": "no such colour"}, "no such colour")],
@@ -191,6 +193,7 @@ async def test_another_spec_for_an_assigned_release_is_rendered_and_nothing_chan
     assert agent.state() == before
 
 
+@pytest.mark.concurrent
 async def test_a_resolution_that_fails_subscribes_only_if_the_release_is_assigned(fleet, agent):
     chart = fleet.chart()
     order = agent.order("web", chart, valuesFrom=[target_values("ConfigMap", "missing")])

@@ -1,5 +1,7 @@
 """An object that another release has taken over stays with it, whatever its first release does."""
 
+import pytest
+
 from tests.harness import ECHO, chart_files, hook
 from tests.lifecycle.support import REMEDIATE_AT_ONCE, uid
 from tests.plans.support import edited, plan
@@ -18,6 +20,7 @@ HOOK = "{{- if .Values.hook }}\n" + hook("post-install,post-upgrade") + "{{ end 
 CHART = chart_files(ECHO | {"shared.yaml": SHARED, "hook.yaml": HOOK})
 
 
+@pytest.mark.concurrent
 def test_an_object_stays_with_the_release_that_took_it_over(fleet):
     east, chart = fleet.east, fleet.chart(CHART)
     uninstall = {"remediation": {"remediateLastFailure": True, "strategy": "uninstall"}}
@@ -78,6 +81,7 @@ def test_an_object_stays_with_the_release_that_took_it_over(fleet):
     assert uid(east, "ConfigMap", "upgraded-map") == taken["upgraded-map"]["metadata"]["uid"]
 
 
+@pytest.mark.concurrent
 def test_a_record_keeps_its_seal_if_the_edit_for_a_taken_object_is_cut_short(fleet):
     east, record = fleet.east, "sh.helm.release.v1.web.v1"
     web = fleet.release("web", chart=fleet.chart(CHART), values={"shared": ["map"]}).ready()

@@ -1,9 +1,12 @@
 """Obstacles in the target cluster that look like something else: status names the true cause."""
 
+import pytest
+
 from helmspoke_agent.cluster.target import forbidden
 from helmspoke_core.kube.client import KubeError
 
 
+@pytest.mark.concurrent
 def test_loose_objects_a_terminating_namespace_and_a_lost_owner_record_are_named(fleet):
     doomed = f"{fleet.namespace}-doomed"
     stuck = {"name": doomed, "finalizers": ["example.com/stuck"]}

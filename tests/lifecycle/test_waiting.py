@@ -19,6 +19,7 @@ from tests.lifecycle.support import (
 HANG = {"workload": "hang"}
 
 
+@pytest.mark.concurrent
 def test_a_fix_cancels_the_wait_on_a_broken_spec_and_is_no_failure(fleet):
     spec = {"timeout": "30m", "install": REMEDIATE_AT_ONCE, "upgrade": REMEDIATE_AT_ONCE}
     new = fleet.release("new", values=HANG, **spec)
@@ -40,6 +41,7 @@ def test_a_fix_cancels_the_wait_on_a_broken_spec_and_is_no_failure(fleet):
     assert old.ready().statuses() == ["superseded", "failed", "deployed"]
 
 
+@pytest.mark.concurrent
 @pytest.mark.parametrize("strategy", ["poller", "legacy"])
 def test_a_running_hook_is_cut_short_only_by_force(fleet, strategy):
     chart = fleet.chart(with_hooks(migrate="pre-install"))
@@ -54,6 +56,7 @@ def test_a_running_hook_is_cut_short_only_by_force(fleet, strategy):
     assert first["hooks"][0]["last_run"]["phase"] == "Succeeded"
 
 
+@pytest.mark.concurrent
 def test_a_suspension_lets_the_running_action_finish_and_blocks_the_next(fleet):
     web = is_stuck(fleet.release("web", values=HANG))
 

@@ -46,6 +46,7 @@ def group(fleet):
     fleet.east.delete("CustomResourceDefinition", f"widgets.{name}")
 
 
+@pytest.mark.concurrent
 def test_the_dangers_of_an_upgrade(fleet):
     templates = {"a.yaml": DANGEROUS, "b.yaml": DEPLOYMENT, "c.yaml": hook("post-upgrade")}
     chart = fleet.chart(chart_files(templates), via="http")
@@ -145,6 +146,7 @@ def test_a_chart_whose_crds_and_namespace_do_not_exist_yet(fleet, group):
     }
 
 
+@pytest.mark.concurrent
 def test_consumers_are_planned_with_the_new_output_or_are_unknown(fleet):
     late = {"kind": "ConfigMap", "name": "late"}
     port = {
@@ -186,6 +188,7 @@ def test_consumers_are_planned_with_the_new_output_or_are_unknown(fleet):
     assert near["action"] == "unknown" and "db-output in its cluster" in near["message"]
 
 
+@pytest.mark.concurrent
 def test_a_release_that_is_stuck_failed_or_not_ours(fleet):
     stuck = fleet.release("stuck", values={"workload": "ready"}).ready()
     stuck.patch(values={"workload": "hang"}).wait("Progressing", "waiting for")
@@ -216,6 +219,7 @@ def test_a_release_that_is_stuck_failed_or_not_ours(fleet):
     assert change.values("ConfigMap manual")["data.values"][0] == "(sensitive)"
 
 
+@pytest.mark.concurrent
 def test_a_diff_that_is_too_large_is_cut_and_says_so(fleet):
     many = """\
 {{- range $i := until 30 }}

@@ -185,6 +185,7 @@ def test_a_consumer_in_another_namespace_is_planned_if_the_user_may(hub_cli, fle
     assert not fleet.hub.list("ReleasePlan") + shop.hub.list("ReleasePlan")
 
 
+@pytest.mark.concurrent
 async def test_a_large_plan_only_names_what_is_stored(fleet):
     maps = [data_object("ConfigMap", name, {"a": name * 250_000}) for name in "abc"]
     subject = Subject(bodies=maps, namespace=fleet.namespace)
@@ -210,6 +211,7 @@ def test_the_installation_of_the_releases_is_asked(hub_cli, fleet, monkeypatch):
     assert not fleet.hub.list("ReleasePlan")
 
 
+@pytest.mark.concurrent
 def test_a_terminal_shows_a_bar_that_is_erased(fleet, tmp_path):
     screen, line = pty.openpty()
     shown = b""
@@ -227,6 +229,7 @@ def test_a_terminal_shows_a_bar_that_is_erased(fleet, tmp_path):
     assert out.startswith("Plan: 1 release to install.") and "\x1b" not in out
 
 
+@pytest.mark.concurrent
 @pytest.mark.parametrize(("number", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
 def test_a_signal_leaves_nothing_behind_however_often_it_comes(fleet, tmp_path, number, code):
     other = fleet.new_namespace()
@@ -247,6 +250,7 @@ def test_a_signal_leaves_nothing_behind_however_often_it_comes(fleet, tmp_path, 
     assert not fleet.hub.list("ReleasePlan") + other.hub.list("ReleasePlan")
 
 
+@pytest.mark.concurrent
 async def test_a_cancellation_during_a_create_waits_for_it_and_deletes_it(fleet):
     ref = Ref("HelmRelease", Key(fleet.namespace, "web"))
     request = Request(fleet.namespace, {ref: named(ref)}, release_label="nobody")

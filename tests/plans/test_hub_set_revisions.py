@@ -100,6 +100,7 @@ def test_only_the_sets_own_revisions_and_waves_can_be_planned(hub):
             hub.plan(web(**fields))
 
 
+@pytest.mark.concurrent
 @pytest.mark.parametrize(
     "proposed",
     [

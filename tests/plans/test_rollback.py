@@ -3,6 +3,8 @@
 import base64
 import json
 
+import pytest
+
 from tests.harness import DEPLOYMENT, chart_files, hook
 from tests.plans.support import plan
 
@@ -22,6 +24,7 @@ def back_to(fleet, revision):
     return plan(fleet, {"kind": "HelmRelease", "name": "web", "helmRevision": revision})
 
 
+@pytest.mark.concurrent
 def test_it_shows_what_the_rollback_then_does_and_needs_no_source(fleet):
     templates = {"a.yaml": SETTINGS, "b.yaml": EXTRA, "c.yaml": hook("pre-rollback")}
     chart = fleet.chart(chart_files(templates), via="http")
@@ -48,6 +51,7 @@ def test_it_shows_what_the_rollback_then_does_and_needs_no_source(fleet):
     ]
 
 
+@pytest.mark.concurrent
 def test_it_shows_no_secret_of_either_revision(fleet):
     reads = [{"kind": "Secret", "name": "login", "valuesKey": "value", "targetPath": "password"}]
     chart = fleet.chart(chart_files({"a.yaml": SETTINGS}), via="http")

@@ -114,6 +114,7 @@ def change_for(planned, cluster):
     return json.loads(json.dumps(group).replace("${cluster.name}", cluster))
 
 
+@pytest.mark.concurrent
 @pytest.mark.parametrize("seed", SEEDS)
 def test_applying_makes_exactly_the_changes_that_the_plan_listed(fleet, sets, seed):
     rng = random.Random(seed)
@@ -188,6 +189,7 @@ def test_a_label_that_leaves_a_file_leaves_the_cluster(fleet, sets, flags):
     staying.ready(orphaned=0)
 
 
+@pytest.mark.concurrent
 @pytest.mark.parametrize("flags", [[], ["--server-side"]])
 def test_what_others_have_set_stays_as_it_does_in_an_apply(fleet, flags):
     def kubectl_apply(manifest):
@@ -207,6 +209,7 @@ def test_what_others_have_set_stays_as_it_does_in_an_apply(fleet, flags):
     web.wait("Suspended").patch(suspend=False).echoes(planned)
 
 
+@pytest.mark.concurrent
 def test_a_rollout_that_an_empty_wave_would_stop_fails(fleet, sets):
     sets.join("east")
     web = sets.create("web").ready()

@@ -6,6 +6,7 @@ from helmspoke_sandbox.rest import ApiError
 from tests.harness import chart_files
 
 
+@pytest.mark.concurrent
 def test_each_mistake_is_named_leaves_the_release_alone_and_clears_once_fixed(fleet):
     config = fleet.git("config", {"bad.yaml": "a: 1\nb: [\n"})
     chart = fleet.chart(via="http")
@@ -69,6 +70,7 @@ def test_a_missing_cluster_is_named_and_the_release_installs_when_it_joins(fleet
         fleet.sandbox.remove_cluster(name)
 
 
+@pytest.mark.concurrent
 @pytest.mark.parametrize(
     ("created", "edit"),
     [

@@ -1,5 +1,7 @@
 """Dependencies across clusters: the order of installs, upgrades and deletions."""
 
+import pytest
+
 from tests.harness import ECHO, chart_files, eventually
 
 ON = {name: [{"name": name}] for name in ("schema", "operator", "a", "b", "c")}
@@ -24,6 +26,7 @@ def let_finish(release):
     eventually(lambda: release.target.set_outcome(release.name, "ready"))
 
 
+@pytest.mark.concurrent
 def test_a_dependent_waits_for_the_new_ready_and_not_the_old(fleet):
     schema = fleet.release("schema", "east")
     web = fleet.release("web", "west", dependsOn=ON["schema"], values={"v": 1}).ready()
@@ -38,6 +41,7 @@ def test_a_dependent_waits_for_the_new_ready_and_not_the_old(fleet):
     web.echoes({"v": 2}).ready()
 
 
+@pytest.mark.concurrent
 def test_a_waiting_release_still_takes_controls_and_follows_local_inputs(fleet):
     schema = fleet.release("schema", "east")
     fleet.west.config_map("site", {"values.yaml": "site: 1"})
@@ -58,6 +62,7 @@ def test_a_waiting_release_still_takes_controls_and_follows_local_inputs(fleet):
     web.patch(suspend=False).echoes({"site": 3, "edit": 1}).ready()
 
 
+@pytest.mark.concurrent
 def test_the_gate_is_transitive(fleet):
     a = fleet.release("a", "east")
     b = fleet.release("b", "west", dependsOn=ON["a"]).ready()
@@ -71,6 +76,7 @@ def test_the_gate_is_transitive(fleet):
     c.ready()
 
 
+@pytest.mark.concurrent
 def test_a_cycle_is_named_and_its_members_can_be_deleted(fleet):
     a = fleet.release("a", "east")
     b = fleet.release("b", "west", dependsOn=ON["a"]).ready()
@@ -104,6 +110,7 @@ def test_a_dependency_stays_until_the_last_object_of_its_dependent_is_gone(fleet
     assert operator.gone().revisions() == []
 
 
+@pytest.mark.concurrent
 def test_the_foot_of_a_diamond_upgrades_once_after_both_sides(fleet):
     relay = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: '{{ .Release.Name }}-output'}\n"
     relay += "data: {value: {{ .Values.got | quote }} }\n"
@@ -122,6 +129,7 @@ def test_the_foot_of_a_diamond_upgrades_once_after_both_sides(fleet):
     assert d.statuses() == ["superseded", "deployed"]
 
 
+@pytest.mark.concurrent
 def test_one_commit_upgrades_the_dependency_first_whoever_polls_first(fleet):
     files = {"schema.yaml": "v: 1", "web.yaml": "v: 1"}
     config = fleet.git("config", files)
@@ -140,6 +148,7 @@ def test_one_commit_upgrades_the_dependency_first_whoever_polls_first(fleet):
     web.echoes({"v": 2}).ready()
 
 
+@pytest.mark.concurrent
 def test_an_edit_is_not_deployed_without_the_commit_that_came_with_it(fleet):
     config = fleet.git("config", {"schema.yaml": "", "values.yaml": ""}, interval="1h")
     schema = fleet.release("schema", "east", valuesRef=[config.ref | {"path": "schema.yaml"}])
@@ -157,6 +166,7 @@ def test_an_edit_is_not_deployed_without_the_commit_that_came_with_it(fleet):
     assert web.ready().statuses() == ["deployed"]
 
 
+@pytest.mark.concurrent
 def test_a_dependent_that_was_never_installed_blocks_no_deletion(fleet):
     db = fleet.release("db").ready()
     needs = [{"name": "db", "namespace": fleet.namespace}]

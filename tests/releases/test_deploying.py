@@ -14,6 +14,7 @@ FROM_DB = {
 }
 
 
+@pytest.mark.concurrent
 def test_an_output_and_every_kind_of_input_reach_a_release_on_another_cluster(fleet):
     git = fleet.git("git", {"values.yaml": "git: 1"})
     oci = fleet.oci("oci", {"values.yaml": "oci: 1"})
@@ -55,6 +56,7 @@ def test_an_output_and_every_kind_of_input_reach_a_release_on_another_cluster(fl
     assert revisions["oci"].endswith(digest)
 
 
+@pytest.mark.concurrent
 @pytest.mark.parametrize("via", ["git", "http", "oci", "ocirepository"])
 def test_a_chart_installs_and_follows_new_versions(fleet, via):
     chart = fleet.chart(chart_files(values={"from": 1}), via=via)
@@ -66,6 +68,7 @@ def test_a_chart_installs_and_follows_new_versions(fleet, via):
     assert web.statuses() == ["superseded", "deployed"]
 
 
+@pytest.mark.concurrent
 def test_changed_chart_content_upgrades_and_an_unrelated_commit_does_not(fleet):
     chart = fleet.chart(chart_files(values={"a": 1}))
     web = fleet.release("web", chart=chart).ready()
@@ -85,6 +88,7 @@ def test_removing_the_values_brings_the_charts_defaults_back(fleet):
     web.patch(values=None).echoes({"size": "default"}).ready()
 
 
+@pytest.mark.concurrent
 def test_deleting_a_release_uninstalls_it_and_leaves_nothing(fleet):
     db = fleet.release("db", produces=CONN, values={"workload": "ready", "output": {"host": "h"}})
     db.ready()
@@ -97,6 +101,7 @@ def test_deleting_a_release_uninstalls_it_and_leaves_nothing(fleet):
     assert fleet.hub.find("ConfigMap", "db-conn") is None
 
 
+@pytest.mark.concurrent
 def test_deleting_the_loser_of_a_conflict_leaves_the_release_untouched(fleet):
     first = fleet.release("first", releaseName="shop", values={"by": "first"}).ready()
     second = fleet.release("second", releaseName="shop", values={"by": "second"})
@@ -108,6 +113,7 @@ def test_deleting_the_loser_of_a_conflict_leaves_the_release_untouched(fleet):
     assert first.echoed() == {"by": "first"}
 
 
+@pytest.mark.concurrent
 def test_the_target_namespace_is_created_and_names_the_release(fleet):
     namespace = f"{fleet.namespace}-data"
     db = fleet.release("db", targetNamespace=namespace)
@@ -118,6 +124,7 @@ def test_the_target_namespace_is_created_and_names_the_release(fleet):
     assert f"{namespace}-db" in db.target.helm("list", "--short")
 
 
+@pytest.mark.concurrent
 def test_kubectl_shows_and_waits_for_a_release(fleet):
     web = fleet.release("web")
 
@@ -128,6 +135,7 @@ def test_kubectl_shows_and_waits_for_a_release(fleet):
     eventually(lambda: "InstallSucceeded" in [event["reason"] for event in web.events()])
 
 
+@pytest.mark.concurrent
 def test_a_release_that_is_let_go_during_its_install_finishes_it(fleet):
     web = fleet.release("web", deletionPolicy="Orphan", values={"workload": "hang"})
     web.wait("Progressing", "waiting for Deployment")

@@ -41,6 +41,7 @@ def chart(fleet):
     return fleet.chart(chart_files(ECHO | {"service.yaml": SERVICE}))
 
 
+@pytest.mark.concurrent
 def test_fields_reach_a_consumer_and_follow_their_object_by_event(fleet, chart):
     fields = ADDRESS | {"leader": "metadata.annotations.leader"}
     produces = [output("pg", fields, **{"as": "pg-address"})]
@@ -124,6 +125,7 @@ def test_a_cluster_scoped_kind_is_read_once_it_is_served_and_only_with_the_right
         fleet.east.kubectl("delete", "crd", f"links.{group}", "--wait=false")
 
 
+@pytest.mark.concurrent
 def test_admission_refuses_an_output_or_a_fan_in_that_could_not_work(fleet):
     fan_in = {"kind": "HelmReleaseSet", "name": "mesh", "output": "peer", "targetPath": "peers"}
     refused = [

@@ -2,6 +2,8 @@
 
 import secrets
 
+import pytest
+
 from tests.harness import ECHO, chart_files, hook
 
 OUTPUT = {"kind": "ConfigMap", "name": "web-output"}
@@ -89,6 +91,7 @@ def test_a_rollback_ends_a_wait_and_outlives_the_loss_of_all_but_the_owner_recor
     assert not web.delete().gone().target.find("Deployment", "web")
 
 
+@pytest.mark.concurrent
 def test_a_rollback_that_cannot_be_done_says_why_and_changes_nothing(fleet):
     chart = fleet.chart(chart_files(ECHO | {"undo.yaml": hook("pre-rollback", "undo")}))
     web = fleet.release("web", chart=chart, maxHistory=2).ready()
@@ -112,6 +115,7 @@ def test_a_rollback_that_cannot_be_done_says_why_and_changes_nothing(fleet):
     web.wait("RollbackStopped", "Someone else has run Helm", "revision 6 is deployed")
 
 
+@pytest.mark.concurrent
 def test_a_set_leaves_a_held_child_behind_and_gives_it_only_the_fix_when_it_is_resumed(fleet, sets):
     sets.join("east")
     web = sets.create("web", {"values": {"v": "good"}}).ready()

@@ -1,8 +1,11 @@
 """`dependsOn[].healthy` and `readyExpr` on real clusters."""
 
+import pytest
+
 SAME_VERSION = "dep.spec.values.version == self.spec.values.version"
 
 
+@pytest.mark.concurrent
 def test_a_change_waits_until_its_expression_is_true(fleet):
     def dependent(name, expression):
         entry = {"name": "db", "readyExpr": expression}
@@ -28,6 +31,7 @@ def test_a_change_waits_until_its_expression_is_true(fleet):
     assert web.statuses() == ["superseded", "deployed"]
 
 
+@pytest.mark.concurrent
 def test_a_change_waits_until_its_dependency_is_healthy(fleet):
     db = fleet.release("db", "east", values={"workload": "ready"})
     fleet.release("blind", "east", health={"disabled": True})

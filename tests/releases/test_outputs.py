@@ -1,5 +1,7 @@
 """What releases produce, and the copies that the hub keeps of it."""
 
+import pytest
+
 from tests.harness import eventually
 
 CONN = {"kind": "ConfigMap", "name": "conn", "keys": ["host", "port"], "as": "db-conn"}
@@ -14,6 +16,7 @@ def fill(cluster, **data):
     eventually(lambda: cluster.patch("ConfigMap", "conn", {"data": data}))
 
 
+@pytest.mark.concurrent
 def test_a_consumer_waits_for_every_key_and_keeps_its_values_when_the_output_is_deleted(fleet):
     db = fleet.release("db", "east", produces=[CONN])
     web = fleet.release("web", "west", valuesFrom=[from_db("host"), from_db("port")])
@@ -37,6 +40,7 @@ def test_a_consumer_waits_for_every_key_and_keeps_its_values_when_the_output_is_
     web.until(lambda: web.condition() and not web.condition("InputsStale"))
 
 
+@pytest.mark.concurrent
 def test_a_copy_never_overwrites_someone_elses_object_and_is_restored_if_lost(fleet):
     fleet.hub.config_map("db-conn", {"mine": "yes"})
     db = fleet.release("db", produces=[CONN])
@@ -53,6 +57,7 @@ def test_a_copy_never_overwrites_someone_elses_object_and_is_restored_if_lost(fl
     assert labels == {"helmspoke.io/producer": "db"}
 
 
+@pytest.mark.concurrent
 def test_uninstall_deletes_only_the_produced_objects_that_the_agent_created(fleet):
     fleet.east.config_map("theirs", {"k": "v"})
     names = ("theirs", "ours", "kept")
@@ -66,6 +71,7 @@ def test_uninstall_deletes_only_the_produced_objects_that_the_agent_created(flee
     assert {c["metadata"]["name"] for c in fleet.east.list("ConfigMap")} == {"theirs", "kept"}
 
 
+@pytest.mark.concurrent
 def test_a_copy_that_is_read_by_name_outlives_its_producer(fleet):
     produces = [{"kind": "ConfigMap", "name": "db-output"}]
     db = fleet.release("db", produces=produces, values={"output": {"values.yaml": "a: 1"}}).ready()
@@ -89,6 +95,7 @@ def test_a_secret_leaves_its_cluster_only_if_the_agent_allows_it(fleet):
         web.echoes({"password": "0042,admin=true"})
 
 
+@pytest.mark.concurrent
 def test_a_copy_that_cannot_be_written_fails_its_producer_and_warns_its_consumers(fleet):
     db = fleet.release("db", produces=[CONN])
     fill(fleet.east, host="one", port="1")

@@ -55,6 +55,7 @@ def test_a_cluster_that_cannot_have_a_release_fails_alone(fleet, sets):
     assert east.get()["metadata"]["uid"] == uid
 
 
+@pytest.mark.concurrent
 def test_values_reach_a_child_exactly_when_it_is_made_and_when_it_is_changed(fleet, sets):
     sets.join("east")
     chart = fleet.chart(chart_files(values={"limits": {"cpu": 1, "memory": 2}}))
@@ -72,6 +73,7 @@ def test_values_reach_a_child_exactly_when_it_is_made_and_when_it_is_changed(fle
     assert east.get()["spec"]["values"] == exact | {"limits": {"cpu": None, "memory": None}}
 
 
+@pytest.mark.concurrent
 @pytest.mark.parametrize(
     ("template", "spec", "words"),
     [
@@ -89,6 +91,7 @@ def test_a_mistake_is_refused_at_admission(sets, template, spec, words):
         sets.create("web", template, **spec)
 
 
+@pytest.mark.concurrent
 def test_a_template_takes_variables_but_no_change_of_place(sets):
     web = sets.create(
         "web", {"targetNamespace": "${cluster.vars.ns}", "timeout": "${cluster.vars.t}"}

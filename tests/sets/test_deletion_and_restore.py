@@ -12,6 +12,7 @@ CRD = Path(__file__).parents[2] / "manifests" / "crds" / "helmreleasesets.yaml"
 RELEASE_LABEL = "helmspoke.io/release-label"
 
 
+@pytest.mark.concurrent
 def test_nothing_is_uninstalled_with_a_namespace_or_by_an_orphaning_deletion(fleet, sets):
     sets.join("east")
     other = Sets(fleet.new_namespace())
@@ -46,6 +47,7 @@ def test_a_deleted_cluster_leaves_its_child_as_an_orphan(fleet, sets):
     assert "deletionTimestamp" not in web.child(spare).get()["metadata"]
 
 
+@pytest.mark.concurrent
 def test_children_follow_a_relabelled_set_with_no_new_revision(fleet, sets):
     sets.join("east")
     web = sets.create("web").ready()

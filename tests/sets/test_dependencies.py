@@ -21,6 +21,7 @@ def producing(name, host):
     return {"values": {"output": {"host": host}}, "produces": produces}
 
 
+@pytest.mark.concurrent
 def test_outputs_fan_out_and_in_and_deletion_runs_backwards(fleet, sets):
     sets.join("east", ring="canary")
     sets.join("west")
@@ -61,6 +62,7 @@ def test_outputs_fan_out_and_in_and_deletion_runs_backwards(fleet, sets):
     assert west.revisions() == []
 
 
+@pytest.mark.concurrent
 def test_one_commit_upgrades_a_set_before_what_depends_on_it(fleet, sets):
     """The set's own source is hardly ever polled, so only a request to look finds the commit."""
     sets.join("east")
@@ -81,6 +83,7 @@ def test_one_commit_upgrades_a_set_before_what_depends_on_it(fleet, sets):
     api.echoes({"v": 2})
 
 
+@pytest.mark.concurrent
 def test_a_cycle_through_a_set_is_named_and_does_not_block_deletion(fleet, sets):
     sets.join("east")
     needs_set = {"dependsOn": [{"kind": "HelmReleaseSet", "name": "web"}]}

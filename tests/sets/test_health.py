@@ -1,8 +1,11 @@
 """Rollouts that obey the health of real workloads."""
 
+import pytest
+
 HEALTHY = {"values": {"workload": "ready", "v": 1}}
 
 
+@pytest.mark.concurrent
 def test_a_canary_that_crashes_during_its_soak_stops_the_rollout(fleet, sets):
     sets.join("east", ring="canary")
     sets.join("west")
@@ -36,6 +39,7 @@ def test_a_canary_that_crashes_during_its_soak_stops_the_rollout(fleet, sets):
     assert west.echoed()["v"] == 2
 
 
+@pytest.mark.concurrent
 def test_a_canary_that_crashes_during_the_wait_has_its_pod_named(fleet, sets):
     sets.join("east", ring="canary")
     web = sets.create("web", {"values": {"workload": "fail"}}, rollout=sets.canary())

@@ -4,12 +4,15 @@ import base64
 import gzip
 import json
 
+import pytest
+
 from helmspoke_hub.set_revisions.model import id_of
 from tests.sets.support import on_hub
 
 SHARE_WITH = "helmspoke.io/share-with"
 
 
+@pytest.mark.concurrent
 def test_a_revision_ends_with_the_sharing_of_what_it_holds(fleet, sets):
     sets.join("east")
     owner = fleet.new_namespace()
@@ -24,6 +27,7 @@ def test_a_revision_ends_with_the_sharing_of_what_it_holds(fleet, sets):
     fleet.release("other", setRevision=web.status["revision"], **reads).wait("AccessDenied")
 
 
+@pytest.mark.concurrent
 def test_a_revision_that_the_hub_did_not_make_cannot_move_a_source(fleet, sets):
     sets.join("east")
     config = fleet.git("config", {"values.yaml": "from: config"})

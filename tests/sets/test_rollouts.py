@@ -4,11 +4,14 @@ import contextlib
 import json
 from datetime import UTC, datetime
 
+import pytest
+
 from tests.harness import chart_files
 from tests.lifecycle.support import is_stuck, let_pods_succeed
 from tests.sets.support import KIND, on_hub
 
 
+@pytest.mark.concurrent
 def test_all_that_clusters_share_goes_canary_first_and_their_own_inputs_go_at_once(fleet, sets):
     sets.join("east", ring="canary")
     sets.join("west")
@@ -71,6 +74,7 @@ def test_all_that_clusters_share_goes_canary_first_and_their_own_inputs_go_at_on
     assert "-password" not in json.dumps([web.get(), web.children()])
 
 
+@pytest.mark.concurrent
 def test_an_overrides_range_has_a_pin_of_its_own_and_variables_have_types(fleet, sets):
     sets.join("east", ring="canary")
     sets.join("west")
@@ -107,6 +111,7 @@ def first_write(fleet, kind, since, check):
     )
 
 
+@pytest.mark.concurrent
 def test_an_input_that_a_group_shares_stays_pinned_for_its_last_reader(fleet, sets):
     sets.join("east", ring="canary")
     sets.join("west")
@@ -128,6 +133,7 @@ def test_an_input_that_a_group_shares_stays_pinned_for_its_last_reader(fleet, se
     assert west.reconcile().ready().echoed() == {"v": "prod"}
 
 
+@pytest.mark.concurrent
 def test_a_stuck_rollout_is_superseded_and_a_revert_rolls_back(fleet, sets):
     sets.join("east", ring="canary")
     sets.join("west")
@@ -151,6 +157,7 @@ def test_a_stuck_rollout_is_superseded_and_a_revert_rolls_back(fleet, sets):
     assert west.statuses() == ["deployed"]
 
 
+@pytest.mark.concurrent
 def test_clusters_change_in_turn_until_too_many_have_failed(fleet, sets):
     sets.join("east", "north", "west")
     web = sets.create("web", rollout={"maxUnavailable": 1, "maxFailures": 1}).ready(ready=3)
@@ -249,6 +256,7 @@ def test_a_source_that_cannot_be_polled_is_reported_and_changes_nothing(fleet, s
     assert web.child("east").statuses() == ["deployed"]
 
 
+@pytest.mark.concurrent
 def test_a_paused_set_moves_nothing_but_passes_controls_and_credentials_on(fleet, sets):
     sets.join("east")
     web = sets.create("web", {"values": {"v": 1}}).ready()

@@ -2,6 +2,8 @@
 
 import contextlib
 
+import pytest
+
 from tests.harness import chart_files, eventually
 from tests.harness.private_servers import front
 from tests.sources.servers import Reply
@@ -11,6 +13,7 @@ def behind(server, source):
     return f"{server.url}/{source.url.split('/', 3)[3]}"
 
 
+@pytest.mark.concurrent
 def test_a_failing_poll_leaves_a_release_ready_and_holds_no_dependent(fleet):
     config = fleet.git("config", {"values.yaml": "v: 1"})
     with front(fleet, "git") as git:
@@ -35,6 +38,7 @@ def test_a_failing_poll_leaves_a_release_ready_and_holds_no_dependent(fleet):
         assert db.statuses() == ["deployed"]
 
 
+@pytest.mark.concurrent
 def test_releases_leave_a_source_alone_that_refuses_until_one_is_reconciled(fleet):
     chart = fleet.chart(chart_files(), via="http")
     faults = {

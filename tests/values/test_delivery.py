@@ -4,6 +4,7 @@ import base64
 import json
 import os
 
+import pytest
 import yaml
 
 from tests.harness import ECHO, chart_files, eventually
@@ -21,6 +22,7 @@ def at(kind, name, key, path=None, **more):
     return {"kind": kind, "name": name, "valuesKey": key, "targetPath": path or key, **more}
 
 
+@pytest.mark.concurrent
 def test_strings_files_and_numbers_arrive_as_helm_would_read_them(fleet):
     strings = {"a": "0089", "b": "12e3", "c": "0o17", "d": "y", "e": "🚢"}
     file = "{ops: [=], t: 10:30:00, d: 2031-04-05, m: 0640, f: n}"
@@ -41,6 +43,7 @@ def test_strings_files_and_numbers_arrive_as_helm_would_read_them(fleet):
     assert fleet.east.data("ConfigMap", "web-rendered") == rendered
 
 
+@pytest.mark.concurrent
 def test_inputs_win_in_the_documented_order_and_status_says_which_set_each_key(fleet):
     names = ["chart", "git", "oci", "target", "hub", "values", "yaml", "path"]
 
@@ -71,6 +74,7 @@ def test_inputs_win_in_the_documented_order_and_status_says_which_set_each_key(f
     assert (origins["values"], origins["yaml"]) == ("spec.values", "spec.valuesYAML")
 
 
+@pytest.mark.concurrent
 def test_a_secrets_content_stays_one_value_and_out_of_errors(fleet):
     contents = {"a": "abc,tail", "b": "abc,admin=true", "c": "ab\\cd", "d": '{"a":1,"b":2}'}
     fleet.east.secret("login", contents)
@@ -84,6 +88,7 @@ def test_a_secrets_content_stays_one_value_and_out_of_errors(fleet):
     assert typed.revisions() == []
 
 
+@pytest.mark.concurrent
 def test_a_null_removes_a_chart_default_on_create_and_on_update(fleet):
     chart = fleet.chart(chart_files(values={"lim": {"cpu": 1, "mem": 2}}))
     null = {"lim": {"cpu": None}}
@@ -130,6 +135,7 @@ def test_with_reason_only_helms_text_stays_in_the_target(fleet):
         web.delete().gone()
 
 
+@pytest.mark.concurrent
 def test_optional_forgives_what_is_missing_and_says_where_it_was_sought(fleet):
     config = fleet.git("config", {"other.yaml": ""})
     fleet.east.config_map("keyless", {"other": ""})
@@ -157,6 +163,7 @@ def test_optional_forgives_what_is_missing_and_says_where_it_was_sought(fleet):
     web.echoes({"late": True})
 
 
+@pytest.mark.concurrent
 def test_optional_never_forgives_a_server_that_is_down_and_a_hung_one_stalls_no_other(fleet):
     config = fleet.git("config", {"values.yaml": "replicas: 3"})
     port = int(fleet.publisher.git_url.rpartition(":")[2])
@@ -182,6 +189,7 @@ def test_optional_never_forgives_a_server_that_is_down_and_a_hung_one_stalls_no_
         late.echoes({"replicas": 3})
 
 
+@pytest.mark.concurrent
 def test_a_pin_keeps_a_source_revision_while_status_shows_what_is_newer(fleet):
     config = fleet.git("config", {})
     old, new = (config.push({"values.yaml": f"v: {n}"}) for n in (1, 2))
@@ -192,6 +200,7 @@ def test_a_pin_keeps_a_source_revision_while_status_shows_what_is_newer(fleet):
     web.patch(pins=None).echoes({"v": 2})
 
 
+@pytest.mark.concurrent
 def test_lifting_a_pin_never_goes_back_to_the_revision_before_it(fleet):
     config = fleet.git("config", {"values.yaml": "v: 1"}, suspend=True)
     web = fleet.release("web", valuesRef=[config.ref]).ready()
@@ -200,6 +209,7 @@ def test_lifting_a_pin_never_goes_back_to_the_revision_before_it(fleet):
     assert web.patch(pins=None).ready().echoed() == {"v": 2}
 
 
+@pytest.mark.concurrent
 def test_an_assignment_too_large_to_save_changes_nothing_and_can_be_deleted(fleet):
     web = fleet.release("web").ready()
     for name in "ab":
@@ -211,6 +221,7 @@ def test_an_assignment_too_large_to_save_changes_nothing_and_can_be_deleted(flee
     assert web.delete().gone().revisions() == []
 
 
+@pytest.mark.concurrent
 def test_an_edit_that_comes_with_a_commit_makes_one_revision(fleet):
     config = fleet.git("config", {"values.yaml": "v: 1"}, interval="1h")
     web = fleet.release("web", valuesRef=[config.ref]).ready()
