@@ -150,4 +150,6 @@ def _value(cluster, entry, pod_name):
             return cluster.data("Secret", name)[key]
         case {"valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}:
             return pod_name
+        case {"valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}}:
+            return "127.0.0.1"
     return entry["value"]
