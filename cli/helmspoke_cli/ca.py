@@ -9,6 +9,7 @@ from helmspoke_cli.cluster import HubNamespace
 from helmspoke_cli.options import Context, Kubeconfig, Output, on_cluster
 from helmspoke_cli.output import Format, print_document, print_table
 from helmspoke_core.faults import UserError
+from helmspoke_core.phrases import list_some
 from helmspoke_hub.settings import DEFAULT_NAMESPACE
 
 if TYPE_CHECKING:
@@ -43,7 +44,7 @@ def status(
 
     found = on_cluster(kubeconfig, context, work)
     if output is Format.TABLE:
-        rows = [[ca["id"], ca["state"], ca["expires"], _some(ca["clusters"])] for ca in found]
+        rows = [[ca["id"], ca["state"], ca["expires"], list_some(ca["clusters"])] for ca in found]
         print_table(["ID", "STATE", "EXPIRES", "CLUSTERS"], rows)
     else:
         print_document({"authorities": found}, output)
@@ -98,7 +99,7 @@ def retire(
         behind = [cluster for cluster, id_ in used.items() if id_ != ring.current.id]
         if behind and not force:
             raise UserError(
-                f"the agents of {_some(behind)} have not moved to CA {ring.current.id}: wait "
+                f"the agents of {list_some(behind)} have not moved to CA {ring.current.id}: wait "
                 "until they connect, or use --force and enrol them again"
             )
         await save_keyring(kube, hub_namespace, Keyring(ring.current), secret)
@@ -132,8 +133,3 @@ async def _ca_of_each_cluster(kube: "Kube", hub_namespace: str) -> dict[str, str
             ours = (agent.get("ca") for agent in agents if agent["installation"] == name)
             used[meta.key.name] = next(ours, None)
     return used
-
-
-def _some(names: list[str], most: int = 10) -> str:
-    rest = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + rest

@@ -8,35 +8,19 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from google.auth.compute_engine import _metadata
 
 from tests.cloud.clouds import CloudAuthority, Clouds
-from tests.sources import servers
 from tests.sources.conftest import (  # noqa: F401
     cache_dir,
     front,
+    git_port,
     limited,
+    minio_port,
     new_repo,
     oci_repo,
+    registry_port,
     repo,
     served,
     sources,
 )
-
-
-@pytest.fixture(scope="package")
-def git_port(served):  # noqa: F811
-    with servers.folder_server("Git", served) as port:
-        yield port
-
-
-@pytest.fixture(scope="package")
-def registry_port(tools, tmp_path_factory):
-    with servers.registry(tools, tmp_path_factory.mktemp("registry")) as port:
-        yield port
-
-
-@pytest.fixture(scope="package")
-def minio_port(programs, tmp_path_factory):
-    with servers.minio(programs("minio"), tmp_path_factory.mktemp("minio")) as port:
-        yield port
 
 
 @pytest.fixture(scope="session")
@@ -50,7 +34,7 @@ def rsa_key():
 
 
 @pytest.fixture
-def stand_ins(cloud_authority, tmp_path, registry_port, git_port):
+def stand_ins(cloud_authority, tmp_path, registry_port, git_port):  # noqa: F811
     with Clouds(cloud_authority, tmp_path, registry_port=registry_port, git_port=git_port) as found:
         yield found
 

@@ -17,7 +17,6 @@ from helmspoke_agent.lifecycle.drift import (
     ignored_paths,
     is_within,
     keep_live_value,
-    list_some,
 )
 from helmspoke_agent.lifecycle.run_helm import HelmError
 from helmspoke_core.api.base import Json
@@ -25,6 +24,7 @@ from helmspoke_core.api.kinds import CRD, Key
 from helmspoke_core.api.status import CRDS_OUTDATED, Condition
 from helmspoke_core.faults import Fault, Reason
 from helmspoke_core.kube.client import KubeError
+from helmspoke_core.phrases import list_some
 from helmspoke_helm.manifests import ObjectRef, metadata_map
 
 log = logging.getLogger(__name__)

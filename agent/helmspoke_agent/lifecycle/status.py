@@ -14,7 +14,6 @@ from helmspoke_agent.lifecycle.decide import (
     RetryAt,
     is_spared_uninstall,
 )
-from helmspoke_agent.lifecycle.drift import list_some
 from helmspoke_agent.lifecycle.observe import Observation
 from helmspoke_agent.lifecycle.snapshots import action_of, config_digest
 from helmspoke_agent.ownership.inventory import is_being_deleted
@@ -24,6 +23,7 @@ from helmspoke_core.api import status as api
 from helmspoke_core.api.base import timestamp
 from helmspoke_core.api.status import Condition, Failing, Observed, Snapshot
 from helmspoke_core.faults import Reason
+from helmspoke_core.phrases import list_some
 
 _OBJECTS_NAMED = 5
 

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from helmspoke_agent.lifecycle.drift import list_some
 from helmspoke_agent.plans.dry_run import Outcome
 from helmspoke_core.api.base import Json
 from helmspoke_core.api.plan import Danger
+from helmspoke_core.phrases import list_some
 
 _LOST_WITH = {
     "PersistentVolumeClaim": "and its volume's data may be lost",

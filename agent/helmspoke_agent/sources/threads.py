@@ -5,6 +5,7 @@ import importlib
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
+from types import ModuleType
 from typing import ParamSpec, TypeVar
 
 P = ParamSpec("P")
@@ -61,6 +62,6 @@ def raise_if_cancelled() -> None:
         raise InterruptedError
 
 
-async def import_in_thread(module: str) -> None:
+async def import_in_thread(module: str) -> ModuleType:
     """Import a large library when it is first needed, without blocking the event loop."""
-    await start_thread(importlib.import_module, module)
+    return await start_thread(importlib.import_module, module)

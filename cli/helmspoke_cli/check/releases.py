@@ -11,6 +11,7 @@ from helmspoke_core.admission.problem import FieldPath
 from helmspoke_core.api.base import Json
 from helmspoke_core.api.kinds import Key, Ref
 from helmspoke_core.api.release import Dependency, Produced, ValuesFrom
+from helmspoke_core.phrases import list_some
 
 VARIABLE = "${cluster."
 """How a variable begins. In a generic child, variables are left as they are written."""
@@ -89,8 +90,7 @@ def findings_of(mistakes: Iterable[Mistake]) -> Iterator[Finding]:
 
 def some_clusters(names: list[str]) -> str:
     """Such as `cluster east`, or `clusters east, west, north and 7 more`."""
-    more = f" and {len(names) - 3} more" if len(names) > 3 else ""
-    return f"cluster{'s' if len(names) > 1 else ''} {', '.join(names[:3])}{more}"
+    return f"cluster{'s' if len(names) > 1 else ''} {list_some(names, 3)}"
 
 
 def strings_in(tree: object, path: FieldPath = ()) -> Iterator[tuple[FieldPath, str]]:

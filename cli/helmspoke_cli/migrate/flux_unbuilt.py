@@ -12,6 +12,7 @@ from helmspoke_cli.migrate.flux_fields import NO_SUBSTITUTION, marks_of
 from helmspoke_cli.migrate.flux_findings import Doubt
 from helmspoke_cli.migrate.plan import Notes, Severity
 from helmspoke_core.api.base import Json
+from helmspoke_core.phrases import list_some
 from helmspoke_helm.values.documents import MalformedValues
 from helmspoke_helm.values.events import events
 from helmspoke_helm.values.parsing import is_merge_key
@@ -77,7 +78,7 @@ def dialect_doubts(document: str) -> list[Doubt]:
         return []
     if not paths:
         return []
-    listed = ", ".join(paths[:10]) + (f" and {len(paths) - 10} more" if len(paths) > 10 else "")
+    listed = list_some(paths)
     text = (
         f"{listed}: read as kubectl does. Flux's kustomize reads words such as on and no, dates, "
         f"and keys above << differently. If a Kustomization applies this file, {FROM_THE_ROOT}"

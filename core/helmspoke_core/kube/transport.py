@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import re
 import ssl
 import tempfile
 from collections import Counter
@@ -16,11 +15,11 @@ from kubernetes.aio.client.rest import RESTClientObject
 from multidict import CIMultiDict
 from yarl import URL
 
+from helmspoke_core.json_in_yaml import escape_for_yaml
 from helmspoke_core.kube.credentials import Credential, Credentials, authority_of
 from helmspoke_core.kube.kubeconfig import Cluster, Context, Unusable, User
 from helmspoke_core.proxy import proxy_from_environment
 
-_NOT_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff\ud800-\udfff]")
 _HEADER_NAME_SAFE = "!#$&'*+^`|"
 
 
@@ -77,7 +76,7 @@ class Transport:
         if body is not None and "yaml" in sent["Content-Type"]:
             # With a parameter on its type, the official client leaves the body as it is.
             sent["Content-Type"] += "; charset=utf-8"
-            body = _as_yaml(body)
+            body = escape_for_yaml(json.dumps(body, ensure_ascii=False)).encode()
         pool, identity = self._pool(credential), (credential.certificate, credential.key)
         timeout = aiohttp.ClientTimeout(total=seconds)
         self._requests[identity] += 1
@@ -162,12 +161,3 @@ def _impersonation(user: User) -> list[tuple[str, str]]:
     for key, values in user.as_user_extra.items():
         headers += [(f"Impersonate-Extra-{quote(key, _HEADER_NAME_SAFE)}", v) for v in values]
     return [(name, value) for name, value in headers if value]
-
-
-def _as_yaml(body: object) -> bytes:
-    """JSON that means the same as YAML, which is how the server reads an apply.
-
-    YAML has no surrogate pairs, so an emoji must not be escaped. A few characters must be.
-    """
-    text = json.dumps(body, ensure_ascii=False)
-    return _NOT_IN_YAML.sub(lambda found: f"\\u{ord(found[0]):04x}", text).encode()

@@ -5,16 +5,13 @@ Helm reads the file with a YAML parser, so the output also follows YAML's strict
 """
 
 import json
-import re
 from typing import Any
 
+from helmspoke_core.json_in_yaml import escape_for_yaml
 from helmspoke_helm.values.scalars import without_surrogates
 
 _encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
 
-# These characters must be escaped, because YAML forbids them or reads them as line breaks. Other
-# characters must not be escaped, because YAML doesn't know surrogate pairs.
-_UNSAFE = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 # In YAML, a key of over 1024 characters must have a question mark before it.
 _LONG_KEY = 1000
 
@@ -33,7 +30,7 @@ def _flow(value: Any) -> str:
         case list():
             return "[" + ", ".join(map(_flow, value)) + "]"
         case str():
-            return _UNSAFE.sub(lambda m: f"\\u{ord(m[0]):04x}", _encode(without_surrogates(value)))
+            return escape_for_yaml(_encode(without_surrogates(value)))
     return _encode(value)
 
 

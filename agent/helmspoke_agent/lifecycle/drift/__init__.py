@@ -12,7 +12,6 @@ from helmspoke_agent.lifecycle.drift.pointers import (
     differences,
     is_within,
     keep_live_value,
-    list_some,
 )
 
 __all__ = [
@@ -24,6 +23,5 @@ __all__ = [
     "is_as_applied",
     "is_within",
     "keep_live_value",
-    "list_some",
     "with_ownership",
 ]

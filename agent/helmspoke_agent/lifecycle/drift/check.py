@@ -11,7 +11,6 @@ from helmspoke_agent.health.expected import expires
 from helmspoke_agent.lifecycle.context import ActingContext, SpecContext
 from helmspoke_agent.lifecycle.drift import leeway
 from helmspoke_agent.lifecycle.drift.compare import Comparison
-from helmspoke_agent.lifecycle.drift.pointers import list_some
 from helmspoke_agent.lifecycle.drift.repairs import MOST_REPAIRS, RepairLog
 from helmspoke_agent.ownership.inventory import is_being_deleted, objects_of, taken_by
 from helmspoke_agent.ownership.record import OwnerRecord, write_owner
@@ -20,6 +19,7 @@ from helmspoke_core.api.kinds import Key
 from helmspoke_core.api.status import DRIFTED, Condition
 from helmspoke_core.faults import Reason
 from helmspoke_core.kube.client import KubeError
+from helmspoke_core.phrases import list_some
 from helmspoke_helm.manifests import ObjectRef
 from helmspoke_helm.storage.record import Record
 

@@ -1,11 +1,9 @@
 """Compares, reads and edits JSON documents by JSON pointer. It is pure."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 from helmspoke_core.api.base import Json
-
-_MAX_NAMED = 10
 
 
 def differences(one: Any, other: Any, pointer: str = "") -> Iterator[str]:
@@ -59,11 +57,6 @@ def keep_live_value(wanted: Json, live: Json, pointer: str) -> None:
             in_wanted[last] = value
     elif value is not None and _child(in_wanted, last) is not None:
         in_wanted[int(last)] = value
-
-
-def list_some(items: Sequence[str]) -> str:
-    more = f" and {len(items) - _MAX_NAMED} more" if len(items) > _MAX_NAMED else ""
-    return ", ".join(items[:_MAX_NAMED]) + more
 
 
 def _segments(pointer: str) -> list[str]:

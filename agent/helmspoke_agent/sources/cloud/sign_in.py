@@ -1,7 +1,6 @@
 """Gives a query the token of its `provider`, and keeps each token until it is time to renew it."""
 
 import contextlib
-import importlib
 import re
 import time
 from collections import OrderedDict
@@ -18,7 +17,7 @@ from helmspoke_agent.sources.network.credentials import read_registry_logins, tl
 from helmspoke_agent.sources.network.urls import parse_url
 from helmspoke_agent.sources.query import Query
 from helmspoke_agent.sources.remote import RemoteContext
-from helmspoke_agent.sources.threads import start_thread
+from helmspoke_agent.sources.threads import import_in_thread
 from helmspoke_core.accounts import AgentAccount
 from helmspoke_core.api.sources import GENERIC, BucketSpec, GitRepositorySpec
 from helmspoke_core.assignment import address_of
@@ -125,7 +124,7 @@ class Tokens:
             raise
 
     async def _renew(self, key: str, query: Query, need: _Need) -> Token:
-        module = await start_thread(importlib.import_module, f"{__package__}.{query.spec.provider}")
+        module = await import_in_thread(f"{__package__}.{query.spec.provider}")
         exchange, now = Exchange(query, self._context.http_client(query)), time.time()
         token: Token = await getattr(module, f"for_{need.service}")(exchange, need.url)
         if not all(isinstance(v, str) and _VALUE.fullmatch(v) for v in token.secret.values()):

@@ -14,6 +14,7 @@ from helmspoke_cli.migrate.repository.artifacts import shown
 from helmspoke_cli.migrate.repository.follow import Followed
 from helmspoke_cli.migrate.repository.layout import Entry, Layout, is_to_follow, key_of
 from helmspoke_cli.migrate.repository.selection import Selection, listing
+from helmspoke_core.phrases import list_some
 
 _OF_FLUX = re.compile(r"(helm|kustomize)\.toolkit\.fluxcd\.io/v")
 
@@ -87,13 +88,12 @@ def note_unfollowed(manifests: Sequence[Manifest], findings: Findings) -> None:
     releases = [m for m in manifests if flux_kind(m.body) == "HelmRelease" and m.selected]
     built = {key_of(m.body) for m in releases if m.applied or has_been_through_flux(m.body)}
     if names := sorted({key.name for m in releases if (key := key_of(m.body)) not in built}):
-        more = f" and {len(names) - 5} more" if len(names) > 5 else ""
         text = (
             "these may not have been through Flux. A Flux Kustomization can patch a release, set "
             f"its namespace and fill in variables, or not apply it at all. If one applies these "
             f"files, {FROM_THE_ROOT}"
         )
-        findings.add(Severity.INPUT, f"Releases named {', '.join(names[:5])}{more}", text)
+        findings.add(Severity.INPUT, f"Releases named {list_some(names, 5)}", text)
     for each in manifests:
         if is_to_follow(each.body) and each.selected:
             text = f"it is not followed, so what it applies or changes is missing: {FROM_THE_ROOT}"

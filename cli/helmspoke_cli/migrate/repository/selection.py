@@ -11,6 +11,7 @@ from helmspoke_cli.migrate.plan import Severity
 from helmspoke_cli.migrate.repository.artifacts import Disk, shown
 from helmspoke_cli.migrate.repository.overlay import inputs_of
 from helmspoke_cli.migrate.repository.tracing import FILE_NAMES, Inputs, kustomization_file
+from helmspoke_core.phrases import list_some
 
 _DISK = Disk(Path("/"))
 _MAX_LISTED = 20
@@ -73,5 +74,4 @@ class Selection:
 
 
 def listing(files: Sequence[Path]) -> str:
-    more = f" and {len(files) - _MAX_LISTED} more" if len(files) > _MAX_LISTED else ""
-    return ", ".join(map(shown, files[:_MAX_LISTED])) + more
+    return list_some([*map(shown, files)], _MAX_LISTED)

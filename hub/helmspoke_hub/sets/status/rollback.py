@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from helmspoke_core.api.set_history import RollbackHold
 from helmspoke_core.api.status import READY, Condition
 from helmspoke_core.faults import Reason
+from helmspoke_core.phrases import list_some
 from helmspoke_hub.sets.members import AssessedMember
 from helmspoke_hub.sets.rollout.model import Health, RolloutPhase
 from helmspoke_hub.sets.status.inputs import StatusInputs
@@ -64,8 +65,7 @@ def _is_not_back(each: AssessedMember, to: str) -> bool:
 
 
 def _some_of(clusters: Sequence[str]) -> str:
-    more = f" and {len(clusters) - _NAMED} more" if len(clusters) > _NAMED else ""
-    return ", ".join(clusters[:_NAMED]) + more
+    return list_some(clusters, _NAMED)
 
 
 def _author(hold: RollbackHold) -> str:
