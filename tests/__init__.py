@@ -4,6 +4,7 @@
     check      `helmspoke check`, the reader of spec files, offline admission and the JSON Schemas.
     cli        The `helmspoke` command.
     cloud      Cloud identities and GitHub Apps, against stand-ins on loopback.
+    console    `helmspoke ui`: its screens, actions and sign-in, in a real browser too.
     core       What hub and agent share: the work queue, the Kubernetes client, names, processes.
     decryption SOPS files, and that what they hold stays secret.
     faults     The protocol, enrolment, certificates, leadership, outages and restores.

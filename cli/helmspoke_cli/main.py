@@ -10,6 +10,7 @@ from helmspoke_cli import alert, ca, cluster, sandbox, services
 from helmspoke_cli.bootstrap.command import bootstrap
 from helmspoke_cli.check.command import check
 from helmspoke_cli.cleanup import cleanup
+from helmspoke_cli.console.command import ui
 from helmspoke_cli.demo import demo
 from helmspoke_cli.migrate import commands as migrate
 from helmspoke_cli.operate.commands import get, graph, reconcile, suspend, wait, why
@@ -30,6 +31,7 @@ app = typer.Typer(
 app.command()(get.get)
 app.command()(why.why)
 app.command()(graph.graph)
+app.command()(ui)
 app.command()(check)
 app.command()(plan)
 app.command()(reconcile.reconcile)

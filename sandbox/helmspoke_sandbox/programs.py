@@ -32,6 +32,14 @@ GROUPS: dict[str, tuple[str, ...]] = {
     "prometheus": ("prometheus==2.34.0",),
     "flux": ("flux==2.8.8",),
     "nginx": ("nginx==1.31.1",),
+    "browser": (
+        "firefox==157.0",
+        "geckodriver==0.37.1",
+        # Firefox's package doesn't name the libraries that it loads.
+        "gtk3==3.24.52",
+        "alsa-lib==1.2.16.1",
+        "font-inter==4.1",
+    ),
 }
 
 # The variables that replace a pinned version, by group and package.

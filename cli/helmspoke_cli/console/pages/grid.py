@@ -1,0 +1,5 @@
+"""The screen for the grid."""
+
+from aiohttp import web
+
+routes = web.RouteTableDef()

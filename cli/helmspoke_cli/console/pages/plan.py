@@ -1,0 +1,5 @@
+"""The screen for the plan."""
+
+from aiohttp import web
+
+routes = web.RouteTableDef()

@@ -1,0 +1,5 @@
+"""The screen for the rollout."""
+
+from aiohttp import web
+
+routes = web.RouteTableDef()

@@ -1,0 +1,5 @@
+"""The screen for the search."""
+
+from aiohttp import web
+
+routes = web.RouteTableDef()

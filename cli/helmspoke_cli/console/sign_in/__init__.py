@@ -1,0 +1,1 @@
+"""Who the user is, and the guards against other sites."""

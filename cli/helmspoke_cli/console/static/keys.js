@@ -1,0 +1,32 @@
+// The keyboard shortcuts. templates/parts/dialogs.html lists them.
+
+const help = document.getElementById("keys");
+let previous = "";
+
+function moveRow(step) {
+  const rows = [...document.querySelectorAll("main tbody tr, main .items > li")].filter((row) =>
+    row.querySelector("a")?.checkVisibility(),
+  );
+  const current = rows.findLastIndex((row) => row.contains(document.activeElement));
+  rows[current < 0 ? 0 : current + step]?.querySelector("a").focus();
+}
+
+const SHORTCUTS = {
+  "/": () => document.getElementById("find").focus(),
+  "?": () => help.showModal(),
+  j: () => moveRow(1),
+  k: () => moveRow(-1),
+};
+
+document.addEventListener("keydown", (event) => {
+  const typing = event.target.closest("input, select, textarea, dialog");
+  if (typing || event.ctrlKey || event.metaKey || event.altKey) return;
+  const screens = [...document.querySelectorAll(".top nav a")];
+  const screen = previous === "g" && screens.find((link) => link.dataset.key === event.key);
+  previous = event.key;
+  if (screen) screen.click();
+  else if (Object.hasOwn(SHORTCUTS, event.key)) SHORTCUTS[event.key]();
+  else return;
+  event.preventDefault();
+});
+document.getElementById("show-keys").addEventListener("click", SHORTCUTS["?"]);

@@ -1,0 +1,1 @@
+// Shows an action's question in a dialog, and sends the answer.

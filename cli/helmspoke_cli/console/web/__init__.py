@@ -1,0 +1,1 @@
+"""What all pages share: the visit, rendering, addresses, paging and live updates."""

@@ -1,0 +1,51 @@
+"""Renders templates. All that they print is escaped, so a chart's text stays text."""
+
+from datetime import UTC, datetime
+
+import jinja2
+from aiohttp import web
+
+from helmspoke_cli.console.fleet.tones import Tone, count_tones, tone_of
+from helmspoke_cli.console.web import addresses
+from helmspoke_cli.console.web.visit import VISIT
+from helmspoke_cli.operate.views import formatting
+from helmspoke_core.fleet.history import short_revision
+from helmspoke_core.fleet.objects import command_argument
+from helmspoke_core.version import VERSION
+
+_templates = jinja2.Environment(
+    loader=jinja2.PackageLoader("helmspoke_cli.console"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    auto_reload=False,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_templates.globals.update(
+    address=addresses.address,
+    address_of=addresses.address_of,
+    changed=addresses.changed,
+    Tone=Tone,
+    VERSION=VERSION,
+)
+_templates.filters.update(
+    age=lambda timestamp: formatting.age(timestamp, datetime.now(UTC)),
+    argument=command_argument,
+    brief=formatting.brief,
+    count=lambda number, noun: f"{number:,} {noun}{'' if number == 1 else 's'}",
+    duration=formatting.duration,
+    flags=formatting.flags,
+    number="{:,}".format,
+    short_revision=short_revision,
+    tone=tone_of,
+    tones=count_tones,
+)
+
+
+def render(
+    request: web.Request, template: str, *, status: int = 200, **context: object
+) -> web.Response:
+    """A template as a response. It also gets `url`, and `visit`, which is None before sign-in."""
+    shared = {"visit": request.get(VISIT), "url": request.rel_url}
+    html = _templates.get_template(template).render(shared | context)
+    return web.Response(text=html, status=status, content_type="text/html")
