@@ -40,6 +40,14 @@ def destination_of(item: HubObject, name: str | None) -> Destination:
         raise UserError(f"{item.ref} can't be rolled back: {error}") from None
 
 
+def has_earlier(item: HubObject) -> bool:
+    """Whether its history has a revision to return to, other than the newest."""
+    history = item.status.get("history", ())
+    if item.kind == HELM_RELEASE_SET:
+        return any(e.get("proven") and e["revision"] != history[0]["revision"] for e in history)
+    return any(each["status"] in _WAS_DEPLOYED for each in history[1:])
+
+
 def is_back_already(item: HubObject, name: str | None) -> bool:
     """Whether a release runs the revision that a rollback with no `--to` would return to."""
     if name is not None or item.kind == HELM_RELEASE_SET or item.meta.deleting:

@@ -7,6 +7,7 @@ from aiohttp import web
 
 from helmspoke_cli.console.fleet.tones import Tone, count_tones, tone_of
 from helmspoke_cli.console.web import addresses
+from helmspoke_cli.console.web.buttons import buttons_of
 from helmspoke_cli.console.web.visit import VISIT
 from helmspoke_cli.operate.views import formatting
 from helmspoke_core.fleet.history import short_revision
@@ -32,6 +33,7 @@ _templates.filters.update(
     age=lambda timestamp: formatting.age(timestamp, datetime.now(UTC)),
     argument=command_argument,
     brief=formatting.brief,
+    buttons=buttons_of,
     count=lambda number, noun: f"{number:,} {noun}{'' if number == 1 else 's'}",
     duration=formatting.duration,
     flags=formatting.flags,
