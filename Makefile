@@ -25,7 +25,7 @@ else
 # Tests on clusters leave a core idle, so the others run beside them, and print afterwards.
 # Last come those that can share a sandbox at the same time.
 	@log=$$(mktemp); \
-	$(BIN)/pytest --durations=10 -m "not cluster" >$$log 2>&1 & beside=$$!; \
+	scripts/give-way.sh 6 $(BIN)/pytest --durations=10 -m "not cluster" >$$log 2>&1 & beside=$$!; \
 	$(BIN)/pytest --durations=25 -m "cluster and not concurrent"; status=$$?; \
 	wait $$beside || status=$$?; \
 	cat $$log; rm $$log; \
