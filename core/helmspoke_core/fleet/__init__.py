@@ -6,10 +6,11 @@
     diagnosis  What blocks an object, when it is retried, and what to do about it.
     graph      Releases and sets, joined by their dependencies.
     history    The revisions that a set has had, and the one that a rollback returns to.
+    versions   The version of a release that is deployed, and the one that is wanted.
     summaries  Objects grouped by state, and the input that set each value.
     reader     Follows references from object to object, through a reader that the caller supplies.
     changes    A stream of objects as they change on the hub.
 
-The first seven are pure, and know only the objects that they are given. So a caller limits what a
+All but the last are pure, and know only the objects that they are given. So a caller limits what a
 user sees by what it passes in. Nothing here prints or formats for a terminal.
 """

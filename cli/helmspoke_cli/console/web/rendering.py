@@ -12,6 +12,7 @@ from helmspoke_cli.console.web.visit import VISIT
 from helmspoke_cli.operate.views import formatting
 from helmspoke_core.fleet.history import short_revision
 from helmspoke_core.fleet.objects import command_argument
+from helmspoke_core.fleet.versions import chart_of, running_version
 from helmspoke_core.version import VERSION
 
 _templates = jinja2.Environment(
@@ -34,10 +35,12 @@ _templates.filters.update(
     argument=command_argument,
     brief=formatting.brief,
     buttons=buttons_of,
+    chart=chart_of,
     count=lambda number, noun: f"{number:,} {noun}{'' if number == 1 else 's'}",
     duration=formatting.duration,
     flags=formatting.flags,
     number="{:,}".format,
+    running_version=running_version,
     short_revision=short_revision,
     tone=tone_of,
     tones=count_tones,
