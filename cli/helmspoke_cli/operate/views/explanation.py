@@ -1,33 +1,18 @@
 """What `why` prints: lines for people, or a document for programs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 
-from helmspoke_cli.operate.views import formatting, gates, tables
+from helmspoke_cli.operate.views import facts, formatting, gates, tables
 from helmspoke_cli.operate.views.formatting import field
 from helmspoke_cli.output import Cell, Line, Span, table
 from helmspoke_core.api.base import Json
 from helmspoke_core.api.kinds import HELM_RELEASE
-from helmspoke_core.api.status import (
-    AGENT_OUTDATED,
-    CRDS_OUTDATED,
-    DRIFTED,
-    INPUTS_STALE,
-    MOST_ORIGIN_KEYS,
-    Condition,
-)
-from helmspoke_core.faults import Reason
-from helmspoke_core.fleet.diagnosis import Retry, next_retry, remedy
-from helmspoke_core.fleet.objects import HubObject, command_argument
+from helmspoke_core.api.status import MOST_ORIGIN_KEYS
+from helmspoke_core.fleet.diagnosis import remedy
+from helmspoke_core.fleet.objects import HubObject
 from helmspoke_core.fleet.reader import Surroundings
 from helmspoke_core.fleet.summaries import has_all_origins, value_origins
-
-_RETRY_TEXTS = {
-    Retry.NOT_NEEDED: "",
-    Retry.NEVER: "None: it is stalled",
-    Retry.WITHIN_A_MINUTE: "Within a minute",
-    Retry.ON_CHANGE: "As soon as the cause changes",
-}
 
 
 def explanation(
@@ -47,27 +32,26 @@ def explanation(
     yield ""
     shown = cause.cause
     yield from field("Status" if shown.holds else "Cause", *shown.message.splitlines())
-    if cause.stalled and cause.stalled.message != shown.message:
-        yield from field("Stalled", cause.stalled.message)
+    yield from _fields(facts.setbacks(cause))
     for label, lines in gates.fields(cause, now):
         yield from field(label, *lines)
     if shown.holds and (changed := cause.last_change):
         yield from field("Changed", f"{changed}, {formatting.age(changed, now)} ago")
-    elif since := cause.attempts.since if cause.attempts else shown.last_transition_time:
+    elif since := facts.since(cause):
         yield from field("Since", f"{since}, {formatting.age(since, now)} ago")
-    if cause.attempts and cause.ready.reason == Reason.PROGRESSING:
-        yield from field("Now", *cause.ready.message.splitlines())
+    yield from _fields(facts.activity(cause))
     if cause is not subject and cause.degraded:
-        yield from _health(cause, shown)
-    yield from field("Next retry", _next_retry(cause, now))
+        yield from _fields(facts.health(cause, shown))
+    yield from field("Next retry", facts.retry(cause, now))
     yield from field("Remedy", remedy(cause) or "")
-    facts = [*_withheld(subject, around or Surroundings()), *_health(subject, shown)]
+    own = list(_fields(facts.withheld(subject, around or Surroundings())))
+    own += _fields(facts.health(subject, shown))
     for label, lines in gates.fields(subject, now) if subject is not cause else ():
-        facts += field(label, *lines)
-    if facts := [*facts, *_facts(subject)]:
+        own += field(label, *lines)
+    if own := [*own, *_details(subject)]:
         if subject is not cause:
             yield from ("", f"{subject.ref}:")
-        yield from facts
+        yield from own
     yield from tables.waves(subject, now)
     yield from tables.degraded(degraded, now)
 
@@ -98,47 +82,12 @@ def _state_and_age(item: HubObject, now: datetime) -> list[Cell]:
     return [attempts] if same else [formatting.state(item), " after ", attempts]
 
 
-def _withheld(release: HubObject, around: Surroundings) -> Iterator[Line]:
-    """What keeps changes from a release, even if it is Ready: its cluster, or its set."""
-    if around.cluster and around.cluster.suspended:
-        resume = f"helmspoke resume {command_argument(around.cluster.ref)}"
-        yield from field("Cluster", f"{release.cluster} is suspended, so changes wait: {resume}")
-    if (parent := around.parent) is None:
-        return
-    if release.orphaned:
-        cause = "does not exist" if parent.unread else f"no longer selects {release.cluster}"
-        yield from field("Set", f"{parent.ref} {cause}, so this release gets no changes")
-        return
-    newest = parent.status.get("revision")
-    is_behind = newest not in (None, release.spec.get("setRevision"))
-    lines = [f"Its revision {newest} has not reached this release"] * is_behind
-    lines += [f"  {change}" for change in gates.changes_of(parent, newest)] * is_behind
-    if parent.ready.reason == Reason.PAUSED:
-        lines += [parent.ready.message, f"To go on: {remedy(parent)}"]
-    elif gates.is_stopped(parent) or (is_behind and not parent.ready.holds):
-        lines.append(gates.summary(parent) or formatting.brief(parent.ready.message))
-    if lines:
-        yield from field("Set", f"{parent.ref} is {parent.state}", *lines)
+def _fields(found: Iterable[facts.Fact]) -> Iterator[Line]:
+    for fact in found:
+        yield from field(fact.label, *fact.lines, fact.advice)
 
 
-def _health(item: HubObject, shown: Condition) -> Iterator[Line]:
-    """The object's health, unless that is the cause which was already shown."""
-    health = item.health
-    if health and health is not shown and health.reason != Reason.CLUSTER_OFFLINE:
-        words = {"True": "", "False": f"{health.reason}: ", "Unknown": "Unknown: "}
-        prefix = words[health.status] if item.kind == HELM_RELEASE else ""
-        yield from field("Health", *f"{prefix}{health.message}".splitlines())
-
-
-def _next_retry(cause: HubObject, now: datetime) -> str:
-    if (retry := next_retry(cause)) is not Retry.SCHEDULED:
-        return _RETRY_TEXTS[retry]
-    due = cause.status["nextRetry"]
-    left = (datetime.fromisoformat(due) - now).total_seconds()
-    return f"{due}, in {formatting.duration(left)}" if left >= 1 else "Now"
-
-
-def _facts(item: HubObject) -> Iterator[Line]:
+def _details(item: HubObject) -> Iterator[Line]:
     status = item.status
     for latest in status.get("history", ())[:1] if item.kind == HELM_RELEASE else ():
         older = [_revision(item.deployed)] if item.deployed and item.deployed != latest else []
@@ -153,15 +102,7 @@ def _facts(item: HubObject) -> Iterator[Line]:
             for output in status.get("outputs", ())
         ),
     )
-    warnings = {
-        "Stale input": INPUTS_STALE,
-        "Drift": DRIFTED,
-        "CRDs": CRDS_OUTDATED,
-        "Old agent": AGENT_OUTDATED,
-    }
-    for label, type_ in warnings.items():
-        if (condition := item.condition(type_)) and condition.holds:
-            yield from field(label, *condition.message.splitlines())
+    yield from _fields(facts.warnings(item))
     for agent in status.get("agents", ()):
         heard = "connected since" if agent["connected"] else "last heard at"
         yield from field("Agent", f"of {agent['installation']}, {heard} {agent.get('lastSeen')}")

@@ -20,6 +20,9 @@ from helmspoke_core.fleet.gates import (
 )
 from helmspoke_core.fleet.objects import HubObject, command_argument
 
+DELETES = "Deletes"
+"""The label of the objects whose deletion waits for an approval."""
+
 _OBJECTS_NAMED = 20
 
 
@@ -59,15 +62,18 @@ def how_to_end(item: HubObject, hold: Hold) -> str:
     return f"A change ends the hold. To try the failed revision again: {retry}"
 
 
-def fields(item: HubObject, now: datetime) -> Iterator[tuple[str, list[str]]]:
-    """The labelled lines about an object's gate and hold, without the command that ends them."""
+def fields(item: HubObject, now: datetime | None) -> Iterator[tuple[str, list[str]]]:
+    """The labelled lines about an object's gate and hold, without the command that ends them.
+
+    Only with `now` do they say how long ago or how soon something is.
+    """
     if gate := gate_of(item):
         yield "Gate", [waits_for(gate, now)]
         yield "Change", [f"Revision {gate.revision}", *changes_of(item, gate.revision)]
     if pending := deletion_of(item):
-        yield "Deletes", _doomed(pending)
+        yield DELETES, _doomed(pending)
     if hold := hold_of(item):
-        lines = [f"{held(hold)}, {formatting.age(hold.at, now)} ago"]
+        lines = [f"{held(hold)}, {formatting.age(hold.at, now)} ago" if now else held(hold)]
         if hold.left:
             lines.append(f"It left revision {hold.left}{f': {hold.cause}' if hold.cause else ''}")
         if item.ready.reason != Reason.ROLLED_BACK:  # Otherwise the remedy says it.

@@ -13,6 +13,7 @@ from helmspoke_core.faults import Reason
 from helmspoke_core.fleet.diagnosis import remedy
 from helmspoke_core.fleet.objects import HubObject
 from helmspoke_core.fleet.summaries import group_by_state
+from helmspoke_core.fleet.versions import chart_of
 
 Row = dict[str, Cell]
 
@@ -97,13 +98,10 @@ def _release(item: HubObject) -> Row:
 
 def _chart(release: HubObject) -> str:
     """The chart that is deployed and, if another version is wanted, that one: `pg@1.1->1.2`."""
-    if not (latest := next(iter(release.status.get("history", ())), None)):
+    if not (chart := chart_of(release)):
         return ""
-    version = release.deployed["chartVersion"] if release.deployed else "none"
-    wanted = release.status.get("lastAttemptedRevision", latest["chartVersion"])
-    is_settled = wanted == version or (release.ready.holds and release.deployed)
-    name = (release.deployed or latest)["chartName"]
-    return f"{name}@{version}" if is_settled else f"{name}@{version}->{wanted}"
+    deployed = f"{chart.name}@{chart.deployed or 'none'}"
+    return f"{deployed}->{chart.wanted}" if chart.wanted else deployed
 
 
 def _set(item: HubObject) -> Row:
