@@ -65,11 +65,12 @@ class Publisher:
             template = "--format=go-template={{.digest}}"
             return self._run("oras", "push", "--plain-http", template, target, *names, cwd=folder)
 
-    def index_chart(self, repository: str, chart: Files) -> None:
-        """Add a chart to the Helm repository `files_url/<repository>`."""
+    def index_chart(self, repository: str, chart: Files, *more: Files) -> None:
+        """Add charts to the Helm repository `files_url/<repository>`."""
         root = self._layout.files / repository
-        with self._folder(chart) as folder:
-            self._run("helm", "package", folder, "--destination", root)
+        with contextlib.ExitStack() as stack:
+            folders = [stack.enter_context(self._folder(each)) for each in (chart, *more)]
+            self._run("helm", "package", *folders, "--destination", root)
         self._run("helm", "repo", "index", root)
 
     def push_chart(self, repository: str, chart: Files) -> None:

@@ -1,0 +1,11 @@
+# The names and versions under which the chart is published.
+checkout: [3.1.2, 3.2.0]
+ingress: [4.10.6, 4.12.1]
+metrics: [0.38.0]
+newsletter: [0.9.3]
+orders-api: [1.18.0]
+postgres: [16.4.2]
+recommendations: [0.7.1]
+redis: [7.4.1]
+reports: [1.4.0, 1.5.0]
+storefront: [2.3.1, 2.4.0, 2.5.0]

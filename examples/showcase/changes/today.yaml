@@ -1,0 +1,50 @@
+# Merge patches. This one passes the canary, and waits for an approval.
+kind: HelmReleaseSet
+metadata:
+  name: storefront
+spec:
+  template:
+    spec:
+      chart:
+        spec: {version: 2.5.0}
+      values:
+        replicas: 2
+        memory: 384Mi
+        minAvailable: 1
+        settings: {PAGE_SIZE: 36, SEARCH: semantic}
+  overrides:
+    - clusterSelector:
+        matchLabels: {shop.example.com/legacy: "true"}
+      values:
+        settings: {SEARCH: keyword}
+---
+# This one soaks on the canary, and then waits for the night.
+kind: HelmReleaseSet
+metadata:
+  name: checkout
+spec:
+  template:
+    spec:
+      chart:
+        spec: {version: 3.2.0}
+  rollout:
+    onFailure: Rollback
+    waves:
+      - name: canary
+        clusterSelector:
+          matchLabels: {shop.example.com/ring: canary}
+        soak: 2h
+      - name: production
+        clusterSelector: {}
+        windows:
+          - {schedule: "0 2 * * Mon-Thu", duration: 3h, timeZone: Europe/Berlin}
+    maxUnavailable: 1
+---
+# This one fails, in the Job that migrates its database.
+kind: HelmRelease
+metadata:
+  name: reports
+spec:
+  chart:
+    spec: {version: 1.5.0}
+  values: {migration: fail}

@@ -1,0 +1,3 @@
+settings:
+  CURRENCY: EUR
+  PAGE_SIZE: 24

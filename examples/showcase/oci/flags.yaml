@@ -1,0 +1,1 @@
+GIFT_CARDS: "on"
