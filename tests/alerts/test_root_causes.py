@@ -3,7 +3,7 @@
 import pytest
 
 from helmspoke_core.api.kinds import HELM_RELEASE_SET
-from helmspoke_hub.alerts.causes import cause_of
+from helmspoke_core.fleet.causes import cause_of
 from tests.alerts.simulation import AT_WORK, HEALTHY, READY, now
 
 OFFLINE = ("Ready", "Unknown", "ClusterOffline")

@@ -4,6 +4,7 @@
     health     Whether a release's or a set's workloads are healthy, and who waits for that.
     gates      The approval, window or rollback's hold that a set or release waits for.
     diagnosis  What blocks an object, when it is retried, and what to do about it.
+    causes     Whether two failures have the same root cause, although their texts differ.
     graph      Releases and sets, joined by their dependencies.
     history    The revisions that a set has had, and the one that a rollback returns to.
     versions   The version of a release that is deployed, and the one that is wanted.

@@ -3,7 +3,6 @@
 These are shared by all Alerts, and know nothing of any:
 
     objects    The read model's objects, from the hub's cache.
-    causes     Whether two failures have the same root cause.
     model      A problem, and its topics.
     problems   What is wrong with one object, or waits for a person there.
     findings   Each troubled object, with the root cause of its wait.

@@ -14,10 +14,10 @@ from helmspoke_core.api import status as api
 from helmspoke_core.api.kinds import HELM_RELEASE, HELM_RELEASE_SET, TARGET_CLUSTER, Ref
 from helmspoke_core.faults import Reason
 from helmspoke_core.fleet import diagnosis
+from helmspoke_core.fleet.causes import Cause
 from helmspoke_core.fleet.health import degraded_children
 from helmspoke_core.fleet.objects import HubObject
 from helmspoke_core.reasons import Category, ClientReason, reason_info
-from helmspoke_hub.alerts.causes import Cause
 from helmspoke_hub.alerts.model import Problem, Topic, problem_in
 from helmspoke_hub.alerts.objects import MALFORMED, hub_object, is_suspended, typical_children
 from helmspoke_hub.alerts.problems import problems_of

@@ -12,7 +12,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
-from helmspoke_hub.alerts.causes import digest_of
+from helmspoke_core.fleet.causes import digest_of
 from helmspoke_hub.alerts.endings import Ending
 from helmspoke_hub.alerts.journal import MOST_INCIDENTS, Incident, Journal, Member, shared_member
 from helmspoke_hub.alerts.model import Problem, Topic

@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Literal, Self
 
 from helmspoke_core.api.alert import Severity
-from helmspoke_hub.alerts.causes import Cause
+from helmspoke_core.fleet.causes import Cause
 from helmspoke_hub.alerts.endings import Ending
 from helmspoke_hub.alerts.model import Topic
 from helmspoke_hub.alerts.objects import unix_time

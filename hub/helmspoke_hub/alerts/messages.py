@@ -13,9 +13,9 @@ from helmspoke_core.api.kinds import (
     Ref,
 )
 from helmspoke_core.faults import Reason
+from helmspoke_core.fleet.causes import digest_of
 from helmspoke_core.kube.cache import Resource
 from helmspoke_core.phrases import list_some
-from helmspoke_hub.alerts.causes import digest_of
 from helmspoke_hub.alerts.coverage import Coverage
 from helmspoke_hub.alerts.endings import Ending
 from helmspoke_hub.alerts.findings import Findings

@@ -7,8 +7,8 @@ from helmspoke_core.api.alert import Severity
 from helmspoke_core.api.kinds import Ref
 from helmspoke_core.api.status import Condition
 from helmspoke_core.fleet import diagnosis
+from helmspoke_core.fleet.causes import Cause
 from helmspoke_core.fleet.objects import HubObject
-from helmspoke_hub.alerts.causes import Cause
 from helmspoke_hub.alerts.objects import unix_time
 
 

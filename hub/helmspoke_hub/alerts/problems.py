@@ -12,24 +12,22 @@ from helmspoke_core.api.deletions import name_objects
 from helmspoke_core.api.kinds import (
     HELM_RELEASE,
     HELM_RELEASE_SET,
-    SOURCE_KINDS,
     TARGET_CLUSTER,
     Ref,
 )
 from helmspoke_core.api.status import DRIFTED, INPUTS_STALE, Condition
 from helmspoke_core.faults import Reason
 from helmspoke_core.fleet import diagnosis
+from helmspoke_core.fleet.causes import ABOUT_SHARED_THINGS, Cause, cause_of, failed_source
 from helmspoke_core.fleet.gates import deletion_of, gate_of, hold_of
 from helmspoke_core.fleet.objects import HubObject, command_argument
 from helmspoke_core.reasons import Category, reason_info
 from helmspoke_core.wire import HEARTBEATS
 from helmspoke_hub import access
-from helmspoke_hub.alerts.causes import Cause, cause_of
 from helmspoke_hub.alerts.model import Problem, Topic, problem_in
 from helmspoke_hub.alerts.objects import (
     hub_object,
     is_suspended,
-    parse_ref,
     unix_time,
 )
 from helmspoke_hub.state.tracker import Derived
@@ -46,12 +44,6 @@ _REMEDIATIONS: dict[str, str] = {
     Reason.ROLLBACK_FAILED: "failed and could not be rolled back",
     Reason.UNINSTALL_SUCCEEDED: "failed and was uninstalled",
 }
-_ABOUT_SHARED_THINGS = (
-    *(Reason.VALUES_ERROR, Reason.ARTIFACT_FAILED, Reason.ACCESS_DENIED, Reason.CLUSTER_NOT_FOUND),
-    *(Reason.AGENT_TOO_OLD, Reason.DEPENDENCY_CYCLE, Reason.RECONCILE_ERROR),
-)
-"""With these reasons, the same text means the same cause even for different applications."""
-_SOURCE = re.compile(rf"\b(?:{'|'.join(SOURCE_KINDS)}) [-a-z0-9]+/[-.a-z0-9]*[a-z0-9]")
 _ONE_CHART = re.compile(r"there is no chart \S+|chart \S+ has no version [^;]+")
 
 
@@ -121,7 +113,7 @@ def _failure(view: HubView, subject: HubObject) -> Problem | None:
     if of_source := _of_source(view, subject, condition):
         return of_source
     attempts, local = subject.attempts, _local_texts(view, subject)
-    if condition.reason in _ABOUT_SHARED_THINGS:
+    if condition.reason in ABOUT_SHARED_THINGS:
         scope = f"{subject.meta.key.namespace} {condition.reason}"
         numbers = condition.reason != Reason.RECONCILE_ERROR
         cause = cause_of(scope, app, condition.message, local, numbers=numbers)
@@ -152,10 +144,8 @@ def _local_texts(view: HubView, release: HubObject) -> list[str]:
 
 def _of_source(view: HubView, subject: HubObject, condition: Condition) -> Problem | None:
     """The problem of the source that the condition names. Its text varies, and doesn't count."""
-    named = _SOURCE.search(condition.message)
-    if not named or condition.reason not in (Reason.SOURCE_NOT_READY, Reason.ARTIFACT_FAILED):
+    if (source := failed_source(condition)) is None:
         return None
-    source = parse_ref(named[0])
     namespace, stored = subject.meta.key.namespace, view.get(*source)
     if not (access.may_read(stored.meta, namespace) if stored else source.key[0] == namespace):
         return None

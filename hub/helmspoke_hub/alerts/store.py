@@ -10,10 +10,10 @@ from pydantic import TypeAdapter
 
 from helmspoke_core.api.base import Json
 from helmspoke_core.api.kinds import ALERT, SECRET, Key
+from helmspoke_core.fleet.causes import digest_of
 from helmspoke_core.kube.client import Kube, KubeError
 from helmspoke_core.kube.data import encode, read_data
 from helmspoke_core.unpacking import pack_json, unpack_json
-from helmspoke_hub.alerts.causes import digest_of
 from helmspoke_hub.alerts.journal import Incident, Journal
 
 TYPE = "helmspoke.io/alert-journal"

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field, replace
 
 from helmspoke_core.api.alert import AlertSpec
 from helmspoke_core.api.kinds import HELM_RELEASE_SET, TARGET_CLUSTER, Ref
+from helmspoke_core.fleet.causes import Cause, digest_of
 from helmspoke_core.fleet.objects import command_argument
-from helmspoke_hub.alerts.causes import Cause, digest_of
 from helmspoke_hub.alerts.coverage import Coverage
 from helmspoke_hub.alerts.findings import Finding, Findings
 from helmspoke_hub.alerts.model import Problem, Topic, problem_in

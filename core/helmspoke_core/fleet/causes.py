@@ -9,6 +9,17 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from helmspoke_core.api.kinds import SOURCE_KINDS, Key, Ref
+from helmspoke_core.api.status import Condition
+from helmspoke_core.faults import Reason
+
+ABOUT_SHARED_THINGS = (
+    *(Reason.VALUES_ERROR, Reason.ARTIFACT_FAILED, Reason.ACCESS_DENIED, Reason.CLUSTER_NOT_FOUND),
+    *(Reason.AGENT_TOO_OLD, Reason.DEPENDENCY_CYCLE, Reason.RECONCILE_ERROR),
+)
+"""With these reasons, the same text means the same cause even for different applications."""
+
+_SOURCE = re.compile(rf"\b({'|'.join(SOURCE_KINDS)}) ([-a-z0-9]+)/([-.a-z0-9]*[a-z0-9])")
 _MOST_WORDS = 80
 _LONGEST_WORD = 24
 _WORD = re.compile(r"[^\W_]+")
@@ -58,6 +69,14 @@ def cause_of(
     }
     of_cluster = words.intersection(_words(" ".join(local)))
     return Cause(scope, app, _some(words - of_cluster), _some(of_cluster))
+
+
+def failed_source(condition: Condition) -> Ref | None:
+    """The source that a condition blames, if it is about one."""
+    if condition.reason not in (Reason.SOURCE_NOT_READY, Reason.ARTIFACT_FAILED):
+        return None
+    named = _SOURCE.search(condition.message)
+    return Ref(named[1], Key(named[2], named[3])) if named else None
 
 
 def digest_of(*parts: object) -> str:
