@@ -1,6 +1,7 @@
 // Keeps ages and countdowns current between two refreshes.
 
 const UNITS = [["d", 86400], ["h", 3600], ["m", 60], ["s", 1]];
+let correction = 0; // What to add to this device's time to get the console's, in milliseconds.
 
 function ago(seconds) {
   const [unit, size] = UNITS.find(([, each]) => seconds >= 2 * each) ?? UNITS.at(-1);
@@ -20,12 +21,26 @@ function until(seconds) {
 
 function tick() {
   for (const time of document.querySelectorAll("time[data-clock]")) {
-    const passed = (Date.now() - Date.parse(time.dateTime)) / 1000;
+    const passed = (Date.now() + correction - Date.parse(time.dateTime)) / 1000;
     const text = time.dataset.clock === "ago" ? ago(passed) : until(-passed);
     if (time.textContent !== text) time.textContent = text;
   }
 }
 
+// A device whose clock is wrong would say that a soak is over, or that old news is new.
+async function askTheTime() {
+  const asked = Date.now();
+  const response = await fetch(import.meta.url, { method: "HEAD", cache: "no-store" });
+  const difference = Date.parse(response.headers.get("Date")) - Date.now();
+  const doubt = 2000 + Date.now() - asked; // The header has whole seconds, and took time to come.
+  correction = Math.abs(difference) > doubt ? difference : 0;
+  tick();
+}
+
+const synchronise = () => document.hidden || askTheTime().catch(() => {}); // live.js reports outages.
+
 setInterval(tick, 1000);
 for (const name of ["refreshed", "loaded"]) document.addEventListener(name, tick);
+document.addEventListener("visibilitychange", synchronise);
 tick();
+synchronise();

@@ -3,8 +3,12 @@
 document.addEventListener("click", async ({ target }) => {
   if (!target.matches("[data-copy]")) return;
   const code = target.previousElementSibling;
-  getSelection().selectAllChildren(code);
-  await navigator.clipboard.writeText(code.textContent);
-  target.textContent = "Copied";
+  try {
+    await navigator.clipboard.writeText(code.textContent);
+    target.textContent = "Copied";
+  } catch {
+    getSelection().selectAllChildren(code); // The browser refuses, so the user must copy it.
+    target.textContent = "Selected";
+  }
   setTimeout(() => (target.textContent = "Copy"), 1500);
 });

@@ -1,6 +1,8 @@
 // The keyboard shortcuts. templates/parts/dialogs.html lists them.
 
 const help = document.getElementById("keys");
+const menu = document.querySelector(".top .menu");
+const search = document.getElementById("find");
 let previous = "";
 
 function moveRow(step) {
@@ -12,13 +14,24 @@ function moveRow(step) {
 }
 
 const SHORTCUTS = {
-  "/": () => document.getElementById("find").focus(),
+  "/": () => {
+    search.focus();
+    search.select();
+  },
   "?": () => help.showModal(),
   j: () => moveRow(1),
   k: () => moveRow(-1),
 };
 
+function escape() {
+  if (menu.open) {
+    menu.open = false;
+    menu.querySelector("summary").focus();
+  } else if (document.activeElement === search) search.blur();
+}
+
 document.addEventListener("keydown", (event) => {
+  if (event.key === "Escape" && !document.querySelector("dialog[open]")) escape();
   const typing = event.target.closest("input, select, textarea, dialog");
   if (typing || event.ctrlKey || event.metaKey || event.altKey) return;
   const screens = [...document.querySelectorAll(".top nav a")];
@@ -28,5 +41,8 @@ document.addEventListener("keydown", (event) => {
   else if (Object.hasOwn(SHORTCUTS, event.key)) SHORTCUTS[event.key]();
   else return;
   event.preventDefault();
+});
+document.addEventListener("click", ({ target }) => {
+  if (!menu.contains(target) && !help.contains(target)) menu.open = false;
 });
 document.getElementById("show-keys").addEventListener("click", SHORTCUTS["?"]);
