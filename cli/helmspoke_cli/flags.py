@@ -30,17 +30,20 @@ def duration(text: str | timedelta) -> timedelta:
     return timedelta(seconds=seconds)
 
 
-def with_flags(settings: type[S]) -> Callable[[Callable[[S], None]], Callable[..., None]]:
+def with_flags(
+    settings: type[S], prefix: str = "HELMSPOKE_"
+) -> Callable[[Callable[[S], None]], Callable[..., None]]:
     """A decorator that gives a command one flag for each field of `settings`.
 
     The field `a_b` becomes `--a-b` and HELMSPOKE_A_B, and its docstring becomes the help text.
+    Its metadata may name other `flags`.
     """
 
     def decorate(command: Callable[[S], None]) -> Callable[..., None]:
         def run(**values: Any) -> None:
             command(_build(settings, values))
 
-        parameters = list(_parameters(settings))
+        parameters = list(_parameters(settings, prefix))
         run.__name__, run.__doc__ = command.__name__, command.__doc__
         run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
@@ -49,11 +52,11 @@ def with_flags(settings: type[S]) -> Callable[[Callable[[S], None]], Callable[..
     return decorate
 
 
-def _parameters(settings: Any) -> Iterator[inspect.Parameter]:
+def _parameters(settings: Any, prefix: str) -> Iterator[inspect.Parameter]:
     helps = _docstrings(settings)
     for field in dataclasses.fields(settings):
         if dataclasses.is_dataclass(field.type):
-            yield from _parameters(field.type)
+            yield from _parameters(field.type, prefix)
             continue
         kind: Any = field.type
         default = inspect.Parameter.empty if field.default is dataclasses.MISSING else field.default
@@ -62,8 +65,9 @@ def _parameters(settings: Any) -> Iterator[inspect.Parameter]:
             default, extra = spell(default), {"parser": duration, "metavar": "DURATION"}
         elif isinstance(default, tuple):
             kind, default, extra = str, ",".join(default), extra | {"metavar": "A,B"}
-        flag, variable = "--" + field.name.replace("_", "-"), f"HELMSPOKE_{field.name.upper()}"
-        option = typer.Option(flag, envvar=variable, help=helps[field.name], **extra)
+        flags = field.metadata.get("flags", ["--" + field.name.replace("_", "-")])
+        variable = prefix + field.name.upper()
+        option = typer.Option(*flags, envvar=variable, help=helps[field.name], **extra)
         yield inspect.Parameter(
             field.name,
             inspect.Parameter.KEYWORD_ONLY,
