@@ -57,5 +57,5 @@ def configure(level: str, log_format: str) -> None:
     handler.setFormatter(_Formatter(log_format == "json"))
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.captureWarnings(True)
-    for package in ("core", "hub", "agent"):
+    for package in ("core", "hub", "agent", "cli"):
         logging.getLogger(f"helmspoke_{package}").setLevel(level.upper())
