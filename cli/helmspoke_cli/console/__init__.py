@@ -1,7 +1,7 @@
 """The console: the fleet in a browser, for one user on localhost or for a team.
 
     command    Declares `helmspoke ui`. `settings` has its flags.
-    server     Connects to the hub's cluster, and listens.
+    server     Connects to the hub's cluster, and answers on the socket from `listening`.
     app        Joins the routes and the middlewares.
     sign_in    Finds out who the `user` is, and guards against other sites.
     actions    What a user can do: each asks first, and then acts with the user's own rights.

@@ -1,9 +1,11 @@
 """A user who has signed in, and what every way of signing in provides."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from aiohttp import web
+from yarl import URL
 
 from helmspoke_core.kube.client import Kube
 
@@ -16,13 +18,11 @@ class User:
     groups: tuple[str, ...]
     kube: Kube
     """A client that has this user's rights, and no others."""
-    csrf_token: str
+    csrf_token: str = field(repr=False, compare=False)
     """Every POST must have it, as the field `csrf` or the header `X-CSRF-Token`."""
     can_sign_out: bool = False
-
-    def is_signed_in(self) -> bool:
-        """Whether the session still lasts. A response that stays open must ask again."""
-        return True
+    is_signed_in: Callable[[], bool] = field(default=lambda: True, repr=False, compare=False)
+    """Whether the session still lasts. A response that stays open must ask again."""
 
 
 USER = web.RequestKey("user", User)
@@ -32,5 +32,9 @@ USER = web.RequestKey("user", User)
 class SignIn(Protocol):
     """A way to sign in."""
 
+    @property
+    def public_url(self) -> URL | None:
+        """The address at which a team reaches the console. None: it is for this machine only."""
+
     def install(self, app: web.Application) -> None:
-        """Add the routes, and the middlewares that set `USER` or refuse the request."""
+        """Add the routes, and the middleware that sets `USER` or refuses the request."""

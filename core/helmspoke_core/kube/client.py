@@ -58,6 +58,7 @@ class Kube:
     )
     context: str | None = None
     """The name of the kubeconfig's context. None: it uses the Pod's ServiceAccount."""
+    _groups: tuple[str, ...] = ()
 
     @property
     def address(self) -> str:
@@ -69,9 +70,11 @@ class Kube:
         """The user that `as_user` has chosen, if any."""
         return self._user
 
-    def as_user(self, user: str | None) -> Self:
-        """A client that uses the same connections and impersonates `user`."""
-        return replace(self, _user=user)
+    def as_user(self, user: str | None, groups: Sequence[str] = ()) -> Self:
+        """A client that uses the same connections and impersonates `user`, with `groups`."""
+        if groups and not user:
+            raise ValueError("groups need a user: the client would act with its own rights")
+        return replace(self, _user=user, _groups=tuple(groups))
 
     def rationed(self, share: contextlib.AbstractAsyncContextManager[object]) -> Self:
         """A client whose requests each acquire `share` as well as a request slot.
@@ -287,7 +290,7 @@ class Kube:
                 if method != "GET" and self._may_write and not self._may_write():
                     raise KubeError(0, "this process no longer holds its Lease")
                 async with self._rest.send(
-                    method, target, headers, body, credential, self._user, seconds
+                    method, target, headers, body, credential, self._user, seconds, self._groups
                 ) as reply:
                     self.answers[method, reply.status] += 1
                     if reply.status < 300:

@@ -5,7 +5,7 @@ import json
 import ssl
 import tempfile
 from collections import Counter
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 from typing import Any
 from urllib.parse import quote
 
@@ -61,11 +61,12 @@ class Transport:
         credential: Credential,
         as_user: str | None,
         seconds: float,
+        as_groups: Sequence[str] = (),
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         """Send one request. `target` is its path and query.
 
         `as_user` replaces all of the kubeconfig's own impersonation, so that this user never gets
-        the groups that were meant for another.
+        the groups that were meant for another. It gets `as_groups`.
         """
         sent = CIMultiDict({**headers, "User-Agent": "helmspoke"})
         if credential.authorization:
@@ -73,6 +74,7 @@ class Transport:
         elif login := aiohttp.BasicAuth.from_url(self._server):
             sent["Authorization"] = login.encode()
         sent.extend([("Impersonate-User", as_user)] if as_user else self._impersonation)
+        sent.extend(("Impersonate-Group", group) for group in as_groups)
         if body is not None and "yaml" in sent["Content-Type"]:
             # With a parameter on its type, the official client leaves the body as it is.
             sent["Content-Type"] += "; charset=utf-8"

@@ -1,0 +1,71 @@
+"""Refuses a POST that no page of the console has sent, and logs each POST with its user."""
+
+import contextlib
+import logging
+import secrets
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from helmspoke_cli.console.sign_in.public import only_reads
+from helmspoke_cli.console.user import USER
+from helmspoke_cli.console.web.refusal import Refusal
+from helmspoke_core import logs
+
+_log = logging.getLogger(__name__)
+
+_BYTES = 32
+
+
+def new_secret() -> bytes:
+    return secrets.token_bytes(_BYTES)
+
+
+def masked(secret: bytes) -> str:
+    """A token for a secret. Each differs, so the sizes of compressed pages don't give it away."""
+    mask = new_secret()
+    return (mask + _xor(mask, secret)).hex()
+
+
+@web.middleware
+async def check_posts(request: web.Request, handler: Handler) -> web.StreamResponse:
+    if only_reads(request):
+        return await handler(request)
+    user, status = request[USER], "none"
+    try:
+        if (request.content_length or 0) > request.client_max_size:
+            raise web.HTTPRequestEntityTooLarge(request.client_max_size)
+        wanted = _unmasked(user.csrf_token)
+        if not any(
+            secrets.compare_digest(_unmasked(token), wanted) for token in await _tokens(request)
+        ):
+            advice = "Nothing was changed. Load the page again, and then try once more."
+            raise Refusal(403, "This request did not come from a current page", advice)
+        response = await handler(request)
+        status = str(response.status)
+        return response
+    except (Refusal, web.HTTPException) as answer:
+        status = str(answer.status)
+        raise
+    finally:
+        with logs.tagged(user=user.name, path=request.rel_url.raw_path, status=status):
+            _log.info("%s", request.method)
+
+
+async def _tokens(request: web.Request) -> list[str]:
+    tokens = request.headers.getall("X-CSRF-Token", [])
+    with contextlib.suppress(ValueError, LookupError):  # The body is not a form.
+        tokens += [each for each in (await request.post()).getall("csrf", ()) if type(each) is str]
+    return tokens
+
+
+def _unmasked(token: str) -> bytes:
+    try:
+        both = bytes.fromhex(token)
+        return _xor(both[:_BYTES], both[_BYTES:])
+    except ValueError:
+        return b""
+
+
+def _xor(one: bytes, other: bytes) -> bytes:
+    return bytes(a ^ b for a, b in zip(one, other, strict=True))
