@@ -174,6 +174,14 @@ async def patch(kube: Kube, item: HubObject, changes: Json, *, dry_run: bool = F
     return HubObject(item.kind, body)
 
 
+async def patch_same(
+    kube: Kube, item: HubObject, changes: Json, *, dry_run: bool = False
+) -> HubObject:
+    """Like `patch`, but it fails if another object of that name has replaced this one."""
+    metadata = {**changes.get("metadata", {}), "uid": item.meta.uid}
+    return await patch(kube, item, {**changes, "metadata": metadata}, dry_run=dry_run)
+
+
 async def user_name(kube: Kube) -> str | None:
     """The user's name as the API server knows it, or None if the server won't say."""
     review = {"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"}

@@ -1,10 +1,20 @@
-"""Decides whether an object can take a reconcile request, and what to say about it. No I/O."""
+"""A reconcile request: its patch, whether an object can take it, and what to say. No I/O."""
+
+from datetime import UTC, datetime
 
 from helmspoke_cli.operate.views import formatting, gates
+from helmspoke_core.api.base import Json
 from helmspoke_core.api.kinds import HELM_RELEASE, HELM_RELEASE_SET
-from helmspoke_core.api.names import FORCE_AT
+from helmspoke_core.api.names import FORCE_AT, REQUESTED_AT, RESET_AT
 from helmspoke_core.fleet.gates import hold_of, is_held, resume_ends_hold
 from helmspoke_core.fleet.objects import HubObject, command_argument
+
+
+def changes_for(*, force: bool, reset: bool) -> Json:
+    """The patch. It always sets `requestedAt`, which status echoes once all of it is handled."""
+    asked = {REQUESTED_AT: True, FORCE_AT: force, RESET_AT: reset}
+    token = datetime.now(UTC).isoformat(timespec="microseconds")
+    return {"metadata": {"annotations": {name: token for name in asked if asked[name]}}}
 
 
 def refusal(item: HubObject, cluster: HubObject | None = None) -> str | None:

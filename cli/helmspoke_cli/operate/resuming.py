@@ -1,6 +1,6 @@
 """The work of `helmspoke resume`: it ends suspensions and holds, and finds what to wait for."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from time import monotonic
 
@@ -21,36 +21,56 @@ from helmspoke_core.kube.client import Kube, KubeError
 
 async def resume(kube: Kube, item: HubObject, *, named: bool) -> HubObject:
     """Resume one object, and say what follows. Only one that was `named` loses its hold."""
-    ends_hold = named and item.kind in DEPLOYABLE and resume_ends_hold(item)
-    changes: Json = {"spec": {item.suspend_field: False}} if item.suspended else {}
-    if ends_hold:
-        token = datetime.now(UTC).isoformat(timespec="microseconds")
-        request = RollbackRequest(token, None, by=await hub_client.user_name(kube))
-        changes["metadata"] = {"annotations": request.as_annotations()}
-    changed = await hub_client.patch(kube, item, changes) if changes else item
-    if ends_hold:
-        print_lines([f"{item.ref} resumed: its rollback no longer holds it"])
+    end_hold = named and ends_hold(item)
+    changed = await lift(kube, item, end_hold=end_hold)
+    print_lines([result_of(item, end_hold=end_hold)])
+    if end_hold:
         print_lines(gates.after_resume(item))
-    elif changes:
-        print_lines([f"{item.ref} resumed"])
-    else:
-        print_lines([f"{item.ref} is not {formatting.suspended_word(item)}"])
     around = await surroundings_of(hub_client.HubReader(kube), item) if named else Surroundings()
     print_lines(what_stays(changed, around), err=True)
     return changed
 
 
+def ends_hold(item: HubObject) -> bool:
+    """Whether resuming this object, of any kind, by name ends a rollback's hold."""
+    return item.kind in DEPLOYABLE and resume_ends_hold(item)
+
+
+async def lift(kube: Kube, item: HubObject, *, end_hold: bool) -> HubObject:
+    """End the object's suspension, if it has one, and with `end_hold` its rollback's hold."""
+    changes: Json = {"spec": {item.suspend_field: False}} if item.suspended else {}
+    if end_hold:
+        token = datetime.now(UTC).isoformat(timespec="microseconds")
+        request = RollbackRequest(token, None, by=await hub_client.user_name(kube))
+        changes["metadata"] = {"annotations": request.as_annotations()}
+    return await hub_client.patch_same(kube, item, changes) if changes else item
+
+
+def result_of(item: HubObject, *, end_hold: bool) -> str:
+    """What `lift` does to this object, in a few words."""
+    if end_hold:
+        return f"{item.ref} resumed: its rollback no longer holds it"
+    if item.suspended:
+        return f"{item.ref} resumed"
+    return f"{item.ref} is not {formatting.suspended_word(item)}"
+
+
 def what_stays(item: HubObject, around: Surroundings) -> list[str]:
     """Notes on what still keeps changes from an object after it was resumed."""
-    stops = []
-    if is_held(item):
-        stops.append((f"a rollback still holds {item.ref}. To end that", item))
+    held = [(f"a rollback still holds {item.ref}. To end that", item)] if is_held(item) else []
+    return [
+        f"Note: {why}: helmspoke resume {command_argument(what.ref)}"
+        for why, what in (*held, *stops_around(item, around))
+    ]
+
+
+def stops_around(item: HubObject, around: Surroundings) -> Iterator[tuple[str, HubObject]]:
+    """Why a release's cluster or set keeps changes from it, each with the object to resume."""
     if around.cluster and around.cluster.suspended:
-        stops.append((f"its cluster, {item.cluster}, is suspended", around.cluster))
+        yield f"its cluster, {item.cluster}, is suspended", around.cluster
     if around.parent and (around.parent.suspended or is_held(around.parent)):
         state = "paused" if around.parent.suspended else "held by a rollback"
-        stops.append((f"its set is {state}", around.parent))
-    return [f"Note: {why}: helmspoke resume {command_argument(what.ref)}" for why, what in stops]
+        yield f"its set is {state}", around.parent
 
 
 async def wait_after(

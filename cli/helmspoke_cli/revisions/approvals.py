@@ -3,6 +3,7 @@
 from helmspoke_cli.operate.hub_client import user_name
 from helmspoke_cli.operate.questions import resource_of
 from helmspoke_core.api.approval import ApprovalSpec
+from helmspoke_core.api.base import Json
 from helmspoke_core.api.kinds import APPROVAL, Key
 from helmspoke_core.api.names import shorten
 from helmspoke_core.faults import UserError
@@ -20,6 +21,16 @@ async def own_name(kube: Kube) -> str:
     )
 
 
+async def existing(kube: Kube, namespace: str) -> list[Json]:
+    """The approvals in a namespace, or none if they can't be read: a second one does no harm."""
+    try:
+        return await kube.list(APPROVAL, namespace)
+    except KubeError as error:
+        if error.status not in (403, 404):
+            raise
+        return []
+
+
 async def create(kube: Kube, namespace: str, spec: ApprovalSpec, *, dry_run: bool = False) -> Key:
     name = f"{spec.set}-{spec.wave}" if spec.set else f"{spec.release}-deletion"
     prefix = shorten(name.replace(".", "-"), _LONGEST_PREFIX)
@@ -29,9 +40,10 @@ async def create(kube: Kube, namespace: str, spec: ApprovalSpec, *, dry_run: boo
         return Key.of(await kube.create(APPROVAL, body, dry_run=dry_run))
     except KubeError as error:
         if error.status == 403 and "cannot create resource" in str(error):
-            raise UserError(
+            raise KubeError(
+                error.status,
                 f"{spec.by} may not approve in namespace {namespace}, which needs the right to "
-                f"create {resource_of(APPROVAL)}: ask for the ClusterRole helmspoke-approver there"
+                f"create {resource_of(APPROVAL)}: ask for the ClusterRole helmspoke-approver there",
             ) from None
         if error.status == 404:
             raise UserError(

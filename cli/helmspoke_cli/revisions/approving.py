@@ -9,25 +9,31 @@ from helmspoke_cli.operate.views.formatting import count
 from helmspoke_cli.output import Span, print_lines
 from helmspoke_cli.prompts import confirm
 from helmspoke_cli.revisions import approvals
-from helmspoke_cli.revisions.gate_choice import Gate, gate_to_open
+from helmspoke_cli.revisions.gate_choice import Gate, delays_of, gate_to_open
 from helmspoke_cli.revisions.preview import caution, show_plan
 from helmspoke_cli.revisions.subject import Hub, find, follow
 from helmspoke_core.api.approval import ApprovalSpec
-from helmspoke_core.api.kinds import APPROVAL, Key
+from helmspoke_core.api.kinds import Key
 from helmspoke_core.faults import UserError
-from helmspoke_core.fleet.objects import HubObject, command_argument
-from helmspoke_core.kube.client import Kube, KubeError
+from helmspoke_core.fleet.objects import HubObject
+from helmspoke_core.kube.client import Kube
 
 
-class _Approval(NamedTuple):
+class WaveApproval(NamedTuple):
+    """One user's approval of a set's gate."""
+
     release_set: HubObject
     gate: Gate
     by: str
 
-    async def create(self, kube: Kube, *, dry_run: bool) -> Key:
+    async def create(self, kube: Kube, *, dry_run: bool = False) -> Key:
         namespace, name = self.release_set.meta.key
         spec = ApprovalSpec(set=name, wave=self.gate.wave, revision=self.gate.revision, by=self.by)
         return await approvals.create(kube, namespace, spec, dry_run=dry_run)
+
+    def __str__(self) -> str:
+        item, gate, by = self
+        return f"{by} approved revision {gate.revision} of {item.ref} for wave {gate.wave}"
 
 
 def approve(
@@ -41,9 +47,9 @@ def approve(
 ) -> None:
     """Raises `UserError` if nothing was approved."""
 
-    async def prepare(kube: Kube) -> _Approval:
+    async def prepare(kube: Kube) -> WaveApproval:
         item, gate = await _gate(kube, selection, wave, revision, timeout)
-        approval = _Approval(item, gate, await approvals.own_name(kube))
+        approval = WaveApproval(item, gate, await approvals.own_name(kube))
         await approval.create(kube, dry_run=True)  # So that nobody reviews a plan in vain.
         return approval
 
@@ -52,8 +58,10 @@ def approve(
         now, same = await _gate(kube, selection, gate.wave, gate.revision, timeout)
         if now.meta.uid != item.meta.uid:
             raise UserError(f"{item.ref} was replaced meanwhile: run the command again")
-        approved = _Approval(now, same, by)
-        _report(approved, await approved.create(kube, dry_run=False))
+        approved = WaveApproval(now, same, by)
+        created = await approved.create(kube)
+        print_lines([[Span("✓", "green"), f" {approved}, with Approval {created}"]])
+        print_lines((f"Note: {note}" for note in delays_of(now, same)), err=True)
 
     item, gate, by = hub.run(prepare)
     what = f"revision {gate.revision} of {item.ref} for wave {gate.wave}"
@@ -73,22 +81,5 @@ async def _gate(
     item = await follow(kube, await find(kube, selection), is_current, seconds)
     if item.unread:
         raise UserError(f"{item.ref} was deleted meanwhile: there is nothing to approve")
-    try:
-        existing = await kube.list(APPROVAL, item.meta.key.namespace)
-    except KubeError as error:
-        if error.status not in (403, 404):
-            raise
-        existing = []  # A second approval does no harm.
+    existing = await approvals.existing(kube, item.meta.key.namespace)
     return item, gate_to_open(item, existing, wave, revision)
-
-
-def _report(approval: _Approval, created: Key) -> None:
-    item, gate, by = approval
-    done = f" {by} approved revision {gate.revision} of {item.ref} for wave {gate.wave}"
-    print_lines([[Span("✓", "green"), f"{done}, with Approval {created}"]])
-    notes = []
-    if not gate.is_reached:
-        notes.append("The wave opens when the rollout of this revision reaches it.")
-    if item.suspended:
-        notes.append(f"The set is paused: run `helmspoke resume {command_argument(item.ref)}`.")
-    print_lines((f"Note: {note}" for note in notes), err=True)

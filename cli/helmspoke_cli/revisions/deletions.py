@@ -39,6 +39,10 @@ class Waiting(NamedTuple):
         objects = tuple(ApprovedObject.model_validate(each.as_json()) for each in pending.objects)
         return ApprovalSpec(release=name, request=pending.request, objects=objects, by=by)
 
+    async def approve(self, kube: Kube, by: str, *, dry_run: bool = False) -> Key:
+        namespace = self.release.meta.key.namespace
+        return await approvals.create(kube, namespace, self.approval(by), dry_run=dry_run)
+
     def is_same_as(self, now: HubObject) -> bool:
         return now.meta.uid == self.release.meta.uid and deletion_of(now) == self.pending
 
@@ -79,25 +83,36 @@ def approve(
         waiting = hub.run(partial(_approve, shown=waiting, by=by, timeout=timeout))
 
 
-def lines(waiting: Sequence[Waiting]) -> Iterator[Line]:
-    """Every object that would be approved. Releases with the same list share one table."""
+def grouped(waiting: Sequence[Waiting]) -> list[list[Waiting]]:
+    """The releases, in groups that ask for the same list."""
     groups: dict[object, list[Waiting]] = {}
     for each in waiting:
         pending = each.pending
         same = (pending.action, pending.approved, pending.total, *map(str, pending.objects))
         groups.setdefault(same, []).append(each)
-    for group in groups.values():
+    return list(groups.values())
+
+
+def part_note(pending: PendingDeletion) -> str | None:
+    """Which part of a long list these objects are."""
+    if pending.total <= len(pending.objects):
+        return None
+    return (
+        f"These are numbers {pending.approved + 1} to {pending.total - pending.unlisted} of "
+        f"{pending.total}. Nothing is deleted until all are approved."
+    )
+
+
+def lines(waiting: Sequence[Waiting]) -> Iterator[Line]:
+    """Every object that would be approved. Releases with the same list share one table."""
+    for group in grouped(waiting):
         (release, pending), clusters = group[0], ", ".join(e.release.cluster for e in group)
         whose = release.ref if len(group) == 1 else f"{len(group)} releases"
         yield [Span(f"The {pending.action} of {whose} would delete, on {clusters}:", "bold")]
         rows = ((each.kind, each.namespace or "", each.name) for each in pending.objects)
         yield from table(("KIND", "NAMESPACE", "NAME"), rows)
-        if pending.total > len(pending.objects):
-            last = pending.total - pending.unlisted
-            yield (
-                f"These are numbers {pending.approved + 1} to {last} of {pending.total}. Nothing "
-                "is deleted until all are approved."
-            )
+        if note := part_note(pending):
+            yield note
         yield ""
 
 
@@ -146,7 +161,7 @@ def _is_settled(release: HubObject) -> bool:
 async def _check_rights(kube: Kube, first: Waiting) -> str:
     """Returns the user's name. Nobody should read a long list in vain."""
     by = await approvals.own_name(kube)
-    await approvals.create(kube, first.release.meta.key.namespace, first.approval(by), dry_run=True)
+    await first.approve(kube, by, dry_run=True)
     return by
 
 
@@ -163,7 +178,7 @@ async def _approve(
         if not each.is_same_as(await HubReader(kube).get(release.ref)):
             changed.append(str(release.ref))
             continue
-        created = await approvals.create(kube, release.meta.key.namespace, each.approval(by))
+        created = await each.approve(kube, by)
         what = f"the deletion of {count(len(each.pending.objects), 'object')} by {release.ref}"
         print_lines([[Span("✓", "green"), f" {by} approved {what}, with Approval {created}"]])
     if changed:

@@ -1,7 +1,7 @@
 """Decides which wave and revision `helmspoke approve` means, or why it can't. It does no I/O."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from helmspoke_core.api.base import Json
@@ -53,6 +53,14 @@ def gate_to_open(
             f"{_if_paused(item) or 'there is nothing to approve'}"
         )
     return Gate(name, current, state.clusters if state else 0, is_reached)
+
+
+def delays_of(item: HubObject, gate: Gate) -> Iterator[str]:
+    """Why the wave doesn't open as soon as it is approved."""
+    if not gate.is_reached:
+        yield "The wave opens when the rollout of this revision reaches it."
+    if item.suspended:
+        yield f"The set is paused: run `helmspoke resume {command_argument(item.ref)}`."
 
 
 def _open_revision(item: HubObject, status: SetStatus) -> str:

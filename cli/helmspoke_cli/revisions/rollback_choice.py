@@ -48,6 +48,19 @@ def has_earlier(item: HubObject) -> bool:
     return any(each["status"] in _WAS_DEPLOYED for each in history[1:])
 
 
+def choices_of(item: HubObject) -> list[Json]:
+    """The newest entry in its history of each revision that `--to` can name, newest first."""
+    history = item.status.get("history", ())
+    if item.kind != HELM_RELEASE_SET:
+        return [each for each in history if each["status"] in _WAS_DEPLOYED]
+    chosen: list[Json] = []
+    for entry in history:
+        ids = (name for each in chosen for name in (each["revision"], *each.get("formerIds", ())))
+        if entry.get("proven") and entry["revision"] not in ids:
+            chosen.append(entry)
+    return chosen
+
+
 def is_back_already(item: HubObject, name: str | None) -> bool:
     """Whether a release runs the revision that a rollback with no `--to` would return to."""
     if name is not None or item.kind == HELM_RELEASE_SET or item.meta.deleting:

@@ -23,7 +23,6 @@ from helmspoke_cli.revisions.rollback_state import Stage, stage_of
 from helmspoke_cli.revisions.subject import Hub, find, follow
 from helmspoke_core.api.kinds import HELM_RELEASE_SET
 from helmspoke_core.api.rollback import RollbackRequest
-from helmspoke_core.faults import UserError
 from helmspoke_core.fleet.objects import HubObject, command_argument
 from helmspoke_core.kube.client import Kube, KubeError
 
@@ -47,11 +46,11 @@ def roll_back(hub: Hub, selection: Selection, options: Options) -> Outcome:
         chosen = destination_of(found, options.to)
         if not (options.now or is_back_already(found, options.to)):
             # So that nobody reviews a plan in vain.
-            await _request(kube, found, chosen, options, dry_run=True)
+            await request_rollback(kube, found, chosen, now=options.now, dry_run=True)
         return found, chosen
 
     async def finish(kube: Kube) -> Outcome:
-        request, asked = await _request(kube, item, destination, options, dry_run=False)
+        request, asked = await request_rollback(kube, item, destination, now=options.now)
         return await _follow(kube, request, asked, options)
 
     item, destination = hub.run(prepare)
@@ -67,21 +66,22 @@ def roll_back(hub: Hub, selection: Selection, options: Options) -> Outcome:
     return hub.run(finish)
 
 
-async def _request(
-    kube: Kube, item: HubObject, destination: Destination, options: Options, *, dry_run: bool
+async def request_rollback(
+    kube: Kube, item: HubObject, destination: Destination, *, now: bool, dry_run: bool = False
 ) -> tuple[RollbackRequest, HubObject]:
+    """Ask for a rollback in the user's name. Returns the request, and the object that has it."""
     token = datetime.now(UTC).isoformat(timespec="microseconds")
-    at_once = options.now and item.kind == HELM_RELEASE_SET
+    at_once = now and item.kind == HELM_RELEASE_SET
     request = RollbackRequest(token, destination.to, at_once, await hub_client.user_name(kube))
-    # With the UID, the patch fails if the object was replaced during the question.
-    changes = {"metadata": {"uid": item.meta.uid, "annotations": request.as_annotations()}}
+    changes = {"metadata": {"annotations": request.as_annotations()}}
     try:
-        return request, await hub_client.patch(kube, item, changes, dry_run=dry_run)
+        return request, await hub_client.patch_same(kube, item, changes, dry_run=dry_run)
     except KubeError as error:
         if error.status == 403 and "cannot patch resource" in str(error):
-            raise UserError(
+            raise KubeError(
+                error.status,
                 f"you may not roll back {item.ref}, which needs the right to patch "
-                f"{resource_of(item.kind)}: ask for the ClusterRole helmspoke-editor"
+                f"{resource_of(item.kind)}: ask for the ClusterRole helmspoke-editor",
             ) from None
         raise
 

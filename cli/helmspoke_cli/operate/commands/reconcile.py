@@ -2,8 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
-from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -24,7 +23,6 @@ from helmspoke_cli.options import (
     on_cluster,
 )
 from helmspoke_cli.output import print_lines
-from helmspoke_core.api.names import FORCE_AT, REQUESTED_AT, RESET_AT
 from helmspoke_core.faults import UserError
 
 if TYPE_CHECKING:
@@ -63,7 +61,7 @@ def reconcile(
     selection = Selection.of(
         names, namespace, all_namespaces, selector, cluster, everything=everything
     ).within(DEPLOYABLE, "is not reconciled: name its releases, or choose them with --cluster")
-    changes = _request(force=force, reset=reset)
+    changes = requests.changes_for(force=force, reset=reset)
 
     async def work(kube: "Kube") -> int:
         items = await hub_client.select_some(kube, selection)
@@ -73,7 +71,9 @@ def reconcile(
             if wait:
                 raise UserError(skipped)
             print_lines([f"Note: {skipped}"], err=True)
-        asked = await asyncio.gather(*(hub_client.patch(kube, item, changes) for item in items))
+        asked = await asyncio.gather(
+            *(hub_client.patch_same(kube, item, changes) for item in items)
+        )
         for item in items:
             typer.echo(f"{item.ref}: reconcile requested")
             print_lines(requests.remarks(item), err=True)
@@ -81,13 +81,6 @@ def reconcile(
         return await wait_for(kube, asked, goal, timeout) if wait else 0
 
     raise typer.Exit(on_cluster(kubeconfig, context, work))
-
-
-def _request(*, force: bool, reset: bool) -> dict[str, Any]:
-    """The patch. It always sets `requestedAt`, which status echoes once all of it is handled."""
-    asked = {REQUESTED_AT: True, FORCE_AT: force, RESET_AT: reset}
-    token = datetime.now(UTC).isoformat(timespec="microseconds")
-    return {"metadata": {"annotations": {name: token for name in asked if asked[name]}}}
 
 
 async def _able(kube: "Kube", items: Sequence["HubObject"], *, named: bool) -> list["HubObject"]:

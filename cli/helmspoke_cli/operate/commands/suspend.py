@@ -18,11 +18,6 @@ if TYPE_CHECKING:
     from helmspoke_cli.operate.selection import Selection
     from helmspoke_core.kube.client import Kube
 
-_PAUSE_NOTE = (
-    "Note: a pause stops only the rollout. Deleting the set still uninstalls its releases, unless "
-    "its template has deletionPolicy: Orphan."
-)
-
 
 def suspend(
     names: Names = None,
@@ -84,14 +79,14 @@ def resume(
 
 
 async def _suspend(kube: "Kube", selection: "Selection") -> None:
-    from helmspoke_cli.operate import hub_client
+    from helmspoke_cli.operate import hub_client, suspending
     from helmspoke_cli.operate.views.formatting import suspended_word
 
     for item in await hub_client.select_some(kube, selection):
         if item.suspended:
             typer.echo(f"{item.ref} is already {suspended_word(item)}")
             continue
-        await hub_client.patch(kube, item, {"spec": {item.suspend_field: True}})
+        await suspending.suspend(kube, item)
         typer.echo(f"{item.ref} {suspended_word(item)}")
         if item.suspend_field == "paused":
-            typer.echo(_PAUSE_NOTE, err=True)
+            typer.echo(f"Note: {suspending.PAUSE_NOTE}", err=True)
