@@ -1,5 +1,14 @@
-"""What a user can do: each action asks first, and then acts with the user's own rights."""
+"""What a user can do: each action asks first, and then acts with the user's own rights.
 
-from aiohttp import web
+    handlers    GET shows an action's question, and POST does what was confirmed.
+    question    What a question consists of.
+    rights      The right that an action needs, and the role that has it.
+    reach       The clusters that an action reaches.
 
-ROUTES: tuple[web.RouteTableDef, ...] = ()
+`approving`, `deleting`, `reconciling`, `rolling_back` and `suspending` put the questions. What is
+decided and written is the work of the commands, in `operate` and `revisions`.
+"""
+
+from helmspoke_cli.console.actions import handlers
+
+ROUTES = (handlers.routes,)
