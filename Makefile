@@ -6,7 +6,7 @@ MAIN_FLOWS = $(BIN)/pytest -m cluster @tests/shipping/main_flows.txt $(ARGS)
 # Tests start hundreds of Python processes, and each would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: bench soak baseline setup demo test test-fast upgrade-test compat-test images-test install-test lint generate lock
+.PHONY: bench soak baseline setup demo test test-fast upgrade-test compat-test images-test install-test screenshots lint generate lock
 
 setup: .venv/.ready
 
@@ -48,6 +48,9 @@ images-test: setup
 
 install-test:
 	PYTHON=$(PYTHON) scripts/check-install.sh
+
+screenshots: setup
+	$(BIN)/python -m scripts.screenshots $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check

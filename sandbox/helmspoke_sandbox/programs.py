@@ -40,6 +40,7 @@ GROUPS: dict[str, tuple[str, ...]] = {
         "alsa-lib==1.2.16.1",
         "font-inter==4.1",
     ),
+    "pngquant": ("pngquant==2.17.0",),
 }
 
 # The variables that replace a pinned version, by group and package.

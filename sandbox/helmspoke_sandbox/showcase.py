@@ -48,6 +48,11 @@ class Showcase:
             Step("Start two more rollouts, fail an upgrade, and crash a Pod", self._make_trouble),
         ]
 
+    @property
+    def hub_flags(self) -> tuple[str, ...]:
+        """The flags that aim a `helmspoke` command at the showcase's hub and namespace."""
+        return f"--kubeconfig={self._hub.kubeconfig}", f"--namespace={self._namespace}"
+
     def load(self) -> None:
         for step in self.steps():
             step.run()

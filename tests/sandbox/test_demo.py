@@ -1,11 +1,15 @@
-"""The demo's tour, on the shared sandbox."""
+"""The demo's flags, and its tour on the shared sandbox."""
 
 import io
 import re
 
+import pytest
 from rich.console import Console
+from typer.testing import CliRunner
 
 from helmspoke_cli.demo import present
+from helmspoke_cli.main import app
+from helmspoke_core.faults import UserError
 from helmspoke_sandbox.tour import Tour
 
 
@@ -45,3 +49,19 @@ def test_the_tour_shows_web_following_its_inputs(fleet):
     assert len(re.findall(r"✓ .* \d+\.\d s", screen.getvalue())) == len(tour.steps())
     assert west.get("Deployment", "web")["status"]["readyReplicas"] == 2
     assert [reading.value for reading in tour.agents()] == ["Connected", "Connected"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "complaint"),
+    [
+        (["--no-open"], "add --ui"),
+        (["--listen=127.0.0.1:0"], "add --ui"),
+        (["--ui", "--listen=nowhere"], "--listen"),
+    ],
+)
+def test_a_bad_flag_is_refused_before_a_sandbox_starts(flags, complaint):
+    result = CliRunner().invoke(app, ["demo", *flags])
+
+    assert isinstance(result.exception, UserError)
+    assert complaint in str(result.exception)
+    assert result.output == ""

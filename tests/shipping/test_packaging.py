@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import runpy
 import sys
 import zipfile
@@ -17,11 +18,14 @@ from helmspoke_sandbox.shipped import MANIFESTS
 from tests.harness import run
 from tests.shipping.pages import ROOT
 
+CONSOLE = ROOT / "cli" / "helmspoke_cli" / "console"
 IMAGE_PROGRAMS = runpy.run_path(str(ROOT / "scripts" / "image_programs.py"))
 
 
 @pytest.mark.slow
-def test_a_wheel_built_from_the_sdist_holds_the_manifests_and_the_examples(tools, tmp_path):
+def test_a_wheel_built_from_the_sdist_holds_the_manifests_the_examples_and_the_console(
+    tools, tmp_path
+):
     run(Path(sys.executable).with_name("uv"), "build", "--out-dir", tmp_path, ROOT)
     (wheel,) = tmp_path.glob("*.whl")
     zipfile.ZipFile(wheel).extractall(tmp_path / "site")
@@ -29,9 +33,37 @@ def test_a_wheel_built_from_the_sdist_holds_the_manifests_and_the_examples(tools
 
     for folder in ("examples", "manifests"):
         assert read_files(ROOT / folder).items() <= read_files(data / folder).items()
+    for folder in ("templates", "static"):
+        shipped = tmp_path / "site" / CONSOLE.relative_to(ROOT / "cli") / folder
+        assert read_files(shipped) == read_files(CONSOLE / folder)
     assert all(path.name.startswith("helmspoke") for path in (tmp_path / "site").iterdir())
     rendered = run("helm", "template", data / "manifests" / "hub").stdout
     assert "name: helmreleases.helmspoke.io" in rendered
+
+
+def test_no_file_of_the_console_is_kept_from_a_build():
+    """The wheel leaves out what Git ignores, and an image also what .dockerignore names."""
+    files = [p for name in ("templates", "static") for p in (CONSOLE / name).rglob("*.*")]
+    rules = (ROOT / ".dockerignore").read_text().splitlines()
+
+    assert run("git", "-C", ROOT, "check-ignore", "--no-index", *files, check=False).stdout == ""
+    assert "!cli" in rules
+    assert [rule for rule in rules if rule[0] not in "!#"] == ["*", "**/__pycache__"]
+
+
+def test_every_static_file_that_the_console_names_exists():
+    named = {
+        name
+        for folder, pattern in (
+            ("templates", r'"/static/([-\w./]+)"'),
+            ("static", r'(?:url\(|"\./)([-\w./]+)'),
+        )
+        for content in read_files(CONSOLE / folder).values()
+        for name in re.findall(pattern, content.decode())
+    }
+
+    assert {"console.js", "clock.js", "icons/ready.svg"} <= named
+    assert named - read_files(CONSOLE / "static").keys() == set()
 
 
 @pytest.mark.parametrize("chart", ["hub", "agent"])
