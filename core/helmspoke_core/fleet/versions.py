@@ -35,7 +35,7 @@ def running_version(release: HubObject) -> str:
         return ""
     if "manifests" not in release.spec:
         return str(deployed["chartVersion"])
-    # A commit that changes no object makes no Helm revision, and yet the release is in sync with it.
+    # A commit that changes no object makes no Helm revision, yet the release is in sync with it.
     source: Json = next(iter(release.status.get("sources", ())), {})
     in_sync = source.get("revision") if release.counts_as_ready else None
     return short_revision(in_sync or deployed.get("appVersion") or deployed["chartVersion"])

@@ -2,22 +2,29 @@
 
 import { refresh } from "./live.js";
 
+const TYPING_PAUSE = 120; // Milliseconds. Browsers also limit how often the address may change.
+let timer;
+
 function apply(form) {
   const query = new URLSearchParams([...new FormData(form)].filter(([, value]) => value));
   history.replaceState(null, "", query.size ? `?${query}` : location.pathname);
-  for (const link of form.elements.namespace ? screens() : []) {
-    link.search = query.has("namespace") ? new URLSearchParams({ namespace: query.get("namespace") }) : "";
-  }
+  if (form.elements.namespace) carryToOtherScreens(query.get("namespace"));
   refresh();
 }
 
-const screens = () => document.querySelectorAll(".top nav a");
+function carryToOtherScreens(namespace) {
+  for (const link of document.querySelectorAll(".top nav a")) {
+    link.search = namespace ? new URLSearchParams({ namespace }) : "";
+  }
+}
 
 for (const name of ["input", "submit"]) {
   document.addEventListener(name, (event) => {
     const form = event.target.closest("form.filters");
     if (!form) return;
     event.preventDefault();
-    apply(form);
+    clearTimeout(timer);
+    if (event.target.type === "search") timer = setTimeout(apply, TYPING_PAUSE, form);
+    else apply(form);
   });
 }
