@@ -10,7 +10,17 @@ from helmspoke_core.api.status import READY, find
 from helmspoke_core.faults import UserError
 from helmspoke_core.fleet.objects import HubObject, command_argument
 from helmspoke_core.fleet.reader import ObjectReader
-from helmspoke_core.kube.client import Kube
+from helmspoke_core.kube.client import Kube, KubeError
+
+
+class NotInspected(UserError):
+    """An inspection has no result."""
+
+    def __init__(self, release: HubObject, cause: str, *, forbidden: bool = False) -> None:
+        super().__init__(f"{release.ref} was not inspected: {cause}")
+        self.cause = cause
+        self.forbidden = forbidden
+        """The user lacks the right to ask."""
 
 
 async def release_to_inspect(reader: ObjectReader, chain: Sequence[HubObject]) -> HubObject:
@@ -31,7 +41,7 @@ async def release_to_inspect(reader: ObjectReader, chain: Sequence[HubObject]) -
 
 
 async def inspect(kube: Kube, release: HubObject) -> InspectionResult:
-    """What the release's agent finds. Raises `UserError` if there is no answer, or a refusal."""
+    """What the release's agent finds. Raises `NotInspected` for no answer, or a refusal."""
     namespace, name = release.meta.key
     key = Key(namespace, random_name("why"))
     try:
@@ -46,9 +56,10 @@ async def inspect(kube: Kube, release: HubObject) -> InspectionResult:
             f"{resource_of(RELEASE_INSPECTION)}"
         )
     except UserError as error:
-        cause = str(error)
+        forbidden = isinstance(error, KubeError) and error.status == 403
+        raise NotInspected(release, str(error), forbidden=forbidden) from None
     else:
         if status.result is not None:
             return status.result
         cause = next(f"{c.reason}: {c.message}" for c in status.conditions if c.type == READY)
-    raise UserError(f"{release.ref} was not inspected: {cause}")
+    raise NotInspected(release, cause)

@@ -1,50 +1,110 @@
 // Fills in each slow part, such as a plan. A button with `data-reload` asks for its part again.
+//
+// A part within an element that has `data-renew` is also asked for again when that attribute
+// changes. Until the answer comes, it stays in view and has the attribute `data-outdated`.
 
+import { morph } from "./morph.js";
 import { fetchHtml } from "./requests.js";
 
-const asked = new WeakMap();
+// While changes keep coming, each pause before a renewal is twice as long as the one before.
+const FIRST_PAUSE = 500;
+const LONGEST_PAUSE = 30_000;
 
-/** Load every part within `root` whose source has not been asked for yet. */
+const states = new WeakMap();
+
+/** Load every part within `root` whose source has not been asked for yet, and renew the others. */
 export function loadParts(root = document) {
   for (const part of root.querySelectorAll("[data-load]")) {
-    if (asked.get(part)?.source !== part.dataset.load) load(part, [...part.childNodes]);
+    if (states.get(part)?.source === part.dataset.load) {
+      renewIfOutdated(part);
+      continue;
+    }
+    abandon(part);
+    const placeholder = part.cloneNode(true);
+    states.set(part, { source: part.dataset.load, placeholder, pause: FIRST_PAUSE });
+    load(part);
   }
-}
-
-async function load(part, placeholder) {
-  asked.get(part)?.request.abort();
-  const request = new AbortController();
-  const source = part.dataset.load;
-  asked.set(part, { source, request, placeholder: placeholder.map((node) => node.cloneNode(true)) });
-  part.replaceChildren(...placeholder);
-  part.ariaBusy = "true";
-  try {
-    const { response, page } = await fetchHtml(source, { method: "POST", signal: request.signal });
-    const refusal = page.getElementById("refusal") ?? `The console answered ${response.status}. `;
-    part.replaceChildren(...(response.ok ? page.body.childNodes : [refusal, retryButton()]));
-  } catch {
-    if (request.signal.aborted) return;
-    part.replaceChildren("The console did not answer. ", retryButton());
-  }
-  part.ariaBusy = null;
-  part.dispatchEvent(new Event("loaded", { bubbles: true }));
 }
 
 /** Stop the work for every part within `root`. */
 export function abandonParts(root) {
-  for (const part of root.querySelectorAll("[data-load]")) asked.get(part)?.request.abort();
+  root.querySelectorAll("[data-load]").forEach(abandon);
 }
 
-function retryButton() {
-  const button = Object.assign(document.createElement("button"), { type: "button" });
+function abandon(part) {
+  const state = states.get(part);
+  if (!state) return;
+  state.request?.abort();
+  clearTimeout(state.timer);
+  state.request = state.timer = null;
+}
+
+function versionOf(part) {
+  return part.closest("[data-renew]")?.dataset.renew;
+}
+
+function renewIfOutdated(part) {
+  const state = states.get(part);
+  if (!part.toggleAttribute("data-outdated", versionOf(part) !== state.version)) return;
+  if (state.request || state.timer || document.hidden) return;
+  if (performance.now() - state.loadedAt > LONGEST_PAUSE) state.pause = FIRST_PAUSE;
+  state.timer = setTimeout(() => part.isConnected && load(part), state.pause);
+  state.pause = Math.min(2 * state.pause, LONGEST_PAUSE);
+}
+
+async function load(part) {
+  abandon(part);
+  const state = states.get(part);
+  const request = (state.request = new AbortController());
+  const version = versionOf(part);
+  const staysInView = version !== undefined && state.answered && !part.querySelector(".blank");
+  if (!staysInView) part.replaceChildren(...state.placeholder.cloneNode(true).childNodes);
+  part.setAttribute("aria-busy", "true");
+  const { answered, nodes } = await answerTo(state.source, request.signal);
+  if (request.signal.aborted) return;
+  // A part that is renewed has one root, which changes in place so that focus and folds stay.
+  if (staysInView && answered) morph(part.firstElementChild, nodes.find((node) => node.tagName));
+  else part.replaceChildren(...nodes);
+  Object.assign(state, { request: null, version, answered, loadedAt: performance.now() });
+  part.removeAttribute("aria-busy");
+  renewIfOutdated(part);
+  part.dispatchEvent(new Event("loaded", { bubbles: true }));
+}
+
+async function answerTo(source, signal) {
+  try {
+    const { response, page } = await fetchHtml(source, { method: "POST", signal });
+    if (response.ok) return { answered: true, nodes: [...page.body.childNodes] };
+    return failure(page.getElementById("refusal"), `The console answered ${response.status}.`);
+  } catch {
+    return failure(null, "The console did not answer. Check your network.");
+  }
+}
+
+/** The server's refusal as a section of the page, or else `words`, with a button to try again. */
+function failure(refusal, words) {
+  const box = refusal ?? element("div", { className: "blank" }, element("p", {}, words));
+  box.removeAttribute("id");
+  box.setAttribute("role", "alert");
+  const title = box.querySelector("h1");
+  title?.replaceWith(element("h2", { className: title.className }, ...title.childNodes));
+  const button = element("button", { type: "button" }, "Try again");
   button.dataset.reload = "";
-  button.textContent = "Try again";
-  return button;
+  box.append(element("div", {}, button));
+  return { answered: false, nodes: [box] };
+}
+
+function element(name, properties, ...children) {
+  const made = Object.assign(document.createElement(name), properties);
+  made.append(...children);
+  return made;
 }
 
 document.addEventListener("click", ({ target }) => {
   const part = target.closest("[data-reload]")?.closest("[data-load]");
-  if (part) load(part, asked.get(part).placeholder);
+  if (part && !states.get(part).request) load(part);
 });
-document.addEventListener("refreshed", () => loadParts());
+for (const name of ["refreshed", "visibilitychange"]) {
+  document.addEventListener(name, () => loadParts());
+}
 loadParts();
