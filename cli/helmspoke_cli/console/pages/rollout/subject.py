@@ -1,0 +1,60 @@
+"""The set that the screen is about, with its waves and its status parsed once."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from helmspoke_core.api.release_set import (
+    LAST_WAVE,
+    ClusterSelector,
+    LabelRequirement,
+    Rollout,
+    SetStatus,
+    Wave,
+)
+from helmspoke_core.api.set_history import HistoryEntry
+from helmspoke_core.fleet.objects import HubObject
+
+_REST = Wave(name=LAST_WAVE, cluster_selector=ClusterSelector())
+
+
+@dataclass(frozen=True, slots=True)
+class Subject:
+    """A set. After an edit, its status describes the earlier spec until the hub has looked."""
+
+    item: HubObject
+    selector: ClusterSelector
+    rollout: Rollout
+    status: SetStatus
+
+    @classmethod
+    def of(cls, item: HubObject) -> Self:
+        """Raises `ValidationError` if a newer hub has given a known field a new form."""
+        return cls(
+            item,
+            ClusterSelector.model_validate(item.spec.get("clusterSelector", {}), extra="ignore"),
+            Rollout.model_validate(item.spec.get("rollout", {}), extra="ignore"),
+            SetStatus.model_validate(item.status),
+        )
+
+    @property
+    def waves(self) -> tuple[Wave, ...]:
+        """All of them, with `rest`."""
+        return (*self.rollout.waves, _REST)
+
+    @property
+    def newest(self) -> HistoryEntry | None:
+        """The entry of the rollout or the rollback that the waves are about."""
+        head = (self.status.history or ())[:1]
+        return next((entry for entry in head if entry.is_named(self.status.revision)), None)
+
+
+def terms_of(selector: ClusterSelector) -> str:
+    """A selector as `kubectl -l` takes it. It is empty if it picks every cluster."""
+    equal = (f"{key}={value}" for key, value in selector.match_labels.items())
+    return ", ".join([*equal, *map(_term, selector.match_expressions)])
+
+
+def _term(each: LabelRequirement) -> str:
+    if each.values:
+        return f"{each.key} {each.operator.lower()} ({', '.join(each.values)})"
+    return each.key if each.operator == "Exists" else f"!{each.key}"
