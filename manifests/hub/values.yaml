@@ -88,6 +88,53 @@ webhooks:
 # The only hosts that Providers may send to, such as hooks.slack.com. Empty: none.
 notificationHosts: []
 
+# The console for a team. Its account may impersonate users: read docs/console-for-teams.md first.
+# It shares the hub's image, security contexts, priorityClassName, nodeSelector and tolerations.
+console:
+  enabled: false
+  # The address that users open, such as https://helmspoke.example.com.
+  url: ""
+  oidc:
+    # The provider's URL, and the client there. Its redirect URI is `url`, and then /auth/callback.
+    issuer: ""
+    clientId: ""
+    # A Secret with the key clientSecret. Empty: it is a public client.
+    clientSecretName: ""
+    # A ConfigMap with the provider's CA under ca.crt. Empty: the image's CAs.
+    caConfigMapName: ""
+    # Besides openid. Empty: email, profile, and groups if the provider has it.
+    scopes: []
+    # If the API server trusts the same provider, use its settings, so that the same bindings apply.
+    usernameClaim: email
+    usernamePrefix: "oidc:"
+    groupsClaim: groups
+    groupsPrefix: "oidc:"
+  # The only users and groups that its account may impersonate, each with its prefix. Empty: all,
+  # which makes that account as strong as an administrator's.
+  impersonation:
+    users: []
+    groups: []
+  sessionLifetime: 8h
+  # It serves plain HTTP. What is in front of it must end TLS, and pass on the Host header.
+  service:
+    type: ClusterIP
+    port: 80
+    annotations: {}
+  # An Ingress for the host of `url`.
+  ingress:
+    enabled: false
+    ingressClassName: ""
+    annotations: {}
+    # The Secret with the host's certificate. Empty: the Ingress controller's default.
+    tlsSecretName: ""
+  resources:
+    requests: {cpu: 50m, memory: 128Mi}
+    limits: {memory: 512Mi}
+  podLabels: {}
+  podAnnotations: {}
+  # Such as HTTPS_PROXY, for the way to the provider.
+  extraEnv: []
+
 image:
   # Where you pushed the image that Dockerfile.hub builds.
   repository: helmspoke-hub

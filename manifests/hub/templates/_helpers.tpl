@@ -85,3 +85,16 @@ helmspoke-hub.{{ $root.Release.Namespace }}.svc:{{ index . 3 }}
 {{- end }}
 {{- include "hub.dial" (list . $address .Values.passthrough.enrollHost .Values.service.enrollPort) }}
 {{- end }}
+
+{{- define "console.selector" -}}
+app.kubernetes.io/name: helmspoke-console
+{{- end }}
+
+{{- define "console.labels" -}}
+{{ merge (include "console.selector" . | fromYaml) (include "hub.labels" . | fromYaml) | toYaml }}
+{{- end }}
+
+{{- define "console.metadata" -}}
+namespace: {{ .Release.Namespace | quote }}
+labels: {{- include "console.labels" . | nindent 2 }}
+{{- end }}
