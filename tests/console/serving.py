@@ -15,6 +15,7 @@ from helmspoke_cli.console.server import serving
 from helmspoke_cli.console.settings import ConsoleSettings
 from helmspoke_cli.console.sign_in.local import LocalSignIn
 from helmspoke_core.api.kinds import CUSTOM_KINDS
+from helmspoke_core.kube.client import Kube, KubeError
 
 
 @contextlib.contextmanager
@@ -113,9 +114,17 @@ class Exhibit(Console):
         self._rights[0] = rights
 
 
+class _NoCluster(Kube):
+    """The client of an exhibit. None of its requests gets an answer."""
+
+    def _open(self, *_):
+        raise KubeError(0, "an exhibit has no cluster")
+
+
 @contextlib.contextmanager
 def exhibit():
-    store, rights, sign_in = Store(), [EVERYTHING], LocalSignIn(None, "operator")
+    kube = _NoCluster(None, asyncio.Semaphore(), "default", context="hub")
+    store, rights, sign_in = Store(), [EVERYTHING], LocalSignIn(kube, "operator")
 
     async def rights_of(_):
         return rights[0]
