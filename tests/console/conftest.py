@@ -8,12 +8,14 @@ browser    Firefox, which the whole run shares.
 import pytest
 
 from tests.console import serving
+from tests.harness import eventually
 
 
 @pytest.fixture
 def console(fleet):
     kubeconfig = fleet.sandbox.layout.kubeconfig("hub")
     with serving.console_on(kubeconfig, namespaces=(fleet.namespace,)) as running:
+        eventually(lambda: "Loading the fleet" not in running.get("/sources"))
         yield running
 
 

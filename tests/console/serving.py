@@ -126,7 +126,7 @@ def exhibit():
     kube = _NoCluster(None, asyncio.Semaphore(), "default", context="hub")
     store, rights, sign_in = Store(), [EVERYTHING], LocalSignIn(kube, "operator")
 
-    async def rights_of(_):
+    async def rights_of(*_):
         return rights[0]
 
     server = TestServer(make_app(store, sign_in, rights_of, hub="hub"), host="127.0.0.1")

@@ -16,7 +16,7 @@ from aiohttp.http import HttpProcessingError
 
 from helmspoke_cli.console import listening
 from helmspoke_cli.console.app import make_app
-from helmspoke_cli.console.fleet.feed import Feed
+from helmspoke_cli.console.fleet.feed import WATCH_SECONDS, Feed
 from helmspoke_cli.console.fleet.rights import Reviewer
 from helmspoke_cli.console.fleet.store import Store
 from helmspoke_cli.console.settings import ConsoleSettings
@@ -58,13 +58,20 @@ async def serving(settings: ConsoleSettings) -> AsyncIterator[str]:
     """Serve during the block. It gives the address to open."""
     namespaces = () if settings.all_namespaces else tuple(map(check_name, settings.namespaces))
     with listening.listen(settings) as listener:
-        async with connect(settings.kubeconfig, settings.context) as kube:
+        async with connect(
+            settings.kubeconfig, settings.context, watch_seconds=WATCH_SECONDS
+        ) as kube:
             sign_in, address = await _sign_in(kube, settings, listener)
             await _require_a_hub(kube)
             store = Store()
-            app = make_app(store, sign_in, Reviewer(store).rights_of, hub=kube.context or "")
-            async with answering(app, listener), background() as start:
-                start(Feed(kube, store, namespaces).run())
+            feed, reviewer = Feed(kube, store, namespaces), Reviewer(store)
+            app = make_app(store, sign_in, reviewer.rights_of, hub=kube.context or "")
+            async with (
+                contextlib.aclosing(reviewer),
+                answering(app, listener),
+                background() as start,
+            ):
+                start(feed.run())
                 yield address
 
 

@@ -76,9 +76,10 @@ class HubObject:
         return replace(absent, namesake=namesake)
 
     @classmethod
-    def forbidden(cls, ref: Ref) -> Self:
+    def forbidden(cls, ref: Ref, why: str = "") -> Self:
         """A placeholder for an object that the user may not read, whether or not it exists."""
-        return cls._placeholder(ref, "Unknown", ClientReason.FORBIDDEN, f"You may not read {ref}")
+        message = why or f"You may not read {ref}"
+        return cls._placeholder(ref, "Unknown", ClientReason.FORBIDDEN, message)
 
     @classmethod
     def _placeholder(
@@ -109,7 +110,7 @@ class HubObject:
         """A release's spec, or the one in a set's template."""
         return self.spec.get("template", {}).get("spec") or self.spec
 
-    @property
+    @cached_property
     def cluster(self) -> str:
         """The name of a release's cluster. It is empty for any other kind."""
         return str(self.spec.get("cluster", ""))
@@ -278,7 +279,7 @@ class HubObject:
         requested = self.meta.annotations.get(names.REQUESTED_AT)
         return bool(requested) and requested != self.status.get("lastHandledReconcileAt")
 
-    @property
+    @cached_property
     def waiting_for(self) -> Ref | None:
         """The dependency or dependent that `status.waitingFor` names."""
         kind, _, key = str(self.status.get("waitingFor", "")).partition(" ")

@@ -1,1 +1,12 @@
-"""The hub's objects in memory, and the part of them that one user may see."""
+"""The hub's objects in memory, and the part of them that one user may see.
+
+view         One user's objects. It is all that a page can see.
+rights       What a user may read, and when the API server is asked again.
+reviews      One question to the API server about a user's rights.
+feed         Keeps the store current by list and watch, and notices an outage.
+store        The objects of all users, with their indexes.
+coverage     Which kinds are followed in which namespaces.
+summary      The small form in which a release stays in memory.
+withholding  Removes what may be secret, and what a cluster says of other namespaces.
+tones        The few classes of state that every screen shows alike.
+"""

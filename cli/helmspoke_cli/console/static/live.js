@@ -1,37 +1,160 @@
-// Keeps the page live, and says so when it is not.
+// Keeps the page live, and says so when it is not. See web/live.py for the events.
 
 import { morph } from "./morph.js";
-import { fetchHtml } from "./requests.js";
+import { csrfMeta, fetchHtml } from "./requests.js";
 
-const main = document.getElementById("main");
-let running = false;
+// Milliseconds.
+const SILENCE = 10_000; // The server sends something every 3 s.
+const LONGEST_FETCH = 15_000;
+const CATCHING_UP = 1500;
+const [SHORTEST_GAP, LONGEST_GAP] = [200, 5000];
+const [FIRST_RETRY, LONGEST_RETRY] = [250, 5000];
+const GAP_PER_FETCH = 2; // A slow page, or a busy server, is asked less often.
+
+const byId = (id) => document.getElementById(id);
+const main = byId("main");
+
+let stream = null;
+let greeted = false;
+let heardAt = Date.now();
+let liveAt = Date.now();
+let failures = 0;
+let fetching = null;
 let again = false;
+let announced = null; // The stamp of a change that no fetch has begun after.
+let restUntil = 0;
+const timers = {};
 
-/** Fetch this page again. Afterwards, the document gets the event `refreshed`. */
-export async function refresh() {
+function after(name, delay, action) {
+  clearTimeout(timers[name]);
+  timers[name] = setTimeout(action, delay);
+}
+
+/** Fetch this page again, now. Afterwards, the document gets the event `refreshed`. */
+export function refresh() {
   again = true;
-  if (running) return;
-  running = true;
+  fetching ??= fetchUntilCurrent();
+  return fetching;
+}
+
+async function fetchUntilCurrent() {
   try {
     while (again) {
       again = false;
-      const { page } = await fetchHtml(location.href);
-      morph(main, page.getElementById("main"));
-      document.title = page.title;
-      document.dispatchEvent(new Event("refreshed"));
-      show(!main.hasAttribute("data-stale"));
+      announced = null;
+      await fetchOnce();
     }
-  } finally {
-    running = false;
+    if (greeted) showLive();
+  } catch {
+    lose();
   }
+  fetching = null;
+  catchUp();
 }
 
-function show(live) {
-  const liveness = document.getElementById("liveness");
-  liveness.className = `state ${live ? "live" : "degraded"}`;
-  liveness.textContent = live ? "Live" : "Not live";
+async function fetchOnce() {
+  const [address, started] = [location.href, Date.now()];
+  const { response, page } = await fetchHtml(address, { signal: AbortSignal.timeout(LONGEST_FETCH) });
+  if (response.status === 401) location.reload(); // That page says how to sign in again.
+  const next = page.getElementById("main");
+  if (!next?.dataset.stamp) throw new Error(`The console answered ${response.status}.`);
+  if (address === location.href) adopt(page, next);
+  else again = true;
+  const gap = Math.max(GAP_PER_FETCH * (Date.now() - started), SHORTEST_GAP);
+  restUntil = Date.now() + Math.min(gap, LONGEST_GAP);
 }
 
-const events = new EventSource("/events");
-events.addEventListener("change", refresh);
-events.addEventListener("error", () => show(false));
+function adopt(page, next) {
+  const inHead = [...document.head.children];
+  for (const sheet of page.querySelectorAll("link[rel=stylesheet]")) {
+    if (!inHead.some((each) => each.isEqualNode(sheet))) document.head.append(sheet);
+  }
+  morph(main, next);
+  document.title = page.title;
+  csrfMeta().content = csrfMeta(page).content;
+  document.dispatchEvent(new Event("refreshed"));
+}
+
+function catchUp() {
+  if (fetching || announced === null) return;
+  if (announced !== main.dataset.stamp) return after("refresh", restUntil - Date.now(), refresh);
+  announced = null;
+  showLive();
+}
+
+function connect() {
+  disconnect();
+  if (document.hidden) return; // A browser has only six connections for each host.
+  heardAt = Date.now();
+  stream = new EventSource(main.dataset.events);
+  for (const name of ["hello", "change", "beat"]) stream.addEventListener(name, hear);
+  stream.addEventListener("error", () => {
+    lose();
+    refresh(); // Only a fetch tells whether the session has ended.
+  });
+}
+
+function hear({ type, data }) {
+  greeted = true;
+  heardAt = Date.now();
+  if (type !== "beat") announced = data;
+  else if (!fetching && announced === null) liveAt = heardAt;
+  catchUp();
+}
+
+function disconnect() {
+  stream?.close();
+  stream = announced = null;
+  greeted = false;
+  for (const name of ["retry", "refresh"]) clearTimeout(timers[name]);
+}
+
+function lose() {
+  const isNews = stream !== null;
+  disconnect();
+  showLost();
+  if (isNews) failures += 1;
+  after("retry", Math.min(FIRST_RETRY * 2 ** failures, LONGEST_RETRY), connect);
+}
+
+// After a time in the background, the page has a moment to catch up before it is marked.
+function resume() {
+  connect();
+  if (!stream || !byId("connection-lost").hidden) return;
+  showLiveness("unknown", "Connecting");
+  after("doubt", CATCHING_UP, showLost);
+}
+
+function showLive() {
+  clearTimeout(timers.doubt);
+  failures = 0;
+  liveAt = Date.now();
+  byId("connection-lost").hidden = true;
+  document.body.toggleAttribute("data-stale", false);
+  if (main.hasAttribute("data-stale")) showLiveness("degraded", "Not live");
+  else showLiveness("live", "Live");
+}
+
+function showLost() {
+  const time = new Date(liveAt);
+  const isToday = time.toDateString() === new Date().toDateString();
+  byId("last-live").dateTime = time.toISOString();
+  byId("last-live").textContent = isToday ? time.toLocaleTimeString() : time.toLocaleString();
+  byId("connection-lost").hidden = false;
+  document.body.toggleAttribute("data-stale", true);
+  showLiveness("degraded", "Not live");
+}
+
+function showLiveness(tone, words) {
+  const liveness = byId("liveness");
+  liveness.className = `state ${tone}`;
+  if (liveness.textContent !== words) liveness.textContent = words; // A screen reader says each change.
+}
+
+// Timers stand still while a laptop sleeps, and the date does not.
+setInterval(() => stream && Date.now() - heardAt > SILENCE && lose(), 500);
+document.addEventListener("visibilitychange", resume);
+addEventListener("pagehide", disconnect);
+addEventListener("pageshow", ({ persisted }) => persisted && resume());
+addEventListener("online", connect);
+connect();

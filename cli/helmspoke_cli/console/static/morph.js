@@ -3,12 +3,16 @@
 export function morph(old, next) {
   if (old.nodeType !== Node.ELEMENT_NODE) {
     if (old.nodeValue !== next.nodeValue) old.nodeValue = next.nodeValue;
-    return;
+  } else if (!isLeftAlone(old, next) && !old.isEqualNode(next)) {
+    copyAttributes(old, next);
+    morphChildren(old, next);
   }
-  if (old.dataset.load && old.dataset.load === next.dataset.load) return; // See deferred.js.
-  if (old.matches("select:focus") || old.isEqualNode(next)) return;
-  copyAttributes(old, next);
-  morphChildren(old, next);
+}
+
+function isLeftAlone(old, next) {
+  const isLoaded = old.dataset.load && old.dataset.load === next.dataset.load; // See deferred.js.
+  const isAsked = old.hasAttribute("data-keep") && next.hasAttribute("data-keep"); // A question.
+  return isLoaded || isAsked || old.matches("select:focus");
 }
 
 function copyAttributes(old, next) {
@@ -21,40 +25,43 @@ function copyAttributes(old, next) {
   }
 }
 
-// An element with an id is matched by that. Any other node is matched by its position.
+// Each new node takes the first old one of its sort. So a callout that appears above a form
+// doesn't turn that form into something else.
+function sortOf(node) {
+  if (node.nodeType !== Node.ELEMENT_NODE) return node.nodeName;
+  const id = node.getAttribute("id");
+  return id ? `${node.nodeName}#${id}` : `${node.nodeName}.${node.classList[0] ?? ""}`;
+}
+
 function morphChildren(parent, next) {
-  const wanted = new Set([...next.children].map((child) => child.id));
-  const byId = new Map();
-  for (const child of [...parent.children].filter((each) => each.id)) {
-    if (wanted.has(child.id)) byId.set(child.id, child);
-    else child.remove();
+  const spare = new Map();
+  for (const node of [...parent.childNodes].reverse()) {
+    const sort = sortOf(node);
+    if (!spare.has(sort)) spare.set(sort, []);
+    spare.get(sort).push(node);
   }
+  const wanted = [...next.childNodes].map((node) => {
+    const match = spare.get(sortOf(node))?.pop();
+    if (match) morph(match, node);
+    return match ?? node;
+  });
+  for (const node of [...spare.values()].flat()) node.remove();
+  arrange(parent, wanted);
+}
+
+// An element that is moved loses its focus and its scrolling. So the others are put around the
+// one that has the focus, and text gives way to elements.
+function arrange(parent, wanted) {
   let place = parent.firstChild;
-  for (const child of [...next.childNodes]) {
-    const match = child.id ? byId.get(child.id) : firstLike(child, place);
-    const reused = match?.nodeName === child.nodeName;
-    if (reused) morph(match, child);
-    if (reused && match === place) place = place.nextSibling;
-    else if (reused && child.nodeType === Node.ELEMENT_NODE && onlyTextBetween(place, match)) {
-      while (place !== match) place = removed(place);
-      place = place.nextSibling;
-    } else parent.insertBefore(reused ? match : child, place);
+  for (const node of wanted) {
+    if (node.parentNode === parent && node.nodeType === Node.ELEMENT_NODE) {
+      const stays = node.contains(document.activeElement);
+      while (place !== node && (stays || place.nodeType !== Node.ELEMENT_NODE)) {
+        place = place.nextSibling;
+        place.previousSibling.remove();
+      }
+    }
+    if (node === place) place = place.nextSibling;
+    else parent.insertBefore(node, place);
   }
-  while (place) place = removed(place);
-}
-
-function firstLike(child, place) {
-  if (child.nodeType !== Node.ELEMENT_NODE) return place;
-  const element = place?.nodeType === Node.ELEMENT_NODE ? place : place?.nextElementSibling;
-  return element?.id ? null : element;
-}
-
-function onlyTextBetween(place, match) {
-  return place?.nodeType === Node.TEXT_NODE && place.nextElementSibling === match;
-}
-
-function removed(node) {
-  const following = node.nextSibling;
-  node.remove();
-  return following;
 }
