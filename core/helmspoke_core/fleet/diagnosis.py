@@ -50,6 +50,15 @@ def suspects(subject: HubObject) -> list[Ref]:
     return []
 
 
+def prime_suspect(subject: HubObject) -> Ref | None:
+    """The suspect that is certain to be the blocker, provided that it is read and is not Ready."""
+    reason = subject.ready.reason
+    if reason == Reason.DEPENDENCY_NOT_READY:
+        return subject.waiting_for
+    is_offline = reason == Reason.CLUSTER_OFFLINE and subject.kind == HELM_RELEASE
+    return subject.cluster_ref if is_offline else None
+
+
 def suspects_children(subject: HubObject) -> bool:
     """Whether `subject` is a set whose state may be caused by one of its children."""
     if subject.kind != HELM_RELEASE_SET or subject.unread:
@@ -72,15 +81,17 @@ def blocker(
     informative = [each for each in suspected if not (each.unread and each.kind == TARGET_CLUSTER)]
     awaited = subject.waiting_for
     blocking = [each for each in informative if each.ref == awaited or not each.counts_as_ready]
+    if failed := [failure["cluster"] for failure in subject.blocking_failures]:
+        children = [child for child in children if child.cluster in failed]
     worst_first = sorted(
-        (child for child in children if _waits_for(subject, child)),
+        (child for child in children if not child.cause.holds and _waits_for(subject, child)),
         key=lambda child: (
             child.cause.reason != subject.ready.reason,
             not _is_updated(subject, child),
             not child.troubled,
         ),
     )
-    if failed := [failure["cluster"] for failure in subject.blocking_failures]:
+    if failed:
         by_cluster = {child.cluster: child for child in worst_first}
         worst_first = [by_cluster[cluster] for cluster in failed if cluster in by_cluster]
     unready = (

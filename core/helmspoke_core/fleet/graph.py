@@ -1,12 +1,14 @@
 """The dependency graph: releases and sets, joined by what they depend on."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from helmspoke_core.api.kinds import Ref
+from helmspoke_core.faults import Reason
 from helmspoke_core.fleet.objects import HubObject
+from helmspoke_core.reasons import ClientReason
 
 
 class Edge(NamedTuple):
@@ -25,16 +27,30 @@ class Graph:
 
     nodes: Mapping[Ref, HubObject]
     edges: Sequence[Edge]
+    blocked: frozenset[tuple[Ref, Ref]] = frozenset()
+    """The ends of each edge whose `after` is waiting for its `before` now."""
+
+    def part(self, kept: Collection[Ref]) -> "Graph":
+        """These nodes, and the edges between them."""
+        return Graph(
+            {ref: node for ref, node in self.nodes.items() if ref in kept},
+            [edge for edge in self.edges if edge.before in kept and edge.after in kept],
+            self.blocked,
+        )
 
 
-def build_graph(objects: Iterable[HubObject], *, children: bool = False) -> Graph:
+def build_graph(
+    objects: Iterable[HubObject], *, children: bool = False, apart: Ref | None = None
+) -> Graph:
     """The graph of `objects`. A dependency that is not among them becomes an absent node.
 
-    Unless `children` is set, a set's node replaces its children and takes over their edges.
+    Unless `children` is set, a set's node replaces its children and takes over their edges. Only
+    the child `apart` then keeps a node of its own.
     """
     nodes = {each.ref: each for each in sorted(objects, key=lambda o: (o.meta.key, o.kind.name))}
     parents = {ref: o.parent for ref, o in nodes.items() if o.parent and o.parent in nodes}
-    replaced = {} if children else parents
+    replaced = {} if children else {ref: of for ref, of in parents.items() if ref != apart}
+    blocked = set()
     outputs: dict[tuple[Ref, Ref], dict[str, None]] = defaultdict(dict)
     for ref, node in list(nodes.items()):
         for dependency, read in node.dependencies.items():
@@ -43,24 +59,38 @@ def build_graph(objects: Iterable[HubObject], *, children: bool = False) -> Grap
             before, after = replaced.get(dependency, dependency), replaced.get(ref, ref)
             if before != after or dependency == ref:
                 outputs[before, after] |= dict.fromkeys(read)
+                if _waits_for(node, nodes[dependency]):
+                    blocked.add((before, after))
     edges = [Edge(*ends, tuple(read)) for ends, read in outputs.items()]
-    if children:
-        edges += [Edge(parent, ref, to_child=True) for ref, parent in parents.items()]
-    return Graph({ref: node for ref, node in nodes.items() if ref not in replaced}, edges)
+    edges += [Edge(of, ref, to_child=True) for ref, of in parents.items() if ref not in replaced]
+    shown = {ref: node for ref, node in nodes.items() if ref not in replaced}
+    return Graph(shown, edges, frozenset(blocked))
+
+
+def _waits_for(dependent: HubObject, dependency: HubObject) -> bool:
+    if dependent.ready.reason != Reason.DEPENDENCY_NOT_READY:
+        return False
+    is_unready = (
+        not dependency.counts_as_ready and dependency.ready.reason != ClientReason.FORBIDDEN
+    )
+    return is_unready or dependency.ref == dependent.waiting_for
 
 
 def around(graph: Graph, centres: Iterable[Ref]) -> Graph:
     """The part of a graph with `centres`, all that they depend on, and all that depends on them."""
     starts = set(centres)
-    kept = _reachable(starts, [(e.before, e.after) for e in graph.edges])
-    kept |= _reachable(starts, [(e.after, e.before) for e in graph.edges])
-    return Graph(
-        {ref: node for ref, node in graph.nodes.items() if ref in kept},
-        [edge for edge in graph.edges if {edge.before, edge.after} <= kept],
-    )
+    kept = reachable(starts, [(e.before, e.after) for e in graph.edges])
+    kept |= reachable(starts, [(e.after, e.before) for e in graph.edges])
+    return graph.part(kept)
 
 
-def _reachable(starts: set[Ref], links: Iterable[tuple[Ref, Ref]]) -> set[Ref]:
+def upstream(graph: Graph, starts: Iterable[Ref]) -> Graph:
+    """The part of a graph with `starts`, and all that they depend on."""
+    return graph.part(reachable(set(starts), [(e.after, e.before) for e in graph.edges]))
+
+
+def reachable(starts: set[Ref], links: Iterable[tuple[Ref, Ref]]) -> set[Ref]:
+    """`starts`, and all that `links` lead to from there."""
     successors = defaultdict(list)
     for start, end in links:
         successors[start].append(end)

@@ -1,6 +1,6 @@
 """Follows references from object to object: to the root cause of a wait, and to dependencies."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
@@ -33,9 +33,7 @@ async def blocker_chain(reader: ObjectReader, subject: HubObject) -> list[HubObj
         return [subject, *(await degraded_in(reader, subject))[:1]]
     links, last = {subject.ref: subject}, subject
     while True:
-        suspected = await reader.look_up(diagnosis.suspects(last))
-        children = await reader.children_of(last) if diagnosis.suspects_children(last) else []
-        blocker = diagnosis.blocker(last, suspected, children)
+        blocker = await _blocker_of(reader, last)
         if blocker is None or blocker.ref in links:
             break
         if diagnosis.blocks_by_health(last, blocker):
@@ -47,6 +45,61 @@ async def blocker_chain(reader: ObjectReader, subject: HubObject) -> list[HubObj
     if len(chain) > 1:
         chain[-1] = await _with_namesake(reader, chain[-1])
     return chain
+
+
+async def _blocker_of(reader: ObjectReader, subject: HubObject) -> HubObject | None:
+    suspects = diagnosis.suspects(subject)
+    children = await reader.children_of(subject) if diagnosis.suspects_children(subject) else []
+    if not (suspects or children):
+        return None
+    return diagnosis.blocker(subject, await reader.look_up(suspects), children)
+
+
+async def root_causes(reader: ObjectReader, subjects: Sequence[HubObject]) -> list[HubObject]:
+    """The end of each subject's `blocker_chain`. A link that chains share is followed only once.
+
+    Objects that wait for each other in a circle all get the same one of them.
+    """
+    refs = [diagnosis.prime_suspect(each) for each in subjects]
+    wanted = list(dict.fromkeys(filter(None, refs)))
+    primes = zip(wanted, await reader.look_up(wanted), strict=True)
+    certain = {ref: each for ref, each in primes if not (each.unread or each.ready.holds)}
+    blockers = {s.ref: certain[r] for s, r in zip(subjects, refs, strict=True) if r in certain}
+    walk = _Walk(reader, blockers)
+    return [await walk.root_of(each) for each in subjects]
+
+
+class _Walk:
+    """Follows many chains of blockers, and remembers where each link leads."""
+
+    def __init__(self, reader: ObjectReader, blockers: Mapping[Ref, HubObject]) -> None:
+        self._reader, self._blockers = reader, blockers
+        self._ends: dict[Ref, HubObject | None] = {}
+        """None: this link and all after it are Ready, or it is being followed now."""
+        self._of_ready: dict[Ref, HubObject] = {}
+
+    async def root_of(self, subject: HubObject) -> HubObject:
+        if subject.ready.holds:
+            if subject.ref not in self._of_ready:
+                self._of_ready[subject.ref] = (await blocker_chain(self._reader, subject))[-1]
+            return self._of_ready[subject.ref]
+        path, last, end = [], subject, None
+        while last.ref not in self._ends:
+            path.append(last)
+            self._ends[last.ref] = None
+            blocker = self._blockers.get(last.ref) or await _blocker_of(self._reader, last)
+            if blocker is None:
+                end = await _with_namesake(self._reader, last) if last.unread else None
+                break
+            if diagnosis.blocks_by_health(last, blocker):
+                end = await self.root_of(blocker)
+                break
+            last = blocker
+        else:
+            end = self._ends[last.ref]
+        for link in reversed(path):
+            end = self._ends[link.ref] = end or (None if link.ready.holds else link)
+        return end or subject
 
 
 async def _with_namesake(reader: ObjectReader, cause: HubObject) -> HubObject:

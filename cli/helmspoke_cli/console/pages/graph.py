@@ -1,5 +1,0 @@
-"""The screen for the graph."""
-
-from aiohttp import web
-
-routes = web.RouteTableDef()
