@@ -65,7 +65,7 @@ class Coverage:
         elif not self._has_warned:
             self._has_warned = True
             log.warning(
-                "only %d namespaces are shown: choose some with --namespaces, "
+                "only %d namespaces are shown: choose some with --namespace, "
                 "or get the right to list and watch in all",
                 len(others),
             )

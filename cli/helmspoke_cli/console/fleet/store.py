@@ -15,11 +15,11 @@ from pydantic import ValidationError
 
 from helmspoke_cli.console.fleet import withholding
 from helmspoke_cli.console.fleet.coverage import Coverage, Scope
+from helmspoke_cli.console.fleet.glance import glance_at, text_of, uses_of
 from helmspoke_cli.console.fleet.summary import compact, pack, summary_of, unpack
 from helmspoke_core.api.base import Json
 from helmspoke_core.api.kinds import HELM_RELEASE, TARGET_CLUSTER, Key, Kind, Ref
 from helmspoke_core.fleet.objects import HubObject
-from helmspoke_core.fleet.sources import sources_used
 
 log = logging.getLogger(__name__)
 
@@ -160,7 +160,8 @@ class Store:
 def _prepared(kind: Kind, body: Json) -> HubObject:
     """The object to keep, with its facts worked out now and not during a request."""
     item = HubObject(kind, summary_of(body) if kind == HELM_RELEASE else compact(body))
-    _FACTS(item)
+    for work_out in (_FACTS, glance_at, text_of):
+        work_out(item)
     return item
 
 
@@ -178,7 +179,7 @@ def _mentions(item: HubObject) -> set[Scope]:
     """The scopes of other namespaces that an object refers to."""
     if item.kind == TARGET_CLUSTER:
         return {(HELM_RELEASE.name, each) for each in withholding.namespaces_named(item.body)}
-    refs, own = (*item.dependencies, *sources_used(item)), item.meta.key.namespace
+    refs, own = (*item.dependencies, *uses_of(item)), item.meta.key.namespace
     return {_scope(r) for r in refs if r.key.namespace != own and "$" not in r.key.namespace}
 
 

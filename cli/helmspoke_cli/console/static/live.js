@@ -6,7 +6,7 @@ import { csrfMeta, fetchHtml } from "./requests.js";
 // Milliseconds.
 const SILENCE = 10_000; // The server sends something every 3 s.
 const LONGEST_FETCH = 15_000;
-const CATCHING_UP = 1500;
+const CATCHING_UP = 1000;
 const [SHORTEST_GAP, LONGEST_GAP] = [200, 5000];
 const [FIRST_RETRY, LONGEST_RETRY] = [250, 5000];
 const GAP_PER_FETCH = 2; // A slow page, or a busy server, is asked less often.
@@ -16,6 +16,7 @@ const main = byId("main");
 
 let stream = null;
 let greeted = false;
+let inDoubt = false;
 let heardAt = Date.now();
 let liveAt = Date.now();
 let failures = 0;
@@ -46,6 +47,7 @@ async function fetchUntilCurrent() {
     }
     if (greeted) showLive();
   } catch {
+    again = true;
     lose();
   }
   fetching = null;
@@ -77,7 +79,8 @@ function adopt(page, next) {
 
 function catchUp() {
   if (fetching || announced === null) return;
-  if (announced !== main.dataset.stamp) return after("refresh", restUntil - Date.now(), refresh);
+  const isBehind = again || announced !== main.dataset.stamp;
+  if (isBehind) return after("refresh", restUntil - Date.now(), refresh);
   announced = null;
   showLive();
 }
@@ -88,10 +91,7 @@ function connect() {
   heardAt = Date.now();
   stream = new EventSource(main.dataset.events);
   for (const name of ["hello", "change", "beat"]) stream.addEventListener(name, hear);
-  stream.addEventListener("error", () => {
-    lose();
-    refresh(); // Only a fetch tells whether the session has ended.
-  });
+  stream.addEventListener("error", lose);
 }
 
 function hear({ type, data }) {
@@ -110,23 +110,31 @@ function disconnect() {
 }
 
 function lose() {
-  const isNews = stream !== null;
+  if (!stream) return; // It is hidden, or about to try again.
   disconnect();
-  showLost();
-  if (isNews) failures += 1;
-  after("retry", Math.min(FIRST_RETRY * 2 ** failures, LONGEST_RETRY), connect);
+  doubt();
+  after("retry", Math.min(FIRST_RETRY * 2 ** failures++, LONGEST_RETRY), () => {
+    connect();
+    if (stream) refresh(); // Only a fetch tells whether the session has ended.
+  });
 }
 
-// After a time in the background, the page has a moment to catch up before it is marked.
 function resume() {
   connect();
-  if (!stream || !byId("connection-lost").hidden) return;
+  if (stream) doubt();
+}
+
+// The page has a moment to catch up before it is marked. Following a link also ends the stream.
+function doubt() {
+  if (inDoubt) return;
+  inDoubt = true;
   showLiveness("unknown", "Connecting");
   after("doubt", CATCHING_UP, showLost);
 }
 
 function showLive() {
   clearTimeout(timers.doubt);
+  inDoubt = false;
   failures = 0;
   liveAt = Date.now();
   byId("connection-lost").hidden = true;

@@ -25,29 +25,24 @@ function copyAttributes(old, next) {
   }
 }
 
-// Each new node takes the first old one of its sort. So a callout that appears above a form
-// doesn't turn that form into something else.
-function sortOf(node) {
-  if (node.nodeType !== Node.ELEMENT_NODE) return node.nodeName;
-  const id = node.getAttribute("id");
-  return id ? `${node.nodeName}#${id}` : `${node.nodeName}.${node.classList[0] ?? ""}`;
+// Each new node takes the first old one that is alike: by its id, or else by its tag and first
+// class, or else by its tag. So a callout that appears above a form leaves that form as it is.
+function morphChildren(parent, next) {
+  const spare = new Set(parent.childNodes);
+  const matches = new Map([...next.childNodes].map((node) => [node, null]));
+  for (const sortOf of [(node) => `${tagOf(node)}.${node.classList?.[0]}`, tagOf]) {
+    const bySort = Map.groupBy([...spare].reverse(), sortOf);
+    for (const [node, match] of matches) {
+      if (!match) matches.set(node, bySort.get(sortOf(node))?.pop());
+      spare.delete(matches.get(node));
+    }
+  }
+  for (const node of spare) node.remove();
+  for (const [node, match] of matches) if (match) morph(match, node);
+  arrange(parent, [...matches].map(([node, match]) => match ?? node));
 }
 
-function morphChildren(parent, next) {
-  const spare = new Map();
-  for (const node of [...parent.childNodes].reverse()) {
-    const sort = sortOf(node);
-    if (!spare.has(sort)) spare.set(sort, []);
-    spare.get(sort).push(node);
-  }
-  const wanted = [...next.childNodes].map((node) => {
-    const match = spare.get(sortOf(node))?.pop();
-    if (match) morph(match, node);
-    return match ?? node;
-  });
-  for (const node of [...spare.values()].flat()) node.remove();
-  arrange(parent, wanted);
-}
+const tagOf = (node) => `${node.nodeName}#${node.getAttribute?.("id") ?? ""}`;
 
 // An element that is moved loses its focus and its scrolling. So the others are put around the
 // one that has the focus, and text gives way to elements.

@@ -47,7 +47,7 @@ class Visit:
         if self.view.loading:
             raise Refusal(503, "The console is still loading the fleet", "Try again in a moment.")
         if self.view.excludes(ref.key.namespace):
-            advice = "It was started with --namespaces. Add this one there, or use another console."
+            advice = "It was started with --namespace. Add this one there, or use another console."
             raise Refusal(403, f"This console leaves out namespace {ref.key.namespace}", advice)
         item = self.view.whole(ref)
         if item.ready.reason == ClientReason.FORBIDDEN:
