@@ -14,7 +14,7 @@ RESULTS = Path("build/bench")
 
 
 def benchmarks(scale: float, rounds: int) -> dict[str, Callable[[], Coroutine[None, None, Json]]]:
-    from benchmarks import chain, edge, health, hub, installs, plans, rollback, webhook
+    from benchmarks import chain, console, edge, health, hub, installs, plans, rollback, webhook
 
     def n(full: int) -> int:
         return max(round(full * scale), 2)
@@ -32,6 +32,7 @@ def benchmarks(scale: float, rounds: int) -> dict[str, Callable[[], Coroutine[No
         "plan": lambda: plans.measure_against_upgrades(n(100), rounds),
         "fleet-plan": lambda: plans.measure_fleet(n(1000), rounds),
         "rollback": lambda: rollback.measure(n(1000), rounds),
+        "console": lambda: console.measure(max(n(1000), 10), n(40)),
     }
 
 

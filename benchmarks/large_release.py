@@ -65,7 +65,7 @@ def condition(type_: str, holds: bool | None, reason: str, message: str, since: 
 
 def stored(kind: Kind, key: Key, labels: dict[str, str], spec: Json, status: Json | None) -> Json:
     """An object with the metadata that an API server adds."""
-    fields = {f"f:{part}": {f"f:{name}": {} for name in spec} for part in ("spec", "status")}
+    fields: Json = {f"f:{part}": {f"f:{name}": {} for name in spec} for part in ("spec", "status")}
     manager = {"manager": "helmspoke", "operation": "Update", "fieldsType": "FieldsV1"}
     metadata = {
         "uid": hexadecimal(36, kind.name, key),
