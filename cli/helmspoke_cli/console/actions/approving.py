@@ -6,17 +6,23 @@ from helmspoke_cli.console.actions.question import Asking, Point, Question, outl
 from helmspoke_cli.console.actions.reach import reach_of_wave
 from helmspoke_cli.console.web.addresses import address_of
 from helmspoke_cli.operate.views import gates
+from helmspoke_cli.operate.views.formatting import brief
 from helmspoke_cli.revisions import approvals
 from helmspoke_cli.revisions.approving import WaveApproval
 from helmspoke_cli.revisions.gate_choice import Gate, delays_of, gate_to_open
 from helmspoke_core.fleet.objects import HubObject
+from helmspoke_core.kube.client import KubeError
 
 
 async def ask(asking: Asking) -> Question:
     item, kube, options = asking.item, asking.kube, asking.options
-    existing = await approvals.existing(kube, item.meta.key.namespace)
+    try:
+        existing = await approvals.existing(kube, item.meta.key.namespace)
+    except KubeError:
+        existing = []  # They only spare a second approval, which does no harm.
     gate = gate_to_open(item, existing, options.get("wave"), options.get("revision"))
     shown = {"wave": gate.wave, "revision": gate.revision}
+    changes = brief("; ".join(gates.changes_of(item, gate.revision)), 600)
 
     async def act() -> list[str]:
         approval = WaveApproval(item, gate, await approvals.own_name(kube))
@@ -25,11 +31,12 @@ async def ask(asking: Asking) -> Question:
 
     return Question(
         verb="Approve",
+        title=f"Approve wave {gate.wave} of",
         command=asking.command("approve", "--wave", gate.wave, "--revision", gate.revision),
         act=act,
         shown=shown,
         reach=reach_of_wave(item, gate.wave, gate.clusters, asking.view),
-        facts=[("Wave", gate.wave), ("Revision", gate.revision)],
+        facts=[("Revision", gate.revision), *([("Changes", changes)] if changes else [])],
         effects=list(_effects(item, gate)),
         warnings=outline(delays_of(item, gate)),
         plan=address_of(item.ref, "plan", **shown),
@@ -38,8 +45,6 @@ async def ask(asking: Asking) -> Question:
 
 def _effects(item: HubObject, gate: Gate) -> Iterator[Point]:
     yield Point(f"It lets this revision into wave {gate.wave}, with an Approval in your name.")
-    if changes := gates.changes_of(item, gate.revision):
-        yield Point("The revision changes:", changes)
     waves = item.spec["rollout"]["waves"]
     if any(wave["name"] == gate.wave and wave.get("windows") for wave in waves):
         yield Point("The wave still opens only within its window.")

@@ -91,8 +91,6 @@ class _Exchange:
         try:
             asking = Asking(item, self.options, visit.view, visit.view, visit.user.kube)
             return self._page(200, question=await self.action.ask(asking))
-        except KubeError as error:
-            return self._stopped(502, "The hub's API server did not answer", str(error))
         except UserError as error:
             is_outdated = "revision" in self.options
             return self._stopped(409, "Not possible now", sentence(str(error)), again=is_outdated)

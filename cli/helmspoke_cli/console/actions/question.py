@@ -64,6 +64,8 @@ class Question:
 
     verb: str
     """The words on its button."""
+    title: str | None = None
+    """The words before the object's name, if they are not those of the action."""
     command: str
     act: Callable[[], Awaitable[Sequence[str]]] | None
     """Does it, and returns the result and any notes. None: the user has yet to make a choice."""

@@ -29,8 +29,10 @@ class Choice(NamedTuple):
 
     to: str
     number: str
-    contents: str
+    name: str
+    """A set revision's first digits, or a Helm revision's chart."""
     changes: str
+    pins: str
     at: str | None
     is_current: bool
 
@@ -59,7 +61,7 @@ async def ask(asking: Asking) -> Question:
         )
     if not any(choice.to == destination.to for choice in choices):
         to = destination.to
-        choices.append(Choice(to, to, destination.details, "", None, is_current=False))
+        choices.append(Choice(to, to, destination.details, "", "", None, is_current=False))
     note = rollback_choice.suspension_note(item)
     waits = [sentence(note)] if note else []
 
@@ -67,13 +69,15 @@ async def ask(asking: Asking) -> Question:
         await request_rollback(asking.kube, item, destination, now=now)
         return [f"{item.ref}: rollback to revision {destination.to} requested.", *waits]
 
+    current = _current(item)
     limits = rollback_choice.limits_of(item, destination, planned=True)
     return Question(
         verb="Roll back",
         command=asking.command("rollback", "--to", destination.to, *["--now"] * now),
         act=act,
-        shown={"target": f"{destination.to} ({destination.details})", "from": _current(item)},
+        shown={"target": f"{destination.to} ({destination.details})", "from": current},
         reach=reach_of(item, asking.view),
+        facts=[("Leaves", f"revision {current}")] if current not in ("", destination.to) else [],
         effects=[
             *_course(item, destination, now=now),
             *outline(line for line in limits if line not in waits),
@@ -105,14 +109,16 @@ def _current(item: HubObject) -> str:
 
 def _choice(item: HubObject, entry: Json) -> Choice:
     changes = brief("; ".join(entry.get("changes", ())))
+    pins = (f"{s['name']} at {short_revision(s['revision'])}" for s in entry.get("sources", ()))
     if item.kind == HELM_RELEASE_SET:
         to, number, at = entry["revision"], str(entry["number"]), entry["started"]
-        pins = (f"{s['name']} at {short_revision(s['revision'])}" for s in entry.get("sources", ()))
-        contents = ", ".join((to[:7], *pins))
+        name = to[:7]
     else:
         to = number = str(entry["version"])
-        contents, at = f"{entry['chartName']}@{entry['chartVersion']}", entry.get("lastDeployed")
-    return Choice(to, number, brief(contents), changes, at, to == _current(item))
+        name, at = f"{entry['chartName']}@{entry['chartVersion']}", entry.get("lastDeployed")
+    return Choice(
+        to, number, brief(name), changes, brief(", ".join(pins)), at, to == _current(item)
+    )
 
 
 def _course(item: HubObject, destination: Destination, *, now: bool) -> Iterator[Point]:
