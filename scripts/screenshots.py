@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import os
 import subprocess
 import tempfile
 from collections.abc import Iterator
@@ -35,9 +36,9 @@ class Picture(NamedTuple):
 PICTURES = (
     Picture("overview-light", "/", "storefront"),
     Picture("overview-dark", "/", "storefront", "dark"),
-    Picture("rollout", f"/sets/{NAMESPACE}/storefront", "PodDisruptionBudget", height=1300),
+    Picture("rollout", f"/sets/{NAMESPACE}/storefront", "PodDisruptionBudget", height=1100),
     Picture("fleet", "/fleet", "4.10.6"),
-    Picture("graph", f"/graph?namespace={NAMESPACE}", "orders-db"),
+    Picture("graph", f"/graph?namespace={NAMESPACE}", "orders-db", height=555),
 )
 
 
@@ -47,6 +48,7 @@ def main() -> None:
     parser.add_argument("--out", type=Path, default=IMAGES, help="where the images go")
     options = parser.parse_args()
     options.out.mkdir(parents=True, exist_ok=True)
+    os.environ["MOZ_DEFAULT_PREFS"] = f'pref("layout.css.devPixelsPerPx", "{SCALE}");'
     with (
         showcase_on(options.sandbox) as sandbox,
         console_on(sandbox.layout.kubeconfig(MANAGEMENT), namespaces=(NAMESPACE,)) as console,
@@ -54,7 +56,7 @@ def main() -> None:
     ):
         browser = Browser(driver)
         for picture in PICTURES:
-            browser.resize((WIDTH * SCALE, picture.height * SCALE))
+            browser.resize((WIDTH, picture.height))
             browser.open(console.url(picture.path)).sees(picture.words)
             for private in (console.token, str(sandbox.layout.directory), "127.0.0.1"):
                 if private in browser.text("body"):
@@ -81,9 +83,9 @@ def showcase_on(folder: Path | None) -> Iterator[Sandbox]:
 
 def photograph(browser: Browser, picture: Picture) -> bytes:
     """The top of the page as a PNG, with no empty space below a short page."""
-    browser.theme(picture.theme).run(f"document.documentElement.style.zoom = {SCALE}")
+    browser.theme(picture.theme).run("document.documentElement.style.scrollbarWidth = 'none'")
     height = browser.run("return Math.ceil(document.body.getBoundingClientRect().height)")
-    browser.resize((WIDTH * SCALE, min(height, picture.height * SCALE)))
+    browser.resize((WIDTH, min(height, picture.height)))
     return browser.driver.get_screenshot_as_png()
 
 

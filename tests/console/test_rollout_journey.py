@@ -78,9 +78,9 @@ def test_a_change_waits_at_a_gate_with_its_plan_and_no_secret_then_moves_on_live
     assert not fleet.hub.list("ReleasePlan")
 
     browser.click("/settings", within="#plan").no_longer_sees("data.colour", within="#plan")
-    web.patch(revisionHistoryLimit=9).wait("AwaitingApproval")
-    web.patch(rollout={"maxFailures": 7})
-    browser.sees("more than 7 clusters", within="#rules").sees("data.token", within="#plan")
+    web.child("east").patch(suspend=True)
+    browser.sees("1 suspended", within="#wave-canary").sees("data.token", within="#plan")
+    assert "data.colour" not in browser.text("#plan"), "the refresh has planned again"
 
     approve(web, "prod")
     browser.sees("Done", "2 of 2 updated", "Approved by admin", within="#wave-prod")

@@ -51,7 +51,7 @@ def suspects(subject: HubObject) -> list[Ref]:
 
 
 def prime_suspect(subject: HubObject) -> Ref | None:
-    """The suspect that is certain to be the blocker, provided that it is read and is not Ready."""
+    """The suspect that `blocker` picks if it is not Ready, unless that is an unread cluster."""
     reason = subject.ready.reason
     if reason == Reason.DEPENDENCY_NOT_READY:
         return subject.waiting_for

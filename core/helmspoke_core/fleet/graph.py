@@ -70,10 +70,9 @@ def build_graph(
 def _waits_for(dependent: HubObject, dependency: HubObject) -> bool:
     if dependent.ready.reason != Reason.DEPENDENCY_NOT_READY:
         return False
-    is_unready = (
-        not dependency.counts_as_ready and dependency.ready.reason != ClientReason.FORBIDDEN
-    )
-    return is_unready or dependency.ref == dependent.waiting_for
+    if dependency.ref == dependent.waiting_for:
+        return True
+    return not (dependency.ready.reason == ClientReason.FORBIDDEN or dependency.counts_as_ready)
 
 
 def around(graph: Graph, centres: Iterable[Ref]) -> Graph:
@@ -84,19 +83,15 @@ def around(graph: Graph, centres: Iterable[Ref]) -> Graph:
     return graph.part(kept)
 
 
-def upstream(graph: Graph, starts: Iterable[Ref]) -> Graph:
-    """The part of a graph with `starts`, and all that they depend on."""
-    return graph.part(reachable(set(starts), [(e.after, e.before) for e in graph.edges]))
-
-
 def reachable(starts: set[Ref], links: Iterable[tuple[Ref, Ref]]) -> set[Ref]:
     """`starts`, and all that `links` lead to from there."""
-    successors = defaultdict(list)
+    successors: dict[Ref, list[Ref]] = defaultdict(list)
     for start, end in links:
         successors[start].append(end)
     reached, pending = set(starts), list(starts)
     while pending:
-        new = set(successors[pending.pop()]) - reached
-        reached |= new
-        pending += new
+        for ref in successors.pop(pending.pop(), ()):
+            if ref not in reached:
+                reached.add(ref)
+                pending.append(ref)
     return reached

@@ -1,6 +1,6 @@
 """Follows references from object to object: to the root cause of a wait, and to dependencies."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
@@ -60,34 +60,34 @@ async def root_causes(reader: ObjectReader, subjects: Sequence[HubObject]) -> li
 
     Objects that wait for each other in a circle all get the same one of them.
     """
-    refs = [diagnosis.prime_suspect(each) for each in subjects]
-    wanted = list(dict.fromkeys(filter(None, refs)))
-    primes = zip(wanted, await reader.look_up(wanted), strict=True)
-    certain = {ref: each for ref, each in primes if not (each.unread or each.ready.holds)}
-    blockers = {s.ref: certain[r] for s, r in zip(subjects, refs, strict=True) if r in certain}
-    walk = _Walk(reader, blockers)
+    walk = _Walk(reader)
     return [await walk.root_of(each) for each in subjects]
 
 
 class _Walk:
     """Follows many chains of blockers, and remembers where each link leads."""
 
-    def __init__(self, reader: ObjectReader, blockers: Mapping[Ref, HubObject]) -> None:
-        self._reader, self._blockers = reader, blockers
+    def __init__(self, reader: ObjectReader) -> None:
+        self._reader = reader
         self._ends: dict[Ref, HubObject | None] = {}
         """None: this link and all after it are Ready, or it is being followed now."""
         self._of_ready: dict[Ref, HubObject] = {}
+        self._of_unready: dict[Ref | None, HubObject] = {}
 
     async def root_of(self, subject: HubObject) -> HubObject:
         if subject.ready.holds:
             if subject.ref not in self._of_ready:
                 self._of_ready[subject.ref] = (await blocker_chain(self._reader, subject))[-1]
             return self._of_ready[subject.ref]
-        path, last, end = [], subject, None
+        # Most chains join a known one at their first step.
+        if end := self._of_unready.get(diagnosis.prime_suspect(subject)):
+            self._ends[subject.ref] = self._of_unready[subject.ref] = end
+            return end
+        path, last = [], subject
         while last.ref not in self._ends:
             path.append(last)
             self._ends[last.ref] = None
-            blocker = self._blockers.get(last.ref) or await _blocker_of(self._reader, last)
+            blocker = await _blocker_of(self._reader, last)
             if blocker is None:
                 end = await _with_namesake(self._reader, last) if last.unread else None
                 break
@@ -98,7 +98,9 @@ class _Walk:
         else:
             end = self._ends[last.ref]
         for link in reversed(path):
-            end = self._ends[link.ref] = end or (None if link.ready.holds else link)
+            if not link.ready.holds:
+                end = self._of_unready[link.ref] = end or link
+            self._ends[link.ref] = end
         return end or subject
 
 

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 
 from helmspoke_core.api.base import Json
 from helmspoke_core.api.kinds import (
@@ -31,6 +32,9 @@ class Use:
     newest: str = ""
     """A newer revision that its agent has seen."""
     pinned: bool = False
+
+
+_UNFETCHED = Use()
 
 
 def address_without_login(source: HubObject) -> str:
@@ -65,20 +69,20 @@ def sources_used(item: HubObject) -> dict[Ref, Use]:
     chart = spec.get("chart", {}).get("spec", {})
     named = [chart.get("sourceRef"), spec.get("chartRef")]
     named += [spec.get("manifests", {}).get("sourceRef"), *spec.get("valuesRef", ())]
-    reported = {_ref(each, namespace): each for each in item.status.get("sources", ())}
-    refs = (_ref(each, namespace) for each in named if each and each.get("kind") in SOURCE_KINDS)
-    return {
-        ref: _use(reported.get(ref, {}), chart if ref.kind == HELM_REPOSITORY.name else {})
-        for ref in refs
-    }
+    uses = {_ref(e, namespace): _UNFETCHED for e in named if e and e.get("kind") in SOURCE_KINDS}
+    for each in item.status.get("sources", ()):
+        if (ref := _ref(each, namespace)) in uses and each.get("revision"):
+            name = chart.get("chart", "") if ref.kind == HELM_REPOSITORY.name else ""
+            uses[ref] = _use(
+                name, each["revision"], each.get("newest", ""), bool(each.get("pinned"))
+            )
+    return uses
 
 
 def _ref(entry: Json, namespace: str) -> Ref:
     return Ref(entry["kind"], Key(entry.get("namespace") or namespace, entry.get("name", "")))
 
 
-def _use(reported: Json, chart: Json) -> Use:
-    if not (revision := reported.get("revision")):
-        return Use()
-    shown = f"{chart.get('chart', '')} {short_revision(revision)}".lstrip()
-    return Use(shown, short_revision(reported.get("newest", "")), bool(reported.get("pinned")))
+@lru_cache(maxsize=1024)  # The children of a set have the same.
+def _use(chart: str, revision: str, newest: str, pinned: bool) -> Use:
+    return Use(f"{chart} {short_revision(revision)}".lstrip(), short_revision(newest), pinned)

@@ -1,17 +1,16 @@
 """What lists need of every object in order to filter and sort, worked out once for each version."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
-from typing import NamedTuple, TypeVar
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
+from helmspoke_cli.console.fleet.per_object import per_object
 from helmspoke_cli.console.fleet.tones import Tone, tone_of
 from helmspoke_cli.operate.views.formatting import flags
 from helmspoke_core.api.kinds import SOURCE_KINDS, Ref
 from helmspoke_core.fleet.objects import HubObject
 from helmspoke_core.fleet.sources import Use, address_without_login, followed_ref, sources_used
 from helmspoke_core.fleet.versions import chart_of, running_version
-
-T = TypeVar("T")
 
 RANKS = {tone: rank for rank, tone in enumerate(Tone)}
 """0 is the worst."""
@@ -28,27 +27,14 @@ class Glance(NamedTuple):
     set_revision: str | None
 
 
-def _once_for_each(work_out: Callable[[HubObject], T]) -> Callable[[HubObject], T]:
-    """Keep the result on the object, as `cached_property` does, so that it goes with it."""
-    name = f"console.{work_out.__name__}"
-
-    def remembered(item: HubObject) -> T:
-        known: dict[str, T] = item.__dict__
-        if name not in known:
-            known[name] = work_out(item)
-        return known[name]
-
-    return remembered
-
-
-@_once_for_each
+@per_object
 def glance_at(item: HubObject) -> Glance:
     tone = tone_of(item)
     revision = item.spec.get("setRevision")
     return Glance(tone, RANKS[tone], item.cluster, running_version(item), revision)
 
 
-@_once_for_each
+@per_object
 def text_of(item: HubObject) -> str:
     """All that a search looks in, casefolded. It has nothing that a page may not show."""
     words = [str(item.meta.key), *flags(item)]
@@ -68,7 +54,7 @@ def text_of(item: HubObject) -> str:
     return " ".join(words).casefold()
 
 
-@_once_for_each
+@per_object
 def uses_of(item: HubObject) -> Mapping[Ref, Use]:
     return sources_used(item)
 

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from aiohttp import web
 
-from helmspoke_cli.console.fleet.tones import Tone, count_tones, tone_of
+from helmspoke_cli.console.fleet.glance import RANKS
+from helmspoke_cli.console.fleet.tones import count_tones, tone_of
 from helmspoke_cli.console.fleet.view import View
 from helmspoke_cli.console.pages.why import why_of
 from helmspoke_cli.console.web.paging import page_of
@@ -19,8 +20,6 @@ from helmspoke_core.capabilities import Capability
 from helmspoke_core.fleet.objects import HubObject
 from helmspoke_core.fleet.reader import mark_orphans
 from helmspoke_core.reasons import ClientReason
-
-_RANKS = {tone: rank for rank, tone in enumerate(Tone)}
 
 routes = web.RouteTableDef()
 
@@ -77,7 +76,7 @@ async def cluster_page(request: web.Request) -> web.Response:
         agents=agents,
         access=_access(view, cluster),
         counts=count_tones(chosen),
-        page=page_of(request, sorted(rows, key=lambda each: _RANKS[tone_of(each)])),
+        page=page_of(request, sorted(rows, key=lambda each: RANKS[tone_of(each)])),
         orphans=_orphans(view, cluster, agents, releases),
     )
 

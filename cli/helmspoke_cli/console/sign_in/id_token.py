@@ -20,7 +20,7 @@ class _Signatures(jws.JWSRegistry):
 
 
 def verified_claims(
-    token: str, keys: Sequence[Any], *, issuer: str, client_id: str, nonce: str
+    token: str, keys: Sequence[dict[str, Any]], *, issuer: str, client_id: str, nonce: str
 ) -> dict[str, Any]:
     """The token's claims. Raises `UserError` unless it is valid, and meant for this sign-in."""
     claims = _signed_claims(token, keys)
@@ -44,7 +44,7 @@ def verified_claims(
     return claims
 
 
-def _signed_claims(token: str, keys: Sequence[Any]) -> dict[str, Any]:
+def _signed_claims(token: str, keys: Sequence[dict[str, Any]]) -> dict[str, Any]:
     """Every key is tried, because a token need not name its own, and one may be unreadable."""
     registry = _Signatures(algorithms=_ALGORITHMS, strict_check_header=False)
     for key in keys:

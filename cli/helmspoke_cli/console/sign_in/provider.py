@@ -45,7 +45,7 @@ class _Tokens(BaseModel):
 
 
 class _Keys(BaseModel):
-    keys: list[Any]
+    keys: list[dict[str, Any]]
 
 
 class _Error(BaseModel):

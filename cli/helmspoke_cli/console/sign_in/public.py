@@ -4,7 +4,7 @@ from aiohttp import web
 
 STATIC = "static"
 PROBES = ("healthz", "readyz")
-_NAMES = {STATIC, *PROBES, "sign-in", "callback", "signed-out"}
+_NAMES = {STATIC, *PROBES, "sign_in", "callback", "signed_out"}
 
 
 def is_public(request: web.Request) -> bool:

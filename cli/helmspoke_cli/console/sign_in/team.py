@@ -49,10 +49,10 @@ class TeamSignIn:
 
     def install(self, app: web.Application) -> None:
         app.middlewares.append(self._check)
-        app.router.add_get("/auth/sign-in", self._sign_in, name="sign-in")
+        app.router.add_get("/auth/sign-in", self._sign_in, name="sign_in")
         app.router.add_get("/auth/callback", self._callback, name="callback", allow_head=False)
         app.router.add_post("/auth/sign-out", self._sign_out)
-        app.router.add_get("/auth/signed-out", self._signed_out, name="signed-out")
+        app.router.add_get("/auth/signed-out", self._signed_out, name="signed_out")
 
     @web.middleware
     async def _check(self, request: web.Request, handler: Handler) -> web.StreamResponse:

@@ -32,13 +32,15 @@ async def of_namespace(request: web.Request) -> web.Response:
     if not namespace and len(found.sheets) + found.is_cut > 1 and len(found.namespaces) > 1:
         offered = page_of(request, found.namespaces)
         return render(request, "graph/namespaces.html", found=found, offered=offered)
+    within = namespace or found.only_namespace
     page = choice.groups_on(page_of(request, found.sheets, 1), found.sheets)
     return render(
         request,
         "graph/graph.html",
         centre=None,
         page=page,
-        drawings=[draw(group, namespace or found.only_namespace) for group in page.items],
+        within=within,
+        drawings=[draw(group, within) for group in page.items],
         unconnected=found.unconnected[:MOST_UNCONNECTED],
         unconnected_total=len(found.unconnected),
         limits=(choice.MOST_NODES, choice.MOST_EDGES),
@@ -56,6 +58,7 @@ async def around_one(request: web.Request) -> web.Response:
         "graph/graph.html",
         centre=centre,
         page=None,
+        within=centre.meta.key.namespace,
         drawings=[draw(group, centre.meta.key.namespace, centre.ref)],
         unconnected=(),
         unconnected_total=0,

@@ -4,8 +4,9 @@ No choice here depends on a state, so a drawing stays as it is while its objects
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import NamedTuple
 
 from helmspoke_cli.console.fleet.view import View
@@ -93,14 +94,14 @@ def _neighbours(edges: Iterable[Edge]) -> Mapping[Ref, list[Ref]]:
     return found
 
 
-def _nearest_first(start: Ref, neighbours: Mapping[Ref, list[Ref]]) -> list[Ref]:
+def _nearest_first(start: Ref, neighbours: Mapping[Ref, list[Ref]]) -> Iterator[Ref]:
     order, seen = [start], {start}
     for ref in order:
+        yield ref
         for other in neighbours.get(ref, ()):
             if other not in seen:
                 seen.add(other)
                 order.append(other)
-    return order
 
 
 def _groups(graph: Graph) -> list[Graph]:
@@ -148,7 +149,7 @@ def what_fits(group: Group) -> tuple[Graph, Mapping[Ref, int]]:
     """
     graph, neighbours = group.graph, _neighbours(group.graph.edges)
     start = group.start or max(graph.nodes, key=lambda ref: len(neighbours[ref]))
-    nearest = _nearest_first(start, neighbours)[:MOST_NODES]
+    nearest = list(islice(_nearest_first(start, neighbours), MOST_NODES))
     while not _can_be_drawn(graph := graph.part(set(nearest))):
         nearest = nearest[: len(nearest) * 4 // 5]
     left_out = {ref: len(set(neighbours[ref]).difference(graph.nodes)) for ref in graph.nodes}

@@ -9,12 +9,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from graphlib import TopologicalSorter
 from itertools import pairwise
-from statistics import fmean
 
 Link = tuple[int, int]
 Neighbours = Mapping[int, Sequence[int]]
 
-_SWEEPS = 6
+_SWEEPS = 8
 
 
 def layers_of(count: int, links: Sequence[Link]) -> list[int]:
@@ -74,19 +73,27 @@ def untangled(columns: list[list[int]], before: Neighbours, after: Neighbours) -
     for sweep in range(_SWEEPS):
         if not fewest:
             break
-        columns = _swept(columns[::-1], after)[::-1] if sweep % 2 else _swept(columns, before)
+        swap_ties = sweep % 4 > 1  # Otherwise a tie can keep a crossing for ever.
+        if sweep % 2:
+            columns = _swept(columns[::-1], after, swap_ties)[::-1]
+        else:
+            columns = _swept(columns, before, swap_ties)
         if (crossings := _crossings(columns, after)) < fewest:
             best, fewest = columns, crossings
     return best
 
 
-def _swept(columns: list[list[int]], earlier: Neighbours) -> list[list[int]]:
+def _swept(columns: list[list[int]], earlier: Neighbours, swap_ties: bool) -> list[list[int]]:
     """Each column by the mean place of its neighbours. A node that has none stays where it is."""
     done = columns[:1]
     for column in columns[1:]:
         places = {node: place for place, node in enumerate(done[-1])}
-        means = {n: fmean([places[each] for each in earlier[n]]) for n in column if earlier[n]}
-        moved = iter(sorted(means, key=means.__getitem__))
+        means = {
+            node: sum(map(places.__getitem__, near)) / len(near)
+            for node in column
+            if (near := earlier[node])
+        }
+        moved = iter(sorted(reversed(means) if swap_ties else means, key=means.__getitem__))
         done.append([next(moved) if node in means else node for node in column])
     return done
 

@@ -99,7 +99,8 @@ def get_command(what: str, scope: Sequence[str], *selectors: str) -> str:
 
 
 def namespace_flags(visit: Visit, kind: Kind) -> list[str] | None:
-    """None: the list spans the user's namespaces, for whom `-A` would be refused."""
-    if visit.namespace:
-        return ["-n", visit.namespace]
-    return ["-A"] if visit.view.may_read(kind) else None
+    """None: the list spans several namespaces of a user for whom `-A` would be refused."""
+    if not visit.namespace and visit.view.may_read(kind):
+        return ["-A"]
+    namespaces = [visit.namespace] if visit.namespace else visit.view.namespaces()
+    return ["-n", *namespaces] if len(namespaces) == 1 else None

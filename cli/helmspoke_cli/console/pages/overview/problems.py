@@ -4,8 +4,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import cached_property
+from itertools import chain
 
 from helmspoke_cli.console.fleet.glance import RANKS
+from helmspoke_cli.console.fleet.tones import Tone
 from helmspoke_cli.console.pages.overview.symptoms import Symptom, main_symptom, symptoms_of
 from helmspoke_core.api.kinds import HELM_RELEASE, Ref
 from helmspoke_core.faults import Reason
@@ -66,12 +68,14 @@ async def problems_of(
         elif main and (main.alarming or _is_ignored(item, main, overdue)):
             problems.add(item, main)
     roots = await root_causes(reader, [item for item, _ in waiting])
+    of_root: dict[int, Problem] = {}
     for (item, own), root in zip(waiting, roots, strict=True):
-        symptom = main_symptom(root, item.cluster) if root.unread else symptoms_of(root).main
-        if symptom and (own.alarming or symptom.alarming or _is_ignored(item, own, overdue)):
-            problem = problems.add(root, symptom)
-            if root.ref != item.ref and not item.ready.holds:
-                problem.held.append(item)
+        if (problem := of_root.get(id(root))) is None:
+            symptom = main_symptom(root, item.cluster) if root.unread else symptoms_of(root).main
+            if symptom and (own.alarming or symptom.alarming or _is_ignored(item, own, overdue)):
+                problem = of_root[id(root)] = problems.add(root, symptom)
+        if problem and root is not item and own.tone is not Tone.DEGRADED:
+            problem.held.append(item)
     return sorted(problems.found.values(), key=_rank)
 
 
@@ -93,5 +97,6 @@ def is_about_clusters(problem: Problem) -> bool:
 
 
 def releases_affected(problems: Sequence[Problem]) -> int:
-    objects = (each for problem in problems for each in (*problem.causes, *problem.held))
-    return len({each.ref for each in objects if each.kind is HELM_RELEASE and not each.unread})
+    causes = (each for problem in problems for each in problem.causes if not each.unread)
+    held = (each for problem in problems for each in problem.held)
+    return len({id(each) for each in chain(causes, held) if each.kind is HELM_RELEASE})

@@ -150,7 +150,7 @@ def _of_deletions(sets: Iterable[HubObject], releases: Iterable[HubObject]) -> I
     waiting = {each.ref for each in sets if each.ready.reason == Reason.APPROVAL_REQUIRED}
     orphans = {(each.ref, name) for each in sets for name in each.status.get("orphans", ())}
     groups: dict[Ref, list[HubObject]] = defaultdict(list)
-    for item in releases:
+    for item in (each for each in releases if glance_at(each).tone is Tone.WAITING):
         if item.ready.reason == Reason.APPROVAL_REQUIRED and "pendingDeletion" in item.status:
             is_led = item.parent in waiting and (item.parent, item.cluster) not in orphans
             groups[item.parent if item.parent and is_led else item.ref].append(item)

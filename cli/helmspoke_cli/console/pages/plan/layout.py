@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby, islice
+from itertools import chain, groupby, islice
 
 from helmspoke_cli.console.fleet.tones import Tone
 from helmspoke_cli.console.pages.plan.room import (
@@ -22,8 +22,8 @@ MOST_GROUPS = 30
 # Bytes of HTML. The first five add up to the size of the largest plan.
 _DANGERS, _NOTES, _GROUPS, _OBJECTS, _LINES = 35_000, 15_000, 60_000, 45_000, 100_000
 _NAMES_OF_A_GROUP, _NOTES_OF_A_GROUP = 3_000, 8_000
-_OPEN_LINES = 60
-"""The objects of a group start closed once this many of its lines are on show."""
+_OPEN_LINES = 100
+"""Objects start closed once this many lines are on show."""
 
 _NAMING = Naming()
 
@@ -160,10 +160,10 @@ def _with_diffs(groups: Sequence[Group], planned: Sequence[PlanGroup]) -> Iterat
     whole = [diff.blocks(group) for group in planned]
     named = in_equal_shares(whole, _OBJECTS, lambda block: 120 + _row_size(block[0]))
     bodies = [block[1:] for blocks in named for block in blocks]
-    shown = iter(in_equal_shares(bodies, _LINES, _row_size))
+    laid_out = _blocks(list(chain(*named)), in_equal_shares(bodies, _LINES, _row_size))
     for group, blocks, all_blocks in zip(groups, named, whole, strict=True):
-        laid_out = list(_blocks(blocks, list(islice(shown, len(blocks)))))
-        yield replace(group, blocks=laid_out, blocks_cut=len(all_blocks) - len(blocks))
+        own = list(islice(laid_out, len(blocks)))
+        yield replace(group, blocks=own, blocks_cut=len(all_blocks) - len(blocks))
 
 
 def _blocks(whole: Sequence[Sequence[Row]], shown: Sequence[Sequence[Row]]) -> Iterator[Block]:

@@ -1,20 +1,20 @@
 """What a release is made from: its sources, and the input that set each value."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from helmspoke_core.api.kinds import Key, Ref
-from helmspoke_core.api.status import MOST_ORIGIN_KEYS, SourceStatus
+from helmspoke_core.api.status import MOST_ORIGIN_KEYS, SourceStatus, ValuesOrigin
 from helmspoke_core.fleet.objects import HubObject
 from helmspoke_core.fleet.sources import sources_used
-from helmspoke_core.fleet.summaries import has_all_origins, value_origins
+from helmspoke_core.fleet.summaries import has_all_origins
 
 
 @dataclass(frozen=True, slots=True)
 class Origins:
-    """The keys of a release's values, each with the inputs that set it. It has no value."""
+    """The inputs of a release's values, each with the keys that it set. It has no value."""
 
-    inputs: Mapping[str, Sequence[str]]
+    inputs: Sequence[ValuesOrigin]
     limit: int | None
     """How many keys status has room for, if inputs may set more."""
 
@@ -33,4 +33,5 @@ def origins_of(release: HubObject) -> Origins | None:
     """None for manifests, which take no values."""
     if "manifests" in release.spec:
         return None
-    return Origins(value_origins(release), None if has_all_origins(release) else MOST_ORIGIN_KEYS)
+    inputs = list(map(ValuesOrigin.model_validate, release.status.get("valuesOrigins", ())))
+    return Origins(inputs, None if has_all_origins(release) else MOST_ORIGIN_KEYS)

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+from helmspoke_cli.console.fleet.glance import RANKS
 from helmspoke_cli.console.fleet.tones import Tone, count_tones, tone_of
 from helmspoke_cli.console.fleet.view import View
 from helmspoke_core.api.kinds import HELM_RELEASE, Ref
@@ -12,7 +13,6 @@ from helmspoke_core.fleet.objects import HubObject
 from helmspoke_core.reasons import ClientReason
 
 _OUTPUT_TONES = {"Synced": Tone.READY, "Pending": Tone.WAITING, "Conflict": Tone.FAILED}
-_RANKS = {tone: rank for rank, tone in enumerate(Tone)}
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,4 +101,4 @@ def _relative(item: HubObject, outputs: Sequence[str]) -> Relative:
 
 
 def _worst_first(relatives: Iterable[Relative]) -> list[Relative]:
-    return sorted(relatives, key=lambda each: min(_RANKS[tone] for tone in each.tones))
+    return sorted(relatives, key=lambda each: min(RANKS[tone] for tone in each.tones))

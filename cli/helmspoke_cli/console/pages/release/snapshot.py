@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Generic, NamedTuple, TypeVar
 
+from helmspoke_cli.console.fleet.glance import RANKS
 from helmspoke_cli.console.fleet.tones import Tone
 from helmspoke_cli.operate.inspection import NotInspected, inspect
 from helmspoke_core.api.inspection import (
@@ -20,7 +21,7 @@ from helmspoke_core.kube.client import Kube
 
 T = TypeVar("T")
 
-_OPEN_ROWS = 6
+_OPEN_ROWS = 3
 """How many rows a table shows at first. It shows more if more need attention."""
 _MOST_OPEN_ROWS = 15
 _OBJECT_TONES = {
@@ -30,7 +31,6 @@ _OBJECT_TONES = {
     "Failed": Tone.FAILED,
     "NotFound": Tone.FAILED,
 }
-_RANKS = {tone: rank for rank, tone in enumerate(Tone)}
 
 
 class Obstacle(NamedTuple):
@@ -135,9 +135,9 @@ def _tone_of_event(event: InspectedEvent) -> Tone:
 
 
 def _table(items: Iterable[T], tone_of: Callable[[T], Tone]) -> Table[T]:
-    rows = sorted(((tone_of(each), each) for each in items), key=lambda row: _RANKS[row[0]])
+    rows = sorted(((tone_of(each), each) for each in items), key=lambda row: RANKS[row[0]])
     troubled = sum(tone != Tone.READY for tone, _ in rows)
     shown = min(max(troubled, _OPEN_ROWS), _MOST_OPEN_ROWS)
-    if len(rows) <= shown + 2:  # A fold would save no room.
+    if len(rows) <= shown + 1:  # A fold would save no room.
         shown = len(rows)
     return Table(rows[:shown], rows[shown:])

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 
 from helmspoke_cli.console.fleet.tones import Tone, tone_of
 from helmspoke_cli.console.pages.rollout.subject import Subject
 from helmspoke_cli.console.pages.why import Step, Why, steps_of
 from helmspoke_cli.operate.views import gates
 from helmspoke_cli.operate.views.formatting import count
+from helmspoke_core.api.base import timestamp
 from helmspoke_core.faults import Reason
 from helmspoke_core.fleet.gates import OF_A_GATE, Gate, Hold, gate_of, hold_of
 from helmspoke_core.fleet.objects import HubObject, command_argument
@@ -31,11 +33,11 @@ class Notice:
     """A time to count down to, which follows the title."""
 
 
-def explain(subject: Subject, why: Why) -> tuple[list[Notice], Why]:
+def explain(subject: Subject, why: Why, now: datetime) -> tuple[list[Notice], Why]:
     """The notices, and the part of the chain that they leave. A usual rollout needs no chain."""
-    item, notices = subject.item, []
+    item, notices = subject.item, list[Notice]()
     if why.links and _is_usual(item, why.links[-1].item):
-        notices += _course(item)
+        notices += _course(subject, now)
         rest = [note for note in why.of_subject if note.label != "Hold"]
         why = replace(why, title="Also take note", links=(), of_subject=rest)
     if item.suspended and not (why.links and item.ready.reason == Reason.PAUSED):
@@ -52,18 +54,22 @@ def _is_usual(item: HubObject, cause: HubObject) -> bool:
     return tone_of(item) == tone_of(cause) == Tone.PROGRESSING
 
 
-def _course(item: HubObject) -> Iterator[Notice]:
+def _course(subject: Subject, now: datetime) -> Iterator[Notice]:
+    item, soak_end = subject.item, subject.soak_end
     if hold := hold_of(item):
         yield _hold(item, hold)
     elif gate := gate_of(item):
         yield _gate(item, gate)
+    elif item.ready.reason == Reason.SOAKING and soak_end and now < soak_end:
+        title = f"Wave {subject.status.wave} is Ready, and its soak ends"
+        yield Notice("course", Tone.PROGRESSING, title, until=timestamp(soak_end))
     elif item.ready.reason != Reason.PAUSED:
         yield Notice("course", tone_of(item), item.ready.message)
 
 
 def _gate(item: HubObject, gate: Gate) -> Notice:
-    changes = "; ".join(gates.changes_of(item, gate.revision))
-    lines = [f"Revision {gate.revision} changes {changes}"] if changes else []
+    changes = list_some(gates.changes_of(item, gate.revision), 3)
+    lines = [f"The revision changes {changes}"] if changes else []
     if gate.opens and not gate.approve:
         title = f"Wave {gate.wave} waits for its window, which opens"
         return Notice("course", Tone.WAITING, title, lines, until=gate.opens)
@@ -72,9 +78,8 @@ def _gate(item: HubObject, gate: Gate) -> Notice:
 
 
 def _hold(item: HubObject, hold: Hold) -> Notice:
-    """The hub's message has the cause, and the clusters that are not back yet."""
-    by = " after a failure" if hold.automatic else f" by {hold.by}" if hold.by else ""
-    title = f"A rollback holds this set. It was begun{by}"
+    """The hub's message says who or what began it, and names the clusters that are not back yet."""
+    title = "Held by a rollback, which began"
     steps = steps_of(gates.how_to_end(item, hold))
     return Notice("course", tone_of(item), title, [item.ready.message], steps, ago=hold.at)
 
@@ -90,7 +95,7 @@ def _orphans(subject: Subject) -> Notice:
     total, named = subject.status.orphaned, subject.status.orphans or ()
     more = f" and {total - len(named[:5])} more" if total > len(named[:5]) else ""
     lines = [
-        f"The set no longer selects {list_some(named[:5])}{more}. What it installed there keeps "
+        f"The set no longer selects {', '.join(named[:5])}{more}. What it installed there keeps "
         "running, and gets no changes. To uninstall that, delete the release."
     ]
     return Notice("orphans", Tone.UNKNOWN, count(total, "orphaned release"), lines)

@@ -49,6 +49,7 @@ _BY_THE_SETS_REASON: dict[str, State] = {
     Reason.APPROVAL_REQUIRED: State(Tone.WAITING, "Awaiting approval"),
 }
 """Status calls the wave in progress `Rolling`, even if one of these keeps it still."""
+_STOP_A_SOAK = (Reason.WAVE_BLOCKED, Reason.ROLLBACK_STOPPED)
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,7 +105,8 @@ def shares(counts: Counts) -> dict[Tone, int]:
     The counts of status overlap, so a cluster is taken for the first of these that it may be.
     """
     away = counts.offline + counts.suspended
-    busy = max(counts.clusters - counts.ready - counts.failed - away, 0)
+    unready = counts.clusters - counts.ready - counts.failed - away
+    busy = max(min(unready, counts.updated - counts.failed), 0)
     good = max(min(counts.ready, counts.updated - busy - counts.failed), 0)
     degraded = min(max((counts.degraded or 0) - counts.failed, 0), good)
     wanted = {
@@ -142,10 +144,11 @@ def _all_that_remain(subject: Subject, wave: Wave) -> str:
 
 def _state(subject: Subject, progress: WaveStatus) -> State:
     item = subject.item
-    usual = (_IN_A_ROLLBACK if subject.status.rollback else _OF_A_WAVE)[progress.state]
-    is_blocked_soak = progress.state == Reason.SOAKING and item.ready.reason == Reason.WAVE_BLOCKED
+    usual = (_IN_A_ROLLBACK if subject.goes_back else _OF_A_WAVE)[progress.state]
+    is_blocked_soak = progress.state == Reason.SOAKING.value and item.ready.reason in _STOP_A_SOAK
     if progress.state == "Done" and (progress.failed or progress.degraded):
-        return State(Tone.DEGRADED, f"{usual.words}, but unwell")
+        trouble = "failing" if progress.failed else "degraded"
+        return State(Tone.DEGRADED, f"{usual.words}, but {trouble}")
     if progress.state != "Rolling" and not is_blocked_soak:
         return usual
     if still := _BY_THE_SETS_REASON.get(item.ready.reason):
@@ -156,7 +159,7 @@ def _state(subject: Subject, progress: WaveStatus) -> State:
 
 
 def _approvable(subject: Subject, progress: WaveStatus) -> str | None:
-    if progress.state != Reason.AWAITING_APPROVAL:
+    if progress.state != Reason.AWAITING_APPROVAL.value:
         return None
     try:
         return gate_to_open(subject.item, (), progress.name, None).revision

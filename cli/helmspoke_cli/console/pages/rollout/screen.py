@@ -30,7 +30,7 @@ async def rollout(request: web.Request) -> web.Response:
     visit = request[VISIT]
     view, item = visit.view, visit.subject(HELM_RELEASE_SET)
     subject, children = _readable(item), view.children(item.ref)
-    notices, why = explain(subject, await why_of(visit, item))
+    notices, why = explain(subject, await why_of(visit, item), visit.now)
     by_wave = bool(subject.rollout.waves) and view.may_read(TARGET_CLUSTER)
     wave = request.query.get("wave") if by_wave else None
     listed = [each for each in children if not wave or wave_of(view, subject, each) == wave]

@@ -1,8 +1,10 @@
 """The set that the screen is about, with its waves and its status parsed once."""
 
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from typing import Self
 
+from helmspoke_core.api.base import seconds
 from helmspoke_core.api.release_set import (
     LAST_WAVE,
     ClusterSelector,
@@ -46,6 +48,22 @@ class Subject:
         """The entry of the rollout or the rollback that the waves are about."""
         head = (self.status.history or ())[:1]
         return next((entry for entry in head if entry.is_named(self.status.revision)), None)
+
+    @property
+    def goes_back(self) -> bool:
+        """Whether the waves are those of a rollback. One that is refused only holds the set."""
+        return bool(self.status.rollback and self.status.rollback.to == self.status.revision)
+
+    @property
+    def soak_end(self) -> datetime | None:
+        """When the soak that is under way ends, unless no calendar reaches that far."""
+        wave = next((each for each in self.waves if each.name == self.status.wave), None)
+        if not (wave and (since := self.status.soaking_since)):
+            return None
+        try:
+            return datetime.fromisoformat(since) + timedelta(seconds=seconds(wave.soak))
+        except OverflowError:
+            return None
 
 
 def terms_of(selector: ClusterSelector) -> str:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from helmspoke_cli.console.web.addresses import address_of
 from helmspoke_core.faults import Reason
-from helmspoke_core.fleet.gates import gate_of
+from helmspoke_core.fleet.gates import gate_of, hold_of
 from helmspoke_core.fleet.objects import HubObject
 
 _TITLES: dict[str, str] = {
@@ -25,7 +25,8 @@ class Waiting(NamedTuple):
 
 
 def waiting_in(item: HubObject) -> Waiting | None:
-    if item.meta.deleting:
+    pauses_a_rollback = item.ready.reason == Reason.PAUSED and hold_of(item)
+    if item.meta.deleting or pauses_a_rollback:
         return None
     if gate := gate_of(item):
         address = address_of(item.ref, "plan", revision=gate.revision, wave=gate.wave)

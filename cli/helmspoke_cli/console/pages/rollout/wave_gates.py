@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from functools import lru_cache
 
 from cronsim import CronSim, CronSimError
@@ -37,9 +37,12 @@ def approval_of(subject: Subject, wave: Wave, progress: WaveStatus) -> Check | N
         return Check(Tone.READY, f"Approved by {given.by}", ago=given.at)
     if wave.approval != "Manual":
         return None
-    if progress.state == Reason.AWAITING_APPROVAL:
+    if progress.state == Reason.AWAITING_APPROVAL.value:
         return Check(Tone.WAITING, "Approval required")
-    return Check(None, "Approval required" if progress.state == "Pending" else "Approval not asked")
+    if subject.goes_back:
+        return Check(None, "Approval skipped")
+    is_ahead = progress.state == "Pending"
+    return Check(None, "Approval required" if is_ahead else "No approval recorded")
 
 
 def window_of(
@@ -51,7 +54,7 @@ def window_of(
     details = [_schedule(window) for window in wave.windows[:MOST_SCHEDULES]]
     if more := wave.windows[MOST_SCHEDULES:]:
         details.append(f"and {len(more)} more")
-    if progress.state == Reason.AWAITING_WINDOW and (opens := subject.status.next_window):
+    if progress.state == Reason.AWAITING_WINDOW.value and (opens := subject.status.next_window):
         return Check(Tone.WAITING, "Window opens", until=opens, details=details)
     if now is None:
         return Check(None, "Only in a window", details=details)
@@ -60,20 +63,20 @@ def window_of(
     except Fault as fault:
         return Check(Tone.FAILED, "A window can't be used", details=[str(fault)])
     tone = Tone.READY if is_open and progress.state not in ("Pending", "Done") else None
+    if is_open and windows.state_of(wave.windows, until).is_open:  # The next one overlaps it.
+        return Check(tone, "Window is open", details=details)
     words = "Window is open, and closes" if is_open else "Next window opens"
     return Check(tone, words, until=timestamp(datetime.fromtimestamp(until, UTC)), details=details)
 
 
 def soak_of(subject: Subject, wave: Wave, progress: WaveStatus, now: datetime) -> Check | None:
     status, words = subject.status, f"Soak of {wave.soak}"
-    if not (length := seconds(wave.soak)):
+    if not seconds(wave.soak):
         return None
     if not (status.soaking_since and status.wave == wave.name):
-        has_passed = progress.state == "Done" and not status.rollback
+        has_passed = progress.state == "Done" and not subject.goes_back
         return Check(Tone.READY if has_passed else None, words)
-    try:
-        end = datetime.fromisoformat(status.soaking_since) + timedelta(seconds=length)
-    except OverflowError:
+    if (end := subject.soak_end) is None:
         return Check(Tone.PROGRESSING, f"{words} began", ago=status.soaking_since)
     if now < end:
         return Check(Tone.PROGRESSING, f"{words} ends", until=timestamp(end))
