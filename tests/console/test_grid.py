@@ -5,14 +5,14 @@ import pytest
 from helmspoke_core.api.kinds import HELM_RELEASE_SET
 from tests.cli.hub_objects import release_set
 from tests.console.listed import COMMIT, child, cluster, running, snapshot, tenant
-from tests.console.tables import chips, heads, link, rows, words
+from tests.console.reading import Part
 
 UNUSUAL = "not the usual version"
 
 
 def column(exhibit, query=""):
     """The first set's cell in each row."""
-    return {name: cells[1] for name, cells in rows(exhibit.get(f"/fleet{query}")).items()}
+    return {name: cells[1] for name, cells in Part(exhibit.get(f"/fleet{query}")).rows.items()}
 
 
 def test_a_cell_links_to_its_release_and_only_an_unusual_version_is_marked(exhibit):
@@ -25,7 +25,7 @@ def test_a_cell_links_to_its_release_and_only_an_unusual_version_is_marked(exhib
         "b": "Ready, 1.0",
         "d": "",
     }
-    assert link(exhibit.get("/fleet"), "differs") == "/releases/apps/web-c"
+    assert Part(exhibit.get("/fleet")).link(f"Ready, 1.1, {UNUSUAL}") == "/releases/apps/web-c"
 
 
 def test_a_failed_upgrade_shows_the_version_that_still_runs(exhibit):
@@ -99,11 +99,11 @@ def test_a_head_sums_up_all_clusters_and_the_worst_rows_come_first(exhibit):
     exhibit.put(release_set(), *(child("web", f"c{n:02}") for n in range(60)))
     exhibit.put(child("web", "x", "0.9"), child("web", "y", reason="UpgradeFailed"))
     first = exhibit.get("/fleet")
-    second = exhibit.get(link(first, "Next"))
+    second = exhibit.get(Part(first).link("Next"))
 
-    assert list(rows(first))[:3] == ["y", "x", "c00"]
-    assert (len(rows(first)), len(rows(second))) == (40, 22)
-    assert heads(second)[1] == "apps web, Ready 1 failed 61 ready 1.0 61 0.9 1"
+    assert list(Part(first).rows)[:3] == ["y", "x", "c00"]
+    assert (len(Part(first).rows), len(Part(second).rows)) == (40, 22)
+    assert Part(second).heads[1] == "apps web, Ready 1 failed 61 ready 1.0 61 0.9 1"
     assert next(iter(column(exhibit, "?sort=name"))) == "c00"
 
 
@@ -138,13 +138,13 @@ def test_sets_are_paged_with_the_worst_first_and_a_row_counts_what_it_does_not_s
         exhibit.put(release_set(f"s{number:02}"), child(f"s{number:02}", "a", reason=reason))
     exhibit.put(child("s10", "b"))
     first = exhibit.get("/fleet?namespace=apps")
-    second = exhibit.get(link(first, "Next sets"))
+    second = exhibit.get(Part(first).link("Next sets"))
 
-    assert heads(first)[1].startswith("s11")
-    assert [head[:3] for head in heads(second)[1:3]] == ["s09", "s10"]
-    assert rows(second)["a"][-1] == "1 failed 9 ready"
-    assert chips(second) == ["All clusters 2", "Problems or skew 1", "Problems 1", "Skew 0"]
-    assert heads(exhibit.get("/fleet?namespace=apps&q=b"))[1].startswith("s10")
+    assert Part(first).heads[1].startswith("s11")
+    assert [head[:3] for head in Part(second).heads[1:3]] == ["s09", "s10"]
+    assert Part(second).rows["a"][-1] == "1 failed 9 ready"
+    assert Part(second).chips == ["All clusters 2", "Problems or skew 1", "Problems 1", "Skew 0"]
+    assert Part(exhibit.get("/fleet?namespace=apps&q=b")).heads[1].startswith("s10")
 
 
 def test_a_tenant_gets_rows_from_their_releases_and_nothing_of_another_namespace(exhibit):
@@ -157,9 +157,9 @@ def test_a_tenant_gets_rows_from_their_releases_and_nothing_of_another_namespace
         exhibit.limit_to(rights)
         page = exhibit.get("/fleet")
 
-        assert rows(page) == {"ours": ["ours", "Ready, 1.0", ""]}
-        assert "hidden" not in words(page)
-        assert "Problems 0" in chips(page)
+        assert Part(page).rows == {"ours": ["ours", "Ready, 1.0", ""]}
+        assert "hidden" not in Part(page).text
+        assert "Problems 0" in Part(page).chips
     assert "You may not read clusters" in exhibit.get("/fleet?q=env=prod")
     assert "You may not read releases in other" in exhibit.get("/fleet?namespace=other", 403)
 
@@ -167,11 +167,11 @@ def test_a_tenant_gets_rows_from_their_releases_and_nothing_of_another_namespace
 def test_each_empty_grid_says_what_to_do(exhibit):
     page = exhibit.put(cluster("a"), running("alone", cluster="a")).get("/fleet")
     assert "A HelmReleaseSet makes one release on each cluster" in page
-    assert link(page, "list of releases") == "/releases"
+    assert Part(page).link("list of releases") == "/releases"
 
     exhibit.put(release_set())
     assert "No cluster has skew" in exhibit.get("/fleet?only=skew")
-    assert link(exhibit.get("/fleet?q=absent"), "clear the filters") == "/fleet"
+    assert Part(exhibit.get("/fleet?q=absent")).link("clear the filters") == "/fleet"
     assert "No set matches" in exhibit.get("/fleet?set=absent")
     assert "There is no such filter" in exhibit.get("/fleet?only=what")
 

@@ -6,7 +6,7 @@ from yarl import URL
 from helmspoke_cli.console.web.searching import Search
 from tests.cli.hub_objects import release, release_set
 from tests.console.listed import child, cluster, running, snapshot, source, tenant
-from tests.console.tables import chips, command, link, rows, words
+from tests.console.reading import Part
 
 LISTS = ("/releases", "/sets", "/clusters", "/sources")
 
@@ -26,9 +26,9 @@ def shop(exhibit):
 
 
 def test_a_release_shows_its_state_place_version_and_why_it_is_not_ready(shop):
-    listed = {name: cells[1:-1] for name, cells in rows(shop.get("/releases")).items()}
+    listed = {name: cells[1:-1] for name, cells in Part(shop.get("/releases")).rows.items()}
 
-    assert listed["db"] == ["UpgradeFailed About db", "east", "", "nginx 1.9 → wanted: 1.10"]
+    assert listed["db"] == ["UpgradeFailed About db", "east", "", "nginx 1.9 →wanted: 1.10"]
     assert listed["web-east"] == ["Ready", "east", "web", "nginx 1.10"]
     assert listed["web-west"][0] == "Degraded orphaned Pods of web-west"
 
@@ -55,18 +55,18 @@ def test_the_parameters_filter_and_sort_the_releases(shop):
         "sort=version": "web-west db web-east queue",
     }
 
-    assert {q: " ".join(rows(shop.get(f"/releases?{q}"))) for q in expected} == expected
+    assert {q: " ".join(Part(shop.get(f"/releases?{q}")).rows) for q in expected} == expected
 
 
 def test_quick_filters_count_what_the_other_filters_leave_and_keep_them(shop):
     page = shop.get("/releases?cluster=east&state=failed")
 
-    assert chips(page) == ["All 3", "Failed 1", "Waiting 1", "Ready 1"]
-    assert link(page, "Waiting 1") == "/releases?cluster=east&state=waiting"
+    assert Part(page).chips == ["All 3", "Failed 1", "Waiting 1", "Ready 1"]
+    assert Part(page).link("Waiting 1") == "/releases?cluster=east&state=waiting"
 
 
 def test_a_head_says_how_it_sorts_and_links_to_the_other_direction(shop):
-    page = shop.get(link(shop.get("/releases?q=web"), "Version"))
+    page = shop.get(Part(shop.get("/releases?q=web")).link("Version"))
 
     assert 'aria-sort="ascending"><a href="/releases?q=web&amp;sort=-version">Version' in page
     assert page.count("aria-sort") == 1
@@ -75,10 +75,10 @@ def test_a_head_says_how_it_sorts_and_links_to_the_other_direction(shop):
 def test_pages_cover_the_whole_list_and_keep_the_filters(exhibit):
     exhibit.put(release("other"), *(release(f"app-{n:02}") for n in range(60)))
     first = exhibit.get("/releases?q=app-&sort=-name")
-    second = exhibit.get(link(first, "Next"))
+    second = exhibit.get(Part(first).link("Next"))
 
-    assert [*rows(first), *rows(second)] == [f"app-{n:02}" for n in reversed(range(60))]
-    assert len(rows(first)) == 50
+    assert [*Part(first).rows, *Part(second).rows] == [f"app-{n:02}" for n in reversed(range(60))]
+    assert len(Part(first).rows) == 50
 
 
 def test_the_command_is_shown_only_where_it_lists_the_same(shop):
@@ -98,9 +98,10 @@ def test_the_command_is_shown_only_where_it_lists_the_same(shop):
     }
 
     for path, arguments in expected.items():
-        assert command(shop.get(path)) == (arguments and f"helmspoke get {arguments}"), path
+        commands = [f"helmspoke get {arguments}"] if arguments else []
+        assert Part(shop.get(path)).commands == commands, path
     shop.limit_to(tenant("jobs"))
-    assert command(shop.get("/releases")) == "helmspoke get releases -n jobs"
+    assert Part(shop.get("/releases")).commands == ["helmspoke get releases -n jobs"]
 
 
 def test_a_set_shows_its_progress_wave_revision_and_gate(exhibit):
@@ -110,7 +111,7 @@ def test_a_set_shows_its_progress_wave_revision_and_gate(exhibit):
         release_set("web", "AwaitingApproval", waves=waves, revision="0123456789", **counts)
     )
 
-    assert rows(exhibit.get("/sets"))["web"][1:5] == [
+    assert Part(exhibit.get("/sets")).rows["web"][1:5] == [
         "AwaitingApproval Wave prod waits for approval",
         "2 of 9 updated 1 failed",
         "prod 2 of 2",
@@ -122,11 +123,11 @@ def test_a_cluster_shows_its_versions_labels_and_the_releases_that_the_user_may_
     agents = [{"version": "0.2.0", "kubernetesVersion": "v1.34.3"}]
     shop.put(cluster("east", labels={"env": "prod"}, agents=agents, spec={"cordoned": True}))
     shop.put(cluster("lost", "ClusterOffline"))
-    assert list(rows(shop.get("/clusters"))) == ["lost", "east", "west"]
-    assert list(rows(shop.get("/clusters?q=v1.34"))) == ["east"]
+    assert list(Part(shop.get("/clusters")).rows) == ["lost", "east", "west"]
+    assert list(Part(shop.get("/clusters?q=v1.34")).rows) == ["east"]
 
     shop.limit_to(tenant("jobs", clusters=True))
-    listed = rows(shop.get("/clusters"))
+    listed = Part(shop.get("/clusters")).rows
     assert listed["east"][1:] == ["Connected cordoned", "1 waiting", "0.2.0", "v1.34.3", "env=prod"]
     assert listed["west"][2] == "None"
 
@@ -135,11 +136,13 @@ def test_a_tenant_sees_nothing_of_another_namespace_in_rows_counts_menus_or_sear
     shop.limit_to(tenant("jobs"))
 
     for path in ("/releases", "/sets", "/sources", "/search?q=e"):
-        assert not {"web", "db", "apps", "west"} & set(words(shop.get(path)).split()), path
+        assert not {"web", "db", "apps", "west"} & set(Part(shop.get(path)).text.split()), path
     assert (
-        chips(shop.get("/releases")) == chips(shop.get("/releases?q=e")) == ["All 1", "Waiting 1"]
+        Part(shop.get("/releases")).chips
+        == Part(shop.get("/releases?q=e")).chips
+        == ["All 1", "Waiting 1"]
     )
-    assert rows(shop.get("/releases?q=env=prod")) == {}
+    assert Part(shop.get("/releases?q=env=prod")).rows == {}
 
 
 def test_a_forbidden_list_names_the_role_to_ask_for(shop):
@@ -152,7 +155,7 @@ def test_a_forbidden_list_names_the_role_to_ask_for(shop):
 def test_an_empty_list_differs_from_one_that_nothing_matches(exhibit):
     for path in LISTS:
         assert f"No {path[1:]} yet" in exhibit.get(path)
-        assert link(exhibit.get(f"{path}?q=absent"), "clear the filters") == path
+        assert Part(exhibit.get(f"{path}?q=absent")).link("clear the filters") == path
 
 
 def test_no_parameter_breaks_a_page(shop):
@@ -195,8 +198,8 @@ def test_the_search_covers_all_kinds_with_the_best_match_first(exhibit):
     exhibit.put(source("charts", url="https://web.example.com"))
     page = exhibit.get("/search?q=WEB")
 
-    assert " ".join(rows(page)) == "web web-shop webhook webapp the-web a-web charts"
-    assert chips(page) == ["All 7", "Sets 1", "Clusters 1", "Sources 1", "Releases 4"]
-    assert list(rows(exhibit.get(link(page, "Sets 1")))) == ["web-shop"]
+    assert " ".join(Part(page).rows) == "web web-shop webhook webapp the-web a-web charts"
+    assert Part(page).chips == ["All 7", "Sets 1", "Clusters 1", "Sources 1", "Releases 4"]
+    assert list(Part(exhibit.get(Part(page).link("Sets 1"))).rows) == ["web-shop"]
     assert "Nothing matches" in exhibit.get("/search?q=absent")
     assert "Type part of a name" in exhibit.get("/search")

@@ -7,7 +7,7 @@ from helmspoke_core.fleet.objects import HubObject
 from helmspoke_core.fleet.sources import address_without_login, followed_ref
 from tests.cli.hub_objects import release, release_set
 from tests.console.listed import COMMIT, source, tenant
-from tests.console.tables import link, rows, words
+from tests.console.reading import Part
 
 CONFIG = {"kind": "GitRepository", "name": "config", "namespace": "apps"}
 PAGE = "/sources/gitrepository/apps/config"
@@ -64,7 +64,7 @@ def used(exhibit):
 
 
 def test_the_list_shows_each_address_and_the_revisions_in_use(used):
-    listed = rows(used.get("/sources"))
+    listed = Part(used.get("/sources")).rows
 
     assert listed["config"][1:] == [
         "GitRepository",
@@ -72,28 +72,30 @@ def test_the_list_shows_each_address_and_the_revisions_in_use(used):
         "main@abcdef0 × 2 v1 × 1",  # noqa: RUF001
         "1 failed 3 ready",
     ]
-    assert listed["files"] == ["apps/ files suspended", "Bucket", "s3.example.com/b", "", "None"]
-    assert list(rows(used.get("/sources?kind=Bucket"))) == ["files"]
+    assert listed["files"] == ["apps/files suspended", "Bucket", "s3.example.com/b", "", "None"]
+    assert list(Part(used.get("/sources?kind=Bucket")).rows) == ["files"]
 
 
 def test_a_login_is_neither_shown_nor_found(used):
     for path in ("/sources", "/search?q=example", PAGE, "/sources/bucket/apps/files"):
         assert "hunter2" not in used.get(path)
-    assert rows(used.get("/sources?q=hunter2")) == rows(used.get("/search?q=hunter2")) == {}
+    assert (
+        Part(used.get("/sources?q=hunter2")).rows == Part(used.get("/search?q=hunter2")).rows == {}
+    )
 
 
 def test_a_source_shows_the_revision_of_each_release_that_the_user_may_read(used):
     used.limit_to(tenant("apps"))
     page = used.get(PAGE)
 
-    assert {name: cells[3] for name, cells in rows(page).items()} == {
+    assert {name: cells[3] for name, cells in Part(page).rows.items()} == {
         "new": "Not fetched",
         "db": "v1 pinned The newest is v2",
         "web": "main@abcdef0",
     }
-    assert "Sets web" in words(page)
-    assert "main@abcdef0 1 release" in words(page)
-    assert link(page, "Suspend") == f"{PAGE}/suspend"
+    assert "Sets web" in Part(page).text
+    assert "main@abcdef0 1 release" in Part(page).text
+    assert Part(page).link("Suspend") == f"{PAGE}/suspend"
 
 
 def test_a_source_that_is_absent_or_forbidden_says_so(used):
