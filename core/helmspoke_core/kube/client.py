@@ -58,6 +58,8 @@ class Kube:
     )
     context: str | None = None
     """The name of the kubeconfig's context. None: it uses the Pod's ServiceAccount."""
+    kubeconfig: str | None = None
+    """The absolute path of the kubeconfig, if one was named."""
     _groups: tuple[str, ...] = ()
 
     @property
@@ -339,4 +341,7 @@ async def connect(
                 "Fix that, or name another with --kubeconfig or KUBECONFIG."
             ) from None
         turns = asyncio.Semaphore(_REQUESTS_AT_ONCE)
-        yield Kube(transport, turns, chosen.namespace, watch_seconds, context=chosen.name)
+        named = str(Path(kubeconfig).absolute()) if kubeconfig else None
+        yield Kube(
+            transport, turns, chosen.namespace, watch_seconds, context=chosen.name, kubeconfig=named
+        )
