@@ -27,7 +27,7 @@ def make_app(store: Store, sign_in: SignIn, rights_of: RightsOf, *, hub: str) ->
         _add_probes(app, store)
     app.middlewares.extend([responses.failure_pages, guards.guard(sign_in.public_url)])
     sign_in.install(app)
-    app.middlewares.extend([csrf.check_posts, error_pages, visits(store, rights_of, hub)])
+    app.middlewares.extend([csrf.check, error_pages, visits(store, rights_of, hub)])
     for routes in (*pages.ROUTES, *actions.ROUTES, live.routes):
         app.add_routes(routes)
     app.router.add_static("/static", Path(__file__).with_name("static"), name=public.STATIC)

@@ -1,4 +1,8 @@
-"""Refuses a POST that no page of the console has sent, and logs each POST with its user."""
+"""Refuses a POST that no page of this session has sent, and logs each POST with its user.
+
+A page's script also sends its token when it only reads. So a page that has outlived its session
+is refused, and never shows another user's or another hub's fleet under its own header.
+"""
 
 import contextlib
 import logging
@@ -8,7 +12,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from helmspoke_cli.console.sign_in.public import only_reads
-from helmspoke_cli.console.user import USER
+from helmspoke_cli.console.user import USER, User
 from helmspoke_cli.console.web.refusal import Refusal
 from helmspoke_core import logs
 
@@ -28,17 +32,21 @@ def masked(secret: bytes) -> str:
 
 
 @web.middleware
-async def check_posts(request: web.Request, handler: Handler) -> web.StreamResponse:
-    if only_reads(request):
-        return await handler(request)
+async def check(request: web.Request, handler: Handler) -> web.StreamResponse:
+    if not only_reads(request):
+        return await _check_post(request, handler)
+    token, user = request.headers.get("X-CSRF-Token"), request.get(USER)
+    if user and token and not _is_of(user, token):
+        raise Refusal(401, "This page is from an earlier session", "Load it again.")
+    return await handler(request)
+
+
+async def _check_post(request: web.Request, handler: Handler) -> web.StreamResponse:
     user, status = request[USER], "none"
     try:
         if (request.content_length or 0) > request.client_max_size:
             raise web.HTTPRequestEntityTooLarge(request.client_max_size)
-        wanted = _unmasked(user.csrf_token)
-        if not any(
-            secrets.compare_digest(_unmasked(token), wanted) for token in await _tokens(request)
-        ):
+        if not any(_is_of(user, token) for token in await _tokens(request)):
             advice = "Nothing was changed. Load the page again, and then try once more."
             raise Refusal(403, "This request did not come from a current page", advice)
         response = await handler(request)
@@ -57,6 +65,10 @@ async def _tokens(request: web.Request) -> list[str]:
     with contextlib.suppress(ValueError, LookupError):  # The body is not a form.
         tokens += [each for each in (await request.post()).getall("csrf", ()) if type(each) is str]
     return tokens
+
+
+def _is_of(user: User, token: str) -> bool:
+    return secrets.compare_digest(_unmasked(token), _unmasked(user.csrf_token))
 
 
 def _unmasked(token: str) -> bytes:

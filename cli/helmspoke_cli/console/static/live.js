@@ -1,7 +1,7 @@
 // Keeps the page live, and says so when it is not. See web/live.py for the events.
 
 import { morph } from "./morph.js";
-import { csrfMeta, fetchHtml } from "./requests.js";
+import { fetchHtml } from "./requests.js";
 
 // Milliseconds.
 const SILENCE = 10_000; // The server sends something every 3 s.
@@ -28,7 +28,7 @@ const timers = {};
 
 function after(name, delay, action) {
   clearTimeout(timers[name]);
-  timers[name] = setTimeout(action, delay);
+  timers[name] = setTimeout(action, Math.max(delay, 0)); // Far below 0, it wraps round to days.
 }
 
 /** Fetch this page again, now. Afterwards, the document gets the event `refreshed`. */
@@ -57,13 +57,18 @@ async function fetchUntilCurrent() {
 async function fetchOnce() {
   const [address, started] = [location.href, Date.now()];
   const { response, page } = await fetchHtml(address, { signal: AbortSignal.timeout(LONGEST_FETCH) });
-  if (response.status === 401) location.reload(); // That page says how to sign in again.
+  if (response.status === 401) openAnew(); // The session has ended, or another has begun.
   const next = page.getElementById("main");
   if (!next?.dataset.stamp) throw new Error(`The console answered ${response.status}.`);
   if (address === location.href) adopt(page, next);
   else again = true;
   const gap = Math.max(GAP_PER_FETCH * (Date.now() - started), SHORTEST_GAP);
   restUntil = Date.now() + Math.min(gap, LONGEST_GAP);
+}
+
+// A reload could lead to the identity provider, which would undo a sign-out in another tab.
+function openAnew() {
+  location.replace(location.href.split("#")[0]);
 }
 
 function adopt(page, next) {
@@ -73,7 +78,6 @@ function adopt(page, next) {
   }
   morph(main, next);
   document.title = page.title;
-  csrfMeta().content = csrfMeta(page).content;
   document.dispatchEvent(new Event("refreshed"));
 }
 

@@ -1,10 +1,10 @@
 // Fetches HTML from the console.
 
-export const csrfMeta = (page = document) => page.querySelector("meta[name=csrf-token]");
+const token = document.querySelector("meta[name=csrf-token]").content;
 
 /** The response, and its body as a document. It rejects if there is no answer. */
 export async function fetchHtml(address, options = {}) {
-  const headers = { "X-CSRF-Token": csrfMeta().content, "X-Requested-With": "fetch" };
+  const headers = { "X-CSRF-Token": token, "X-Requested-With": "fetch" };
   const response = await fetch(address, { ...options, headers });
   return { response, page: new DOMParser().parseFromString(await response.text(), "text/html") };
 }
