@@ -141,8 +141,8 @@ def test_sets_are_paged_with_the_worst_first_and_a_row_counts_what_it_does_not_s
     second = exhibit.get(Part(first).link("Next sets"))
 
     assert Part(first).heads[1].startswith("s11")
-    assert [head[:3] for head in Part(second).heads[1:3]] == ["s09", "s10"]
-    assert Part(second).rows["a"][-1] == "1 failed 9 ready"
+    assert [head[:3] for head in Part(second).heads[1:3]] == ["s07", "s08"]
+    assert Part(second).rows["a"][-1] == "1 failed 7 ready"
     assert Part(second).chips == ["All clusters 2", "Problems or skew 1", "Problems 1", "Skew 0"]
     assert Part(exhibit.get("/fleet?namespace=apps&q=b")).heads[1].startswith("s10")
 
@@ -157,7 +157,7 @@ def test_a_tenant_gets_rows_from_their_releases_and_nothing_of_another_namespace
         exhibit.limit_to(rights)
         page = exhibit.get("/fleet")
 
-        assert Part(page).rows == {"ours": ["ours", "Ready, 1.0", ""]}
+        assert Part(page).rows == {"ours": ["ours", "Ready, 1.0"]}
         assert "hidden" not in Part(page).text
         assert "Problems 0" in Part(page).chips
     assert "You may not read clusters" in exhibit.get("/fleet?q=env=prod")

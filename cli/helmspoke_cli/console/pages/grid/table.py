@@ -14,8 +14,8 @@ from helmspoke_cli.console.web.visit import Visit
 from helmspoke_core.api.kinds import TARGET_CLUSTER, Key, Ref
 from helmspoke_core.fleet.objects import HubObject
 
-ROWS, COLUMNS = 40, 10
-"""With the longest names, a page of that size is still under 300 KB."""
+ROWS, COLUMNS = 40, 8
+"""That many sets fit a laptop's screen. With the longest names, a page is still under 300 KB."""
 
 _CALM = (Tone.READY, Tone.PROGRESSING)
 """Any other tone is a problem. Work in progress is none, so that it doesn't shuffle the grid."""
