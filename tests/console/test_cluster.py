@@ -67,9 +67,10 @@ def test_its_releases_are_counted_paged_and_filtered_with_the_worst_first(exhibi
     def shown(query=""):
         return Part(exhibit.get(PAGE + query), "releases")
 
-    assert shown().has_in_order("1 failed", "60 ready", "zebra", "app-00", "1–50 of 61")  # noqa: RUF001
+    assert shown().has_in_order("Failed 1", "Ready 60", "zebra", "app-00", "1–50 of 61")  # noqa: RUF001
     assert "app-59" in shown("?page=2")
     assert "app-00" not in shown("?state=failed")
+    assert next(iter(shown("?sort=name").rows)) == "app-00"
     assert "No release matches" in shown("?namespace=other")
 
 
@@ -94,6 +95,8 @@ def test_it_lists_orphans_of_both_kinds_with_what_to_do(exhibit):
     assert Part(page, "strays").has_in_order(
         "create a HelmRelease with its name", "apps/lost", "apps/moved", "is for west", "50 more"
     )
+    assert Part(page, "heading").link("54 orphans") == "#orphans"
+    assert Part(exhibit.get("/clusters")).link("54 orphans") == f"{PAGE}#orphans"
 
 
 def test_a_tenant_who_may_read_clusters_sees_no_other_namespace(exhibit):
@@ -103,7 +106,7 @@ def test_a_tenant_who_may_read_clusters_sees_no_other_namespace(exhibit):
     exhibit.limit_to(Rights(frozenset({*TENANT, ("TargetCluster", "")})))
     main = Part(exhibit.get(PAGE), "main")
 
-    assert main.has_in_order("1 orphan", "Releases 1", "apps/lost", "are left out")
+    assert main.has_in_order("1 orphan", "All 1", "apps/lost", "are left out")
     assert "other" not in main.text + " ".join(main.links)
 
 

@@ -76,6 +76,31 @@ def test_the_list_shows_each_address_and_the_revisions_in_use(used):
     assert list(Part(used.get("/sources?kind=Bucket")).rows) == ["files"]
 
 
+def test_a_source_that_agents_cannot_read_says_so_even_if_its_releases_are_ready(used):
+    def user(name, reason="Fine", **status):
+        return release(name, reason, spec={"valuesRef": [CONFIG]}, **status)
+
+    message = "GitRepository apps/config can't be reached"
+    blame = {"reason": "SourceNotReady", "message": message, "observedGeneration": 1}
+    stale, failed = user("web"), user("new", "SourceNotReady")
+    stale.status["conditions"].append(blame | {"type": "InputsStale", "status": "True"})
+    failed.status["conditions"][0] |= blame
+    pinned = user("db", sources=[CONFIG | {"revision": "v1", "pinned": True, "error": "No route"}])
+    uses_files = {"valuesRef": [{"kind": "Bucket", "name": "files"}]}
+    used.put(*(release(name, "InstallFailed", spec=uses_files) for name in "ab"))
+    assert not Part(used.get(PAGE), "errors")
+    assert list(Part(used.get("/sources")).rows) == ["files", "config"]
+
+    used.put(stale, failed, pinned)
+
+    assert Part(used.get(PAGE), "errors").has_in_order(
+        "Fails for 3 releases", f"{message} 2 releases", "No route 1 release", "Check its address"
+    )
+    listed = Part(used.get("/sources")).rows
+    assert list(listed) == ["config", "files"]
+    assert listed["config"][2].endswith("Fails for 3 releases")
+
+
 def test_a_login_is_neither_shown_nor_found(used):
     for path in ("/sources", "/search?q=example", PAGE, "/sources/bucket/apps/files"):
         assert "hunter2" not in used.get(path)

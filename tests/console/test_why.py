@@ -145,6 +145,17 @@ def test_a_message_cannot_offer_a_command(exhibit):
     assert why(exhibit, failed).commands == ["helmspoke reconcile -n apps web"]
 
 
+@pytest.mark.parametrize(
+    ("message", "shown"),
+    [("See `helm list` there", "See helm list there"), ("Unexpected ` in a", "Unexpected ` in a")],
+)
+def test_only_backticks_in_pairs_are_taken_for_code(exhibit, message, shown):
+    failed = release("web", "InstallFailed")
+    failed.status["conditions"][0]["message"] = message
+
+    assert shown in why(exhibit, failed)
+
+
 def test_each_command_of_every_remedy_is_set_apart_whole():
     for reason in Reason:
         advice = remedy(release("web.v1", reason.value))

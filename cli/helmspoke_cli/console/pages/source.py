@@ -1,7 +1,5 @@
 """The page of one source: its facts, and the releases that use it."""
 
-from dataclasses import replace
-
 from aiohttp import web
 
 from helmspoke_cli.console.fleet.glance import uses_of
@@ -12,7 +10,6 @@ from helmspoke_cli.console.web.rendering import render
 from helmspoke_cli.console.web.visit import VISIT
 from helmspoke_core.api import names
 from helmspoke_core.api.kinds import HELM_RELEASE, HELM_RELEASE_SET
-from helmspoke_core.fleet.reader import mark_orphans
 
 routes = web.RouteTableDef()
 
@@ -26,14 +23,13 @@ async def show(request: web.Request) -> web.Response:
     ref, view = source.ref, visit.view
     releases = [each for each in view.objects(HELM_RELEASE) if ref in uses_of(each)]
     keys = {**SORT_KEYS, "revision": lambda release: uses_of(release)[ref].revision}
-    found = listing_of(visit, releases, keys)
-    shown = await mark_orphans(view, found.page.items)
+    found = await listing_of(visit, releases, keys)
     return render(
         request,
         "source.html",
         source=row_of(source, releases),
         shared_with=source.meta.annotations.get(names.SHARE_WITH, ""),
         sets=[each for each in view.objects(HELM_RELEASE_SET) if ref in uses_of(each)],
-        listing=replace(found, page=replace(found.page, items=shown)),
-        uses={release.ref: uses_of(release)[ref] for release in shown},
+        listing=found,
+        uses={release.ref: uses_of(release)[ref] for release in found.page.items},
     )

@@ -7,7 +7,9 @@ from aiohttp import web
 
 from helmspoke_cli.console.fleet.glance import glance_at, gravity, tally
 from helmspoke_cli.console.fleet.tones import Tone
+from helmspoke_cli.console.fleet.view import View
 from helmspoke_cli.console.pages.lists import listing
+from helmspoke_cli.console.pages.orphans import orphans_on
 from helmspoke_cli.console.web.rendering import render
 from helmspoke_cli.console.web.sorting import SortKeys, by_number
 from helmspoke_cli.console.web.visit import VISIT
@@ -32,10 +34,9 @@ def _reported(cluster: HubObject, field: str) -> str:
     return ", ".join(dict.fromkeys(filter(None, values)))
 
 
-def _row(cluster: HubObject, releases: dict[Tone, int]) -> ClusterRow:
-    orphans = sum(agent.get("orphanedCount", 0) for agent in cluster.status.get("agents", ()))
+def _row(view: View, cluster: HubObject, releases: dict[Tone, int]) -> ClusterRow:
     agent, kubernetes = _reported(cluster, "version"), _reported(cluster, "kubernetesVersion")
-    return ClusterRow(cluster, agent, kubernetes, orphans, releases)
+    return ClusterRow(cluster, agent, kubernetes, len(orphans_on(view, cluster)), releases)
 
 
 async def show(request: web.Request) -> web.Response:
@@ -54,7 +55,7 @@ async def show(request: web.Request) -> web.Response:
         "agent": lambda cluster: by_number(_reported(cluster, "version")),
         "kubernetes": lambda cluster: by_number(_reported(cluster, "kubernetesVersion")),
     }
-    found = listing.listing_of(visit, visit.view.objects(TARGET_CLUSTER), keys)
+    found = await listing.listing_of(visit, visit.view.objects(TARGET_CLUSTER), keys)
     allowed = listing.may_list(visit, [TARGET_CLUSTER])
     return render(
         request,
@@ -62,6 +63,6 @@ async def show(request: web.Request) -> web.Response:
         status=200 if allowed else 403,
         allowed=allowed,
         listing=found,
-        rows=[_row(item, releases_on(item)) for item in found.page.items],
+        rows=[_row(visit.view, item, releases_on(item)) for item in found.page.items],
         command=listing.get_command("clusters", [], listing.search_of(visit).selector),
     )

@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from helmspoke_cli.console.fleet.glance import glance_at, tally, text_of
 from helmspoke_cli.console.fleet.tones import Tone
@@ -13,6 +13,7 @@ from helmspoke_cli.console.web.visit import Visit
 from helmspoke_core.api.kinds import HELM_RELEASE, Kind
 from helmspoke_core.faults import Reason
 from helmspoke_core.fleet.objects import HubObject
+from helmspoke_core.fleet.reader import mark_orphans
 
 _TONES = {tone.value: tone for tone in Tone}
 
@@ -34,7 +35,7 @@ def search_of(visit: Visit) -> Search:
     return Search.of(visit.request.query.get("q", ""))
 
 
-def listing_of(
+async def listing_of(
     visit: Visit,
     items: Sequence[HubObject],
     keys: SortKeys[HubObject],
@@ -51,6 +52,7 @@ def listing_of(
         items = list(filter(_in_state(state), items))
     order = Order.of(visit.request.rel_url, keys)
     page = page_of(visit.request, order.sorted(items))
+    page = replace(page, items=await mark_orphans(visit.view, page.items))
     notices = list(filter(None, (search.notice, order.notice)))
     return Listing(page, order, counts, notices, is_whole=not (search.words or state))
 
@@ -82,7 +84,7 @@ def by_change(item: HubObject) -> str:
 def may_list(visit: Visit, kinds: Iterable[Kind]) -> bool:
     """Whether the user may read any of `kinds` in the chosen namespace, or else in some."""
     view, namespace = visit.view, visit.namespace
-    return any(
+    return view.loading or any(
         view.may_read(kind, namespace) if namespace and kind.namespaced else view.may_read_any(kind)
         for kind in kinds
     )

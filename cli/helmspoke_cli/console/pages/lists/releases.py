@@ -1,7 +1,6 @@
 """The list of releases."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import replace
 
 from aiohttp import web
 
@@ -13,7 +12,6 @@ from helmspoke_cli.console.web.visit import VISIT, Visit
 from helmspoke_core.api import names
 from helmspoke_core.api.kinds import HELM_RELEASE, HELM_RELEASE_SET, TARGET_CLUSTER
 from helmspoke_core.fleet.objects import HubObject
-from helmspoke_core.fleet.reader import mark_orphans
 
 _MOST_CHOICES = 60
 """A longer menu is slower than the search box."""
@@ -43,20 +41,19 @@ async def show(request: web.Request) -> web.Response:
     if set_name := request.query.get("set"):
         releases = [each for each in releases if _set_name(each) == set_name]
     inherited = _cluster_labels(visit)
-    found = listing.listing_of(
+    found = await listing.listing_of(
         visit,
         releases,
         SORT_KEYS,
         lambda release: {**inherited.get(glance_at(release).cluster, {}), **release.meta.labels},
     )
-    marked = await mark_orphans(view, found.page.items)
     allowed = listing.may_list(visit, [HELM_RELEASE])
     return render(
         request,
         "lists/releases.html",
         status=200 if allowed else 403,
         allowed=allowed,
-        listing=replace(found, page=replace(found.page, items=marked)),
+        listing=found,
         clusters=_choices(clusters),
         sets=_choices(sets),
         command="" if inherited else _command(visit),

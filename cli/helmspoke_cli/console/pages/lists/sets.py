@@ -11,6 +11,7 @@ from helmspoke_cli.console.web.sorting import SortKeys
 from helmspoke_cli.console.web.visit import VISIT
 from helmspoke_cli.operate.views.gates import waits_for
 from helmspoke_core.api.kinds import HELM_RELEASE_SET
+from helmspoke_core.api.release_set import LAST_WAVE
 from helmspoke_core.fleet.gates import gate_of
 from helmspoke_core.fleet.objects import HubObject
 
@@ -36,7 +37,11 @@ class SetRow:
 
 def row_of(item: HubObject) -> SetRow:
     status, gate = item.status, gate_of(item)
-    waves = [wave["name"] for wave in status.get("waves", ())]
+    waves = [
+        each["name"]
+        for each in status.get("waves", ())
+        if each["name"] != LAST_WAVE or each.get("clusters")  # As on the set's own page.
+    ]
     wave = gate.wave if gate else status.get("wave", "")
     is_placed = wave in waves and len(waves) > 1
     return SetRow(
@@ -67,7 +72,7 @@ _SORT_KEYS: SortKeys[HubObject] = {
 async def show(request: web.Request) -> web.Response:
     visit = request[VISIT]
     sets = visit.view.objects(HELM_RELEASE_SET, visit.namespace)
-    found = listing.listing_of(visit, sets, _SORT_KEYS)
+    found = await listing.listing_of(visit, sets, _SORT_KEYS)
     scope = listing.namespace_flags(visit, HELM_RELEASE_SET)
     allowed = listing.may_list(visit, [HELM_RELEASE_SET])
     return render(

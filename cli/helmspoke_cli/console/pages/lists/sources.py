@@ -1,22 +1,27 @@
 """The list of sources. A source has no status, so its releases say how it is."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from aiohttp import web
 
 from helmspoke_cli.console.fleet.glance import glance_at, gravity, tally, uses_of
+from helmspoke_cli.console.fleet.per_object import per_object
 from helmspoke_cli.console.fleet.tones import Tone
 from helmspoke_cli.console.pages.lists import listing
 from helmspoke_cli.console.web.rendering import render
 from helmspoke_cli.console.web.sorting import SortKeys
 from helmspoke_cli.console.web.visit import VISIT, Visit
-from helmspoke_core.api.kinds import HELM_RELEASE, SOURCE_KINDS, Kind, Ref
+from helmspoke_core.api.kinds import HELM_RELEASE, SOURCE_KINDS, Key, Kind, Ref
+from helmspoke_core.api.status import INPUTS_STALE
+from helmspoke_core.fleet.causes import failed_source
 from helmspoke_core.fleet.objects import HubObject
 from helmspoke_core.fleet.sources import address_without_login, followed_ref
 
 KINDS_BY_WORD = {name.lower(): kind for name, kind in SOURCE_KINDS.items()}
+_NO_ERRORS: Mapping[Ref, str] = {}
+"""Thousands of releases share it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,17 +34,44 @@ class SourceRow:
     revisions: list[tuple[str, int]]
     """Each revision in use with its number of releases, the most used first."""
     releases: dict[Tone, int]
+    errors: list[tuple[str, int]]
+    """Why agents can't read it, each with its number of releases, the most common first."""
 
 
 def row_of(source: HubObject, users: Sequence[HubObject]) -> SourceRow:
     revisions = Counter(uses_of(release)[source.ref].revision for release in users)
     del revisions[""]
     address, ref = address_without_login(source), followed_ref(source)
-    return SourceRow(source, address, ref, revisions.most_common(), _tones(users))
+    errors = _errors(source, users).most_common()
+    return SourceRow(source, address, ref, revisions.most_common(), _tones(users), errors)
+
+
+def _errors(source: HubObject, users: Sequence[HubObject]) -> Counter[str]:
+    found = (_errors_of(release).get(source.ref) for release in users)
+    return Counter(filter(None, found))
+
+
+@per_object
+def _errors_of(release: HubObject) -> Mapping[Ref, str]:
+    """The sources that a release's agent can't read. The release may be Ready all the same."""
+    errors = {
+        Ref(each["kind"], Key(each["namespace"], each["name"])): each["error"]
+        for each in release.status.get("sources", ())
+        if each.get("error")
+    }
+    stale = release.condition(INPUTS_STALE)
+    for condition in (release.cause, *([stale] if stale and stale.holds else [])):
+        if source := failed_source(condition):
+            errors[source] = condition.message
+    return errors or _NO_ERRORS
 
 
 def _tones(releases: Sequence[HubObject]) -> dict[Tone, int]:
     return tally(glance_at(release).tone for release in releases)
+
+
+def _worst_first(source: HubObject, users: Sequence[HubObject]) -> tuple[int, ...]:
+    return -_errors(source, users).total(), *gravity(_tones(users)), listing.by_state(source)
 
 
 async def show(request: web.Request) -> web.Response:
@@ -52,12 +84,12 @@ async def show(request: web.Request) -> web.Response:
     kinds = [kind for word, kind in KINDS_BY_WORD.items() if asked in ("", word)]
     sources = [each for kind in kinds for each in visit.view.objects(kind, visit.namespace)]
     keys: SortKeys[HubObject] = {
-        "releases": lambda source: (gravity(_tones(users[source.ref])), listing.by_state(source)),
+        "releases": lambda source: _worst_first(source, users[source.ref]),
         "name": listing.by_name,
         "kind": lambda source: source.kind.name,
         "address": address_without_login,
     }
-    found = listing.listing_of(visit, sorted(sources, key=listing.by_name), keys)
+    found = await listing.listing_of(visit, sorted(sources, key=listing.by_name), keys)
     allowed = listing.may_list(visit, kinds or SOURCE_KINDS.values())
     return render(
         request,

@@ -8,6 +8,7 @@ from typing import Generic, NamedTuple, TypeVar
 from helmspoke_cli.console.fleet.glance import RANKS
 from helmspoke_cli.console.fleet.tones import Tone
 from helmspoke_cli.operate.inspection import NotInspected, inspect
+from helmspoke_core.api.base import Json
 from helmspoke_core.api.inspection import (
     InspectedEvent,
     InspectedObject,
@@ -71,7 +72,7 @@ class LiveSnapshot:
 
 def version_of(release: HubObject) -> str:
     """What a snapshot describes. The browser takes another when this changes."""
-    latest = next(iter(release.status.get("history", ())), {})
+    latest: Json = next(iter(release.status.get("history", ())), {})
     health = release.health and release.health.status
     parts = (release.state, health, latest.get("version"), latest.get("status"))
     return " ".join(map(str, (release.meta.uid, release.meta.deleting, *parts)))
