@@ -1,6 +1,5 @@
 """A test provider, a team's console with no cluster, and a client that signs in to it."""
 
-import asyncio
 import base64
 import contextlib
 import hashlib
@@ -132,7 +131,6 @@ class Team:
 
     def __init__(self, origin, app, store):
         self.origin, self.app, self.store = origin, app, store
-        self.call = asyncio.get_running_loop().call_soon_threadsafe
 
     def visitor(self, **headers):
         return Visitor(self.origin, **headers)
@@ -151,6 +149,31 @@ def unreachable_kubeconfig(folder):
         }
         (folder / "away").write_text(json.dumps(config))
         yield folder / "away"
+
+
+def account_kubeconfig(fleet, account, server=None):
+    """That of a ServiceAccount in this test's namespace, which is its default, as in a Pod."""
+    path = fleet.sandbox.account_kubeconfig("hub", fleet.namespace, account)
+    config = json.loads(path.read_text())
+    config["contexts"][0]["context"]["namespace"] = fleet.namespace
+    if server:
+        config["clusters"][0]["cluster"]["server"] = server
+    path.write_text(json.dumps(config))
+    return path
+
+
+def bind(fleet, role, **subject):
+    """Grant a ClusterRole in this test's namespace. The RoleBinding has the role's name."""
+    rbac = "rbac.authorization.k8s.io"
+    fleet.hub.create(
+        {
+            "apiVersion": f"{rbac}/v1",
+            "kind": "RoleBinding",
+            "metadata": {"name": role},
+            "roleRef": {"apiGroup": rbac, "kind": "ClusterRole", "name": role},
+            "subjects": [subject],
+        }
+    )
 
 
 @contextlib.contextmanager

@@ -87,7 +87,7 @@ def test_it_listens_on_loopback(listen, chosen):
             ({"listen": listen}, "sign users in with OIDC")
             for listen in ("0.0.0.0:1", ":1", "[::]:1", "192.0.2.1:1", "console.example:1")
         ),
-        ({"listen": "4356"}, "must be HOST:PORT"),
+        ({"listen": "4356"}, "must be HOST:PORT, such as 127.0.0.1:"),
         ({"listen": ":1", "team": TEAM}, "needs --public-url"),
         ({"team": TeamSettings(oidc_client_id="console")}, "need --oidc-issuer"),
     ],

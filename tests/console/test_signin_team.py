@@ -145,8 +145,7 @@ def test_a_session_expires_whatever_the_cookie_says_and_its_stream_ends(start):
         for headers in ({"X-Requested-With": "fetch"}, {"Sec-Fetch-Site": "same-origin"}):
             answer = kept.ask("/fleet", headers=headers)
             assert answer.status_code == 401 and "/auth/sign-in?to=/fleet" in answer.text
-        team.call(team.store.touch)
-        assert stream.ok and stream.text is not None  # It has an end.
+        assert stream.text.startswith("event: hello"), "the whole text needs the stream's end"
 
 
 def test_signing_out_ends_the_session_on_the_server(start):
@@ -168,6 +167,15 @@ def test_one_user_s_csrf_token_is_no_good_for_another(start):
     one.sign_in("viewer@example.com")
     other.sign_in("other@example.com")
     assert one.ask("/auth/sign-out", "POST", data={"csrf": other.csrf_token()}).status_code == 403
+
+
+def test_a_page_of_an_earlier_session_cannot_fetch_with_a_later_one(visitor):
+    visitor.sign_in("viewer@example.com")
+    earlier = visitor.csrf_token()
+    visitor.sign_in("other@example.com", "/auth/sign-in")
+
+    for token, status in ((earlier, 401), (visitor.csrf_token(), 200)):
+        assert visitor.ask("/", headers={"X-CSRF-Token": token}).status_code == status
 
 
 def test_pages_are_compressed_but_never_with_a_constant_secret_or_for_another_site(visitor):

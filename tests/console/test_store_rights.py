@@ -1,6 +1,6 @@
 """When a user's rights are asked for, and how long an answer stands, on a virtual clock.
 
-`test_store_feed` has the same with real RBAC.
+`test_signin_chart` has the same with real RBAC.
 """
 
 import asyncio
@@ -94,12 +94,13 @@ async def test_a_right_is_revoked_or_granted_within_seconds_and_no_page_waits(de
     assert clock.elapsed - before == pytest.approx(8)
 
 
-async def test_a_user_who_returns_gets_nothing_on_old_answers(desk):
+@pytest.mark.parametrize("outage", [None, "No hub is running."])
+async def test_a_user_who_returns_gets_nothing_on_old_answers(desk, outage):
     await desk.rights()
-    desk.allowed["team"] = set()
+    desk.allowed["team"], desk.store.outage = {"n1"}, outage
     await asyncio.sleep(16)
 
-    assert namespaces(await desk.rights()) == set()
+    assert namespaces(await desk.keep_a_page_open(1)) <= {"n1"}
 
 
 @pytest.mark.parametrize(

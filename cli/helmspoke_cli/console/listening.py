@@ -16,7 +16,13 @@ USUAL_PORT = 4356
 
 def chosen_address(settings: ConsoleSettings) -> tuple[str | None, int]:
     """The host and the port to listen on. Raises `UserError` if that would not be safe."""
-    host, port = listen_address(settings.listen or f"127.0.0.1:{USUAL_PORT}", "--listen")
+    usual = f"127.0.0.1:{USUAL_PORT}"
+    try:
+        host, port = listen_address(settings.listen or usual, "--listen")
+    except UserError:  # Its example is an address that the console would refuse.
+        raise UserError(
+            f"--listen is {settings.listen!r}, but must be HOST:PORT, such as {usual}"
+        ) from None
     team = settings.team
     if not team.oidc_issuer and team != TeamSettings():
         raise UserError("the flags for a team need --oidc-issuer: name the provider with it")

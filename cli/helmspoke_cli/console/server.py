@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import logging
 import os
 import signal
@@ -39,6 +40,9 @@ async def run(settings: ConsoleSettings) -> None:
     """Serve until the process is told to stop."""
     for_a_team = bool(settings.team.oidc_issuer)
     logs.configure(*(("info", "json") if for_a_team else ("warning", "text")))
+    # A full collection of a large fleet takes 300 ms. With this threshold, a page's objects are
+    # freed before they count towards one.
+    gc.set_threshold(10_000)
     async with serving(settings) as address:
         stop = asyncio.Event()
         for each in (signal.SIGINT, signal.SIGTERM):
@@ -110,9 +114,8 @@ async def _sign_in(
     """The way to sign in, and the address at which that begins."""
     url = listening.public_url(settings.team, listener)
     if settings.team.oidc_issuer:
-        from helmspoke_cli.console.sign_in.team import (
-            TeamSignIn,
-        )  # Only a team needs its libraries.
+        # Only a team needs its libraries.
+        from helmspoke_cli.console.sign_in.team import TeamSignIn
 
         return TeamSignIn(kube, settings.team, url), f"{url}/"
     local = LocalSignIn(kube, await user_name(kube) or "you")

@@ -4,6 +4,7 @@ view         One user's objects. It is all that a page can see.
 rights       What a user may read, and when the API server is asked again.
 reviews      One question to the API server about a user's rights.
 feed         Keeps the store current by list and watch, and notices an outage.
+leader       Whether a hub leads, and so keeps status current.
 store        The objects of all users, with their indexes.
 coverage     Which kinds are followed in which namespaces.
 summary      The small form in which a release stays in memory.

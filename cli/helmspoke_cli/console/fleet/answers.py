@@ -94,7 +94,7 @@ class Answers:
                         has_lapsed = True
         return rights, has_lapsed
 
-    def has_all(self, lanes: Collection[Lane] = Lane) -> bool:
+    def has_all(self, lanes: Collection[Lane] = tuple(Lane)) -> bool:
         """Whether each question of these lanes has had an answer."""
         return all(self._questions[lane] <= self._answers.keys() for lane in lanes)
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from helmspoke_cli.console.fleet.coverage import EVERYWHERE, Scope, includes, scopes_in
+from helmspoke_cli.console.fleet.leader import LeaderCheck
 from helmspoke_cli.console.fleet.store import Store
 from helmspoke_core.api.base import Json
 from helmspoke_core.api.kinds import CUSTOM_KINDS, HELM_RELEASE, NAMESPACE, Key, Kind, Ref
@@ -19,6 +20,8 @@ WATCH_SECONDS = 10
 """For `connect`. A watch whose own connection has died is noticed soon after this time."""
 PROBE_SECONDS, SILENCE_SECONDS = 2, 5
 """How often the API server is asked for a sign of life, and how long it may take to give one."""
+LEADER_SECONDS = 5
+"""How often the hub's Lease is read."""
 _DISCOVERY_SECONDS = 30
 _MOST_HINTS = 1000
 _PAGE_SIZE = 200
@@ -46,6 +49,7 @@ class Feed:
         self._watches: dict[Scope, asyncio.Task[None]] = {}
         self._problems: dict[Scope, str] = {}
         self._silence: str | None = None
+        self._no_leader: str | None = None
         self._coverage.only, self._coverage.listed = frozenset(namespaces), frozenset()
         self._coverage.hints = frozenset(scopes_in(namespaces or [kube.default_namespace]))
         for scope in sorted(EVERYWHERE | scopes_in(namespaces)):
@@ -57,6 +61,7 @@ class Feed:
     async def run(self) -> NoReturn:
         async with asyncio.TaskGroup() as self._tasks:
             self._tasks.create_task(self._keep_probing())
+            self._tasks.create_task(self._keep_checking_the_leader())
             if not self._coverage.only:
                 await self._discover()
                 self._tasks.create_task(self._keep_discovering())
@@ -148,20 +153,30 @@ class Feed:
     def _report(self) -> None:
         problems = [problem for _, problem in sorted(self._problems.items(), key=_most_telling)]
         self._store.loading = bool(self._awaited)
-        self._store.outage = self._silence or next(iter(problems), None)
+        self._store.outage = self._silence or next(iter(problems), self._no_leader)
 
     async def _keep_probing(self) -> NoReturn:
         """A quiet watch looks the same as a dead connection, so the server is asked as well."""
         kube = _read_only(self._kube)
         while True:
-            silence = await _probe(kube)
-            if self._silence and not silence:
+            error = await _probe(kube)
+            if error and not self._silence:
+                log.warning("the hub is lost: %s", error)
+            if self._silence and not error:
                 for scope in list(self._watches):
                     self._problems[scope] = _CATCHING_UP
                     self._start(scope)
-            self._silence = silence
+            self._silence = _problem(error.status, None, kube.address) if error else None
             self._report()
             await asyncio.sleep(PROBE_SECONDS)
+
+    async def _keep_checking_the_leader(self) -> NoReturn:
+        check = LeaderCheck(self._kube)
+        while True:
+            with contextlib.suppress(KubeError):  # The probe tells of that.
+                self._no_leader = await check.problem()
+                self._report()
+            await asyncio.sleep(_DISCOVERY_SECONDS if check.is_blind else LEADER_SECONDS)
 
     async def _keep_discovering(self) -> NoReturn:
         while True:
@@ -184,23 +199,24 @@ def _read_only(kube: Kube) -> Kube:
     return kube.fenced(lambda: False)
 
 
-async def _probe(kube: Kube) -> str | None:
+async def _probe(kube: Kube) -> KubeError | None:
     """Why the API server can't be used. None: it answers."""
     try:
         async with asyncio.timeout(SILENCE_SECONDS):
             await kube.request("GET", "/version")
     except TimeoutError:
-        return _unreachable(f"the API server at {kube.address} does not answer")
+        return KubeError(0, f"the API server at {kube.address} did not answer in time")
     except KubeError as error:
-        if error.status == 401:
-            return _problem(error.status, HELM_RELEASE, kube.address)
-        if error.status == 0 or error.status >= 500:
-            return _unreachable(str(error))
+        if error.status in (0, 401) or error.status >= 500:
+            return error
     return None
 
 
-def _problem(status: int, kind: Kind, address: str) -> str:
-    """What is wrong, and the remedy. The server's own words may name another tenant's objects."""
+def _problem(status: int, kind: Kind | None, address: str) -> str:
+    """What is wrong, and the remedy. An error's own words are left to the log.
+
+    They may name another tenant's objects, and they change from one attempt to the next.
+    """
     if status == 401:
         return (
             f"The API server at {address} no longer accepts the console's credentials. "
@@ -208,19 +224,15 @@ def _problem(status: int, kind: Kind, address: str) -> str:
         )
     if status == 404 and kind == HELM_RELEASE:
         return (
-            f"The cluster at {address} has no {kind.plural}.{kind.group}, so it is not a hub. "
-            "Choose the hub with --context or --kubeconfig, or install the hub's chart."
+            f"The cluster at {address} has no {HELM_RELEASE.plural}.{HELM_RELEASE.group}, so it is "
+            "not a hub. Choose the hub with --context or --kubeconfig, or install the hub's chart."
         )
-    if status == 404:
+    if status == 404 and kind:
         return f"The hub has no CRD {kind.plural}.{kind.group}. Upgrade the hub's chart and CRDs."
-    cause = f"answers HTTP {status} for {kind.plural}" if status else "does not answer"
-    return _unreachable(f"the API server at {address} {cause}")
-
-
-def _unreachable(cause: str) -> str:
+    cause = f"answers HTTP {status}" if status else "does not answer"
     return (
-        f"The console has lost the hub: {cause.rstrip('.')}. It keeps trying. "
-        "Check that server, and the network and credentials that the console uses."
+        f"The console has lost the hub: the API server at {address} {cause}. It keeps trying. "
+        "Check that server, the network and the console's credentials. Its log has the details."
     )
 
 

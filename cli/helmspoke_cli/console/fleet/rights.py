@@ -92,21 +92,22 @@ class Reviewer:
 
     async def rights_of(self, user: User, namespace: str = "") -> Rights:
         """The rights, within what the store covers. It waits only if none are confirmed."""
-        case, deadline = self._case_of(user), _now() + _PATIENCE_SECONDS
-        if not _is_namespace(namespace) or self._store.coverage.excludes(namespace):
+        store, case, deadline = self._store, self._case_of(user), _now() + _PATIENCE_SECONDS
+        if not _is_namespace(namespace) or store.coverage.excludes(namespace):
             namespace = ""
         elif case.answers.name(namespace, _now()):
             case.rights = None
         while True:
             rights = self._rights(case, user, namespace)
-            is_hopeless = case.failure or self._store.outage or _now() >= deadline
-            if is_hopeless or not (rights.pending or self._store.loading):
+            is_hopeless = case.failure or (store.outage and store.loading) or _now() >= deadline
+            if is_hopeless or not (rights.pending or store.loading):
                 return rights
             await asyncio.sleep(_STEP_SECONDS)
 
     def _case_of(self, user: User) -> _Case:
         key = (user.name, user.groups)
-        case = self._cases[key] = self._cases.pop(key, None) or _Case()
+        case = self._cases.pop(key) if key in self._cases else _Case()
+        self._cases[key] = case  # The one that was used last comes last.
         if len(self._cases) > _MOST_USERS:
             del self._cases[next(iter(self._cases))]
         return case
@@ -131,7 +132,8 @@ class Reviewer:
 
     def _judge(self, case: _Case) -> Rights:
         store, coverage, answers = self._store, self._store.coverage, case.answers
-        grace = OUTAGE_SECONDS if store.outage else GRACE_SECONDS
+        # In some outages, such as with no leader, the API server can still say what is revoked.
+        grace = OUTAGE_SECONDS if store.outage and case.failure else GRACE_SECONDS
         granted, has_lapsed = answers.standing(_now(), grace)
         if not coverage.listed >= EVERYWHERE:
             for scope in sorted(granted | coverage.hints | store.scopes):
