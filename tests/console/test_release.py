@@ -161,7 +161,7 @@ def test_manifests_show_their_commit_and_have_no_values(exhibit):
 def test_it_lists_dependencies_and_dependents_the_worst_first_and_who_reads_an_output(exhibit):
     outputs = [
         {"name": name, "kind": "Secret", "copyName": f"web-{name}", "state": state}
-        for name, state in (("conn", "Synced"), ("spare", "Pending"))
+        for name, state in (("conn", "Synced"), ("spare", "Pending"), ("odd", "OfANewerHub"))
     ]
     page = exhibit.put(
         installed(needs=["db", "gone"], outputs=outputs),
@@ -178,6 +178,7 @@ def test_it_lists_dependencies_and_dependents_the_worst_first_and_who_reads_an_o
     assert Part(page, "outputs").has_in_order(
         "conn Synced", "Secret web-conn", "Read by app.", "spare Pending", "No release"
     )
+    assert "odd OfANewerHub" in Part(page, "outputs")
 
 
 def test_what_depends_on_a_whole_set_depends_on_its_child(exhibit):

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from helmspoke_cli.console.fleet.glance import RANKS
 from helmspoke_cli.console.fleet.tones import Tone, count_tones, tone_of
 from helmspoke_cli.console.fleet.view import View
+from helmspoke_core.api.base import Json
 from helmspoke_core.api.kinds import HELM_RELEASE, Ref
-from helmspoke_core.api.status import OutputStatus
 from helmspoke_core.fleet.objects import HubObject
 from helmspoke_core.reasons import ClientReason
 
@@ -36,7 +36,8 @@ class Relative:
 class Output:
     """One output. Its data is never read."""
 
-    status: OutputStatus
+    status: Json
+    """Its entry in status. That is not validated, as a newer hub may know more states."""
     tone: Tone
     readers: Sequence[Ref]
 
@@ -60,10 +61,10 @@ async def relations_of(view: View, release: HubObject) -> Relations:
     outputs = [
         Output(
             each,
-            _OUTPUT_TONES[each.state],
-            [dependent.ref for dependent in dependents if each.name in dependent.outputs],
+            _OUTPUT_TONES.get(each["state"], Tone.UNKNOWN),
+            [dependent.ref for dependent in dependents if each["name"] in dependent.outputs],
         )
-        for each in map(OutputStatus.model_validate, release.status.get("outputs", ()))
+        for each in release.status.get("outputs", ())
     ]
     return Relations(_worst_first(dependencies), _worst_first(dependents), outputs)
 
