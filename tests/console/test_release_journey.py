@@ -23,6 +23,11 @@ def test_a_user_follows_a_wait_to_its_cause_and_then_looks_into_a_release(fleet,
         page = browser.driver.page_source
         return PASSWORD not in page and base64.b64encode(PASSWORD.encode()).decode() not in page
 
+    def refresh(part):
+        """A click does nothing while the part is being read."""
+        browser.find(f"{part}:not([aria-busy], [data-outdated]) [data-reload]")
+        return browser.click("Refresh", within=part)
+
     fleet.east.secret("login", {"password": PASSWORD})
     config = fleet.git("config", {"values.yaml": "workload: ready\noutput: {host: db}"})
     db = fleet.release(
@@ -33,7 +38,7 @@ def test_a_user_follows_a_wait_to_its_cause_and_then_looks_into_a_release(fleet,
         produces=[{"kind": "ConfigMap", "name": "db-output"}],
     )
     output = {"kind": "HelmRelease", "name": "db", "output": "db-output", "valuesKey": "host"}
-    fleet.release("web", "west", valuesFrom=[output | {"targetPath": "host"}])
+    web = fleet.release("web", "west", valuesFrom=[output | {"targetPath": "host"}])
 
     # The chain leads to the other cluster, and clears by itself.
     browser.open(console.url(f"/releases/{fleet.namespace}/web"))
@@ -43,11 +48,14 @@ def test_a_user_follows_a_wait_to_its_cause_and_then_looks_into_a_release(fleet,
     assert not browser.run("return document.getElementById('planted')")
     db.patch(values={"broken": None})
     browser.sees("ConfigMap web Current", within="#objects").no_longer_sees("Why it is")
-    browser.sees("InstallSucceeded", "DependencyNotReady", within="#events")
+    # The hub records an Event after the status, so the page may have read them too early.
+    eventually(lambda: any(each["reason"] == "InstallSucceeded" for each in web.events()))
+    refresh("#events").sees("InstallSucceeded", "DependencyNotReady", within="#events")
 
     browser.click("db", within="#dependencies").sees("Deployment db Current", within="#objects")
     browser.sees("1 Deployed 1.0.0 Install", within="#history")
-    browser.sees("config GitRepository main@", "Secret login", "password", within="#inputs")
+    browser.sees("config GitRepository main@", within="#sources")
+    browser.sees("values.yaml output.host workload", "key password password", within="#origins")
     browser.sees("spare", within="#skipped").sees("Synced", "Read by web", within="#outputs")
     browser.sees(MARKUP, within="#events")
 
@@ -61,13 +69,12 @@ def test_a_user_follows_a_wait_to_its_cause_and_then_looks_into_a_release(fleet,
         {"apiVersion": "v1", "kind": "Event", "metadata": {"name": "login"}, "type": "Warning"}
         | {"involvedObject": about, "reason": "Denied", "message": f"{MARKUP} for {PASSWORD}"}
     )
-    browser.no_longer_sees("Taking another").click("Refresh", within="#snapshot")
-    browser.sees(f"Denied: {MARKUP} for", within="#live-events")
+    refresh("#snapshot").sees(f"Denied: {MARKUP} for", within="#live-events")
     assert browser.run("return document.activeElement.textContent") == "Refresh"
     assert has_no_secret()
 
     browser.click("east", within="#heading").sees("Connected", "Helm v4", within=".side")
-    browser.sees("1 degraded", "db Degraded", within="#releases")
+    browser.sees("Degraded 1", "db Degraded", within="#releases")
     assert has_no_secret()
     eventually(lambda: not fleet.hub.list("ReleaseInspection"))
 
