@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import NamedTuple
 
 from helmspoke_core.api.kinds import Ref
@@ -47,29 +48,36 @@ def build_graph(
     Unless `children` is set, a set's node replaces its children and takes over their edges. Only
     the child `apart` then keeps a node of its own.
     """
-    nodes = {each.ref: each for each in sorted(objects, key=lambda o: (o.meta.key, o.kind.name))}
-    parents = {ref: o.parent for ref, o in nodes.items() if o.parent and o.parent in nodes}
-    replaced = {} if children else {ref: of for ref, of in parents.items() if ref != apart}
+    # A fleet has thousands of children, so this makes no tuple or dict that stays for each of them.
+    by_kind = sorted(objects, key=attrgetter("kind.name"))
+    nodes = {each.ref: each for each in sorted(by_kind, key=attrgetter("meta.key"))}
+    shown: dict[Ref, HubObject] = {}
+    replaced: dict[Ref, Ref] = {}
+    members = []
+    for ref, node in nodes.items():
+        parent = node.parent if node.parent in nodes else None
+        if parent and not children and ref != apart:
+            replaced[ref] = parent
+        else:
+            shown[ref] = node
+            members += [Edge(parent, ref, to_child=True)] if parent else []
     blocked = set()
     outputs: dict[tuple[Ref, Ref], dict[str, None]] = defaultdict(dict)
-    for ref, node in list(nodes.items()):
+    for ref, node in nodes.items():
+        after, waits = replaced.get(ref, ref), node.ready.reason == Reason.DEPENDENCY_NOT_READY
         for dependency, read in node.dependencies.items():
-            if dependency not in nodes:
-                nodes[dependency] = HubObject.absent(dependency)
-            before, after = replaced.get(dependency, dependency), replaced.get(ref, ref)
+            before = replaced.get(dependency, dependency)
+            if before not in shown:
+                shown[before] = HubObject.absent(before)
             if before != after or dependency == ref:
-                outputs[before, after] |= dict.fromkeys(read)
-                if _waits_for(node, nodes[dependency]):
+                outputs[before, after].update(dict.fromkeys(read))
+                if waits and _waits_for(node, nodes.get(dependency) or shown[before]):
                     blocked.add((before, after))
     edges = [Edge(*ends, tuple(read)) for ends, read in outputs.items()]
-    edges += [Edge(of, ref, to_child=True) for ref, of in parents.items() if ref not in replaced]
-    shown = {ref: node for ref, node in nodes.items() if ref not in replaced}
-    return Graph(shown, edges, frozenset(blocked))
+    return Graph(shown, edges + members, frozenset(blocked))
 
 
 def _waits_for(dependent: HubObject, dependency: HubObject) -> bool:
-    if dependent.ready.reason != Reason.DEPENDENCY_NOT_READY:
-        return False
     if dependency.ref == dependent.waiting_for:
         return True
     return not (dependency.ready.reason == ClientReason.FORBIDDEN or dependency.counts_as_ready)
