@@ -7,6 +7,7 @@
     causes     Whether two failures have the same root cause, although their texts differ.
     graph      Releases and sets, joined by their dependencies.
     history    The revisions that a set has had, and the one that a rollback returns to.
+    sources    Where a source is, what it follows, and which revision of it a release uses.
     versions   The version of a release that is deployed, and the one that is wanted.
     summaries  Objects grouped by state, and the input that set each value.
     reader     Follows references from object to object, through a reader that the caller supplies.

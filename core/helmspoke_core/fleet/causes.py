@@ -20,6 +20,7 @@ ABOUT_SHARED_THINGS = (
 """With these reasons, the same text means the same cause even for different applications."""
 
 _SOURCE = re.compile(rf"\b({'|'.join(SOURCE_KINDS)}) ([-a-z0-9]+)/([-.a-z0-9]*[a-z0-9])")
+_ONE_CHART = re.compile(r"there is no chart \S+|chart \S+ has no version [^;]+")
 _MOST_WORDS = 80
 _LONGEST_WORD = 24
 _WORD = re.compile(r"[^\W_]+")
@@ -77,6 +78,12 @@ def failed_source(condition: Condition) -> Ref | None:
         return None
     named = _SOURCE.search(condition.message)
     return Ref(named[1], Key(named[2], named[3])) if named else None
+
+
+def missing_chart(condition: Condition) -> str:
+    """The words that say which chart or version a source lacks. Empty: it is about no one chart."""
+    found = _ONE_CHART.search(condition.message)
+    return found[0][:200] if found else ""
 
 
 def digest_of(*parts: object) -> str:

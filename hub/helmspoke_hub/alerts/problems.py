@@ -18,7 +18,13 @@ from helmspoke_core.api.kinds import (
 from helmspoke_core.api.status import DRIFTED, INPUTS_STALE, Condition
 from helmspoke_core.faults import Reason
 from helmspoke_core.fleet import diagnosis
-from helmspoke_core.fleet.causes import ABOUT_SHARED_THINGS, Cause, cause_of, failed_source
+from helmspoke_core.fleet.causes import (
+    ABOUT_SHARED_THINGS,
+    Cause,
+    cause_of,
+    failed_source,
+    missing_chart,
+)
 from helmspoke_core.fleet.gates import deletion_of, gate_of, hold_of
 from helmspoke_core.fleet.objects import HubObject, command_argument
 from helmspoke_core.reasons import Category, reason_info
@@ -44,7 +50,6 @@ _REMEDIATIONS: dict[str, str] = {
     Reason.ROLLBACK_FAILED: "failed and could not be rolled back",
     Reason.UNINSTALL_SUCCEEDED: "failed and was uninstalled",
 }
-_ONE_CHART = re.compile(r"there is no chart \S+|chart \S+ has no version [^;]+")
 
 
 def problems_of(view: HubView, ref: Ref) -> tuple[Problem, ...]:
@@ -153,8 +158,8 @@ def _of_source(view: HubView, subject: HubObject, condition: Condition) -> Probl
     if condition.reason == Reason.ARTIFACT_FAILED:
         local, happened = _local_texts(view, subject), "has content that can't be used"
         cause = cause_of(f"{source} content", _app_of(subject), condition.message, local)
-    elif chart := _ONE_CHART.search(condition.message):
-        cause, happened = Cause(f"{source} {chart[0][:200]}"), "lacks a chart"
+    elif chart := missing_chart(condition):
+        cause, happened = Cause(f"{source} {chart}"), "lacks a chart"
     return replace(
         problem_in(subject, Topic.SOURCE, happened, condition, cause),
         subject=source,

@@ -42,7 +42,7 @@ def text_of(item: HubObject) -> str:
         words += [item.kind.name, address_without_login(item), followed_ref(item)]
         return " ".join(words).casefold()
     words += [item.cluster, item.state, glance_at(item).tone, glance_at(item).version]
-    words += [item.status.get("revision", ""), item.status.get("wave", "")]
+    words.append(item.status.get("wave", ""))
     if chart := chart_of(item) if item.cluster else None:
         words.append(chart.name)
     for agent in item.status.get("agents", ()):

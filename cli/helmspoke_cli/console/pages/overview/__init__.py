@@ -4,7 +4,8 @@ symptoms  What one object shows, and which others have the same cause.
 problems  Groups the fleet's symptoms by root cause.
 cards     What is said about one problem.
 rollouts  The rollouts under way, and the approvals that wait.
-survey    All of that for one user and namespace, with the counts and the verdict.
+tiles     How many releases, sets, clusters and sources there are in each state.
+survey    All of that for one user and namespace, with the verdict.
 """
 
 import shlex
@@ -12,6 +13,7 @@ import shlex
 from aiohttp import web
 
 from helmspoke_cli.console.pages.overview.cards import card_of
+from helmspoke_cli.console.pages.overview.rollouts import row_of
 from helmspoke_cli.console.pages.overview.survey import survey_of
 from helmspoke_cli.console.web.paging import page_of
 from helmspoke_cli.console.web.refusal import Refusal
@@ -34,6 +36,7 @@ async def overview(request: web.Request) -> web.Response:
     _check_namespace(visit)
     survey = await survey_of(visit)
     problems = page_of(request, survey.problems, PROBLEMS_PER_PAGE)
+    rollouts = page_of(request, survey.rollouts, OTHERS_PER_PAGE, "rollouts")
     return render(
         request,
         "overview/overview.html",
@@ -41,7 +44,8 @@ async def overview(request: web.Request) -> web.Response:
         problems=problems,
         cards=[card_of(problem, visit.now) for problem in problems.items],
         approvals=page_of(request, survey.approvals, OTHERS_PER_PAGE, "approvals"),
-        rollouts=page_of(request, survey.rollouts, OTHERS_PER_PAGE, "rollouts"),
+        rollouts=rollouts,
+        rows=[row_of(item, visit.now) for item in rollouts.items],
     )
 
 

@@ -23,9 +23,10 @@ MOST_NAMED = 4
 MOST_MESSAGES = 3
 LONGEST_MESSAGE = 400
 _MOST_COMPARED = 20
+_SET = HELM_RELEASE_SET.name
 _NOUNS = {
     HELM_RELEASE.name: "release",
-    HELM_RELEASE_SET.name: "set",
+    _SET: "set",
     TARGET_CLUSTER.name: "cluster",
 }
 
@@ -36,6 +37,8 @@ class Some(NamedTuple):
     counts: str
     named: Sequence[Ref]
     more: int
+    is_mixed: bool
+    """They are of several kinds."""
 
 
 class Message(NamedTuple):
@@ -75,6 +78,7 @@ def card_of(problem: Problem, now: datetime) -> Card:
     first, symptom = problem.first, problem.symptom
     causes, held = _sides(problem)
     label, subject, place = _title(problem, causes)
+    held = [ref for ref in held if ref != subject] if subject and subject.kind == _SET else held
     is_only = list(causes) == [first.ref] == [subject]
     is_retried = symptom.condition is first.cause and first.kind.namespaced and not first.unread
     steps = steps_of(_remedy(problem))
@@ -135,9 +139,9 @@ def _some(refs: Sequence[Ref]) -> Some:
     """Sets are named first, because each stands for many releases."""
     kinds = Counter(ref.kind for ref in refs)
     counts = " and ".join(_count(kinds[kind], noun) for kind, noun in _NOUNS.items() if kinds[kind])
-    sets = [ref for ref in refs if ref.kind == HELM_RELEASE_SET.name][: MOST_NAMED // 2]
+    sets = [ref for ref in refs if ref.kind == _SET][: MOST_NAMED // 2]
     named = list(dict.fromkeys([*sets, *refs[:MOST_NAMED]]))[:MOST_NAMED]
-    return Some(counts, named, len(refs) - len(named))
+    return Some(counts, named, len(refs) - len(named), len(kinds) > 1)
 
 
 def _count(number: int, noun: str) -> str:

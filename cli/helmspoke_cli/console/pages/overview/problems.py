@@ -65,25 +65,31 @@ async def problems_of(
             problems.add(item, symptom)
         if main and has_suspects:
             waiting.append((item, main))
-        elif main and (main.alarming or _is_ignored(item, main, overdue)):
+        elif main and _is_alarming(item, main, overdue):
             problems.add(item, main)
     roots = await root_causes(reader, [item for item, _ in waiting])
     of_root: dict[int, Problem] = {}
     for (item, own), root in zip(waiting, roots, strict=True):
-        if (problem := of_root.get(id(root))) is None:
+        if id(root) not in of_root:
             symptom = main_symptom(root, item.cluster) if root.unread else symptoms_of(root).main
-            if symptom and (own.alarming or symptom.alarming or _is_ignored(item, own, overdue)):
-                problem = of_root[id(root)] = problems.add(root, symptom)
-        if problem and root is not item and own.tone is not Tone.DEGRADED:
-            problem.held.append(item)
+            if symptom and (_is_alarming(root, symptom, overdue) or _is_stuck(own, symptom)):
+                of_root[id(root)] = problems.add(root, symptom)
+    for (item, own), root in zip(waiting, roots, strict=True):
+        if root is not item and own.tone is not Tone.DEGRADED and id(root) in of_root:
+            of_root[id(root)].held.append(item)
     return sorted(problems.found.values(), key=_rank)
 
 
-def _is_ignored(item: HubObject, symptom: Symptom, overdue: str) -> bool:
+def _is_alarming(item: HubObject, symptom: Symptom, overdue: str) -> bool:
     if symptom.reason != ClientReason.NOT_OBSERVED or not item.kind.namespaced:
-        return False
+        return symptom.alarming
     is_new = not item.status.get("conditions")
     return is_new and item.body["metadata"].get("creationTimestamp", overdue) < overdue
+
+
+def _is_stuck(own: Symptom, of_root: Symptom) -> bool:
+    """A wait for work in progress ends by itself. One for a suspended release, say, does not."""
+    return own.alarming and (own.tone, of_root.tone) != (Tone.WAITING, Tone.PROGRESSING)
 
 
 def _rank(problem: Problem) -> tuple[int, int, str, str]:
@@ -96,7 +102,9 @@ def is_about_clusters(problem: Problem) -> bool:
     return problem.symptom.reason == Reason.CLUSTER_OFFLINE or not problem.first.kind.namespaced
 
 
-def releases_affected(problems: Sequence[Problem]) -> int:
+def releases_affected(problems: Sequence[Problem], namespace: str) -> int:
+    """A cause in another namespace is not counted."""
     causes = (each for problem in problems for each in problem.causes if not each.unread)
     held = (each for problem in problems for each in problem.held)
-    return len({id(each) for each in chain(causes, held) if each.kind is HELM_RELEASE})
+    releases = (each for each in chain(causes, held) if each.kind is HELM_RELEASE)
+    return len({id(e) for e in releases if not namespace or e.meta.key.namespace == namespace})

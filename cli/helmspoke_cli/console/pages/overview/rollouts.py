@@ -1,16 +1,20 @@
 """The rollouts under way, and the approvals that wait."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
-from typing import NamedTuple
+from datetime import datetime
+
+from pydantic import ValidationError
 
 from helmspoke_cli.console.fleet.glance import glance_at
 from helmspoke_cli.console.fleet.tones import Tone
+from helmspoke_cli.console.pages.rollout.pipeline import Stage, shares, stages_of
+from helmspoke_cli.console.pages.rollout.subject import Subject
 from helmspoke_cli.operate.views import gates
-from helmspoke_core.api.base import Json, seconds
+from helmspoke_core.api.base import timestamp
 from helmspoke_core.api.kinds import Ref
+from helmspoke_core.api.release_set import Counts
 from helmspoke_core.faults import Reason
 from helmspoke_core.fleet.gates import OF_A_GATE, OF_A_HOLD, deletion_of, gate_of, hold_of
 from helmspoke_core.fleet.objects import HubObject
@@ -18,22 +22,6 @@ from helmspoke_core.fleet.objects import HubObject
 MOST_DETAILS = 3
 
 _UNDER_WAY = (*OF_A_GATE, *OF_A_HOLD, Reason.PROGRESSING, Reason.SOAKING, Reason.PAUSED)
-_WAVES = {
-    "Done": (Tone.READY, "done"),
-    "Rolling": (Tone.PROGRESSING, "rolling"),
-    "Soaking": (Tone.PROGRESSING, "soaking"),
-    "AwaitingApproval": (Tone.WAITING, "waits for approval"),
-    "AwaitingWindow": (Tone.WAITING, "waits for a window"),
-}
-
-
-class WaveMark(NamedTuple):
-    """One wave of a rollout, in a word."""
-
-    name: str
-    tone: Tone
-    words: str
-    is_current: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,13 +29,12 @@ class RolloutRow:
     """A set whose newest revision has not reached every cluster, or that is kept from changes."""
 
     item: HubObject
-    waves: Sequence[WaveMark]
-    updated: int
-    clusters: int
-    progress: dict[Tone, int]
     note: str
-    due: str | None
+    due: str | None = None
     """When what `note` tells of happens."""
+    stages: Sequence[Stage] = ()
+    counts: Counts | None = None
+    shares: Mapping[Tone, int] | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,10 +50,9 @@ class Approval:
     query: dict[str, str]
 
 
-def rollouts_of(sets: Iterable[HubObject]) -> list[RolloutRow]:
-    """The worst first."""
-    under_way = sorted(filter(_is_under_way, sets), key=lambda each: glance_at(each).rank)
-    return [_row(each) for each in under_way]
+def rollouts_of(sets: Iterable[HubObject]) -> list[HubObject]:
+    """The sets whose rollout is under way, the worst first."""
+    return sorted(filter(_is_under_way, sets), key=lambda each: glance_at(each).rank)
 
 
 def _is_under_way(item: HubObject) -> bool:
@@ -77,26 +63,18 @@ def _is_under_way(item: HubObject) -> bool:
     )
 
 
-def _row(item: HubObject) -> RolloutRow:
-    status = item.status
-    clusters, updated = status.get("clusters", 0), status.get("updated", 0)
-    failed = min(status.get("failed", 0), updated)
-    progress = {Tone.UNKNOWN: clusters - updated, Tone.FAILED: failed, Tone.READY: updated - failed}
-    waves = [_mark(item, wave) for wave in status.get("waves", ())]
-    return RolloutRow(item, waves, updated, clusters, progress, *_note(item))
+def row_of(item: HubObject, now: datetime) -> RolloutRow:
+    """Its waves stand as they do on the set's own page."""
+    try:
+        subject = Subject.of(item)
+    except ValidationError:  # A newer hub wrote it. The other rollouts can still be shown.
+        return RolloutRow(item, item.ready.message)
+    stages, counts = stages_of(subject, (), now), subject.status
+    return RolloutRow(item, *_note(subject), stages, counts, shares(counts))
 
 
-def _mark(item: HubObject, wave: Json) -> WaveMark:
-    tone, words = _WAVES.get(wave["state"], (Tone.UNKNOWN, "pending"))
-    is_current = wave["name"] == item.status.get("wave")
-    if wave.get("failed"):
-        tone, words = Tone.FAILED, f"{wave['failed']} failed"
-    elif is_current and tone == Tone.PROGRESSING and item.suspended:
-        tone, words = Tone.SUSPENDED, "paused"
-    return WaveMark(wave["name"], tone, words, is_current)
-
-
-def _note(item: HubObject) -> tuple[str, str | None]:
+def _note(subject: Subject) -> tuple[str, str | None]:
+    item = subject.item
     status, reason = item.status, item.ready.reason
     if hold := hold_of(item):
         by = "onFailure" if hold.automatic else hold.by
@@ -107,21 +85,9 @@ def _note(item: HubObject) -> tuple[str, str | None]:
         return "The next window opens", status["nextWindow"]
     if gate := gate_of(item):
         return gates.waits_for(gate), None
-    if reason == Reason.SOAKING and (end := _end_of_soak(item)):
-        return f"The soak of wave {status['wave']} ends", end
+    if reason == Reason.SOAKING and (end := subject.soak_end):
+        return f"The soak of wave {subject.status.wave} ends", timestamp(end)
     return item.ready.message, None
-
-
-def _end_of_soak(item: HubObject) -> str | None:
-    waves, since = item.spec.get("rollout", {}).get("waves", ()), item.status.get("soakingSince")
-    soak = next((w.get("soak") for w in waves if w["name"] == item.status.get("wave")), None)
-    if not (since and soak):
-        return None
-    try:
-        end = datetime.fromisoformat(since) + timedelta(seconds=seconds(soak))
-    except OverflowError:
-        return None
-    return f"{end:%Y-%m-%dT%H:%M:%SZ}"
 
 
 def approvals_of(sets: Sequence[HubObject], releases: Iterable[HubObject]) -> list[Approval]:

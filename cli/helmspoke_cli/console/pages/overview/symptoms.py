@@ -9,7 +9,7 @@ from helmspoke_core.api.kinds import HELM_RELEASE, HELM_RELEASE_SET, TARGET_CLUS
 from helmspoke_core.api.status import INPUTS_STALE, Condition
 from helmspoke_core.faults import Reason
 from helmspoke_core.fleet import diagnosis
-from helmspoke_core.fleet.causes import ABOUT_SHARED_THINGS, failed_source
+from helmspoke_core.fleet.causes import ABOUT_SHARED_THINGS, failed_source, missing_chart
 from helmspoke_core.fleet.gates import hold_of
 from helmspoke_core.fleet.objects import HubObject
 from helmspoke_core.reasons import ClientReason
@@ -77,14 +77,23 @@ def _alarms(item: HubObject, tone: Tone) -> bool:
 def _scope(item: HubObject, reason: str, cluster: str) -> str:
     if reason in _OF_THE_FLEET:
         return ""
-    if source := failed_source(item.cause):
-        return str(source)
+    if of_source := _scope_in_source(item, item.cause):
+        return of_source
     message, namespace = item.cause.message, item.meta.key.namespace
     if reason == Reason.DEPENDENCY_CYCLE:  # Each member lists the cycle, beginning with itself.
         return " ".join(sorted({word.rstrip(":") for word in message.split()}))
     if reason in ABOUT_SHARED_THINGS and item.kind == HELM_RELEASE and not item.parent:
         return f"{namespace} {message}"
     return _application(item, cluster)
+
+
+def _scope_in_source(item: HubObject, condition: Condition) -> str:
+    """A source that can't be read is one cause. Each thing that it lacks is another."""
+    if not (source := failed_source(condition)):
+        return ""
+    if condition.reason == Reason.ARTIFACT_FAILED:
+        return f"{source} {_application(item, item.cluster)}"
+    return f"{source} {missing_chart(condition)}".rstrip()
 
 
 def _application(item: HubObject, cluster: str) -> str:
@@ -105,7 +114,7 @@ def _other_symptoms(item: HubObject) -> Iterator[Symptom]:
         yield Symptom(item.health.reason, scope, Tone.DEGRADED, item.health, True)
     stale = item.condition(INPUTS_STALE)
     if stale and stale.holds and not item.suspended and not _is_about_a_producer(stale):
-        scope = str(failed_source(stale) or _application(item, item.cluster))
+        scope = _scope_in_source(item, stale) or _application(item, item.cluster)
         yield Symptom(stale.reason, scope, Tone.DEGRADED, stale, True)
 
 
