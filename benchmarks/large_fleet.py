@@ -3,8 +3,9 @@
     exhibit.put(*large_fleet(Weather.TROUBLED))    1,000 clusters and 10,000 releases
     large_fleet(Weather.CALM, clusters=40)         40 clusters and 400 releases
 
-Nine in ten releases are children of sets, such as `platform/ingress` on every cluster. The others
-are chains across clusters in `data`, such as `db-0`, `api-0`, `web-0` and `probe-0`.
+Nine in ten releases are children of sets, such as `platform/ingress` on every cluster. Each
+depends on `cert-manager` in its own cluster. The other releases are chains across clusters in
+`data`, such as `db-0`, `api-0`, `web-0` and `probe-0`.
 """
 
 import random
@@ -59,6 +60,7 @@ _EVERYWHERE = (
 _REGIONAL = ("payments/gateway", "shop/checkout")
 """Each of these is one set for each region."""
 _AWAITING_APPROVAL = "storefront"
+_NEEDED_BY_ALL = "cert-manager"
 _CHAIN = ("db", "api", "web", "probe")
 NAMESPACES = ("data", "observability", "payments", "platform", "shop")
 
@@ -140,6 +142,7 @@ def _set(
             behind=behind,
             labels={names.SET: app.name},
             setRevision=app.revision(behind),
+            **_needs(app, cluster.name),
         )
         if fate in (Reason.UPGRADE_FAILED, Reason.SOURCE_NOT_READY):
             cause = {key: child["status"]["conditions"][0][key] for key in ("reason", "message")}
@@ -154,11 +157,16 @@ def _set(
         waves.append(everyone)
     spec = {
         "clusterSelector": {"matchLabels": labels},
-        "template": {"spec": app.spec("${cluster.name}")},
+        "template": {"spec": app.spec("${cluster.name}") | _needs(app, "${cluster.name}")},
         "rollout": {"waves": waves, "maxUnavailable": "25%"},
     }
     status = _set_status(app, list(members.values()), failures[:10], waits=waits)
     yield stored(kinds.HELM_RELEASE_SET, Key(app.namespace, app.name), {}, spec, status)
+
+
+def _needs(app: App, cluster: str) -> Json:
+    needed = {"name": f"{_NEEDED_BY_ALL}-{cluster}", "namespace": "platform"}
+    return {} if app.name == _NEEDED_BY_ALL else {"dependsOn": [needed]}
 
 
 def _set_status(

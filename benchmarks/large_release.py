@@ -10,6 +10,8 @@ from helmspoke_core.api.kinds import HELM_RELEASE, Key, Kind
 from helmspoke_core.faults import Reason
 
 GENERATION = 3
+_NO_VOWELS = str.maketrans("ae", "xz")
+"""As in the names that Kubernetes generates."""
 _SECTIONS = ("image", "resources", "ingress", "autoscaling", "metrics", "config")
 
 
@@ -173,7 +175,8 @@ def _conditions(app: App, cluster: str, fate: Reason, newest: Json, waiting_for:
     what += f"@{newest['chartVersion']}"
     released = (True, Reason.UPGRADE_SUCCEEDED, f"Helm upgrade succeeded for release {what}")
     healthy: tuple[bool | None, Reason, str] = (True, Reason.WORKLOADS_READY, "7 objects are ready")
-    pod = f"Pod {app.name}-{hexadecimal(10, app)}-{hexadecimal(5, app, cluster)}"
+    suffix = hexadecimal(5, app, cluster).translate(_NO_VOWELS)
+    pod = f"Pod {app.name}-{hexadecimal(10, app)}-{suffix}"
     crash = f"{workload}: 0 of 3 replicas are available. {pod}: CrashLoopBackOff, exit code 1"
     ready: tuple[bool | None, Reason, str] = released
     match fate:
