@@ -28,6 +28,11 @@ from helmspoke_core.kube.client import connect
 from tests.console.serving import in_background
 
 
+async def everything(*_):
+    """Any user's rights, for a console with no cluster."""
+    return EVERYTHING
+
+
 class _Quiet(WSGIRequestHandler):
     def log(self, *_):
         pass
@@ -181,15 +186,12 @@ def team_console(provider, folder, public_url=None, **settings):
     """A console whose hub is away. Anyone who signs in may read all of its empty store."""
     chosen = TeamSettings(**{"oidc_issuer": provider.url, "oidc_client_id": "console"} | settings)
 
-    async def rights_of(*_):
-        return EVERYTHING
-
     @contextlib.asynccontextmanager
     async def serving(kubeconfig, listener):
         origin, store = f"http://127.0.0.1:{listener.getsockname()[1]}", Store()
         async with connect(kubeconfig) as kube:
             sign_in = TeamSignIn(kube, chosen, URL(public_url or origin))
-            app = make_app(store, sign_in, rights_of, hub="private-hub")
+            app = make_app(store, sign_in, everything, hub="private-hub")
             async with answering(app, listener):
                 yield Team(origin, app, store)
 

@@ -8,7 +8,7 @@ from aiohttp import web
 from helmspoke_cli.console import actions, pages
 from helmspoke_core.api.kinds import SOURCE_KINDS
 
-_CHANGES_BY_ITSELF = re.compile(r'data-(stamp|now)="[^"]*"|(?<=>)[^<]*(?=</time>)')
+_CHANGES_BY_ITSELF = re.compile(r'(data-stamp|name="ticket" value)="[^"]*"')
 
 
 def subjects_in(namespace, release, release_set, source):

@@ -1,4 +1,4 @@
-"""Stale data never looks live, in a real browser: the hub, the console or the session ends."""
+"""Stale data never looks live: the hub, the console or the session ends under an open page."""
 
 import contextlib
 import socket
@@ -11,15 +11,24 @@ from yarl import URL
 
 from helmspoke_cli.console.app import make_app
 from helmspoke_cli.console.fleet import feed
-from helmspoke_cli.console.fleet.rights import EVERYTHING
+from helmspoke_cli.console.fleet.leader import LeaderCheck
 from helmspoke_cli.console.fleet.store import Store
 from helmspoke_cli.console.server import answering
 from helmspoke_cli.console.sign_in.local import LocalSignIn
-from helmspoke_core.api.kinds import HELM_RELEASE
+from helmspoke_cli.console.web import audience
+from helmspoke_core.api.kinds import HELM_RELEASE, LEASE, Key
+from helmspoke_core.kube.client import connect
 from tests.cli.hub_objects import release
 from tests.console.serving import console_on, in_background
-from tests.console.signing_in import account_kubeconfig, bind, running_provider, team_console
+from tests.console.signing_in import (
+    account_kubeconfig,
+    bind,
+    everything,
+    running_provider,
+    team_console,
+)
 from tests.faults.proxy import Proxy
+from tests.harness import eventually
 
 
 def looks_stale(browser, why):
@@ -38,10 +47,6 @@ def looks_live(browser):
 @contextlib.contextmanager
 def serving_at(port, sign_in, hub, *releases):
     """A console with no cluster, which can be stopped and then started at the same port."""
-
-    async def everything(*_):
-        return EVERYTHING
-
     store = Store()
     for each in releases:
         store.put(HELM_RELEASE, each.body)
@@ -119,3 +124,31 @@ def test_a_page_says_that_the_hub_is_lost_and_then_catches_up(fleet, browser, mo
             with monkeypatch.context() as patch, network.silent():
                 patch.setattr(feed, "SILENCE_SECONDS", 0.2)
                 assert looks_stale(browser, "does not answer")
+
+
+@pytest.mark.concurrent
+async def test_the_lease_of_an_uninstalled_hub_is_no_outage_while_another_leads(fleet):
+    fleet.hub.create(LEASE.body(Key(fleet.namespace, "helmspoke-hub"), spec={}))
+    async with connect(fleet.hub.kubeconfig) as kube:
+        check = LeaderCheck(kube)
+        assert (await check.problem(), check.is_blind) == (None, False)
+
+
+def test_a_user_has_only_so_many_streams_and_a_closed_one_makes_room(exhibit, monkeypatch):
+    def status():
+        with exhibit.http.get(exhibit.url("/events"), stream=True) as response:
+            return response.status_code
+
+    monkeypatch.setattr(audience, "MOST_STREAMS_OF_A_USER", 1)
+    with exhibit.http.get(exhibit.url("/events"), stream=True):
+        assert status() == 429
+    eventually(lambda: status() == 200)
+
+
+def test_slow_pages_take_turns_at_half_of_the_servers_time_after_a_burst():
+    viewers = audience.Audience()
+    for _ in range(100):
+        viewers.note_refresh(0.25)
+
+    turns = [viewers.take_turn(now=100) for _ in range(7)]
+    assert turns == pytest.approx([98, 98.5, 99, 99.5, 100, 100.5, 101], abs=0.01)

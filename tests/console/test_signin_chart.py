@@ -275,12 +275,12 @@ def test_one_namespace_shows_nothing_of_another_nor_a_secret_until_the_right_is_
             events, before = events_of(stream), stamp_of(user)
             assert next(events) == "hello"
             payroll.delete()
-            eventually(lambda: "payroll" not in neighbour.ask("/releases").text)
-            assert stamp_of(user) == before
+            eventually(lambda: next(events) and "payroll" not in neighbour.ask("/releases").text)
+            assert [next(events), next(events), stamp_of(user)] == ["beat", "beat", before]
 
             fleet.hub.delete("RoleBinding", "helmspoke-editor")
             eventually(lambda: next(events) == "change")
-            assert user.ask(f"/releases/{fleet.namespace}/web").status_code == 403
+        eventually(lambda: user.ask(f"/releases/{fleet.namespace}/web").status_code == 403)
 
         lease(fleet, "")
         eventually(lambda: "Not live. No hub is running" in Part(neighbour.ask("/sources").text))

@@ -10,20 +10,15 @@ import pytest
 from aiohttp import web
 
 from helmspoke_cli.console.app import LONGEST_BODY, make_app
-from helmspoke_cli.console.fleet.rights import EVERYTHING
 from helmspoke_cli.console.fleet.store import Store
 from helmspoke_cli.console.server import answering
 from helmspoke_cli.console.sign_in.local import LocalSignIn
 from tests.console.serving import in_background
-from tests.console.signing_in import Visitor, running_provider, team_console
+from tests.console.signing_in import Visitor, everything, running_provider, team_console
 
 PUBLIC = {"/static/theme.css", "/auth/sign-in", "/auth/callback", "/auth/signed-out"}
 PROBES = {"/healthz", "/readyz"}
 LINK = {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Mode": "navigate", "Sec-Fetch-Dest": "document"}
-
-
-async def everything(*_):
-    return EVERYTHING
 
 
 async def echo(request):

@@ -2,6 +2,9 @@
 
 import copy
 import json
+import time
+
+import time_machine
 
 from benchmarks.large_fleet import Weather, large_fleet
 from helmspoke_cli.console.fleet.coverage import scopes_in
@@ -53,8 +56,9 @@ def test_every_page_of_a_tenant_is_the_same_with_and_without_the_other_namespace
     queries = ("q=e", "q=ingress", "namespace=platform", "namespace=data")
     requests = every_request(_SUBJECTS + _FOREIGN, queries, exhibit.get("/"))
 
-    alone = served(user_of(exhibit), requests)
-    among_others = served(user_of(exhibit.put(*objects)), requests)
+    with time_machine.travel(time.time(), tick=False):
+        alone = served(user_of(exhibit), requests)
+        among_others = served(user_of(exhibit.put(*objects)), requests)
 
     for request in requests:
         assert among_others[request] == alone[request], request

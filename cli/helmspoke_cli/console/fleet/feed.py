@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import logging
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from typing import NoReturn
 
 from helmspoke_cli.console.fleet.coverage import EVERYWHERE, Scope, includes, scopes_in
@@ -50,6 +51,8 @@ class Feed:
         self._problems: dict[Scope, str] = {}
         self._silence: str | None = None
         self._no_leader: str | None = None
+        self._noticed = datetime.now(UTC)
+        """When the present outage was first seen."""
         self._coverage.only, self._coverage.listed = frozenset(namespaces), frozenset()
         self._coverage.hints = frozenset(scopes_in(namespaces or [kube.default_namespace]))
         for scope in sorted(EVERYWHERE | scopes_in(namespaces)):
@@ -153,7 +156,10 @@ class Feed:
     def _report(self) -> None:
         problems = [problem for _, problem in sorted(self._problems.items(), key=_most_telling)]
         self._store.loading = bool(self._awaited)
-        self._store.outage = self._silence or next(iter(problems), self._no_leader)
+        if not self._store.outage:
+            self._noticed = datetime.now(UTC)
+        problem = self._silence or next(iter(problems), self._no_leader)
+        self._store.outage = problem and f"{problem} Noticed at {self._noticed:%Y-%m-%d %H:%M} UTC."
 
     async def _keep_probing(self) -> NoReturn:
         """A quiet watch looks the same as a dead connection, so the server is asked as well."""
