@@ -1,13 +1,14 @@
-"""Reads a question's page as a browser without scripts would, and answers it."""
+"""Reads a question's page as a browser without scripts would."""
 
 import html
 import re
 
+from tests.console.reading import Part
+
 
 def words_of(page):
-    """The text of a question, with single spaces."""
-    question = page.partition('id="asked"')[2].partition("</main>")[0].partition(">")[2]
-    return " ".join(html.unescape(re.sub(r"</?code>", "", question)).replace("><", "> <").split())
+    """The text of a question, or of its answer."""
+    return Part(page, "asked").text
 
 
 def fields_of(page):
@@ -19,8 +20,3 @@ def fields_of(page):
         for kind, name, value, checked in inputs
         if name != "csrf" and (kind == "hidden" or checked)
     }
-
-
-def confirm(console, path, status=200):
-    """Ask and confirm at once. Returns the words of the answer."""
-    return words_of(console.post(path.partition("?")[0], status, **fields_of(console.get(path))))

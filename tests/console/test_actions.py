@@ -1,13 +1,16 @@
 """Each action, done on real clusters: in the browser, and by a form that has no script."""
 
+import shlex
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 from selenium.webdriver import Keys
 
 from helmspoke_core.api import names
-from tests.console.forms import confirm, fields_of, words_of
+from tests.console.forms import fields_of, words_of
 from tests.console.serving import console_on
 from tests.harness import eventually
-from tests.protect.support import accounts, asks, protected
+from tests.protect.support import PROTECT, accounts, asks, files
 from tests.trust.test_roles import person
 
 pytestmark = pytest.mark.concurrent
@@ -37,19 +40,18 @@ def test_a_set_is_approved_paused_resumed_and_rolled_back(fleet, sets, console, 
     sets.join("east")
     web = sets.create("web", {"values": {"colour": "red"}}, rollout=GATED)
     first, path = web.wait("AwaitingApproval").status["revision"], f"/sets/{fleet.namespace}/web"
-    confirmed = fields_of(shows(console, f"{path}/approve", first))
-    console.post(f"{path}/approve", **confirmed)
+    console.post(f"{path}/approve", **fields_of(shows(console, f"{path}/approve", first)))
     red = web.ready().status["revision"]
-    web.edit(values={"colour": "green"}).wait("AwaitingApproval")
-    browser.open(console.url(path))
+    green = web.edit(values={"colour": "green"}).wait("AwaitingApproval").status["revision"]
+    browser.open(console.url(path)).sees(green, within="#heading")
 
     ask(browser, "Approve prod", "1 cluster: east", "1 release to upgrade", "green")
     blue = web.edit(values={"colour": "blue"}).wait("AwaitingApproval").status["revision"]
     browser.click("Approve", DIALOG).sees("Nothing was done", "not the newest", within=DIALOG)
 
-    assert "not the newest" in console.post(f"{path}/approve", 409, **confirmed)
     assert [each["spec"]["revision"] for each in fleet.hub.list("Approval")] in ([], [first])
 
+    browser.sees(blue, within="#heading")
     browser.click("Review it", DIALOG).sees(f"--revision {blue}", "blue", within=DIALOG)
     agree(browser, "Approve", f"approved revision {blue}")
     web.ready().child("east").echoes({"colour": "blue"})
@@ -111,41 +113,64 @@ def test_a_release_is_reconciled_suspended_resumed_and_rolled_back(fleet, consol
     web.echoes({"colour": "blue"})
 
 
-def test_a_deletion_is_approved_only_as_shown_and_by_an_approver_in_their_name(fleet):
+def test_an_approval_is_refused_if_its_wave_has_changed(fleet, sets, console):
+    sets.join("east")
+    web, path = sets.create("web", rollout=GATED), f"/sets/{fleet.namespace}/web/approve"
+    of_one = fields_of(shows(console, path, "1 cluster:"))
+    sets.join("west")
+    of_two = fields_of(shows(console, path, "2 clusters:"))
+
+    assert "has changed" in console.post(path, 409, **of_one)
+
+    web.patch(rollout={"maxUnavailable": "100%"}).wait("AwaitingApproval")
+
+    assert "has changed" in console.post(path, 409, **of_two)
+    assert of_one["revision"] == of_two["revision"] == web.status["revision"]
+    assert not fleet.hub.list("Approval")
+
+
+def test_a_deletion_is_approved_only_as_shown_and_by_an_approver_in_their_name(
+    fleet, sets, browser
+):
     viewer, approver = person(fleet, "viewer", "viewer"), person(fleet, "approver", "approver")
-    web, path = protected(fleet, "a", "b", "c").ready(), f"/releases/{fleet.namespace}/web"
-    approve, scope = f"{path}/approve-deletion", {"namespaces": (fleet.namespace,)}
+    sets.join("east", "west", "north")
+    template = {"protect": PROTECT, "values": {"accounts": ["a", "b", "c"]}}
+    web = sets.create("web", template, fleet.chart(files()), rollout={"maxUnavailable": 3}).ready()
+    path, scope = f"/sets/{fleet.namespace}/web", {"namespaces": (fleet.namespace,)}
+    approve = f"{path}/approve-deletion"
     with (
         console_on(viewer.kubeconfig, **scope) as viewing,
         console_on(approver.kubeconfig, **scope) as approving,
     ):
-        asks(web.patch(values={"accounts": ["b", "c"]}), "a")
-        one = fields_of(shows(approving, approve, "1 protected object"))
-        asks(web.patch(values={"accounts": ["c"]}), "a", "b")
-        two = fields_of(shows(approving, approve, "2 protected objects"))
-        eventually(lambda: "ApprovalRequired" in viewing.get(path))
-        suspend = {"uid": two["uid"], "command": f"helmspoke suspend -n {fleet.namespace} web"}
-        suspend["command"] += "".join(two["command"].partition(" --context")[1:])
+        asks(web.edit(values={"accounts": ["b", "c"]}).child("east"), "a")
+        of_a = fields_of(shows(approving, approve, "data-confirm"))
+        asks(web.edit(values={"accounts": ["c"]}).child("east"), "a", "b")
+        of_both = fields_of(shows(approving, approve, "6 protected objects"))
+        shows(viewing, path, "ApprovalRequired")
 
-        for action, role, fields in (
-            ("approve-deletion", "approver", two),
-            ("suspend", "editor", suspend),
-        ):
+        for action, role in (("approve-deletion", "approver"), ("suspend", "editor")):
             question = viewing.get(f"{path}/{action}", 403)
-            assert f"ClusterRole helmspoke-{role}" in question
-            assert "data-confirm" not in question
-            assert f"ClusterRole helmspoke-{role}" in viewing.post(
-                f"{path}/{action}", 403, **fields
-            )
-        assert "data-load" not in approving.get(f"{path}/rollback", 403)
-        assert "has changed" in approving.post(approve, 409, **one)
-        assert "or replaced" in approving.post(approve, 409, **two | {"uid": "another"})
-        assert (fleet.hub.list("Approval"), web.get()["spec"].get("suspend", False)) == ([], False)
+            assert f"ClusterRole helmspoke-{role}" in question and "data-confirm" not in question
+            # The question that comes back has the command, so that the next request is complete.
+            fields = fields_of(viewing.post(f"{path}/{action}", 409, uid=of_both["uid"]))
+            refused = viewing.post(f"{path}/{action}", 403, **fields)
+            assert f"ClusterRole helmspoke-{role}" in refused
+        assert "has changed" in approving.post(approve, 409, **of_a)
+        assert "or replaced" in approving.post(approve, 409, **of_both | {"uid": "another"})
+        assert (fleet.hub.list("Approval"), web.get()["spec"].get("paused", False)) == ([], False)
 
-        assert "approved the deletion of 2" in approving.post(approve, **two)
+        browser.open(approving.url(f"/releases/{fleet.namespace}/web-east"))
+        ask(browser, "Approve deletion", "would delete, on east", "--request")
+        agree(browser, "Approve deletion", "approved the deletion of 2")
+        web.child("east").ready()
+        assert (accounts(fleet.east), accounts(fleet.cluster("west"))) == (["c"], ["a", "b", "c"])
 
-    assert web.ready().status["history"][0]["approvedBy"] == [approver.user]
-    assert accounts(fleet.east) == ["c"]
+        shows(approving, approve, "4 protected objects")
+        ask(browser.open(approving.url(path)), "Approve deletion", "would delete, on north, west")
+        agree(browser, "Approve deletion", "approved the deletion of 4")
+
+    assert web.ready().child("west").status["history"][0]["approvedBy"] == [approver.user]
+    assert accounts(fleet.cluster("west")) == accounts(fleet.cluster("north")) == ["c"]
 
 
 def test_a_cluster_and_a_source_are_suspended_and_resumed(fleet, sets, console):
@@ -155,25 +180,34 @@ def test_a_cluster_and_a_source_are_suspended_and_resumed(fleet, sets, console):
         ("TargetCluster", cluster): f"/clusters/{cluster}",
         ("GitRepository", "config"): f"/sources/gitrepository/{fleet.namespace}/config",
     }
-    for named, path in places.items():
-        for action, suspended in (("suspend", True), ("resume", False)):
-            shows(console, f"{path}/{action}", "data-confirm")
-            confirm(console, f"{path}/{action}")
+    for named, page in places.items():
+        for path, suspended in ((f"{page}/suspend", True), (f"{page}/resume", False)):
+            console.post(path, **fields_of(shows(console, path, "data-confirm")))
 
             assert fleet.hub.get(*named)["spec"]["suspend"] is suspended
 
 
-def test_a_choice_that_was_made_with_no_script_is_shown_before_it_is_done(fleet, sets, console):
+def test_a_form_with_no_script_does_what_it_showed_once_as_its_command_does(fleet, sets, console):
+    def requests():
+        return web.get()["metadata"].get("annotations", {})
+
     web = fleet.release("web", sets.without_agent("idle", access=fleet.namespace))
     path = f"/releases/{fleet.namespace}/web/reconcile"
     plain = fields_of(shows(console, path, "data-confirm"))
 
-    again = console.post(path, 409, **plain, force="on")
+    assert "--force" in words_of(console.post(path, **plain, force="on", review="on"))
+    forced = fields_of(console.post(path, 409, **plain, force="on"))
+    assert not requests()
 
-    assert "--force" in words_of(again)
-    assert "data-confirm" in console.post(path, **fields_of(again), review="on")
-    assert "annotations" not in web.get()["metadata"]
+    with ThreadPoolExecutor() as threads:
+        answers = list(threads.map(lambda _: words_of(console.post(path, **forced)), range(2)))
+    first = requests()
+    answers.append(words_of(console.post(path, **forced)))
 
-    console.post(path, **fields_of(again))
+    assert sorted("not carried out again" in each for each in answers) == [False, True, True]
+    assert requests() == first and first.keys() == {names.REQUESTED_AT, names.FORCE_AT}
 
-    assert web.get()["metadata"]["annotations"].keys() == {names.REQUESTED_AT, names.FORCE_AT}
+    ran = fleet.helmspoke(*shlex.split(forced["command"])[1:], env={"KUBECONFIG": "/dev/null"})
+
+    assert ran.returncode == 0, ran.stderr
+    assert requests().keys() == first.keys() and not requests().items() & first.items()

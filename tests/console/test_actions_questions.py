@@ -1,10 +1,12 @@
 """Which actions an object offers, and what each question says, with no cluster."""
 
+import asyncio
 import shlex
 
 import pytest
 import typer
 
+from helmspoke_cli.console.actions.once import MOST_REMEMBERED, Confirmations, Outcome
 from helmspoke_cli.console.actions.question import Asking, hold_token
 from helmspoke_cli.console.fleet.rights import Rights
 from helmspoke_cli.console.web.addresses import address_of
@@ -30,6 +32,12 @@ SUSPENDED, DELETING = {"suspend": True}, {"deletionTimestamp": NOON}
 HELD = {"reason": "RolledBack", "rollback": {"to": 2, "revision": 4, "at": NOON}}
 AUTOMATIC = {"reason": "RolledBack", "rollback": HOLD | {"automatic": True, "left": NEW}}
 REQUESTED = {"annotations": {ROLLBACK_AT: "t", ROLLBACK_TO: "1"}}
+CLICK = """
+const button = document.querySelector("[data-confirm]");
+const click = { detail: arguments[0], bubbles: true, cancelable: true };
+button.dispatchEvent(new MouseEvent("click", click));
+return button.disabled;
+"""
 
 
 def cluster(name="east", labels=(), **spec):
@@ -124,9 +132,17 @@ def test_the_real_command_parses_each_equal_command_and_means_the_same(exhibit):
         assert (selection.namespace or "") == item.meta.key.namespace
 
 
-@pytest.mark.parametrize(("context", "end"), [(None, "web"), ("a $b", "web --context 'a $b'")])
-def test_a_command_has_the_consoles_context_quoted(context, end):
-    asking = Asking(release(), {}, None, None, Kube(None, None, "", context=context))
+@pytest.mark.parametrize(
+    ("hub", "user", "end"),
+    [
+        ({}, None, "web"),
+        ({"context": "a $b"}, None, "web --context 'a $b'"),
+        ({"context": "a", "kubeconfig": "/my hub"}, None, "web --kubeconfig '/my hub' --context a"),
+        ({"context": "a", "kubeconfig": "/servers-own"}, "one-of-a-team", "web"),
+    ],
+)
+def test_a_command_names_the_hub_as_the_console_did_except_for_a_team(hub, user, end):
+    asking = Asking(release(), {}, None, None, Kube(None, None, "", **hub).as_user(user))
 
     assert asking.command("suspend") == f"helmspoke suspend -n apps {end}"
 
@@ -139,6 +155,7 @@ def test_a_question_states_the_consequences_and_limits_that_the_command_does(exh
         (rolling(paused=True), "approve", "The set is paused"),
         (rolling(**AUTOMATIC), "reconcile", f"ends the rollback's hold, and tries revision {NEW}"),
         (rolling(**AUTOMATIC), "resume", f"the rolled-back revision {NEW} returns"),
+        (rolling(**AUTOMATIC), "resume", "Unless its spec or a source has changed"),
         (helm(*ROLLED_BACK, **HELD), "reconcile", "that hold stays"),
         (helm(*ROLLED_BACK, **HELD), "resume", "It ends the rollback's hold"),
         (helm(*UPGRADED, spec=SUSPENDED), "rollback", "is suspended, so the rollback waits"),
@@ -262,3 +279,45 @@ def test_a_question_on_a_page_stays_as_asked_and_a_failed_plan_blocks_no_rollbac
     browser.find(f"main:not([data-stamp='{stamp}'])")
     browser.sees("--to 1").sees("Roll back, without a plan?", within=".question > footer")
     browser.click("Roll back", ".question").sees("Nothing was done")
+
+
+def test_the_second_click_of_a_double_click_confirms_nothing(exhibit, browser):
+    """On a phone, a question's button can open right under the one that asked for it."""
+    browser.open(exhibit.put(release()).url("/releases/apps/web")).click("Suspend", "main .buttons")
+    browser.sees("helmspoke suspend", within="#question")
+
+    sent = [browser.run(CLICK, detail) for detail in (2, 1)]
+
+    assert sent == [False, True]
+    browser.sees("Nothing was done", "has no cluster", within="#question")
+
+
+async def test_a_confirmation_is_carried_out_once_and_to_its_end():
+    confirmations, begun, may_end, runs = Confirmations(), asyncio.Event(), asyncio.Event(), []
+
+    async def work():
+        runs.append(outcome := Outcome(200, {"run": len(runs)}, has_acted=True))
+        begun.set()
+        await may_end.wait()
+        return outcome
+
+    abandoned = asyncio.create_task(confirmations.carry_out("form", work))
+    await begun.wait()
+    abandoned.cancel()
+    meanwhile = asyncio.create_task(confirmations.carry_out("form", work))
+    may_end.set()
+
+    assert await meanwhile == await confirmations.carry_out("form", work) == (runs[0], True)
+    assert await confirmations.carry_out("another", work) == (runs[1], False)
+
+
+@pytest.mark.parametrize(("has_acted", "later"), [(False, 0), (True, MOST_REMEMBERED)])
+async def test_a_confirmation_is_forgotten_if_it_did_nothing_or_is_old(has_acted, later):
+    async def work():
+        return Outcome(200, {}, has_acted)
+
+    confirmations = Confirmations()
+    for number in range(1 + later):
+        await confirmations.carry_out(str(number), work)
+
+    assert await confirmations.carry_out("0", work) == (await work(), False)

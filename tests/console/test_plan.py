@@ -71,6 +71,15 @@ def test_a_plan_has_every_line_of_the_commands_diff_and_its_dangers_come_first(e
 
 
 @pytest.mark.parametrize(
+    ("kind", "caution"), [("Restarts", ""), ("DeletesData", ", despite the dangers in its plan")]
+)
+def test_a_question_is_told_of_a_grave_danger(exhibit, planner, kind, caution):
+    planner.plan = plan_of(group("upgrade", dangers=[danger(kind, "it would")]))
+
+    assert f'data-caution="{caution}"' in exhibit.post(PLAN)
+
+
+@pytest.mark.parametrize(
     ("path", "fields"),
     [
         (PLAN, {}),

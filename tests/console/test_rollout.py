@@ -137,6 +137,8 @@ def test_history_says_who_acted_and_offers_only_proven_revisions_to_go_back_to(e
     assert re.search("operator.*rolled back", part(page, "entry-4"))
     assert "Rolled back" in part(page, "entry-3") and "Rolled back" in part(page, "wave-prod")
     assert "helmspoke resume -n apps set/web" in part(page, "notice-course")
+    assert part(page, "notice-course").count("helmspoke") == 1
+    assert re.findall(r"(\w+) skipped", part(page, "waves")) == ["Soak", "Approval", "Window"]
     assert "What ending the hold would change" in page and 'id="why"' not in page
 
 

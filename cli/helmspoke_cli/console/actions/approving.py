@@ -21,7 +21,7 @@ async def ask(asking: Asking) -> Question:
     except KubeError:
         existing = []  # They only spare a second approval, which does no harm.
     gate = gate_to_open(item, existing, options.get("wave"), options.get("revision"))
-    shown = {"wave": gate.wave, "revision": gate.revision}
+    named = {"wave": gate.wave, "revision": gate.revision}
     changes = brief("; ".join(gates.changes_of(item, gate.revision)), 600)
 
     async def act() -> list[str]:
@@ -34,12 +34,13 @@ async def ask(asking: Asking) -> Question:
         title=f"Approve wave {gate.wave} of",
         command=asking.command("approve", "--wave", gate.wave, "--revision", gate.revision),
         act=act,
-        shown=shown,
+        # An edit of the waves, or of a cluster's labels, makes no new revision.
+        shown=named | {"generation": str(item.meta.generation), "clusters": str(gate.clusters)},
         reach=reach_of_wave(item, gate.wave, gate.clusters, asking.view),
         facts=[("Revision", gate.revision), *([("Changes", changes)] if changes else [])],
         effects=list(_effects(item, gate)),
         warnings=outline(delays_of(item, gate)),
-        plan=address_of(item.ref, "plan", **shown),
+        plan=address_of(item.ref, "plan", **named),
     )
 
 

@@ -1,6 +1,5 @@
 """The two requests of every action: GET asks, and POST does what was confirmed, or nothing."""
 
-import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -15,6 +14,7 @@ from helmspoke_cli.console.actions import (
     rolling_back,
     suspending,
 )
+from helmspoke_cli.console.actions.once import Confirmations, Outcome, new_ticket
 from helmspoke_cli.console.actions.question import Asking, PartlyDone, Question, sentence
 from helmspoke_cli.console.web.addresses import address_of
 from helmspoke_cli.console.web.refusal import Refusal
@@ -23,6 +23,7 @@ from helmspoke_cli.console.web.visit import VISIT, Visit
 from helmspoke_cli.operate.hub_client import HubReader
 from helmspoke_cli.operate.selection import DEPLOYABLE, EVERY_KIND
 from helmspoke_core.api.kinds import HELM_RELEASE, HELM_RELEASE_SET, TARGET_CLUSTER, Kind
+from helmspoke_core.digests import digest
 from helmspoke_core.faults import UserError
 from helmspoke_core.fleet.objects import HubObject
 from helmspoke_core.kube.client import KubeError
@@ -39,6 +40,8 @@ _PLACES = {
     HELM_RELEASE_SET: ("Rollouts", "/sets/{namespace}/{name}"),
     TARGET_CLUSTER: ("Clusters", "/clusters/{name}"),
 }
+
+_confirmations = Confirmations()
 
 
 class Action(NamedTuple):
@@ -82,34 +85,33 @@ class _Exchange:
             advice = f"A wave or a revision has at most {_LONGEST_OPTION} characters."
             raise Refusal(400, "The request is not valid", advice)
 
-    async def ask(self) -> web.Response:
+    async def ask(self) -> Outcome:
         visit, item, right = self.visit, self.item, self.action.right(self.item)
-        if visit.view.outage or visit.view.loading:
+        if visit.view.outage:
             return self._stopped(503, "Not possible now", _NOT_LIVE, passing=True)
         if await right.is_lacking(visit.user.kube):
             return self._stopped(403, "You may not do this", right.advice, again=False)
         try:
             asking = Asking(item, self.options, visit.view, visit.view, visit.user.kube)
-            return self._page(200, question=await self.action.ask(asking))
+            return Outcome(200, {"question": await self.action.ask(asking)})
         except UserError as error:
             is_outdated = "revision" in self.options
             return self._stopped(409, "Not possible now", sentence(str(error)), again=is_outdated)
 
-    async def answer(self) -> web.Response:
-        if self.visit.view.outage or self.visit.view.loading:
+    async def answer(self) -> Outcome:
+        if self.visit.view.outage:
             return self._stopped(503, "Nothing was done", _NOT_LIVE)
         try:
             question = await self._put_again()
-            if not question.act or self.sent.get("command") != question.command:
-                # With no script, the question is not renewed when the user changes a choice.
-                return self._page(409, question=question, unconfirmed=True)
-            if "review" in self.sent:
-                return self._page(200, question=question)
         except UserError as error:
             return self._failed(error, may_be_done=False)
+        if "review" in self.sent:
+            return Outcome(200, {"question": question})
+        if not question.act or self.sent.get("command") != question.command:
+            # With no script, the question is not renewed when the user changes a choice.
+            return Outcome(409, {"question": question, "unconfirmed": True})
         try:
-            # A user who closes the page must not leave it half done.
-            return self._page(200, result=await asyncio.shield(question.act()))
+            return Outcome(200, {"result": await question.act()}, has_acted=True)
         except UserError as error:
             return self._failed(error, may_be_done=True)
 
@@ -125,41 +127,44 @@ class _Exchange:
         is_same = all(self.sent.get(name, "") == text for name, text in question.shown.items())
         if self.sent.get("command") == question.command and not is_same:
             raise UserError(
-                f"{ref} has changed since you were asked: it has another revision, spec or hold"
+                f"{ref} has changed since you were asked, so this would do something else"
             )
         return question
 
-    def _failed(self, error: UserError, *, may_be_done: bool) -> web.Response:
+    def _failed(self, error: UserError, *, may_be_done: bool) -> Outcome:
         status, cause = error.status if isinstance(error, KubeError) else 409, sentence(str(error))
         if isinstance(error, PartlyDone):
-            return self._stopped(502, "Only a part was done", cause)
+            return self._stopped(502, "Only a part was done", cause)._replace(has_acted=True)
         if status == 403 and "cannot patch resource" in cause:
             cause = f"You may not do this. {self.action.right(self.item).advice}"
         if 400 <= status < 500:
             return self._stopped(status if status == 403 else 409, "Nothing was done", cause)
         if may_be_done:
             advice = f"{cause} Look at {self.item.ref} before you try again."
-            return self._stopped(502, "It is not known whether this was done", advice)
+            unknown = self._stopped(502, "It is not known whether this was done", advice)
+            return unknown._replace(has_acted=True)
         return self._stopped(502, "Nothing was done", cause)
 
     def _stopped(
         self, status: int, title: str, advice: str, *, again: bool = True, passing: bool = False
-    ) -> web.Response:
+    ) -> Outcome:
         """An answer with nothing to confirm. `again` offers the question as it would be now."""
         options = {name: text for name, text in self.options.items() if name != "revision"}
         address = address_of(self.item.ref, self.action.name, **options) if again else None
         refusal = Refusal(status, title, advice)
-        return self._page(status, refusal=refusal, again=address, passing=passing)
+        return Outcome(status, {"refusal": refusal, "again": address, "passing": passing})
 
-    def _page(self, status: int, **context: object) -> web.Response:
+    def page(self, outcome: Outcome, *, repeated: bool = False) -> web.Response:
         return render(
             self.visit.request,
             "question.html",
-            status=status,
+            status=outcome.status,
             section=_place_of(self.item.kind)[0],
             action=self.action,
             item=self.item,
-            **context,
+            ticket=new_ticket(),
+            repeated=repeated,
+            **outcome.context,
         )
 
 
@@ -169,11 +174,15 @@ def _place_of(kind: Kind) -> tuple[str, str]:
 
 
 async def _ask(action: Action, kind: Kind, request: web.Request) -> web.Response:
-    return await _Exchange(request[VISIT], action, kind, request.query).ask()
+    exchange = _Exchange(request[VISIT], action, kind, request.query)
+    return exchange.page(await exchange.ask())
 
 
 async def _answer(action: Action, kind: Kind, request: web.Request) -> web.Response:
-    return await _Exchange(request[VISIT], action, kind, await request.post()).answer()
+    exchange = _Exchange(request[VISIT], action, kind, await request.post())
+    key = digest([request[VISIT].user.csrf_token, request.path, exchange.sent])
+    outcome, repeated = await _confirmations.carry_out(key, exchange.answer)
+    return exchange.page(outcome, repeated=repeated)
 
 
 def _routes() -> web.RouteTableDef:

@@ -34,8 +34,11 @@ class Asking:
         return self.quoted(verb, *command_argument(self.item.ref).split(), *flags)
 
     def quoted(self, *arguments: str) -> str:
-        context = ("--context", self.kube.context) if self.kube.context else ()
-        return shlex.join(("helmspoke", *arguments, *context))
+        """A command for the console's hub. In a team, each user has a kubeconfig of their own."""
+        kube = self.kube
+        hub = {} if kube.user else {"--kubeconfig": kube.kubeconfig, "--context": kube.context}
+        flags = (word for flag, value in hub.items() if value for word in (flag, value))
+        return shlex.join(("helmspoke", *arguments, *flags))
 
 
 class PartlyDone(UserError):

@@ -7,7 +7,7 @@ from pydantic import ValidationError
 from helmspoke_cli.console.actions.question import Point
 from helmspoke_cli.console.fleet.view import View
 from helmspoke_core.api.kinds import HELM_RELEASE, HELM_RELEASE_SET, TARGET_CLUSTER
-from helmspoke_core.api.release_set import LAST_WAVE, Rollout
+from helmspoke_core.api.release_set import LAST_WAVE, ClusterSelector, Rollout
 from helmspoke_core.faults import Reason
 from helmspoke_core.fleet.objects import HubObject
 from helmspoke_core.fleet.sources import sources_used
@@ -45,15 +45,19 @@ def reach_of(item: HubObject, view: View) -> str:
 
 
 def reach_of_wave(item: HubObject, wave: str, total: int, view: View) -> str:
-    """Labels decide who is in a wave, so only a user who may read clusters gets their names."""
+    """Labels decide who is in a wave, so only a user who may read clusters gets their names.
+
+    They are left out if they are not as many as the hub has counted.
+    """
     try:
+        selector = ClusterSelector.model_validate(item.spec.get("clusterSelector", {}))
         rollout = Rollout.model_validate(item.spec.get("rollout", {}))
     except ValidationError:
         return clusters((), total)
     waves = [*(each.name for each in rollout.waves), LAST_WAVE]
-    members = (view.get(child.cluster_ref) for child in _members(item, view))
-    known = (each.meta for each in members if not each.unread)
-    return clusters((m.key.name for m in known if waves[rollout.wave_of(m.labels)] == wave), total)
+    members = (e.meta for e in view.objects(TARGET_CLUSTER) if selector.matches(e.meta.labels))
+    names = [each.key.name for each in members if waves[rollout.wave_of(each.labels)] == wave]
+    return clusters(names if len(names) == total else (), total)
 
 
 def offline_note(item: HubObject) -> Iterator[Point]:

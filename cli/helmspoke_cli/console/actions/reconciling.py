@@ -36,7 +36,10 @@ async def ask(asking: Asking) -> Question:
         verb="Reconcile",
         command=asking.command("reconcile", *(f"--{each.name}" for each in switches if each.on)),
         act=act,
-        shown={"hold": hold_token(item)},
+        shown={
+            "hold": hold_token(item),
+            "restored": str(item.ready.reason == Reason.HELD_AFTER_RESTORE),
+        },
         reach=reach_of(item, asking.view),
         effects=list(_effects(item, force=force)),
         warnings=[

@@ -3,6 +3,7 @@
 // A part within an element that has `data-renew` is also asked for again when that attribute
 // changes. Until the answer comes, it stays in view and has the attribute `data-outdated`.
 
+import { element } from "./elements.js";
 import { morph } from "./morph.js";
 import { fetchHtml } from "./requests.js";
 
@@ -92,12 +93,6 @@ function failure(refusal, words) {
   button.dataset.reload = "";
   box.append(element("div", {}, button));
   return { answered: false, nodes: [box] };
-}
-
-function element(name, properties, ...children) {
-  const made = Object.assign(document.createElement(name), properties);
-  made.append(...children);
-  return made;
 }
 
 document.addEventListener("click", ({ target }) => {

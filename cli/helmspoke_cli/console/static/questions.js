@@ -1,6 +1,7 @@
 // Shows an action's question in a dialog, and sends the answer. It also serves one that is a page.
 
 import { abandonParts, loadParts } from "./deferred.js";
+import { element } from "./elements.js";
 import { refresh } from "./live.js";
 import { morph } from "./morph.js";
 import { fetchHtml } from "./requests.js";
@@ -18,11 +19,6 @@ let sending = false;
 let noticeTimer;
 
 const current = () => document.querySelector(".question");
-const element = (name, properties, ...children) => {
-  const made = Object.assign(document.createElement(name), properties);
-  made.append(...children);
-  return made;
-};
 
 /** The question in a page, or else one that says why there is none, such as an ended session. */
 function questionIn(page) {
@@ -129,6 +125,17 @@ function update() {
   const caution = plan && (plan.querySelector("[data-caution]")?.dataset.caution ?? ", without a plan");
   question.querySelector(".caution").textContent = caution ? `${button.textContent}${caution}?` : "";
 }
+
+// The second click of a double click would hit whatever the first has put under the pointer.
+document.addEventListener(
+  "click",
+  (event) => {
+    if (event.detail < 2 || !event.target.closest("a[data-ask], .question > footer")) return;
+    event.preventDefault();
+    event.stopPropagation();
+  },
+  { capture: true },
+);
 
 document.addEventListener("click", async (event) => {
   const link = event.target.closest("a[data-ask], .question [data-cancel]");

@@ -30,11 +30,12 @@ async def plan_fragment(request: web.Request) -> web.Response:
         return render(
             request, "plan/absent.html", cause=cause, caution=caution(None), proposed=proposed
         )
+    layout = lay_out(plan)
     return render(
         request,
         "plan/plan.html",
-        plan=lay_out(plan),
-        caution=caution(plan),
+        plan=layout,
+        caution=caution(plan) or (", despite the dangers in its plan" if layout.is_grave else ""),
         proposed=proposed,
         made=timestamp(),
     )

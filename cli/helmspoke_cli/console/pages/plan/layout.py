@@ -80,6 +80,11 @@ class Layout:
     notes_cut: int
 
     @property
+    def is_grave(self) -> bool:
+        """Whether it has a danger that is worse than a restart or a hook, such as a deletion."""
+        return any(each.tone == Tone.FAILED for _, some in self.dangers for each in some)
+
+    @property
     def is_cut(self) -> bool:
         in_groups = (
             group.notes_cut or group.blocks_cut or any(block.rows_cut for block in group.blocks)

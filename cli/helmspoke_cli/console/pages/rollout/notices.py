@@ -1,5 +1,6 @@
 """What a set waits for, and what holds it. What is wrong with it is left to the `why` chain."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -16,6 +17,8 @@ from helmspoke_core.fleet.objects import HubObject, command_argument
 from helmspoke_core.phrases import list_some
 
 _ON_PURPOSE = (*OF_A_GATE, Reason.PAUSED, Reason.ROLLED_BACK)
+_WAY_OUT = re.compile(r"\. It holds until [\w ,]*`[^`]*`")
+"""The part of the hub's message that a notice has as a command to copy."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,7 +84,8 @@ def _hold(item: HubObject, hold: Hold) -> Notice:
     """The hub's message says who or what began it, and names the clusters that are not back yet."""
     title = "Held by a rollback, which began"
     steps = steps_of(gates.how_to_end(item, hold))
-    return Notice("course", tone_of(item), title, [item.ready.message], steps, ago=hold.at)
+    message = _WAY_OUT.sub("", item.ready.message)
+    return Notice("course", tone_of(item), title, [message], steps, ago=hold.at)
 
 
 def _pause(item: HubObject) -> Notice:

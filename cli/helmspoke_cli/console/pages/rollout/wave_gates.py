@@ -51,6 +51,8 @@ def window_of(
     """With `now`, it works out whether a window is open, which is too slow for many waves."""
     if not wave.windows:
         return None
+    if subject.goes_back:
+        return Check(None, "Window skipped")
     details = [_schedule(window) for window in wave.windows[:MOST_SCHEDULES]]
     if more := wave.windows[MOST_SCHEDULES:]:
         details.append(f"and {len(more)} more")
@@ -73,9 +75,10 @@ def soak_of(subject: Subject, wave: Wave, progress: WaveStatus, now: datetime) -
     status, words = subject.status, f"Soak of {wave.soak}"
     if not seconds(wave.soak):
         return None
+    if subject.goes_back:
+        return Check(None, "Soak skipped")
     if not (status.soaking_since and status.wave == wave.name):
-        has_passed = progress.state == "Done" and not subject.goes_back
-        return Check(Tone.READY if has_passed else None, words)
+        return Check(Tone.READY if progress.state == "Done" else None, words)
     if (end := subject.soak_end) is None:
         return Check(Tone.PROGRESSING, f"{words} began", ago=status.soaking_since)
     if now < end:
