@@ -61,7 +61,9 @@ def test_an_operator_spots_skew_in_the_grid_and_finds_releases_clusters_and_sour
     browser.click("Sources", within=".top").sees("2 ready", "echo 1.0.0", "echo 1.1.0")
     browser.click("2 ready").sees("Releases that use it", "web-east", "Revisions in use")
 
-    browser.press("/", "web", Keys.ENTER).sees("Sets 1", "Releases 2")
+    browser.press("/", "web", Keys.ENTER)
+    eventually(lambda: "/search?q=web" in browser.address)
+    browser.sees("Sets 1", "Releases 2")
     assert browser.texts("tbody th")[0] == f"{fleet.namespace}/web"
 
     # No hub takes these, so they cost only their creation.

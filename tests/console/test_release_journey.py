@@ -78,6 +78,11 @@ def test_a_user_follows_a_wait_to_its_cause_and_then_looks_into_a_release(fleet,
     assert has_no_secret()
     eventually(lambda: not fleet.hub.list("ReleaseInspection"))
 
+    # A source has no status, so only its releases can tell that it fails.
+    fleet.hub.patch("GitRepository", "config", {"spec": {"ref": {"branch": "absent"}}})
+    browser.click("db", within="#releases").click("config", within="#sources")
+    browser.sees("Fails for 1 release", "absent", within="#errors")
+
 
 def unanswered(fleet):
     """The address of a release that belongs to no installation, so that no hub answers."""
