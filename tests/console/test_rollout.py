@@ -11,6 +11,7 @@ from helmspoke_cli.console.pages.rollout.pipeline import shares
 from helmspoke_core.api.kinds import HELM_RELEASE, HELM_RELEASE_SET, TARGET_CLUSTER
 from helmspoke_core.api.release_set import Counts
 from tests.cli.hub_objects import member, release_set
+from tests.console.reading import Part
 from tests.sets.played_fleet import PlayedFleet, wave
 
 PAGE, HOUR, LONG_AGO = "/sets/apps/web", 3600, "2020-01-01T00:00:00Z"
@@ -28,17 +29,13 @@ def page_of(exhibit, fleet, query=""):
     return exhibit.put(*bodies_of(fleet)).get(PAGE + query)
 
 
-def part(page, name):
-    """The HTML of the section, the wave or the entry that has this id."""
-    end = "<li id=|</ol>" if name.startswith(("wave-", "entry-")) else "</section>"
-    found = re.search(f'id="{name}".*?({end})', page, re.DOTALL)
-    assert found, f"there is no {name}"
-    return html.unescape(found[0])
-
-
 def plan_address(page):
     found = re.search('data-load="([^"]*)"', page)
     return found and html.unescape(found[1])
+
+
+def approvals_offered(page):
+    return [link for link in Part(page, "waves").links if "/approve" in link]
 
 
 def promote(fleet):
@@ -56,42 +53,42 @@ def test_the_pipeline_follows_a_change_through_its_soak_its_approval_and_its_win
     page = page_of(exhibit, fleet.wait(HOUR).edit("v2").run())
     revision = fleet.status.revision
 
-    assert "Soaking" in part(page, "wave-canary")
-    assert re.search('ends <time datetime="2030-01-01T01:02:00Z".*"until"', part(page, "waves"))
-    assert "Pending" in part(page, "wave-prod") and "Approval required" in part(page, "wave-prod")
-    assert "At 00:00 every day, for 1h (UTC)" in part(page, "wave-prod")
-    assert "data-ask" not in part(page, "waves") and not plan_address(page)
-    assert 'id="wave-rest"' not in page
+    assert "Soaking" in Part(page, "wave-canary")
+    assert "Soak of 1m ends at 2030-01-01T01:02:00Z" in Part(page, "wave-canary")
+    assert "Pending" in Part(page, "wave-prod") and "Approval required" in Part(page, "wave-prod")
+    assert "At 00:00 every day, for 1h (UTC)" in Part(page, "wave-prod")
+    assert not approvals_offered(page) and not plan_address(page)
+    assert not Part(page, "wave-rest")
 
     page = page_of(exhibit, fleet.wait(60))
 
-    assert "Done" in part(page, "wave-canary") and "0</strong> of 2" in part(page, "wave-prod")
-    assert f"{PAGE}/approve?wave=prod&revision={revision}" in part(page, "wave-prod")
-    assert f"--wave prod --revision {revision}" in part(page, "notice-course")
-    assert "values.tag" in part(page, "notice-course")
+    assert "Done" in Part(page, "wave-canary") and "0 of 2" in Part(page, "wave-prod")
+    assert approvals_offered(page) == [f"{PAGE}/approve?wave=prod&revision={revision}"]
+    assert f"--wave prod --revision {revision}" in Part(page, "notice-course")
+    assert "values.tag" in Part(page, "notice-course")
     assert plan_address(page) == f"{PAGE}/plan?revision={revision}&wave=prod"
 
     page = page_of(exhibit, fleet.approve("prod", by="ops").run())
 
-    assert "Approved by ops" in part(page, "wave-prod") and "data-ask" not in part(page, "waves")
-    assert 'opens <time datetime="2030-01-02T00:00:00Z"' in part(page, "wave-prod")
+    assert "Approved by ops" in Part(page, "wave-prod") and not approvals_offered(page)
+    assert "opens at 2030-01-02T00:00:00Z" in Part(page, "wave-prod")
     assert plan_address(page) == f"{PAGE}/plan?revision={revision}&wave=prod"
 
     page = page_of(exhibit, fleet.wait(23 * HOUR))
 
-    assert "2</strong> of 2" in part(page, "wave-prod")
-    assert not plan_address(page) and "notice-" not in page and 'id="why"' not in page
+    assert "2 of 2" in Part(page, "wave-prod")
+    assert not plan_address(page) and "notice-" not in page and not Part(page, "why")
 
 
 def test_a_failure_is_in_its_wave_with_a_link_and_the_chain_has_the_remedy(exhibit, fleet):
     fleet.broken.add(("v2", "c1"))
     page = page_of(exhibit, fleet.edit("v2").run())
 
-    canary = part(page, "wave-canary")
+    canary = Part(page, "wave-canary")
     assert all(word in canary for word in ("Stopped", "UpgradeFailed", "it crashed", "1 failed"))
-    assert 'href="/releases/apps/web-a"' in canary and "it crashed" not in part(page, "wave-prod")
-    assert "Root cause" in part(page, "why") and "Remedy" in part(page, "why")
-    assert "Failed" in part(page, "entry-2") and "it crashed" in part(page, "entry-2")
+    assert "/releases/apps/web-a" in canary.links and "it crashed" not in Part(page, "wave-prod")
+    assert "Root cause" in Part(page, "why") and "Remedy" in Part(page, "why")
+    assert "Failed" in Part(page, "entry-2") and "it crashed" in Part(page, "entry-2")
 
 
 def test_failures_find_their_waves_without_the_clusters_labels(exhibit):
@@ -103,15 +100,16 @@ def test_failures_find_their_waves_without_the_clusters_labels(exhibit):
 
     page = exhibit.put(release_set(spec=spec, waves=waves, failures=failures)).get(PAGE)
 
-    named = [re.findall(r"edge-\d", part(page, f"wave-{name}")) for name in "abc"]
+    named = [re.findall(r"edge-\d", Part(page, f"wave-{name}").text) for name in "abc"]
     assert named == [["edge-0"], [], ["edge-1", "edge-2", "edge-3"]]
-    assert "See all 9 that failed" in page and "/releases/apps/" not in part(page, "waves")
+    assert "See all 9 that failed" in page
+    assert not any(link.startswith("/releases/") for link in Part(page, "waves").links)
 
 
 def test_a_pause_plans_the_change_that_it_holds_back_and_again_after_an_edit(exhibit, fleet):
     fleet.spec["paused"] = True
     page = page_of(exhibit, fleet.save().run())
-    assert "helmspoke resume -n apps set/web" in part(page, "notice-paused")
+    assert "helmspoke resume -n apps set/web" in Part(page, "notice-paused")
     assert not plan_address(page)
 
     first = plan_address(page_of(exhibit, fleet.edit("v2").run()))
@@ -127,19 +125,19 @@ def test_history_says_who_acted_and_offers_only_proven_revisions_to_go_back_to(e
 
     page = page_of(exhibit, fleet)
 
-    assert re.findall(r"rollback\?to=(\w+)", part(page, "history")) == [first]
-    assert "Superseded" in part(page, "entry-2")
-    assert re.search("values.tag.*approver.*approved prod", part(page, "entry-3"), re.DOTALL)
-    assert 'href="/sources/gitrepository/apps/charts"' in part(page, "pins")
+    assert Part(page, "history").links == [f"{PAGE}/rollback?to={first}"]
+    assert "Superseded" in Part(page, "entry-2")
+    assert Part(page, "entry-3").has_in_order("values.tag", "approver approved prod")
+    assert Part(page, "pins").links == ["/sources/gitrepository/apps/charts"]
 
     page = page_of(exhibit, fleet.roll_back(first).run())
 
-    assert re.search("operator.*rolled back", part(page, "entry-4"))
-    assert "Rolled back" in part(page, "entry-3") and "Rolled back" in part(page, "wave-prod")
-    assert "helmspoke resume -n apps set/web" in part(page, "notice-course")
-    assert part(page, "notice-course").count("helmspoke") == 1
-    assert re.findall(r"(\w+) skipped", part(page, "waves")) == ["Soak", "Approval", "Window"]
-    assert "What ending the hold would change" in page and 'id="why"' not in page
+    assert "operator rolled back" in Part(page, "entry-4")
+    assert "Rolled back" in Part(page, "entry-3") and "Rolled back" in Part(page, "wave-prod")
+    assert "helmspoke resume -n apps set/web" in Part(page, "notice-course")
+    assert Part(page, "notice-course").text.count("helmspoke") == 1
+    assert re.findall(r"(\w+) skipped", Part(page, "waves").text) == ["Soak", "Approval", "Window"]
+    assert "What ending the hold would change" in page and not Part(page, "why")
 
 
 def test_a_rollback_under_way_is_told_once(exhibit, fleet):
@@ -147,14 +145,14 @@ def test_a_rollback_under_way_is_told_once(exhibit, fleet):
 
     page = page_of(exhibit, promote(fleet.edit("v2")).roll_back(first).run(1))
 
-    assert "Rolling back" in part(page, "wave-canary") and "operator" in part(page, "notice-course")
-    assert 'id="why"' not in page
+    assert "Rolling back" in Part(page, "wave-canary") and "operator" in Part(page, "notice-course")
+    assert not Part(page, "why")
 
 
 def test_a_rollback_that_is_refused_has_rolled_no_wave_back(exhibit, fleet):
     page = page_of(exhibit, fleet.roll_back("f" * 20).run())
 
-    assert "RollbackStopped" in part(page, "why") and "Rolled back" not in part(page, "waves")
+    assert "RollbackStopped" in Part(page, "why") and "Rolled back" not in Part(page, "waves")
 
 
 def test_a_pause_that_holds_back_a_rollback_does_not_plan_the_failed_spec(exhibit):
@@ -167,7 +165,7 @@ def test_a_pause_that_holds_back_a_rollback_does_not_plan_the_failed_spec(exhibi
 
 def test_releases_are_listed_worst_first_and_by_wave_if_clusters_may_be_read(exhibit, fleet):
     def listed(page):
-        return re.findall(r'/releases/apps/web-(\w+)"', part(page, "releases"))
+        return [name.removeprefix("web-") for name in Part(page, "releases").rows]
 
     page = page_of(exhibit, fleet.edit("v2").run().disconnect("c").run())
 
@@ -191,14 +189,14 @@ def test_orphans_are_named_and_marked(exhibit):
 
     page = exhibit.get(PAGE)
 
-    assert "no longer selects east, west and 28 more" in part(page, "notice-orphans")
-    assert "orphaned" in part(page, "releases")
+    assert "no longer selects east, west and 28 more" in Part(page, "notice-orphans")
+    assert "orphaned" in Part(page, "releases")
 
 
 @pytest.mark.parametrize(
     ("clusters", "waves", "name", "words"),
     [
-        (["a"], [], "rest", ("All clusters", "Done", "1</strong> of 1")),
+        (["a"], [], "rest", ("All clusters", "Done", "1 of 1")),
         ([], [], "rest", ("Not started", "It selects no cluster")),
         (["a"], [wave("empty", "z")], "empty", ("Blocked", "It selects no cluster", "name in (z)")),
         (["a", "b"], [wave("canary", "a")], "rest", ("All other clusters", "Done")),
@@ -207,7 +205,7 @@ def test_orphans_are_named_and_marked(exhibit):
 def test_a_set_with_no_waves_or_no_clusters_says_so(exhibit, clusters, waves, name, words):
     page = page_of(exhibit, PlayedFleet(clusters, {"waves": waves}).run())
 
-    assert all(word in part(page, f"wave-{name}") for word in words)
+    assert all(word in Part(page, f"wave-{name}") for word in words)
 
 
 def test_a_set_with_no_status_shows_the_waves_of_its_spec(exhibit):
@@ -218,13 +216,13 @@ def test_a_set_with_no_status_shows_the_waves_of_its_spec(exhibit):
     assert "No hub has looked" in page and "No releases yet" in page and "none yet" in page
 
     page = exhibit.put(release_set(spec={"rollout": {"waves": [canary]}}, seen=0)).get(PAGE)
-    assert "not counted" in part(page, "wave-canary") and "can't be used" in part(page, "waves")
+    assert "not counted" in Part(page, "wave-canary") and "can't be used" in Part(page, "waves")
 
 
 def test_windows_that_overlap_do_not_count_down_to_a_close(exhibit):
     always = wave("all", "a", windows=[{"schedule": "* * * * *", "duration": "1h"}])
 
-    page = part(page_of(exhibit, PlayedFleet(["a"], {"waves": [always]})), "wave-all")
+    page = Part(page_of(exhibit, PlayedFleet(["a"], {"waves": [always]})), "wave-all")
 
     assert "Window is open" in page and "closes" not in page
 

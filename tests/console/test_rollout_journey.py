@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+from datetime import UTC, datetime
 
 import pytest
 
@@ -10,6 +11,7 @@ from helmspoke_core.api.names import RELEASE_LABEL
 from tests.console.serving import console_on
 from tests.harness import chart_files, eventually
 from tests.sets.support import on_hub
+from tests.trust.test_roles import person
 
 pytestmark = pytest.mark.concurrent
 
@@ -55,9 +57,10 @@ def test_a_change_waits_at_a_gate_with_its_plan_and_no_secret_then_moves_on_live
     template = {"values": {"colour": "red"}, "valuesFrom": [on_hub("Secret", "db", "password")]}
     web = sets.create("web", template, fleet.chart(chart_files({"all.yaml": TEMPLATES}))).ready()
     prod = {"name": "prod", "clusterSelector": {}, "approval": "Manual"}
+    closed = {"schedule": f"0 {(datetime.now(UTC).hour + 12) % 24} * * *", "duration": "1h"}
 
-    def rollout(soak):
-        return {"waves": [*sets.canary(soak)["waves"], prod]}
+    def rollout(soak, **gates):
+        return {"waves": [*sets.canary(soak)["waves"], prod | gates]}
 
     browser.open(console.url(f"/sets/{fleet.namespace}/web")).sees("3 of 3", within="#waves")
     web.patch(paused=True).ready()
@@ -68,7 +71,7 @@ def test_a_change_waits_at_a_gate_with_its_plan_and_no_secret_then_moves_on_live
     web.patch(paused=False)
     browser.sees("Soaking", "Soak of 1h ends in 59m", within="#wave-canary")
 
-    web.patch(rollout=rollout("0s"))
+    web.patch(rollout=rollout("0s", windows=[closed]))
     browser.sees("Awaiting approval", "0 of 2 updated", "Approve", within="#wave-prod")
     browser.sees("2 clusters get this", "north, west", "data.colour: red -> blue", within="#plan")
     browser.sees("data.login: (sensitive)", "/own would be updated", "data.token", within="#plan")
@@ -82,10 +85,18 @@ def test_a_change_waits_at_a_gate_with_its_plan_and_no_secret_then_moves_on_live
     browser.sees("1 suspended", within="#wave-canary").sees("data.token", within="#plan")
     assert "data.colour" not in browser.text("#plan"), "the refresh has planned again"
 
+    web.child("east").patch(suspend=False)
     approve(web, "prod")
+    browser.sees("Awaiting window", "Approved by admin", "Window opens in 1", within="#wave-prod")
+
+    web.patch(rollout=rollout("0s"))
     browser.sees("Done", "2 of 2 updated", "Approved by admin", within="#wave-prod")
     browser.sees("Succeeded", "values.colour", "admin approved prod", within="#entry-2")
     browser.sees("Roll back", within="#entry-1").no_longer_sees("What would change")
+
+    web.edit(values={"colour": "[unclosed"})
+    browser.sees("Stopped", "1 failed", "east", within="#wave-canary")
+    browser.sees("Pending", within="#wave-prod").sees("Failed", within="#entry-3")
 
 
 def test_a_release_plan_is_deleted_if_the_browser_goes_away(fleet, console, browser):
@@ -103,10 +114,7 @@ def test_a_release_plan_is_deleted_if_the_browser_goes_away(fleet, console, brow
 
 def test_a_plan_is_made_with_the_users_own_rights(fleet):
     fleet.release("web", "east", metadata={"labels": {RELEASE_LABEL: "nobody"}})
-    fleet.hub.kubectl("create", "serviceaccount", "viewer")
-    binding = ("--clusterrole=helmspoke-viewer", f"--serviceaccount={fleet.namespace}:viewer")
-    fleet.hub.kubectl("create", "rolebinding", "viewer", *binding)
-    kubeconfig = fleet.sandbox.account_kubeconfig("hub", fleet.namespace, "viewer")
+    kubeconfig = person(fleet, "viewer", "viewer").kubeconfig
     page = f"/releases/{fleet.namespace}/web"
 
     with console_on(kubeconfig, namespaces=(fleet.namespace,)) as console:
