@@ -25,7 +25,14 @@ from benchmarks.bench import cpu_seconds, mebibytes, spread
 from benchmarks.large_fleet import NAMESPACES, RELEASES_PER_CLUSTER, Weather, large_fleet
 from benchmarks.large_release import GENERATION
 from helmspoke_core.api.base import Json
-from helmspoke_core.api.kinds import CUSTOM_KINDS, HELM_RELEASE, NAMESPACE, Key, Kind
+from helmspoke_core.api.kinds import (
+    CUSTOM_KINDS,
+    HELM_RELEASE,
+    HELM_RELEASE_SET,
+    NAMESPACE,
+    Key,
+    Kind,
+)
 from helmspoke_core.kube.client import JSON_PATCH, Kube, connect
 from helmspoke_core.process import run
 from helmspoke_core.service import background
@@ -39,12 +46,21 @@ PAGES = (
     *("/releases/data/api-0", "/releases/data/api-0/graph", "/clusters/eu-west-0000"),
     "/sources/gitrepository/platform/config",
 )
-_WATCHED = Key("data", "db-0")
-_WATCHED_ON = (f"/releases/{_WATCHED}", f"/releases?q={_WATCHED}")
+_TARGETS = {
+    "p95 ms of a page": 300,
+    "KB of a page": 300,
+    "ms until a change shows": 1000,
+    "MiB": 300,
+}
+
+_RELEASE, _SET = Key("data", "db-0"), Key("shop", "storefront")
+_WATCHED = ("/", f"/releases/{_RELEASE}", f"/releases?q={_RELEASE}")
+"""The pages on which the delay of a change is measured."""
 _WEATHERS = (Weather.CALM, Weather.TROUBLED, Weather.FAILING, Weather.OFFLINE)
 _CHANGES_PER_SECOND = 20
 _VIEWERS = 30
 _WRITERS = 8
+_DELAY = "ms from a write until Firefox shows it"
 _CRDS = Path(__file__).parents[1] / "manifests" / "crds"
 _NOTE_WHEN_SHOWN = """
     const text = arguments[0];
@@ -84,7 +100,9 @@ class Console:
 async def measure(clusters: int, requests: int) -> Json:
     result: Json = {"clusters": clusters, "releases": clusters * RELEASES_PER_CLUSTER}
     async with _api_server() as (sandbox, kube):
+        started = time.monotonic()
         await _write(kube, large_fleet(Weather.CALM, clusters), create=True)
+        result["seconds to create the fleet"] = round(time.monotonic() - started)
         releases = list(map(Key.of, await kube.list(HELM_RELEASE, metadata_only=True)))
         started = time.monotonic()
         async with _console(sandbox.layout.kubeconfig("hub")) as console:
@@ -94,25 +112,66 @@ async def measure(clusters: int, requests: int) -> Json:
             for weather in _WEATHERS:
                 if weather != Weather.CALM:
                     await _write(kube, large_fleet(weather, clusters), create=False)
+                    await _until_caught_up(console, kube)
                 async with background() as start:
                     start(_churn(kube, releases))
                     result[weather] = await _in_weather(console, kube, requests)
             result["a restart of the API server"] = await _restart(console, sandbox)
             result["peak MiB"] = console.peak_mebibytes()
-    return result
+    return result | {"the worst of all": _worst(result)}
+
+
+def _worst(result: Json) -> Json:
+    pages = [each for weather in _WEATHERS for each in result[weather]["pages"].values()]
+    changes = [each for weather in _WEATHERS for each in result[weather][_DELAY].values()]
+    worst = (
+        max(each["p95 ms"] for each in pages),
+        max(each["KB"] for each in pages),
+        max(each["max"] for each in changes),
+        result["peak MiB"],
+    )
+    return {
+        name: {"measured": figure, "target": target, "met": figure <= target}
+        for (name, target), figure in zip(_TARGETS.items(), worst, strict=True)
+    }
+
+
+async def _until_caught_up(console: Console, kube: Kube) -> None:
+    """A watch keeps the order of writes, so all earlier ones have arrived once these have."""
+    for path in _WATCHED:
+        version = _new_version()
+        await _change(kube, path, version)
+        async with asyncio.timeout(120):
+            while version not in await console.page(path):
+                await asyncio.sleep(0.25)
+
+
+async def _change(kube: Kube, path: str, version: str) -> None:
+    """One write, after which this page shows `version`."""
+    if path == "/":
+        await _patch_status(kube, HELM_RELEASE_SET, _SET, {"/history/0/changes": [version]})
+    else:
+        versions = {f"/history/{n}/chartVersion": version for n in (0, 1)}
+        await _patch_status(kube, HELM_RELEASE, _RELEASE, versions)
+
+
+def _new_version() -> str:
+    return f"9.{random.randrange(10**9)}.0"
 
 
 async def _in_weather(console: Console, kube: Kube, requests: int) -> Json:
+    first_problem = re.findall(r'href="(/problems/\w+)"', await console.page("/"))[:1]
+    paths = (*PAGES, *first_problem)
     return {
-        "pages": {path: await _time_page(console, path, requests) for path in PAGES},
-        "ms from a write until Firefox shows it": await _time_changes(console, kube, requests // 4),
+        "pages": {path: await _time_page(console, path, requests) for path in paths},
+        _DELAY: await _time_changes(console, kube, requests // 4),
         f"with {_VIEWERS} viewers of the overview": await _with_viewers(console, requests),
         "MiB": mebibytes(console.process),
     }
 
 
 async def _time_page(console: Console, path: str, requests: int) -> Json:
-    """There is a change before nearly every request, so it finds no result of an earlier one."""
+    """The pause is longer than that between changes, so no request finds an earlier result."""
     delays, size = [], 0
     for _ in range(requests):
         await asyncio.sleep(1.5 / _CHANGES_PER_SECOND)
@@ -126,17 +185,16 @@ async def _time_page(console: Console, path: str, requests: int) -> Json:
 async def _time_changes(console: Console, kube: Kube, count: int) -> Json:
     from tests.harness.firefox import firefox  # Only this benchmark needs its library.
 
-    delays: dict[str, list[float]] = {path: [] for path in _WATCHED_ON}
+    delays: dict[str, list[float]] = {path: [] for path in _WATCHED}
     with firefox(ensure("browser")) as driver:
         for path, found in delays.items():
             await asyncio.to_thread(driver.get, str(console.url(path)))
             for _ in range(max(count, 2)):
                 await asyncio.sleep(random.uniform(0.5, 1))
-                version = f"9.{random.randrange(10**9)}.0"
+                version = _new_version()
                 await asyncio.to_thread(driver.execute_script, _NOTE_WHEN_SHOWN, version)
                 started = time.time()
-                versions = {f"/history/{n}/chartVersion": version for n in (0, 1)}
-                await _patch_status(kube, HELM_RELEASE, _WATCHED, versions)
+                await _change(kube, path, version)
                 async with asyncio.timeout(30):
                     while not (
                         at := await asyncio.to_thread(driver.execute_script, "return shownAt")
@@ -149,20 +207,29 @@ async def _time_changes(console: Console, kube: Kube, count: int) -> Json:
 async def _with_viewers(console: Console, requests: int) -> Json:
     """Time another user's page. The viewers fetch at every event, and leave no gap."""
 
+    path, gaps = f"/releases/{_RELEASE}", []
+
     async def view() -> None:
+        last = time.monotonic()
         async with console.http.get(console.url("/events"), raise_for_status=True) as events:
             async for line in events.content:
                 if line.startswith(b"event: change"):
                     await console.page("/", **{"X-Requested-With": "fetch"})
+                    gaps.append(time.monotonic() - last)
+                    last = time.monotonic()
 
     async with background() as start:
         for _ in range(_VIEWERS):
             start(view())
         await asyncio.sleep(requests / 4)
         started, cpu = time.monotonic(), cpu_seconds(console.process)
-        figures = await _time_page(console, _WATCHED_ON[0], requests)
+        figures = await _time_page(console, path, requests)
         share = (cpu_seconds(console.process) - cpu) / (time.monotonic() - started)
-    return {_WATCHED_ON[0]: figures, "percent of a core": round(100 * share)}
+    return {
+        path: figures,
+        "percent of a core": round(100 * share),
+        "seconds between a viewer's refreshes": spread(gaps, 1),
+    }
 
 
 async def _restart(console: Console, sandbox: Sandbox) -> Json:

@@ -190,6 +190,7 @@ def _set_status(
         ready = (None, Reason.CLUSTER_OFFLINE, "Every cluster is offline or suspended")
     else:
         ready = (True, Reason.ROLLOUT_SUCCEEDED, f"Every cluster is Ready on revision {revision}")
+    holds, reason, message = ready
     history = [
         {
             "number": 14 - age,
@@ -205,7 +206,7 @@ def _set_status(
         entry |= {"result": "Succeeded", "proven": True, "finished": ago(60 + age * 3 * 24 * 60)}
     return {
         **totals,
-        "conditions": [condition(READY, *ready, ago(60))],
+        "conditions": [condition(READY, holds, reason, message, ago(60))],
         "revision": revision,
         "lastGoodRevision": app.revision(waits),
         "sources": sources(app),

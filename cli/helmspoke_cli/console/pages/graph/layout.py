@@ -82,7 +82,7 @@ class _Slots:
             self.ranks[a] + 1 for (a, b), w in zip(ends, labels, strict=True) if w and a != b
         }
         self.used = sorted({*self.ranks, *labelled})
-        self.chains = [self._chain(*pair, label) for pair, label in zip(ends, labels, strict=True)]
+        self.chains = [self._chain(a, b, w) for (a, b), w in zip(ends, labels, strict=True)]
         """The slots of each link, from left to right."""
 
     def _chain(self, left: int, right: int, label: int) -> list[int]:
@@ -166,7 +166,8 @@ def _spans(
     columns: list[list[int]], slots: _Slots, ys: dict[int, int], after: Neighbours
 ) -> dict[int, tuple[int, int]]:
     """The left and right side of each slot's column. A gap is wider where edges are steep."""
-    spans, left = {}, _MARGIN
+    spans: dict[int, tuple[int, int]] = {}
+    left = _MARGIN
     for column, rank in zip(columns, slots.used, strict=True):
         right = left + max(slots.widths[slot] for slot in column)
         spans |= dict.fromkeys(column, (left, right))

@@ -61,8 +61,8 @@ async def problems_of(
     overdue = f"{now - PATIENCE:%Y-%m-%dT%H:%M:%SZ}"
     for item in objects:
         main, others, has_suspects = symptoms_of(item)
-        for symptom in others:
-            problems.add(item, symptom)
+        for other in others:
+            problems.add(item, other)
         if main and has_suspects:
             waiting.append((item, main))
         elif main and _is_alarming(item, main, overdue):
