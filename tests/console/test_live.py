@@ -44,6 +44,12 @@ def looks_live(browser):
     return not (browser.texts(".banner") or browser.texts("[data-stale]"))
 
 
+def becomes(browser, words):
+    """Wait for a page that replaces itself. A script that runs meanwhile has no result."""
+    eventually(lambda: words in (browser.run("return document.body?.innerText") or ""))
+    return browser
+
+
 @contextlib.contextmanager
 def serving_at(port, sign_in, hub, *releases):
     """A console with no cluster, which can be stopped and then started at the same port."""
@@ -72,11 +78,11 @@ def test_a_page_that_loses_its_console_says_so_and_never_takes_another_for_it(br
     # As when the next console's address is opened in another tab: all tabs share the cookie.
     browser.driver.add_cookie({"name": f"helmspoke-{origin.port}", "value": second._cookie})
     with serving_at(origin.port, second, "production", release("payments")):
-        assert looks_live(browser.sees("payments"))
+        assert looks_live(becomes(browser, "payments"))
         assert "production" in browser.text("header")
 
     with serving_at(origin.port, first, "staging"):
-        browser.sees("Open the console with its token")
+        becomes(browser, "Open the console with its token")
 
 
 @pytest.mark.slow
@@ -88,7 +94,7 @@ def test_a_page_whose_session_expires_shows_nothing_more_and_signs_in_again(brow
         assert looks_live(browser.click("Authorize").sees("api"))
 
         with time_machine.travel(time.time() + timedelta(hours=9).total_seconds()):
-            browser.sees("Your session has ended")
+            becomes(browser, "Your session has ended")
         assert "api" not in browser.text("body")
 
         browser.click("Sign in").find("[name=sub]").send_keys("viewer@example.com")
