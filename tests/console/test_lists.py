@@ -28,7 +28,7 @@ def shop(exhibit):
 def test_a_release_shows_its_state_place_version_and_why_it_is_not_ready(shop):
     listed = {name: cells[1:-1] for name, cells in Part(shop.get("/releases")).rows.items()}
 
-    assert listed["db"] == ["UpgradeFailed About db", "east", "", "nginx 1.9 →wanted: 1.10"]
+    assert listed["db"] == ["UpgradeFailed About db", "east", "", "nginx 1.9 → wanted: 1.10"]
     assert listed["web-east"] == ["Ready", "east", "web", "nginx 1.10"]
     assert listed["web-west"][0] == "Degraded orphaned Pods of web-west"
 
@@ -106,6 +106,7 @@ def test_the_command_is_shown_only_where_it_lists_the_same(shop):
 
 def test_a_set_shows_its_progress_wave_revision_and_gate(exhibit):
     waves = [{"name": "canary", "state": "Done"}, {"name": "prod", "state": "AwaitingApproval"}]
+    waves.append({"name": "rest", "state": "Pending", "clusters": 0})
     counts = {"clusters": 9, "updated": 2, "failed": 1}
     exhibit.put(
         release_set("web", "AwaitingApproval", waves=waves, revision="0123456789", **counts)
@@ -154,19 +155,22 @@ def test_a_forbidden_list_names_the_role_to_ask_for(shop):
 
 def test_an_empty_list_differs_from_one_that_nothing_matches(exhibit):
     for path in LISTS:
-        assert f"No {path[1:]} yet" in exhibit.get(path)
+        assert f"No {path[1:]} yet" in exhibit.get(f"{path}?q=")
         assert Part(exhibit.get(f"{path}?q=absent")).link("clear the filters") == path
 
 
 def test_no_parameter_breaks_a_page(shop):
     shop.put(source("config", url="https://git.example.com/config"))
     names = ("q", "set", "cluster", "namespace", "state", "sort", "kind", "only", "page", "columns")
+    names += ("path", "url", "self")  # No page takes these, but functions have such arguments.
     values = ("-", "²", "\0", "a in (", "<b>%s{0}", "9" * 300, f"a in ({'b' * 70})")
-    pages = (*LISTS, "/fleet", "/search", "/sources/gitrepository/apps/config")
+    pages = (*LISTS, "/fleet", "/search", "/clusters/east", "/sources/gitrepository/apps/config")
 
     for path in pages:
         for value in values:
             assert "<b>%" not in shop.get(str(URL(path).with_query(dict.fromkeys(names, value))))
+        for name in names:  # Alone, a parameter leaves rows for the rest of the page to show.
+            shop.get(f"{path}?{name}=%25%0A%22")
     assert "This list sorts by state, name" in shop.get("/releases?sort=size")
     assert "at most 10 words and 200 characters" in shop.get(f"/releases?q={'a+' * 11}")
 
@@ -183,6 +187,8 @@ def test_no_parameter_breaks_a_page(shop):
         ("!zone", True, ()),
         ("env=PROD", False, ()),
         ("env in (prod", True, ("env", "in", "(prod")),
+        (f"{'k' * 190}=", False, ()),
+        ("env in (,)", False, ()),
         ("a=b=c .*", True, ("a=b=c", ".*")),
     ],
 )
