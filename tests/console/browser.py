@@ -40,6 +40,7 @@ class Browser:
     def texts(self, selector):
         """The text of each visible element, with single spaces."""
         found = self.run(f"return {_VISIBLE}.map(e => e.innerText ?? e.textContent)", selector)
+        assert found is not None, "the page is being replaced"
         return [" ".join(text.split()) for text in found]
 
     def text(self, within="main"):

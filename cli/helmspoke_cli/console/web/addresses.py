@@ -11,7 +11,7 @@ _FOLDERS = {
 }
 
 
-def address(path: str, **query: object) -> str:
+def address(path: str, /, **query: object) -> str:
     """A path with a query, which leaves out what is empty."""
     return str(URL(path).with_query({name: str(value) for name, value in query.items() if value}))
 
@@ -22,7 +22,7 @@ def address_of(ref: Ref, *below: str, **query: object) -> str:
     return address(str(URL("/").joinpath(*folder, *filter(None, ref.key), *below)), **query)
 
 
-def changed(url: URL, **query: object) -> str:
+def changed(url: URL, /, **query: object) -> str:
     """The address of the same page with another query. That starts at its first rows again."""
     kept = {name: value for name, value in url.query.items() if name not in ("token", "page")}
     return address(url.path, **{**kept, **query})
