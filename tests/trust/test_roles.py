@@ -37,10 +37,11 @@ def person(fleet, name, *roles):
     return client
 
 
-def may(client, verb, resource):
+def may(client, verb, resource, name=""):
     resource, _, subresource = resource.partition("/")
     group = {"secrets": "", "events": "", "gitrepositories": "sources.helmspoke.io"}
-    asked = {"verb": verb, "resource": resource, "subresource": subresource}
+    group["leases"] = "coordination.k8s.io"
+    asked = {"verb": verb, "resource": resource, "subresource": subresource, "name": name}
     asked |= {"group": group.get(resource, "helmspoke.io"), "namespace": client.namespace}
     review = {"spec": {"resourceAttributes": asked}}
     return client.request("POST", client.path("SelfSubjectAccessReview"), review)["status"][
@@ -67,6 +68,7 @@ def approval(name, by, revision="0" * 20, **metadata):
 @pytest.mark.concurrent
 def test_each_role_has_its_own_rights_and_no_others(fleet):
     views = {"watch helmreleasesets", "list approvals", "get gitrepositories", "list events"}
+    views |= {"list leases helmspoke-hub"}
     plans = views | {"create releaseplans"}
     edits = {"patch helmreleasesets", "create helmreleases", "patch gitrepositories"}
     expected = {
@@ -80,6 +82,7 @@ def test_each_role_has_its_own_rights_and_no_others(fleet):
         for verb in ("patch", "update")
         for kind in ("helmreleasesets", "helmreleases", "releaseplans")
     }
+    nobodys |= {"list leases", "update leases helmspoke-hub"}
     asked = nobodys.union(*expected.values())
 
     for role, rights in expected.items():

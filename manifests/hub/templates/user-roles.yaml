@@ -15,6 +15,11 @@ own them: by default, the one that owns the CRDs. No rule has `*`, which would i
 - apiGroups: [""]
   resources: [events]
   verbs: [get, list, watch]
+# While no hub leads, the console says that it is not live.
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [helmspoke-hub]
+  verbs: [get, list]
 {{- end }}
 
 {{- define "hub.plannerRules" -}}

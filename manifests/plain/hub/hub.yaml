@@ -282,6 +282,15 @@ rules:
   - get
   - list
   - watch
+- apiGroups:
+  - coordination.k8s.io
+  resources:
+  - leases
+  resourceNames:
+  - helmspoke-hub
+  verbs:
+  - get
+  - list
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -333,6 +342,15 @@ rules:
   - get
   - list
   - watch
+- apiGroups:
+  - coordination.k8s.io
+  resources:
+  - leases
+  resourceNames:
+  - helmspoke-hub
+  verbs:
+  - get
+  - list
 - apiGroups:
   - helmspoke.io
   resources:
@@ -392,6 +410,15 @@ rules:
   - get
   - list
   - watch
+- apiGroups:
+  - coordination.k8s.io
+  resources:
+  - leases
+  resourceNames:
+  - helmspoke-hub
+  verbs:
+  - get
+  - list
 - apiGroups:
   - helmspoke.io
   resources:
@@ -458,6 +485,15 @@ rules:
   - get
   - list
   - watch
+- apiGroups:
+  - coordination.k8s.io
+  resources:
+  - leases
+  resourceNames:
+  - helmspoke-hub
+  verbs:
+  - get
+  - list
 - apiGroups:
   - helmspoke.io
   resources:
