@@ -13,6 +13,7 @@ from helmspoke_cli.console.settings import ConsoleSettings, TeamSettings
 from helmspoke_cli.console.web import live
 from helmspoke_core.api.kinds import LEASE, Key
 from helmspoke_sandbox.shipped import MANIFESTS
+from tests.console.forms import fields_of, words_of
 from tests.console.reading import Part
 from tests.console.serving import in_background
 from tests.console.signing_in import Visitor, account_kubeconfig, bind, running_provider, ui
@@ -208,6 +209,21 @@ def signed_in(fleet, *subjects):
             for visitor, subject in zip(visitors, subjects, strict=True):
                 visitor.sign_in(subject)
             yield visitors
+
+
+@pytest.mark.concurrent
+def test_a_team_s_user_who_confirms_twice_acts_once(fleet):
+    fleet.source("GitRepository", "config", url="https://git.example/a")
+    bind(fleet, "helmspoke-editor", kind="User", name=f"oidc:{fleet.namespace}@example.com")
+    path = f"/sources/gitrepository/{fleet.namespace}/config/suspend"
+
+    with signed_in(fleet, f"{fleet.namespace}@example.com") as (editor,):
+        question = eventually(lambda: (page := editor.ask(path)).ok and page.text)
+        form = fields_of(question) | {"csrf": editor.csrf_token()}
+        answers = [words_of(editor.ask(path, "POST", data=form).text) for _ in range(2)]
+
+    assert ["not carried out again" in each for each in answers] == [False, True]
+    assert fleet.hub.get("GitRepository", "config")["spec"]["suspend"]
 
 
 def events_of(stream):

@@ -180,7 +180,7 @@ async def _ask(action: Action, kind: Kind, request: web.Request) -> web.Response
 
 async def _answer(action: Action, kind: Kind, request: web.Request) -> web.Response:
     exchange = _Exchange(request[VISIT], action, kind, await request.post())
-    key = digest([request[VISIT].user.csrf_token, request.path, exchange.sent])
+    key = digest([request[VISIT].user.name, request.path, exchange.sent])
     outcome, repeated = await _confirmations.carry_out(key, exchange.answer)
     return exchange.page(outcome, repeated=repeated)
 
