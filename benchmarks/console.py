@@ -281,6 +281,7 @@ async def _api_server() -> AsyncIterator[tuple[Sandbox, Kube]]:
         await asyncio.to_thread(sandbox.up, [], bare=True)
         kubeconfig = sandbox.layout.kubeconfig("hub")
         kubectl = [str(sandbox.layout.bin / "kubectl"), f"--kubeconfig={kubeconfig}"]
+        kubectl.append(f"--cache-dir={folder}/cache")  # With no HOME, it would be in the checkout.
         with sandbox.owned():
             await run([*kubectl, "create", "-f", str(_CRDS)], timeout=60)
             await run([*kubectl, "wait", "--for=condition=Established", "crd", "--all"], timeout=60)
