@@ -6,6 +6,7 @@ import os
 import shlex
 import sys
 import tempfile
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
@@ -13,6 +14,7 @@ import pytest
 from helmspoke_sandbox.sandbox import Sandbox
 from helmspoke_sandbox.services import free_address
 from helmspoke_sandbox.shipped import MANIFESTS
+from tests.console.signing_in import Visitor, bind, running_provider
 from tests.decryption.support import DECRYPTION, ONLY_DATA, AgeKey
 from tests.harness import Client, Fleet, Release, chart_files, eventually, run
 from tests.lifecycle.support import HELM_WAITS
@@ -79,16 +81,19 @@ def installed(cluster_programs, tmp_path):
     sandbox.up(["east"], bare=True)
     with sandbox.owned(), contextlib.ExitStack() as stack:
 
-        def start(cluster, name):
-            container = stack.enter_context(start_pod(cluster, name, tmp_path / name))
+        def start(cluster, name, *more_args):
+            container = stack.enter_context(start_pod(cluster, name, tmp_path / name, *more_args))
             stack.callback(lambda: print(container.log.read_text()))
             return container
 
         home = Client(sandbox.layout, "hub", "helmspoke-system")
         sessions, enrolment, webhooks = (free_address() for _ in range(3))
         hub_metrics, agent_metrics = free_address(), free_address()
+        provider = stack.enter_context(running_provider())
+        oidc = {"issuer": provider.url, "clientId": "console"}
         values = {
             "image": {"tag": TAG},
+            "console": {"enabled": True, "url": "https://helmspoke.example.com", "oidc": oidc},
             "address": sessions,
             "enrollAddress": enrolment,
             "notificationHosts": ["127.0.0.1"],
@@ -118,6 +123,7 @@ def installed(cluster_programs, tmp_path):
             agent=agent,
             metrics=(hub_metrics, agent_metrics),
             webhooks=f"http://{webhooks}",
+            start_console=partial(start, home, "helmspoke-console"),
         )
 
 
@@ -152,6 +158,7 @@ def test_the_images_carry_a_release_under_its_own_account(installed, programs):
     assert fleet.east.find("ClusterRole", "taken") is None
     plan_and_gate(fleet, chart)
     push_decrypt_and_alert(fleet, installed.webhooks)
+    see_the_console(fleet, installed.start_console)
     for address in installed.metrics:
         assert get(address, "/readyz") == (200, "ok\n")
         assert scrape(address).value("helmspoke_leader") == 1
@@ -177,6 +184,21 @@ def create(fleet, name, chart, **spec):
     spec |= chart.spec() if chart else {}
     body = {"apiVersion": "helmspoke.io/v1", "kind": "HelmRelease", "metadata": {"name": name}}
     return Release(fleet, name, fleet.hub.create(body | {"spec": spec}))
+
+
+def see_the_console(fleet, start):
+    address = free_address()
+    console = start(f"--listen={address}", f"--public-url=http://{address}")
+    bind(fleet, "helmspoke-viewer", kind="User", name="oidc:viewer@example.com")
+    eventually(lambda: f"http://{address}/" in console.log.read_text(), timeout=60)
+    viewer = Visitor(f"http://{address}")
+    viewer.sign_in("viewer@example.com")
+
+    eventually(lambda: "/releases/apps/web" in viewer.ask("/releases").text)
+    assert "data-stale" not in viewer.ask("/").text
+    assert viewer.ask("/static/theme.css").ok
+    console.terminate()
+    assert (console.wait(), console.stray_files()) == (0, [])
 
 
 def plan_and_gate(fleet, chart):

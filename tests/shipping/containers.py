@@ -119,7 +119,7 @@ class Buildah(Container):
         return psutil.Process(self.process.pid).children(recursive=True) if running else []
 
 
-def start_pod(cluster, deployment, folder):
+def start_pod(cluster, deployment, folder, *more_args):
     """Start the Deployment's container, with its arguments, variables, volumes and account."""
     pod = cluster.get("Deployment", deployment)["spec"]["template"]["spec"]
     (container,) = pod["containers"]
@@ -139,8 +139,8 @@ def start_pod(cluster, deployment, folder):
     volumes[ACCOUNT] = write_files(folder / "account", account)
     address = urlsplit(cluster.url)
     env = {"KUBERNETES_SERVICE_HOST": address.hostname, "KUBERNETES_SERVICE_PORT": address.port}
-    env |= {entry["name"]: _value(cluster, entry, deployment) for entry in container["env"]}
-    command = [*config["Entrypoint"], *container["args"]]
+    env |= {each["name"]: _value(cluster, each, deployment) for each in container.get("env", ())}
+    command = [*config["Entrypoint"], *container["args"], *more_args]
     return engine()(container["image"], command, folder / "log", env=env, volumes=volumes)
 
 
