@@ -8,6 +8,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
+from unittest import mock
 
 from helmspoke_sandbox import programs
 from helmspoke_sandbox.layout import MANAGEMENT
@@ -51,7 +52,9 @@ def main() -> None:
     os.environ["MOZ_DEFAULT_PREFS"] = f'pref("layout.css.devPixelsPerPx", "{SCALE}");'
     with (
         showcase_on(options.sandbox) as sandbox,
-        console_on(sandbox.layout.kubeconfig(MANAGEMENT), namespaces=(NAMESPACE,)) as console,
+        # As a setting, the path would be in every command that a page shows.
+        mock.patch.dict(os.environ, KUBECONFIG=str(sandbox.layout.kubeconfig(MANAGEMENT))),
+        console_on(None, namespaces=(NAMESPACE,)) as console,
         firefox(programs.ensure("browser")) as driver,
     ):
         browser = Browser(driver)

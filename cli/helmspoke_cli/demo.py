@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import dataclasses
 import os
 import shlex
 import shutil
@@ -100,7 +99,8 @@ def _showcase(console: "Console", settings: "ConsoleSettings", keep: bool) -> No
         with _step(console, "Start a hub, and the clusters east, west and north") as progress:
             sandbox.up(CLUSTERS, progress=progress)
         present(Showcase(sandbox), console)
-        settings = dataclasses.replace(settings, kubeconfig=sandbox.layout.kubeconfig(MANAGEMENT))
+        # As a setting, the path would be in every command that a page shows.
+        os.environ["KUBECONFIG"] = str(sandbox.layout.kubeconfig(MANAGEMENT))
         asyncio.run(_serve(console, settings, keep))
         for number in _STOP_SIGNALS:  # A second Ctrl-C must not interrupt what is left to do.
             signal.signal(number, signal.SIG_IGN)
@@ -129,7 +129,7 @@ async def _serve(console: "Console", settings: "ConsoleSettings", keep: bool) ->
         console.print("\nSome things to try:")
         for suggestion in _TO_TRY:
             console.print(f"  - {suggestion}")
-        kubeconfig = shlex.quote(str(settings.kubeconfig))
+        kubeconfig = shlex.quote(os.environ["KUBECONFIG"])
         console.print("\nThe commands that it shows work in another terminal, after:")
         console.print(f"  export KUBECONFIG={kubeconfig}", soft_wrap=True)
         afterwards = "leaves the sandbox running" if keep else "removes the sandbox"

@@ -122,8 +122,8 @@ class _NoCluster(Kube):
 
 
 @contextlib.contextmanager
-def exhibit():
-    kube = _NoCluster(None, asyncio.Semaphore(), "default", context="hub")
+def exhibit(**hub):
+    kube = _NoCluster(None, asyncio.Semaphore(), "default", **hub)
     store, rights, sign_in = Store(), [EVERYTHING], LocalSignIn(kube, "operator")
 
     async def rights_of(*_):

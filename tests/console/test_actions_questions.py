@@ -127,7 +127,7 @@ def test_the_real_command_parses_each_equal_command_and_means_the_same(exhibit):
 
         assert fields_of(page)["command"] in words_of(page)
         assert (program, verb) == ("helmspoke", action.removesuffix("-deletion"))
-        assert {name: parsed[name] for name in (*flags, "context")} == flags | {"context": "hub"}
+        assert {name: parsed[name] for name in flags} == flags
         assert selection.admits(item)
         assert (selection.namespace or "") == item.meta.key.namespace
 
@@ -237,6 +237,7 @@ def test_a_question_about_many_deletions_approves_only_what_it_shows(exhibit):
     assert [names[-1] in page for names in volumes] == [True, True, False]
     assert "would delete, on c0, c3" in page
     assert "Approve again for 2 more releases" in page
+    assert fields_of(page)["command"].count("--request") == 4
 
 
 def test_a_hold_is_the_same_once_its_request_is_taken_and_differs_from_the_next():

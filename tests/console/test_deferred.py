@@ -53,3 +53,4 @@ def test_a_part_that_fails_says_so_and_can_be_tried_again(exhibit, browser):
     browser.sees("There is no such page", within="#box h2").click("Try again", within="#box")
 
     eventually(lambda: browser.run("return window.loads") == 2)
+    assert browser.run("return box.contains(document.activeElement)")

@@ -140,15 +140,44 @@ async def test_the_lease_of_an_uninstalled_hub_is_no_outage_while_another_leads(
         assert (await check.problem(), check.is_blind) == (None, False)
 
 
-def test_a_user_has_only_so_many_streams_and_a_closed_one_makes_room(exhibit, monkeypatch):
-    def status():
-        with exhibit.http.get(exhibit.url("/events"), stream=True) as response:
-            return response.status_code
+@pytest.mark.slow
+def test_a_page_with_no_room_for_its_stream_polls_until_there_is(exhibit, browser, monkeypatch):
+    def try_again():
+        browser.run("dispatchEvent(new Event('online'))")  # As its timer would, 10 s later.
 
     monkeypatch.setattr(audience, "MOST_STREAMS_OF_A_USER", 1)
-    with exhibit.http.get(exhibit.url("/events"), stream=True):
-        assert status() == 429
-    eventually(lambda: status() == 200)
+    with exhibit.put(release("api")).http.get(exhibit.url("/events"), stream=True):
+        browser.open(exhibit.url("/releases"), live=False).sees("Every 10 s", within="#liveness")
+        exhibit.put(release("web"))
+        try_again()
+
+        browser.sees("web").sees("Every 10 s", within="#liveness")
+        assert not browser.texts("[data-stale]")
+    eventually(lambda: try_again() or browser.texts("#liveness.live"))
+
+
+@pytest.mark.slow
+def test_a_page_fetches_itself_when_a_countdown_ends_and_when_it_is_old(exhibit, browser):
+    def is_fetched_after(script):
+        browser.run(f"document.querySelector('main h1').textContent = 'outdated'; {script}")
+        return browser.no_longer_sees("outdated")
+
+    browser.open(exhibit.url("/clusters"))
+
+    assert is_fetched_after("""document.body.insertAdjacentHTML("beforeend",
+        '<time data-clock="until" datetime="2000-01-01T00:00:00Z">in 1s</time>')""")
+    # A minute passes. The stream then gives a sign of life, so that it is not given up.
+    assert is_fetched_after("""
+        const listen = EventSource.prototype.addEventListener, now = window.Date.now;
+        let passed = 0, beat;
+        EventSource.prototype.addEventListener = function (name, hear) {
+          if (name === "beat") beat = hear;
+          listen.call(this, name, hear);
+        };
+        dispatchEvent(new Event("online"));
+        window.Date.now = () => now() + passed;
+        passed = 61_000;
+        beat({ type: "beat" });""")
 
 
 def test_slow_pages_take_turns_at_half_of_the_servers_time_after_a_burst():

@@ -21,10 +21,11 @@ def showcase(fleet):
 @pytest.mark.concurrent
 @pytest.mark.usefixtures("showcase")
 def test_the_showcase_has_an_approval_a_degraded_release_and_a_chain(fleet, console, browser):
-    browser.open(console.url()).sees("2 problems", "UpgradeFailed", "Degraded", "Soaking")
+    overview = console.url(f"/?namespace={fleet.namespace}")  # Other tests add clusters.
+    browser.open(overview).sees("2 problems", "UpgradeFailed", "Degraded", "Soaking")
     browser.click("newsletter").sees("DependencyNotReady", "recommendations", "CrashLoopBackOff")
 
     browser.open(console.url(f"/graph?namespace={fleet.namespace}"))
     browser.sees("orders-db-endpoint", "orders-api-endpoint", "on east", "on west", "set on 3")
 
-    browser.open(console.url()).click("See the plan").sees("PodDisruptionBudget", "2.5.0")
+    browser.open(overview).click("See the plan").sees("PodDisruptionBudget", "2.5.0")

@@ -42,7 +42,7 @@ async def ask(asking: Asking) -> Question:
 
     return Question(
         verb="Approve deletion",
-        command=_command(asking, waiting),
+        command=_command(asking, waiting, is_all=len(waiting) == len(releases)),
         act=act,
         shown={"deletions": " ".join(map(_digest, waiting))},
         reach=clusters(each.release.cluster for each in waiting),
@@ -107,10 +107,10 @@ def _rest(waiting: Sequence[Waiting], other_releases: int) -> Iterator[str]:
         yield f"Approve again for {counted(other_releases, 'more release')}, not listed here."
 
 
-def _command(asking: Asking, waiting: Sequence[Waiting]) -> str:
-    """For a set whose wave waits too, `approve` would mean the wave. So it names the releases."""
+def _command(asking: Asking, waiting: Sequence[Waiting], *, is_all: bool) -> str:
+    """To approve a set means all its deletions, or its wave if that waits. Else it names each."""
     item = asking.item
-    if item.kind != HELM_RELEASE and item.ready.reason != Reason.AWAITING_APPROVAL:
+    if is_all and item.kind != HELM_RELEASE and item.ready.reason != Reason.AWAITING_APPROVAL:
         return asking.command("approve")
     scope = ("approve", "-n", item.meta.key.namespace)
     return " && ".join(

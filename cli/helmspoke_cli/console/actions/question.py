@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from helmspoke_cli.console.fleet.view import View
+from helmspoke_cli.console.web.commands import hub_flags
 from helmspoke_core.digests import digest
 from helmspoke_core.faults import UserError
 from helmspoke_core.fleet.gates import hold_of, is_held, unhandled_request
@@ -34,11 +35,8 @@ class Asking:
         return self.quoted(verb, *command_argument(self.item.ref).split(), *flags)
 
     def quoted(self, *arguments: str) -> str:
-        """A command for the console's hub. In a team, each user has a kubeconfig of their own."""
-        kube = self.kube
-        hub = {} if kube.user else {"--kubeconfig": kube.kubeconfig, "--context": kube.context}
-        flags = (word for flag, value in hub.items() if value for word in (flag, value))
-        return shlex.join(("helmspoke", *arguments, *flags))
+        """A command for the console's hub."""
+        return shlex.join(("helmspoke", *arguments, *hub_flags(self.kube)))
 
 
 class PartlyDone(UserError):

@@ -1,4 +1,4 @@
-// Keeps ages and countdowns current between two refreshes.
+// Keeps ages and countdowns current between two refreshes. When one ends, the document gets `due`.
 
 const UNITS = [["d", 86400], ["h", 3600], ["m", 60], ["s", 1]];
 let correction = 0; // What to add to this device's time to get the console's, in milliseconds.
@@ -23,6 +23,7 @@ function tick() {
   for (const time of document.querySelectorAll("time[data-clock]")) {
     const passed = (Date.now() + correction - Date.parse(time.dateTime)) / 1000;
     const text = time.dataset.clock === "ago" ? ago(passed) : until(-passed);
+    if (text === "now" && time.textContent.startsWith("in ")) document.dispatchEvent(new Event("due"));
     if (time.textContent !== text) time.textContent = text;
   }
 }

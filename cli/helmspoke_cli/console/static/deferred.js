@@ -10,6 +10,7 @@ import { fetchHtml } from "./requests.js";
 // While changes keep coming, each pause before a renewal is twice as long as the one before.
 const FIRST_PAUSE = 500;
 const LONGEST_PAUSE = 30_000;
+const LONGEST_LOAD = 130_000; // A plan may take two minutes.
 
 const states = new WeakMap();
 
@@ -59,6 +60,10 @@ async function load(part) {
   const request = (state.request = new AbortController());
   const version = versionOf(part);
   const staysInView = version !== undefined && state.answered && !part.querySelector(".blank");
+  if (!staysInView && part.contains(document.activeElement)) {
+    part.tabIndex = -1; // The button that asked for this is about to go.
+    part.focus({ preventScroll: true });
+  }
   if (!staysInView) part.replaceChildren(...state.placeholder.cloneNode(true).childNodes);
   part.setAttribute("aria-busy", "true");
   const { answered, nodes } = await answerTo(state.source, request.signal);
@@ -74,7 +79,7 @@ async function load(part) {
 
 async function answerTo(source, signal) {
   try {
-    const { response, page } = await fetchHtml(source, { method: "POST", signal });
+    const { response, page } = await fetchHtml(source, { method: "POST", signal, timeout: LONGEST_LOAD });
     if (response.ok) return { answered: true, nodes: [...page.body.childNodes] };
     return failure(page.getElementById("refusal"), `The console answered ${response.status}.`);
   } catch {

@@ -6,6 +6,9 @@ import { fetchHtml } from "./requests.js";
 // Milliseconds.
 const SILENCE = 10_000; // The server sends something every 3 s.
 const LONGEST_FETCH = 15_000;
+const POLL = 10_000;
+const OLDEST = 60_000; // Some problems come with time alone, and no event tells of those.
+const AFTER_COUNTDOWN = 1500;
 const CATCHING_UP = 1000;
 const [SHORTEST_GAP, LONGEST_GAP] = [200, 5000];
 const [FIRST_RETRY, LONGEST_RETRY] = [250, 5000];
@@ -16,9 +19,11 @@ const main = byId("main");
 
 let stream = null;
 let greeted = false;
+let polling = false;
 let inDoubt = false;
 let heardAt = Date.now();
 let liveAt = Date.now();
+let fetchedAt = Date.now();
 let failures = 0;
 let fetching = null;
 let again = false;
@@ -45,9 +50,10 @@ async function fetchUntilCurrent() {
       announced = null;
       await fetchOnce();
     }
-    if (greeted) showLive();
+    if (greeted || polling) showLive();
   } catch {
     again = true;
+    if (polling) doubt();
     lose();
   }
   fetching = null;
@@ -56,7 +62,8 @@ async function fetchUntilCurrent() {
 
 async function fetchOnce() {
   const [address, started] = [location.href, Date.now()];
-  const { response, page } = await fetchHtml(address, { signal: AbortSignal.timeout(LONGEST_FETCH) });
+  fetchedAt = started;
+  const { response, page } = await fetchHtml(address, { timeout: LONGEST_FETCH });
   if (response.status === 401) openAnew(); // The session has ended, or another has begun.
   const next = page.getElementById("main");
   if (!next?.dataset.stamp) throw new Error(`The console answered ${response.status}.`);
@@ -95,7 +102,15 @@ function connect() {
   heardAt = Date.now();
   stream = new EventSource(main.dataset.events);
   for (const name of ["hello", "change", "beat"]) stream.addEventListener(name, hear);
+  stream.addEventListener("full", poll);
   stream.addEventListener("error", lose);
+}
+
+function poll() {
+  disconnect();
+  polling = true;
+  after("retry", POLL, connect);
+  refresh();
 }
 
 function hear({ type, data }) {
@@ -109,7 +124,7 @@ function hear({ type, data }) {
 function disconnect() {
   stream?.close();
   stream = announced = null;
-  greeted = false;
+  greeted = polling = false;
   for (const name of ["retry", "refresh"]) clearTimeout(timers[name]);
 }
 
@@ -144,6 +159,7 @@ function showLive() {
   byId("connection-lost").hidden = true;
   document.body.toggleAttribute("data-stale", false);
   if (main.hasAttribute("data-stale")) showLiveness("degraded", "Not live");
+  else if (polling) showLiveness("waiting", `Every ${POLL / 1000} s`);
   else showLiveness("live", "Live");
 }
 
@@ -164,7 +180,11 @@ function showLiveness(tone, words) {
 }
 
 // Timers stand still while a laptop sleeps, and the date does not.
-setInterval(() => stream && Date.now() - heardAt > SILENCE && lose(), 500);
+setInterval(() => {
+  if (stream && Date.now() - heardAt > SILENCE) lose();
+  else if (greeted && Date.now() - fetchedAt > OLDEST) refresh();
+}, 500);
+document.addEventListener("due", () => after("due", AFTER_COUNTDOWN, () => greeted && refresh()));
 document.addEventListener("visibilitychange", resume);
 addEventListener("pagehide", disconnect);
 addEventListener("pageshow", ({ persisted }) => persisted && resume());

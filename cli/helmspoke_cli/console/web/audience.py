@@ -4,8 +4,6 @@ import contextlib
 from collections import Counter
 from collections.abc import Iterator
 
-from helmspoke_cli.console.web.refusal import Refusal
-
 MOST_STREAMS, MOST_STREAMS_OF_A_USER = 256, 32
 _SHARE = 0.5
 """How much of the server's time the refreshes of open pages may take together."""
@@ -23,13 +21,12 @@ class Audience:
         self._next_turn = float("-inf")
 
     @contextlib.contextmanager
-    def seat(self, user: str) -> Iterator[None]:
-        """Count one stream during the block. Raises `Refusal` if there are too many."""
-        if self._streams[user] >= MOST_STREAMS_OF_A_USER or self._streams.total() >= MOST_STREAMS:
-            raise Refusal(429, "Too many pages are open", "Close some of the console's windows.")
+    def seat(self, user: str) -> Iterator[bool]:
+        """Count one stream during the block. It gives whether there is room for that."""
         self._streams[user] += 1
         try:
-            yield
+            of_user, of_all = self._streams[user], self._streams.total()
+            yield of_user <= MOST_STREAMS_OF_A_USER and of_all <= MOST_STREAMS
         finally:
             self._streams -= Counter([user])
 

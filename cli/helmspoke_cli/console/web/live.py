@@ -3,6 +3,7 @@
     hello   The first event. Its data is the stamp of the user's view, which the page also has.
     change  The stamp has become another.
     beat    The stream is still alive.
+    full    There are too many streams, so this one ends. The page polls instead.
 
 A stream looks at fixed times, so not even its timing follows what its user may not read.
 """
@@ -29,14 +30,18 @@ _HEADERS = {
 @routes.get("/events", allow_head=False)
 async def events(request: web.Request) -> web.StreamResponse:
     response = web.StreamResponse(headers=_HEADERS)
-    with request[AUDIENCE].seat(request[VISIT].user.name), contextlib.suppress(ConnectionError):
+    seat = request[AUDIENCE].seat(request[VISIT].user.name)
+    with seat as has_room, contextlib.suppress(ConnectionError):
         await response.prepare(request)
-        async for name, data in _events(request):
+        async for name, data in _events(request, has_room=has_room):
             await response.write(f"event: {name}\ndata: {data}\n\n".encode())
     return response
 
 
-async def _events(request: web.Request) -> AsyncIterator[tuple[str, str]]:
+async def _events(request: web.Request, *, has_room: bool) -> AsyncIterator[tuple[str, str]]:
+    if not has_room:
+        yield "full", "-"
+        return
     visit, clock = request[VISIT], asyncio.get_running_loop().time
     told, told_at, turn = visit.view.stamp, clock(), None
     yield "hello", told

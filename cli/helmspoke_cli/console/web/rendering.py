@@ -1,5 +1,6 @@
 """Renders templates. All that they print is escaped, so a chart's text stays text."""
 
+from contextvars import ContextVar
 from datetime import UTC, datetime
 
 import jinja2
@@ -8,12 +9,17 @@ from aiohttp import web
 from helmspoke_cli.console.fleet.tones import Tone, count_tones, tone_of
 from helmspoke_cli.console.web import addresses
 from helmspoke_cli.console.web.buttons import buttons_of
+from helmspoke_cli.console.web.commands import aimed
 from helmspoke_cli.console.web.visit import VISIT
 from helmspoke_cli.operate.views import formatting
 from helmspoke_core.fleet.history import short_revision
 from helmspoke_core.fleet.objects import command_argument
 from helmspoke_core.fleet.versions import chart_of, running_version
+from helmspoke_core.kube.client import Kube
 from helmspoke_core.version import VERSION
+
+_kube: ContextVar[Kube | None] = ContextVar("kube")
+"""That of the page's user. An imported macro can't see the template's own variables."""
 
 _templates = jinja2.Environment(
     loader=jinja2.PackageLoader("helmspoke_cli.console"),
@@ -32,6 +38,7 @@ _templates.globals.update(
 )
 _templates.filters.update(
     age=lambda timestamp: formatting.age(timestamp, datetime.now(UTC)),
+    aimed=lambda command: aimed(command, _kube.get()),
     argument=command_argument,
     brief=formatting.brief,
     buttons=buttons_of,
@@ -51,6 +58,8 @@ def render(
     request: web.Request, template: str, *, status: int = 200, **context: object
 ) -> web.Response:
     """A template as a response. It also gets `url`, and `visit`, which is None before sign-in."""
-    shared = {"visit": request.get(VISIT), "url": request.rel_url}
+    visit = request.get(VISIT)
+    _kube.set(visit.user.kube if visit else None)
+    shared = {"visit": visit, "url": request.rel_url}
     html = _templates.get_template(template).render(shared | context)
     return web.Response(text=html, status=status, content_type="text/html")
