@@ -155,8 +155,9 @@ class Showcase:
                 self._hub.apply(document)
 
     def _change(self, changes: str) -> None:
-        for patch in self._documents(f"changes/{changes}.yaml"):
-            self._hub.patch(patch["kind"], patch["metadata"]["name"], {"spec": patch["spec"]})
+        for named, patch in next(self._documents(f"changes/{changes}.yaml")).items():
+            kind, name = named.split("/")
+            self._hub.patch(kind, name, {"spec": patch})
 
     def _documents(self, path: str) -> Iterator[Object]:
         publisher, namespace = self._publisher, self._namespace

@@ -29,11 +29,13 @@ def check(cli, tmp_path):
 
 @pytest.fixture
 def examples(tmp_path):
-    """A copy of `examples/`, with the addresses that the tour fills in."""
+    """A copy of `examples/`, with the addresses that the demos fill in."""
     folder = Path(shutil.copytree(Path(__file__).parents[2] / "examples", tmp_path / "examples"))
-    sources, web = folder / "tour" / "manifests" / "sources.yaml", "https://example.com/a"
+    web = "https://example.com/a"
     addresses = {"PLATFORM_URL": web, "CHARTS_URL": web, "ORG_CONFIG_URL": "oci://example.com/a"}
-    sources.write_text(Template(sources.read_text()).safe_substitute(addresses))
+    for demo in ("tour", "showcase"):
+        sources = folder / demo / "manifests" / "sources.yaml"
+        sources.write_text(Template(sources.read_text()).safe_substitute(addresses))
     return folder
 
 

@@ -1,8 +1,5 @@
-# A merge patch. It is approved and passes, so that the set has a history.
-kind: HelmReleaseSet
-metadata:
-  name: storefront
-spec:
+# A merge patch for a spec. It is approved and passes, so that the set has a history.
+HelmReleaseSet/storefront:
   template:
     spec:
       chart:

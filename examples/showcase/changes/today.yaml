@@ -1,8 +1,7 @@
-# Merge patches. This one passes the canary, and waits for an approval.
-kind: HelmReleaseSet
-metadata:
-  name: storefront
-spec:
+# Merge patches for specs.
+
+# This one passes the canary, and waits for an approval.
+HelmReleaseSet/storefront:
   template:
     spec:
       chart:
@@ -17,12 +16,9 @@ spec:
         matchLabels: {shop.example.com/legacy: "true"}
       values:
         settings: {SEARCH: keyword}
----
+
 # This one soaks on the canary, and then waits for the night.
-kind: HelmReleaseSet
-metadata:
-  name: checkout
-spec:
+HelmReleaseSet/checkout:
   template:
     spec:
       chart:
@@ -39,12 +35,9 @@ spec:
         windows:
           - {schedule: "0 2 * * Mon-Thu", duration: 3h, timeZone: Europe/Berlin}
     maxUnavailable: 1
----
+
 # This one fails, in the Job that migrates its database.
-kind: HelmRelease
-metadata:
-  name: reports
-spec:
+HelmRelease/reports:
   chart:
     spec: {version: 1.5.0}
   values: {migration: fail}
