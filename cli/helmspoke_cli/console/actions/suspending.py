@@ -77,9 +77,7 @@ async def ask_to_resume(asking: Asking) -> Question:
         await resuming.lift(asking.kube, item, end_hold=end_hold)
         return [f"{resuming.result_of(item, end_hold=end_hold)}.", *stays]
 
-    # Its warning stands apart from the line before, so it can't refer to that.
-    lines = (line.replace("Unless that ", "Unless its spec ") for line in gates.after_resume(item))
-    after_hold = outline(lines) if end_hold else []
+    after_hold = outline(gates.after_resume(item)) if end_hold else []
     return Question(
         verb="Resume",
         command=asking.command("resume"),

@@ -104,13 +104,14 @@ def after_resume(item: HubObject) -> Iterator[str]:
     spec = f"its spec as it is now, with {_chart(item.release_spec)}"
     if item.kind != HELM_RELEASE_SET:
         yield f"Next, it deploys {spec}."
-        yield "Unless that or its inputs have changed, the rollback is undone."
+        yield "Unless its spec or its inputs have changed, the rollback is undone."
         return
     waves = [_wave(wave) for wave in item.spec.get("rollout", {}).get("waves", ())]
     order = f", in the waves {', '.join(waves)} and {LAST_WAVE}" if waves else ""
     yield f"Next, it rolls out {spec}{order}."
     if (hold := hold_of(item)) and hold.left:
-        yield f"Unless that or a source has changed, the rolled-back revision {hold.left} returns."
+        returns = f"the rolled-back revision {hold.left} returns"
+        yield f"Unless its spec or a source has changed, {returns}."
         yield from (f"  {change}" for change in changes_of(item, hold.left))
         if hold.cause:
             yield f"It had failed: {formatting.brief(hold.cause)}"
