@@ -8,6 +8,7 @@ from yarl import URL
 
 from helmspoke_cli.console import pages
 from tests.console.browser import PHONE
+from tests.console.reading import Part
 from tests.console.screens import AUDIT, MARKUP, SCREENS, show_fleet
 from tests.harness import eventually
 
@@ -60,6 +61,18 @@ def test_every_screen_fits_a_phone_and_keeps_markup_as_text(exhibit, browser):
     audit(browser.resize(PHONE), exhibit, screens, *_SAFE, "sideways")
     assert not any("<injected" in page for page in served)
     assert sum(MARKUP in html.unescape(page) for page in served) > len(served) / 2
+
+
+def test_every_screen_says_that_it_loads_and_then_fills_in_by_itself(exhibit, browser):
+    screens = show_fleet(exhibit)
+    exhibit.store.loading = True
+
+    for screen in screens:
+        page = Part(exhibit.http.get(exhibit.url(screen)).text)
+        assert "Loading the fleet" in page and "storefront" not in page, screen
+    browser.open(exhibit.url("/sets/shop/storefront"), live=False).sees("fills in by itself")
+    exhibit.store.loading = False
+    browser.sees("storefront", "Waves")
 
 
 def test_each_kind_of_fault_would_be_found(exhibit, browser):
