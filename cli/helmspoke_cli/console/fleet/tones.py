@@ -1,7 +1,5 @@
 """The few classes of state that every screen shows alike, each with its own colour and shape."""
 
-from collections import Counter
-from collections.abc import Iterable
 from enum import StrEnum
 
 from helmspoke_core.api.kinds import SOURCE_KINDS
@@ -47,9 +45,3 @@ def tone_of(item: HubObject) -> Tone:
     if not item.kind.namespaced:
         return Tone.OFFLINE
     return _BY_REASON.get(item.state) or (Tone.FAILED if item.troubled else Tone.PROGRESSING)
-
-
-def count_tones(items: Iterable[HubObject]) -> dict[Tone, int]:
-    """How many objects have each tone that occurs, the worst first."""
-    counts = Counter(map(tone_of, items))
-    return {tone: counts[tone] for tone in Tone if counts[tone]}

@@ -1,6 +1,6 @@
 """The part of the fleet that one user may read. It is all that a page can see."""
 
-from collections.abc import Awaitable, Callable, Collection, Hashable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Hashable, Iterable, Sequence
 from typing import TypeVar, cast
 
 from helmspoke_cli.console.fleet.coverage import includes
@@ -36,9 +36,15 @@ class View:
         """Whether the user may read this kind in `namespace`, or by default in all of them."""
         return self._rights.may_read(kind, namespace)
 
-    def may_read_any(self, kind: Kind) -> bool:
-        """Whether there is any namespace in which the user may read this kind."""
-        return any(name == kind.name for name, _ in self._rights.readable)
+    def may_read_any(self, kinds: Iterable[Kind], namespace: str = "") -> bool:
+        """Whether the user may read one of `kinds` in `namespace`, or by default in some."""
+        somewhere = {name for name, _ in self._rights.readable}
+        return any(
+            self.may_read(kind, namespace)
+            if namespace and kind.namespaced
+            else kind.name in somewhere
+            for kind in kinds
+        )
 
     def excludes(self, namespace: str) -> bool:
         """Whether the console was started for other namespaces only, whatever the user's rights."""

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import jinja2
 from aiohttp import web
 
-from helmspoke_cli.console.fleet.tones import Tone, count_tones, tone_of
+from helmspoke_cli.console.fleet.tones import Tone, tone_of
 from helmspoke_cli.console.web import addresses
 from helmspoke_cli.console.web.buttons import buttons_of
 from helmspoke_cli.console.web.commands import aimed
@@ -44,13 +44,11 @@ _templates.filters.update(
     buttons=buttons_of,
     chart=chart_of,
     count=lambda number, noun: f"{number:,} {noun}{'' if number == 1 else 's'}",
-    duration=formatting.duration,
     flags=formatting.flags,
     number="{:,}".format,
     running_version=running_version,
     short_revision=short_revision,
     tone=tone_of,
-    tones=count_tones,
 )
 
 

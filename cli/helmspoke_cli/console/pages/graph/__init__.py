@@ -26,7 +26,7 @@ async def of_namespace(request: web.Request) -> web.Response:
     visit = request[VISIT]
     view, namespace = visit.view, visit.namespace
     kinds = (HELM_RELEASE, HELM_RELEASE_SET)
-    if not any(view.may_read(k, namespace) if namespace else view.may_read_any(k) for k in kinds):
+    if not view.may_read_any(kinds, namespace):
         raise Refusal.forbidden("releases and sets", namespace)
     found = await view.remembered(("graph", namespace), lambda: choice.of_scope(view, namespace))
     if not namespace and len(found.sheets) + found.is_cut > 1 and len(found.namespaces) > 1:

@@ -83,11 +83,7 @@ def by_change(item: HubObject) -> str:
 
 def may_list(visit: Visit, kinds: Iterable[Kind]) -> bool:
     """Whether the user may read any of `kinds` in the chosen namespace, or else in some."""
-    view, namespace = visit.view, visit.namespace
-    return view.loading or any(
-        view.may_read(kind, namespace) if namespace and kind.namespaced else view.may_read_any(kind)
-        for kind in kinds
-    )
+    return visit.view.loading or visit.view.may_read_any(kinds, visit.namespace)
 
 
 def releases_in(visit: Visit) -> Sequence[HubObject]:

@@ -31,7 +31,7 @@ routes = web.RouteTableDef()
 @routes.get("/")
 async def overview(request: web.Request) -> web.Response:
     visit = request[VISIT]
-    if not any(map(visit.view.may_read_any, CUSTOM_KINDS.values())):
+    if not visit.view.may_read_any(CUSTOM_KINDS.values()):
         return render(request, "overview/no_rights.html", grant=_command_to_grant(visit))
     _check_namespace(visit)
     survey = await survey_of(visit)
@@ -69,7 +69,7 @@ async def one_problem(request: web.Request) -> web.Response:
 
 def _check_namespace(visit: Visit) -> None:
     kinds = (kind for kind in CUSTOM_KINDS.values() if kind.namespaced)
-    if visit.namespace and not any(visit.view.may_read(kind, visit.namespace) for kind in kinds):
+    if visit.namespace and not visit.view.may_read_any(kinds, visit.namespace):
         raise Refusal.forbidden(f"namespace {visit.namespace}", visit.namespace)
 
 

@@ -1,6 +1,6 @@
 """How many releases, sets, clusters and sources there are in each state."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from helmspoke_cli.console.fleet.glance import glance_at, tally
@@ -45,7 +45,7 @@ class Tiles(NamedTuple):
 def tiles_of(view: View, namespace: str, problems: Sequence[Problem]) -> Tiles:
     def counted(kind: Kind) -> tuple[Mapping[Tone, int], bool]:
         counts = tally([glance_at(each).tone for each in view.objects(kind, namespace)])
-        return counts, _may_read(view, namespace, [kind])
+        return counts, view.may_read_any([kind], namespace)
 
     return Tiles(
         Tile("Releases", "/releases", *counted(HELM_RELEASE)),
@@ -61,12 +61,5 @@ def _of_sources(view: View, namespace: str, problems: Sequence[Problem]) -> Tile
     kinds = SOURCE_KINDS.values()
     sources = (each for kind in kinds for each in view.objects(kind, namespace))
     counts = tally(blamed.get(str(each.ref), glance_at(each).tone) for each in sources)
-    readable = _may_read(view, namespace, kinds)
+    readable = view.may_read_any(kinds, namespace)
     return Tile("Sources", "/sources", counts, readable, well="active", has_filter=False)
-
-
-def _may_read(view: View, namespace: str, kinds: Iterable[Kind]) -> bool:
-    return any(
-        view.may_read(kind, namespace) if namespace and kind.namespaced else view.may_read_any(kind)
-        for kind in kinds
-    )

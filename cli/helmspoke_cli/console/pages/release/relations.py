@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from helmspoke_cli.console.fleet.glance import RANKS
-from helmspoke_cli.console.fleet.tones import Tone, count_tones, tone_of
+from helmspoke_cli.console.fleet.glance import RANKS, tally
+from helmspoke_cli.console.fleet.tones import Tone, tone_of
 from helmspoke_cli.console.fleet.view import View
 from helmspoke_core.api.base import Json
 from helmspoke_core.api.kinds import HELM_RELEASE, Ref
@@ -90,7 +90,7 @@ def _dependents(
             groups[group][dependent.ref] = dependent
             outputs[group] |= dict.fromkeys(dependent.dependencies[ref])
     return [
-        Relative(ref, None, count_tones(members.values()), list(outputs[ref]))
+        Relative(ref, None, tally(map(tone_of, members.values())), list(outputs[ref]))
         if len(members) > 1
         else _relative(next(iter(members.values())), list(outputs[ref]))
         for ref, members in groups.items()

@@ -2,19 +2,18 @@
 
 from collections.abc import Sequence
 
-from helmspoke_cli.console.fleet.tones import Tone, tone_of
+from helmspoke_cli.console.fleet.glance import RANKS
+from helmspoke_cli.console.fleet.tones import tone_of
 from helmspoke_cli.console.fleet.view import View
 from helmspoke_cli.console.pages.rollout.subject import Subject
 from helmspoke_core.fleet.objects import HubObject
 from helmspoke_core.fleet.reader import with_orphan_mark
 
-_RANKS = {tone: rank for rank, tone in enumerate(Tone)}
-
 
 def worst_first(subject: Subject, children: Sequence[HubObject]) -> list[HubObject]:
     """Of those that are alike, the orphans come first, and then those on an earlier revision."""
     marked = (with_orphan_mark(child, subject.item) for child in children)
-    return sorted(marked, key=lambda e: (_RANKS[tone_of(e)], not e.orphaned, not lags(subject, e)))
+    return sorted(marked, key=lambda e: (RANKS[tone_of(e)], not e.orphaned, not lags(subject, e)))
 
 
 def lags(subject: Subject, child: HubObject) -> bool:
