@@ -160,6 +160,7 @@ def test_a_new_hub_gets_its_agent_from_the_chart_and_in_a_sandbox_as_a_process(
     with monkeypatch.context() as patch:  # The run ends between the token and Helm.
         patch.setattr(chart_agent, "_HELM_SECONDS", 0)
         assert "run this again" in hub_cli(*with_chart, code=1).err
+    assert "give --cluster=home" in hub_cli(*flags, code=1).err
     assert "kubectl logs" in hub_cli(*with_chart, "--timeout=0", code=4).err
     args = home.get("Deployment", "helmspoke-agent")["spec"]["template"]["spec"]["containers"][0][
         "args"
@@ -167,7 +168,9 @@ def test_a_new_hub_gets_its_agent_from_the_chart_and_in_a_sandbox_as_a_process(
     assert "--hub-address=helmspoke-hub.green-system.svc:443" in args
     assert "--enroll-address=helmspoke-hub.green-system.svc:8444" in args
     token, before = home.data("Secret", "helmspoke-agent-token")["token"], installed()
-    assert "Nothing to change" in hub_cli(*with_chart, "--no-wait").out
+    # The agent has not enrolled, but its token says what the cluster is called.
+    for again in (with_chart, flags):
+        assert "Nothing to change" in hub_cli(*again, "--no-wait").out
     assert installed() == before
 
     # Helm was killed before it could record its success.
@@ -184,6 +187,7 @@ def test_a_new_hub_gets_its_agent_from_the_chart_and_in_a_sandbox_as_a_process(
     agent_flags = [f"--token={token}", "--plans=paths"]
     stand_in = services.agent(sandbox.layout, GREEN, "home", kubeconfig, agent_flags)
     sandbox.supervisor.together(lambda: sandbox.supervisor.add(stand_in))
+    eventually(lambda: sandbox.connected("home", GREEN))
     assert "The hub follows" in hub_cli(*flags).out  # It finds the cluster's name by itself.
     assert synced.data("ConfigMap", "synced") == {"a": "b"}
     # With --plans=paths, no spec leaves the cluster whole.

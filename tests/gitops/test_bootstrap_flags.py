@@ -208,7 +208,7 @@ def test_access_is_added_beside_what_the_cluster_has():
 @pytest.mark.parametrize(
     ("changes", "words"),
     [
-        ({"HelmRelease": {"spec": {"cluster": "east"}}}, "its cluster is east"),
+        ({"HelmRelease": {"spec": {"cluster": "east"}}}, "is east, not hub: give --cluster=east"),
         ({"HelmRelease": {"spec": {"manifests": None}}}, "another --name"),
         ({"Namespace": {"metadata": {"deletionTimestamp": "x"}}}, "is being deleted"),
     ],

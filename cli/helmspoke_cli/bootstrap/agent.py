@@ -5,6 +5,7 @@ import hashlib
 import json
 import os
 import shutil
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -49,13 +50,15 @@ class Management:
 async def find_management(
     kube: Kube, hub_namespace: str, installation: str, name: str | None
 ) -> Management:
-    """Without `name`, a cluster that is enrolled already keeps the name that it has."""
+    """Without `name`, a cluster keeps the name that its agent has, or is about to enrol with."""
     system = await kube.get_meta(NAMESPACE, Key("", "kube-system"))
     metas = map(Meta.of, await kube.list(TARGET_CLUSTER, metadata_only=True))
     clusters = {meta.key.name: meta for meta in metas}
     uids = {n: e.cluster_uid for n, m in clusters.items() if (e := enrolment_of(m, installation))}
     own = [each for each, uid in uids.items() if system and uid == system.uid]
-    name = name or (own[0] if own and DEFAULT_CLUSTER not in own else DEFAULT_CLUSTER)
+    if not name and own:
+        name = DEFAULT_CLUSTER if DEFAULT_CLUSTER in own else own[0]
+    name = name or await _invited_as(kube, installation, clusters) or DEFAULT_CLUSTER
     if own and name not in own:
         raise UserError(f"the management cluster is enrolled as {own[0]}: leave out --cluster")
     if name in uids and not own:
@@ -64,6 +67,15 @@ async def find_management(
             "choose another name with --cluster"
         )
     return Management(name, installation, hub_namespace, clusters.get(name), bool(own))
+
+
+async def _invited_as(kube: Kube, installation: str, clusters: Mapping[str, Meta]) -> str | None:
+    """The cluster in the installed agent's token, if this hub has issued that token."""
+    token = await _installed_token(kube, agent_release(installation).namespace)
+    if token is None or token.cluster not in clusters:
+        return None
+    issued = invitation_of(clusters[token.cluster], installation)
+    return token.cluster if issued and issued.matches(token.id) else None
 
 
 @dataclass(frozen=True, slots=True)

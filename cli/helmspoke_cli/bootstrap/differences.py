@@ -136,13 +136,15 @@ def _check_is_the_sync(wanted: Json, stored: Json) -> None:
     """A release of this name that is something else is never changed, not even with --update."""
     ref, source = ref_of(wanted), _at(stored, ("spec", "manifests", "sourceRef")) or {}
     its_key = Key(source.get("namespace", ref.key.namespace), source.get("name", ""))
-    if (cluster := stored["spec"].get("cluster")) != wanted["spec"]["cluster"]:
-        problem = f"its cluster is {cluster}, not {wanted['spec']['cluster']}"
-    elif Ref(source.get("kind", ""), its_key) != Ref(GIT_REPOSITORY.name, ref.key):
+    remedy = "choose another --name"
+    if Ref(source.get("kind", ""), its_key) != Ref(GIT_REPOSITORY.name, ref.key):
         problem = f"it does not deploy the manifests of GitRepository {ref.key}"
+    elif (cluster := stored["spec"].get("cluster")) != wanted["spec"]["cluster"]:
+        problem = f"its cluster is {cluster}, not {wanted['spec']['cluster']}"
+        remedy = f"give --cluster={cluster} if that is the management cluster, or else {remedy}"
     else:
         return
-    raise UserError(f"{ref} exists, and {problem}: choose another --name. Nothing changed")
+    raise UserError(f"{ref} exists, and {problem}: {remedy}. Nothing changed")
 
 
 def _has_never_worked(release: Json | None) -> bool:
