@@ -104,8 +104,20 @@ def test_times_tick_by_the_consoles_clock_if_the_devices_is_wrong(page):
     page.sees("5h ago", within="#ago").sees("in 2", "m ", within="#until")
 
 
+def test_the_button_of_one_action_never_becomes_that_of_another(exhibit, browser):
+    page = browser.open(exhibit.put(release("web")).url("/releases/apps/web"))
+    page.sees("Live", within="#liveness.live")
+    page.run("window.first = document.querySelector('[data-ask][href$=reconcile]')")
+
+    exhibit.put(release("web", spec={"suspend": True}))
+    page.sees("Resume", within=".buttons")
+
+    assert page.run("return [first.textContent, first.isConnected]") == ["Reconcile", False]
+
+
 def test_a_command_can_be_copied(page):
     add(page, '<p id="copy"><code>helmspoke get</code><button data-copy>Copy</button></p>')
+    page.run("window.setTimeout = () => 0")  # "Copied" would last only a moment.
 
     page.click("Copy", within="#copy").sees("Copied", within="#copy")
     page.find("#find").send_keys(Keys.CONTROL, "v")

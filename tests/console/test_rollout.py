@@ -4,6 +4,7 @@ import html
 import re
 
 import pytest
+import time_machine
 
 from helmspoke_cli.console.fleet.rights import Rights
 from helmspoke_cli.console.fleet.tones import Tone
@@ -12,7 +13,7 @@ from helmspoke_core.api.kinds import HELM_RELEASE, HELM_RELEASE_SET, TARGET_CLUS
 from helmspoke_core.api.release_set import Counts
 from tests.cli.hub_objects import member, release_set
 from tests.console.reading import Part
-from tests.sets.played_fleet import PlayedFleet, wave
+from tests.sets.played_fleet import MIDNIGHT, PlayedFleet, wave
 
 PAGE, HOUR, LONG_AGO = "/sets/apps/web", 3600, "2020-01-01T00:00:00Z"
 FIRST_HOUR = [{"schedule": "0 0 * * *", "duration": "1h"}]
@@ -26,7 +27,8 @@ def bodies_of(fleet):
 
 
 def page_of(exhibit, fleet, query=""):
-    return exhibit.put(*bodies_of(fleet)).get(PAGE + query)
+    with time_machine.travel(MIDNIGHT):  # A played fleet has its own clock, which starts then.
+        return exhibit.put(*bodies_of(fleet)).get(PAGE + query)
 
 
 def plan_address(page):

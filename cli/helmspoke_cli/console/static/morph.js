@@ -42,7 +42,10 @@ function morphChildren(parent, next) {
   arrange(parent, [...matches].map(([node, match]) => match ?? node));
 }
 
-const tagOf = (node) => `${node.nodeName}#${node.getAttribute?.("id") ?? ""}`;
+const tagOf = (node) => `${node.nodeName}#${idOf(node) ?? ""}`;
+
+// An action's button is known by its address, so the one that a user is on never becomes another.
+const idOf = (node) => node.getAttribute?.(node.hasAttribute("data-ask") ? "href" : "id");
 
 // An element that is moved loses its focus and its scrolling. So the others are put around the
 // one that has the focus, and text gives way to elements.
