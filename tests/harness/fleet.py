@@ -15,6 +15,7 @@ from helmspoke_sandbox.sandbox import Sandbox
 from tests.harness.charts import chart_files
 from tests.harness.client import Client, run
 from tests.harness.release import Release
+from tests.harness.scraping import scrape
 from tests.harness.sources import Chart, Source
 from tests.harness.waiting import eventually
 
@@ -206,7 +207,7 @@ class Fleet:
             yield
         finally:
             self.sandbox.start(service)
-        self._reconnected(service)
+        self.reconnected(service)
 
     @contextlib.contextmanager
     def restarted(self, service, *args, env=None, kill=False):
@@ -216,11 +217,17 @@ class Fleet:
             yield
         finally:
             self.sandbox.restart(service)
-        self._reconnected(service)
+        self.reconnected(service)
 
-    def _reconnected(self, service):
+    def reconnected(self, service):
+        """Wait until an agent has a session. The hub's status alone hides a short absence."""
+
+        def connected():
+            metrics = scrape(self.sandbox.processes.get(service).url)
+            is_in_session = metrics.value("helmspoke_agent_connected") == 1
+            return is_in_session and self.sandbox.connected(service.removeprefix("agent-"))
+
         if service.startswith("agent-"):
-            connected = partial(self.sandbox.connected, service.removeprefix("agent-"))
             eventually(connected, explain=partial(self.tails, "hub", service))
 
     def logs(self, service):

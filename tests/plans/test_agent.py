@@ -252,7 +252,7 @@ def test_an_agent_can_keep_its_values_or_refuse(fleet, flag):
     )
 
     with fleet.restarted("agent-east", flag):
-        fleet._reconnected("agent-east")
+        fleet.reconnected("agent-east")
         planned = plan(fleet, edited(web, values={"workload": "ready"}), proposal(broken))
 
     assert "confidential" not in str(planned.body)

@@ -17,12 +17,12 @@ from helmspoke_sandbox.shipped import MANIFESTS
 from tests.console.signing_in import Visitor, bind, running_provider
 from tests.decryption.support import DECRYPTION, ONLY_DATA, AgeKey
 from tests.harness import Client, Fleet, Release, chart_files, eventually, run
+from tests.harness.scraping import get, scrape
 from tests.lifecycle.support import HELM_WAITS
 from tests.providers.endpoint import Endpoint
 from tests.receivers.support import Hook
 from tests.sets.support import ReleaseSet, Sets
 from tests.shipping.containers import engine, start_pod
-from tests.shipping.scraping import get, scrape
 
 TAG = os.environ.get("TAG", "test")
 AGENT = f"helmspoke-agent:{TAG}"

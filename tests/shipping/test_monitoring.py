@@ -22,9 +22,9 @@ from helmspoke_sandbox.shipped import MANIFESTS
 from tests.check.objects import release_set
 from tests.harness import eventually, run
 from tests.harness.hub_state import FilledHub
+from tests.harness.scraping import Scrape, get, scrape
 from tests.shipping import prometheus as server
 from tests.shipping.pages import ROOT
-from tests.shipping.scraping import Scrape, get, scrape
 
 PAGE = (ROOT / "docs" / "monitoring.md").read_text()
 AGENT = "agent-east"

@@ -21,11 +21,11 @@ from tests.faults.lab import footprint
 from tests.harness import ECHO, Fleet, chart_files, eventually, hook, run
 from tests.harness.fleet import ECHO_REPOSITORY
 from tests.harness.private_servers import front
+from tests.harness.scraping import scrape
 from tests.harness.tenancy import confine
 from tests.health.support import healthy
 from tests.lifecycle.support import REMEDIATE_AT_ONCE
 from tests.sets.support import Sets, on_hub
-from tests.shipping.scraping import scrape
 from tests.sources import servers
 
 CLUSTERS = ("hub", "east", "west")
