@@ -180,6 +180,18 @@ def test_a_page_fetches_itself_when_a_countdown_ends_and_when_it_is_old(exhibit,
         beat({ type: "beat" });""")
 
 
+@pytest.mark.slow
+def test_a_page_rests_longer_only_while_its_fetches_stay_slow(exhibit, browser):
+    fetches = [50, 450, 50, 900, 800, 9000, 9000, 50]
+    script = """
+        const address = new URL("pace.js?unused", document.querySelector("script[src]").src);
+        return import(address).then(({ restAfter }) => arguments[0].map(restAfter))"""
+
+    rests = browser.open(exhibit.url("/clusters")).run(script, fetches)
+
+    assert rests == [200, 200, 200, 200, 800, 800, 5000, 200]
+
+
 def test_slow_pages_take_turns_at_half_of_the_servers_time_after_a_burst():
     viewers = audience.Audience()
     for _ in range(100):

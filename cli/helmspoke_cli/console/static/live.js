@@ -1,6 +1,7 @@
 // Keeps the page live, and says so when it is not. See web/live.py for the events.
 
 import { morph } from "./morph.js";
+import { restAfter } from "./pace.js";
 import { fetchHtml } from "./requests.js";
 
 // Milliseconds.
@@ -10,9 +11,7 @@ const POLL = 10_000;
 const OLDEST = 60_000; // Some problems come with time alone, and no event tells of those.
 const AFTER_COUNTDOWN = 1500;
 const CATCHING_UP = 1000;
-const [SHORTEST_GAP, LONGEST_GAP] = [200, 5000];
 const [FIRST_RETRY, LONGEST_RETRY] = [250, 5000];
-const GAP_PER_FETCH = 2; // A slow page, or a busy server, is asked less often.
 
 const byId = (id) => document.getElementById(id);
 const main = byId("main");
@@ -69,8 +68,7 @@ async function fetchOnce() {
   if (!next?.dataset.stamp) throw new Error(`The console answered ${response.status}.`);
   if (address === location.href) adopt(page, next);
   else again = true;
-  const gap = Math.max(GAP_PER_FETCH * (Date.now() - started), SHORTEST_GAP);
-  restUntil = Date.now() + Math.min(gap, LONGEST_GAP);
+  restUntil = Date.now() + restAfter(Date.now() - started);
 }
 
 // A reload could lead to the identity provider, which would undo a sign-out in another tab.
