@@ -616,7 +616,8 @@ GROUPS = (
         "Health",
         _HEALTH,
         "These are reasons of the `Healthy` condition. While it is `Unknown`, its reason is "
-        "`Progressing`, `ClusterOffline` or `AccessDenied`.",
+        "`Progressing`, `ClusterOffline`, `AccessDenied`, `ReconcileError` or "
+        "`InvalidCELExpression`.",
     ),
     ReasonGroup("Drift", _DRIFT, "These are reasons of the `Drifted` condition."),
     ReasonGroup("CRDs", _CRDS, "This is the reason of the `CRDsOutdated` condition."),

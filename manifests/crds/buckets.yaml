@@ -33,7 +33,7 @@ spec:
     schema:
       openAPIV3Schema:
         type: object
-        description: 'A bucket that holds charts or values files: S3-compatible, Azure Blob or Google''s.'
+        description: 'A bucket of charts, values files or manifests: S3-compatible, Azure Blob or Google''s.'
         required:
         - spec
         properties:
@@ -165,7 +165,8 @@ spec:
             required:
             - bucketName
             - endpoint
-            description: 'A bucket that holds charts or values files: S3-compatible, Azure Blob or Google''s.'
+            description: 'A bucket of charts, values files or manifests: S3-compatible, Azure Blob or
+              Google''s.'
             x-kubernetes-validations:
             - rule: '!has(self.provider) || self.provider in [''generic'', ''aws'', ''azure'', ''gcp'']'
               message: 'provider must be generic, aws, azure or gcp: for any other service, use secretRef'

@@ -30,7 +30,7 @@ spec:
     schema:
       openAPIV3Schema:
         type: object
-        description: A Git repository that holds charts or values files.
+        description: A Git repository that holds charts, values files or manifests.
         required:
         - spec
         properties:
@@ -221,7 +221,7 @@ spec:
                     a chart''s own .helmignore applies'
             required:
             - url
-            description: A Git repository that holds charts or values files.
+            description: A Git repository that holds charts, values files or manifests.
             x-kubernetes-validations:
             - rule: '!has(self.provider) || self.provider in [''generic'', ''aws'', ''azure'', ''github'']'
               message: 'provider must be generic, aws, azure or github: for any other service, use secretRef'

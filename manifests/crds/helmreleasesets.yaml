@@ -774,7 +774,8 @@ spec:
                               message: 'retryInterval needs name: RetryOnFailure'
                           createNamespace:
                             type: boolean
-                            description: Create the target namespace if it is missing. It is never deleted.
+                            description: Create the target namespace if it is missing. It is deleted only
+                              if the chart has it too.
                           replace:
                             type: boolean
                             description: Reuse the name of an uninstalled release whose history was kept.

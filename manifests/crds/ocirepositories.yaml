@@ -30,7 +30,7 @@ spec:
     schema:
       openAPIV3Schema:
         type: object
-        description: An OCI artifact that holds a chart or values files.
+        description: An OCI artifact that holds a chart, values files or manifests.
         required:
         - spec
         properties:
@@ -228,7 +228,7 @@ spec:
                     applies'
             required:
             - url
-            description: An OCI artifact that holds a chart or values files.
+            description: An OCI artifact that holds a chart, values files or manifests.
             x-kubernetes-validations:
             - rule: '!has(self.provider) || self.provider in [''generic'', ''aws'', ''azure'', ''gcp'']'
               message: 'provider must be generic, aws, azure or gcp: for any other service, use secretRef'

@@ -139,7 +139,8 @@ spec:
                       description: The hub's `--name`.
                     connected:
                       type: boolean
-                      description: Whether the hub has heard from it in the last 30 seconds.
+                      description: Whether the hub has heard from it within `--offline-after`, by default
+                        30 seconds.
                     lastSeen:
                       type: string
                       format: date-time

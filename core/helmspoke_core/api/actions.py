@@ -77,7 +77,7 @@ class Install(_Render):
     """Options of `helm install`."""
 
     create_namespace: bool = False
-    """Create the target namespace if it is missing. It is never deleted."""
+    """Create the target namespace if it is missing. It is deleted only if the chart has it too."""
     replace: bool = False
     """Reuse the name of an uninstalled release whose history was kept. This is always done."""
     server_side_apply: bool = True

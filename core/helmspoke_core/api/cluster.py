@@ -49,7 +49,7 @@ class AgentStatus(OpenModel):
     installation: str
     """The hub's `--name`."""
     connected: bool
-    """Whether the hub has heard from it in the last 30 seconds."""
+    """Whether the hub has heard from it within `--offline-after`, by default 30 seconds."""
     last_seen: Timestamp | None = None
     """When it connected or, if it is offline, when the hub last heard from it."""
     version: str | None = None

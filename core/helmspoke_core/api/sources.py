@@ -110,7 +110,7 @@ class GitVerification(Model):
 
 
 class GitRepositorySpec(_SourceSpec):
-    """A Git repository that holds charts or values files."""
+    """A Git repository that holds charts, values files or manifests."""
 
     url: Annotated[str, Field(max_length=2048, pattern=r"^(http|https|ssh)://.+$")]
     """An `http://`, `https://` or `ssh://` address."""
@@ -196,7 +196,7 @@ class CosignVerification(Model):
 
 
 class OCIRepositorySpec(_SourceSpec):
-    """An OCI artifact that holds a chart or values files."""
+    """An OCI artifact that holds a chart, values files or manifests."""
 
     url: Annotated[str, Field(max_length=2048, pattern=r"^oci://.+$")]
     """`oci://host/repository`, with no tag."""
@@ -243,7 +243,7 @@ class HelmRepositorySpec(_SourceSpec):
 
 
 class BucketSpec(_SourceSpec):
-    """A bucket that holds charts or values files: S3-compatible, Azure Blob or Google's."""
+    """A bucket of charts, values files or manifests: S3-compatible, Azure Blob or Google's."""
 
     bucket_name: Text
     """The bucket, or Azure's container."""
