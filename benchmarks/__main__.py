@@ -27,7 +27,7 @@ def benchmarks(scale: float, rounds: int) -> dict[str, Callable[[], Coroutine[No
         "thousand": lambda: edge.measure_many(n(100), n(1000), 10, rounds),
         "one-namespace": lambda: edge.measure_many(n(100), n(1000), 1, 1),
         "health": lambda: health.measure(n(20), n(5000), n(200), n(1000), n(60)),
-        "hub": lambda: hub.measure_size(n(1000), n(10_000), n(30)),
+        "hub": lambda: hub.measure_size(n(5000), n(50_000), n(60), rounds),
         "growth": lambda: hub.measure_growth(n(1000), rounds),
         "plan": lambda: plans.measure_against_upgrades(n(100), rounds),
         "fleet-plan": lambda: plans.measure_fleet(n(1000), rounds),

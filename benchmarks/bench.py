@@ -43,7 +43,9 @@ class Bench:
     targets: dict[str, Kube]
     ready: dict[Key, int] = field(default_factory=dict)
     """The generation for which each release is Ready."""
-    release_writes: int = 0
+    writes: Counter[Key] = field(default_factory=Counter)
+    """How often each release was written, by anyone."""
+    last_write: float = 0
     _conditions: dict[Key, list[Json]] = field(default_factory=dict)
 
     def condition(self, key: Key, type_: str) -> Json:
@@ -67,8 +69,8 @@ class Bench:
     async def deploy(self, releases: Iterable[Json]) -> float:
         """Apply releases, and return the seconds until all are Ready."""
         started = time.monotonic()
-        wanted = await self.apply(releases)
-        await until(lambda: all(self.ready.get(key) == n for key, n in wanted.items()))
+        for key, generation in (await self.apply(releases)).items():
+            await until(lambda: self.ready.get(key) == generation)  # noqa: B023
         return time.monotonic() - started
 
     async def forget(self, namespace: str) -> None:
@@ -133,7 +135,8 @@ class Bench:
             return str(page["metadata"]["resourceVersion"])
 
         def changed(body: Json, deleted: bool) -> None:
-            self.release_writes += 1
+            self.writes[Key.of(body)] += 1
+            self.last_write = time.monotonic()
             if deleted:
                 self.ready.pop(Key.of(body), None)
                 self._conditions.pop(Key.of(body), None)
@@ -148,10 +151,10 @@ class Bench:
 
 
 @contextlib.asynccontextmanager
-async def open_bench(clusters: Sequence[str]) -> AsyncIterator[Bench]:
+async def open_bench(clusters: Sequence[str], hub_args: Sequence[str] = ()) -> AsyncIterator[Bench]:
     with tempfile.TemporaryDirectory(prefix="helmspoke-bench-") as folder:
         sandbox = Sandbox(Path(folder))
-        await asyncio.to_thread(sandbox.up, clusters)
+        await asyncio.to_thread(sandbox.up, clusters, hub_args)
         with sandbox.owned():
             for chart in ("workload", "relay"):
                 Publisher(sandbox).index_chart("charts", read_files(HERE / chart))

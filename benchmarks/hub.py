@@ -1,17 +1,19 @@
 """Measures the real hub on a real API server, with a fleet of simulated agents."""
 
 import asyncio
+import contextlib
 import random
 import statistics
 import time
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Coroutine
-from dataclasses import dataclass, field
+from collections.abc import AsyncIterator
+
+import aiohttp
+from aiohttp import web
 
 from benchmarks.bench import (
     Bench,
     chart_spec,
-    cpu_seconds,
     mebibytes,
     open_bench,
     ratios,
@@ -20,119 +22,113 @@ from benchmarks.bench import (
     spread,
     until,
 )
-from benchmarks.simulated import SimulatedAgent
+from benchmarks.failover import fail_over
+from benchmarks.fleet import Fleet
 from helmspoke_core.api.base import Json
-from helmspoke_core.api.kinds import HELM_RELEASE_SET, TARGET_CLUSTER, Key
-from helmspoke_core.assignment import Assign
-from helmspoke_core.installation.enrolment import issue_token
+from helmspoke_core.api.kinds import ALERT, HELM_RELEASE_SET, PROVIDER, Key
+from helmspoke_core.api.names import child_name
 from helmspoke_core.service import background
-from helmspoke_core.token import Token
 from helmspoke_hub.settings import DEFAULT_NAMESPACE
 
 _EDITS = 200
+_EDITS_IN_A_FAILOVER = 20
+_SET = "everywhere"
 
 
-@dataclass
-class Fleet:
-    """The simulated agents of one benchmark, and a record of the assignments that they received."""
-
-    bench: Bench
-    agents: list[SimulatedAgent] = field(default_factory=list)
-    assignments: int = 0
-    assigned_at: dict[Key, float] = field(default_factory=dict)
-
-    async def join(
-        self, count: int, start: Callable[[Coroutine[object, object, object]], None]
-    ) -> None:
-        """Enrol and connect `count` agents.
-
-        The first tenth of the clusters get the label `tenth`.
-        """
-
-        async def some(numbers: range) -> None:
-            for n in numbers:
-                labels = {"labels": {"tenth": "yes"} if n < count // 10 else {}}
-                spec = {"access": [{"namespace": "*"}]}
-                cluster = TARGET_CLUSTER.body(Key("", f"c{n}"), labels, spec=spec)
-                await self.bench.hub.create(TARGET_CLUSTER, cluster)
-                token = await issue_token(self.bench.hub, DEFAULT_NAMESPACE, f"c{n}", 3600)
-                self.agents.append(agent := SimulatedAgent(Token.decode(token), self._assigned))
-                start(agent.run(await agent.enrol()))
-
-        await asyncio.gather(*(some(range(first, count, 16)) for first in range(16)))
-        await until(lambda: all(agent.connected_at for agent in self.agents))
-
-    def _assigned(self, order: Assign) -> None:
-        self.assignments += 1
-        self.assigned_at[order.key] = time.monotonic()
-
-    async def until_idle(self) -> float:
-        """Wait until the hub is idle, and return the time at which it became idle."""
-        hub = self.bench.process("hub")
-        while True:
-            since, before = time.monotonic(), cpu_seconds(hub)
-            await asyncio.sleep(1)
-            if cpu_seconds(hub) - before < 0.2:
-                return since
-
-    async def cost(self, work: Awaitable[object]) -> dict[str, float]:
-        """The time that `work` takes, and the hub's CPU time and writes until it is idle again."""
-        hub, started = self.bench.process("hub"), time.monotonic()
-        cpu, writes = cpu_seconds(hub), self.bench.release_writes
-        await work
-        seconds = time.monotonic() - started
-        await self.until_idle()
-        return {
-            "seconds": round(seconds, 2),
-            "hub CPU": round(cpu_seconds(hub) - cpu, 2),
-            "writes to releases": self.bench.release_writes - writes,
-        }
-
-
-async def measure_size(agents: int, releases: int, rest_seconds: float) -> Json:
-    async with open_bench([]) as bench, background() as start:
+async def measure_size(agents: int, releases: int, rest_seconds: float, rounds: int) -> Json:
+    """Each cluster has the child of one set, and other releases that need it to be Healthy."""
+    hub_args = ["--notification-hosts=127.0.0.1"]
+    async with open_bench([], hub_args) as bench, background() as start:
         fleet, namespace = Fleet(bench), await bench.namespace("fleet")
         await fleet.join(agents, start)
+        await _set(bench, namespace, {})
+        await fleet.until_idle()
+        numbers, dice = range(releases - agents), random.Random(1)
 
         def numbered(n: int, tag: str) -> Json:
-            return release(Key(namespace, f"app-{n}"), f"c{n % agents}", values={"tag": tag})
+            cluster = f"c{n % agents}"
+            base = {"name": child_name(_SET, cluster), "healthy": True}
+            key = Key(namespace, f"app-{n}")
+            return release(key, cluster, values={"tag": tag}, dependsOn=[base])
 
-        created = await fleet.cost(bench.deploy(numbered(n, "v1") for n in range(releases)))
-        result: Json = {"agents": agents, "releases": releases, "creating them": created}
-        result["hub MiB"] = mebibytes(bench.process("hub"))
-        result["at rest"] = await bench.at_rest("hub", ["hub"], rest_seconds)
-        edited = random.Random(1).sample(range(releases), min(_EDITS, releases))
-        delays = [await _edit(fleet, numbered(n, "v2")) for n in edited]
-        result["ms from an edit to its agent"] = {
-            "median": round(statistics.median(delays)),
-            "99th percentile": round(statistics.quantiles(delays, n=100)[98]),
-            "n": len(delays),
-        }
-        result["restart"] = await _restart(fleet)
+        def edits(count: int, tag: str) -> list[Json]:
+            return [numbered(n, tag) for n in dice.sample(numbers, min(count, len(numbers)))]
+
+        async with _alert_on_everything(bench) as messages:
+            created = await fleet.cost(bench.deploy(numbered(n, "v1") for n in numbers))
+            created["hub CPU ms for each"] = round(1000 * created["hub CPU"] / len(numbers), 2)
+            result: Json = {"agents": agents, "releases": releases, "creating them": created}
+            result |= await _at_rest(fleet, rest_seconds)
+            delays = [await _edit(fleet, body) for body in edits(_EDITS, "v2")]
+            result["ms from an edit to its agent"] = {
+                "median": round(statistics.median(delays)),
+                "99th percentile": round(statistics.quantiles(delays, n=100)[98]),
+                "n": len(delays),
+            }
+            for name, kill in (("a planned hand-over", False), ("a killed hub", True)):
+                each = [
+                    await fail_over(fleet, edits(_EDITS_IN_A_FAILOVER, f"{kill}-{n}"), kill=kill)
+                    for n in range(rounds)
+                ]
+                result[name] = {what: spread([one[what] for one in each], 1) for what in each[0]}
+            result["messages of the Alert"] = len(messages)
     return result
+
+
+@contextlib.asynccontextmanager
+async def _alert_on_everything(bench: Bench) -> AsyncIterator[list[bytes]]:
+    """Create an Alert for all releases, sets and clusters. Gives the messages that it sends."""
+    messages: list[bytes] = []
+
+    async def receive(request: web.BaseRequest) -> web.Response:
+        messages.append(await request.read())
+        return web.Response()
+
+    await (runner := web.ServerRunner(web.Server(receive))).setup()
+    try:
+        await web.TCPSite(runner, "127.0.0.1", 0).start()
+        key, address = Key(DEFAULT_NAMESPACE, "all"), f"http://127.0.0.1:{runner.addresses[0][1]}"
+        provider = {"type": "generic", "address": address}
+        await bench.apply([PROVIDER.body(key, spec=provider)], PROVIDER)
+        sources = [{"kind": "TargetCluster", "name": "*"}] + [
+            {"kind": kind, "name": "*", "namespace": "*"}
+            for kind in ("HelmRelease", "HelmReleaseSet")
+        ]
+        alert = {"providerRef": {"name": key.name}, "eventSources": sources}
+        await bench.apply([ALERT.body(key, spec=alert)], ALERT)
+        while not ready_generation(await bench.hub.request("GET", ALERT.path(*key))):
+            await asyncio.sleep(0.2)
+        yield messages
+    finally:
+        await runner.cleanup()
+
+
+async def _at_rest(fleet: Fleet, seconds: float) -> Json:
+    bench, agents_cpu = fleet.bench, fleet.agents_cpu
+    at_rest = await bench.at_rest(fleet.leader, ["hub"], seconds)
+    simulated = {
+        "processes": len(fleet.pools),
+        "MiB": sum(map(mebibytes, fleet.pools)),
+        "percent of a core at rest": round(100 * (fleet.agents_cpu - agents_cpu) / seconds, 1),
+    }
+    url, scrapes = f"{bench.sandbox.processes.get(fleet.leader).url}/metrics", []
+    async with aiohttp.ClientSession(raise_for_status=True) as http:
+        for _ in range(3):
+            started = time.monotonic()
+            await (await http.get(url)).read()
+            scrapes.append(time.monotonic() - started)
+    return {
+        "hub MiB": mebibytes(fleet.hub),
+        "at rest": at_rest,
+        "seconds of a scrape of the metrics": spread(scrapes),
+        "the simulated agents": simulated,
+    }
 
 
 async def _edit(fleet: Fleet, body: Json) -> float:
     started = time.monotonic()
     await fleet.bench.deploy([body])
     return 1000 * (fleet.assigned_at[Key.of(body)] - started)
-
-
-async def _restart(fleet: Fleet) -> Json:
-    bench = fleet.bench
-    await fleet.until_idle()
-    assignments, writes, started = fleet.assignments, bench.release_writes, time.monotonic()
-    await asyncio.to_thread(bench.sandbox.restart, "hub", kill=True)
-    await until(lambda: all(agent.connected_at > started for agent in fleet.agents))
-    connected = time.monotonic() - started
-    idle = await fleet.until_idle() - started
-    return {
-        "seconds until all are connected": round(connected, 1),
-        "seconds until the hub is idle": round(idle, 1),
-        "assignments sent": fleet.assignments - assignments,
-        "releases written": bench.release_writes - writes,
-        "hub MiB": mebibytes(bench.process("hub")),
-    }
 
 
 async def measure_growth(agents: int, rounds: int) -> Json:
@@ -160,7 +156,7 @@ async def measure_growth(agents: int, rounds: int) -> Json:
 
 
 async def _set(bench: Bench, namespace: str, labels: dict[str, str]) -> None:
-    key = Key(namespace, "everywhere")
+    key = Key(namespace, _SET)
     template = {"spec": chart_spec("workload") | {"values": {"tag": "${cluster.name}"}}}
     spec = {"clusterSelector": {"matchLabels": labels}, "template": template}
     await bench.apply([HELM_RELEASE_SET.body(key, spec=spec)], HELM_RELEASE_SET)

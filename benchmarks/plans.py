@@ -16,7 +16,7 @@ from benchmarks.bench import (
     spread,
     workloads,
 )
-from benchmarks.hub import Fleet
+from benchmarks.fleet import Fleet
 from helmspoke_core.api.base import Json
 from helmspoke_core.api.kinds import HELM_RELEASE_SET, RELEASE_PLAN, SECRET, Key
 from helmspoke_core.planning import stored_bytes

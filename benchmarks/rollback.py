@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable
 
 from benchmarks.bench import chart_spec, open_bench, ready_generation, spread, until
-from benchmarks.hub import Fleet
+from benchmarks.fleet import Fleet
 from helmspoke_core.api.base import Json
 from helmspoke_core.api.kinds import HELM_RELEASE_SET, Key
 from helmspoke_core.api.names import child_name
@@ -67,10 +67,8 @@ def _is_rolled_back(body: Json) -> bool:
 
 
 def _all_have(fleet: Fleet, key: Key, tag: str) -> bool:
-    children = (
-        (a, Key(key.namespace, child_name(key.name, a.token.cluster))) for a in fleet.agents
-    )
-    return all(agent.tags[child] == tag for agent, child in children)
+    children = (Key(key.namespace, child_name(key.name, name)) for name in fleet.connected_at)
+    return all(fleet.tags[child] == tag for child in children)
 
 
 async def _helmspoke(fleet: Fleet, verb: str, key: Key, *flags: str) -> None:

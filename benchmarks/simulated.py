@@ -4,35 +4,42 @@ import asyncio
 import contextlib
 import hashlib
 import secrets
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import grpc
 
 from helmspoke_agent.connection.requests import Responder
-from helmspoke_agent.connection.session import RECONNECT
+from helmspoke_agent.connection.session import retry_seconds
 from helmspoke_agent.inputs.source_refs import used_sources
 from helmspoke_core import pki, wire
 from helmspoke_core.api.base import timestamp
 from helmspoke_core.api.kinds import Key
 from helmspoke_core.api.plan import Danger, FieldChange, ObjectChange, ReleaseChange
-from helmspoke_core.api.status import READY, RELEASED, Condition, Observed, Snapshot, SourceStatus
+from helmspoke_core.api.status import (
+    HEALTHY,
+    READY,
+    RELEASED,
+    Condition,
+    Observed,
+    Snapshot,
+    SourceStatus,
+)
 from helmspoke_core.assignment import Assign, Desired, Stamp
-from helmspoke_core.backoff import backoff
 from helmspoke_core.capabilities import Capability
+from helmspoke_core.digests import digest
 from helmspoke_core.faults import Reason
 from helmspoke_core.kube.data import encode
 from helmspoke_core.outbox import Outbox
 from helmspoke_core.planning import PlanRequest, PlanResponse
-from helmspoke_core.report import Findings, Removed, Report
+from helmspoke_core.report import Findings, Removed, Report, Workloads
 from helmspoke_core.service import background
 from helmspoke_core.token import Token
 from helmspoke_core.version import PROTOCOL, VERSION
 from helmspoke_proto.v1 import hub_pb2 as pb
 from helmspoke_proto.v1.hub_pb2_grpc import EnrolmentServiceStub, HubServiceStub
 
-_OWN_CONNECTION = (("grpc.use_local_subchannel_pool", 1),)
+_OWN_CONNECTION = (*wire.CHANNEL_OPTIONS, ("grpc.use_local_subchannel_pool", 1))
 _REVISION = "1.0.0@sha256:" + hashlib.sha256(b"chart").hexdigest()
 
 
@@ -41,13 +48,13 @@ class SimulatedAgent:
     """An agent that enrols and keeps a real mTLS session, but reports success without Helm."""
 
     token: Token
-    assigned: Callable[[Assign], None]
-    connected_at: float = 0.0
+    tell: Callable[..., None]
+    """Gets the cluster at each handshake. For an assignment, also its key and its value `tag`."""
     reports: dict[Key, Report] = field(default_factory=dict)
-    tags: dict[Key, str] = field(default_factory=dict)
-    """The value `tag` that each release was last given."""
+    failures: int = 0
+    spread: float = 0
 
-    async def enrol(self) -> grpc.ChannelCredentials:
+    async def _enrol(self) -> grpc.ChannelCredentials:
         key, trust = pki.new_key(), self.token.ca_bundle.encode()
         request = pb.EnrollRequest(
             cluster=self.token.cluster,
@@ -65,10 +72,9 @@ class SimulatedAgent:
                 return grpc.ssl_channel_credentials(trust, key, reply.certificate)
             await asyncio.sleep(0.2)
 
-    async def run(self, credentials: grpc.ChannelCredentials) -> None:
-        instance, failures = secrets.token_hex(8), 0
+    async def run(self) -> None:
+        instance, credentials = secrets.token_hex(8), await self._enrol()
         while True:
-            started = time.monotonic()
             try:
                 address = self.token.address
                 async with grpc.aio.secure_channel(
@@ -77,8 +83,8 @@ class SimulatedAgent:
                     await self._session(channel, instance)
             except* (grpc.RpcError, asyncio.InvalidStateError):
                 pass
-            failures = 0 if self.connected_at > started else failures + 1
-            await asyncio.sleep(backoff(failures, **RECONNECT))
+            await asyncio.sleep(retry_seconds(self.failures, self.spread))
+            self.failures += 1
 
     async def _session(self, channel: grpc.aio.Channel, instance: str) -> None:
         stream = HubServiceStub(channel).Session()
@@ -87,13 +93,14 @@ class SimulatedAgent:
             version=VERSION,
             cluster_uid=self.token.cluster,
             instance=instance,
-            capabilities=[Capability.DEPENDENCY_PINS, Capability.PLAN],
+            capabilities=list(Capability),
             held=wire.encode_held({key: report.stamp for key, report in self.reports.items()}),
         )
         await stream.write(pb.SessionRequest(hello=hello))
-        if not isinstance(await stream.read(), pb.SessionResponse):
+        if not isinstance(first := await stream.read(), pb.SessionResponse):
             return
-        self.connected_at = time.monotonic()
+        self.failures, self.spread = 0, first.welcome.reconnect_ms / 1000
+        self.tell(self.token.cluster)
         outbox: Outbox[Report | Removed | pb.SessionRequest] = Outbox()
         responder = Responder({Capability.PLAN: _plan}, outbox)
         for key, report in self.reports.items():
@@ -111,10 +118,9 @@ class SimulatedAgent:
             start(send())
             while isinstance(message := await stream.read(), pb.SessionResponse):
                 if isinstance(order := wire.decode_order(message), Assign):
-                    self.assigned(order)
                     if order.desired:
                         desired = Desired.model_validate_json(order.desired)
-                        self.tags[order.key] = desired.spec.values.get("tag", "")
+                        self.tell(self.token.cluster, order.key, desired.spec.values.get("tag", ""))
                         self.reports[order.key] = _success(order, desired)
                         outbox.put(order.key, self.reports[order.key])
                 elif order:
@@ -175,10 +181,12 @@ def _success(order: Assign, desired: Desired) -> Report:
     )
     tag = encode({"value": desired.spec.values.get("tag", "").encode()})
     findings = Findings(
-        conditions=tuple(
-            Condition.of(type_, True, Reason.UPGRADE_SUCCEEDED, message)
-            for type_ in (READY, RELEASED)
+        conditions=(
+            Condition.of(READY, True, Reason.UPGRADE_SUCCEEDED, message),
+            Condition.of(RELEASED, True, Reason.UPGRADE_SUCCEEDED, message),
+            Condition.of(HEALTHY, True, Reason.WORKLOADS_READY, "All 4 objects are current"),
         ),
+        workloads=Workloads(current=True),
         observed=observed,
         outputs={produced.name: tag for produced in desired.spec.produces},
         looked=order.look,
@@ -194,8 +202,8 @@ def _snapshot(key: Key, stamp: Stamp, version: int) -> Snapshot:
         action="upgrade",
         chart_name="workload",
         chart_version="1.0.0",
-        digest=stamp.desired,
-        config_digest=stamp.desired,
+        digest=digest([stamp.desired, version, "manifest"]),
+        config_digest=digest([stamp.desired, version, "values"]),
         first_deployed=timestamp(),
         last_deployed=timestamp(),
     )

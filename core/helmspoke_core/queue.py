@@ -51,6 +51,10 @@ class WorkQueue(Generic[K]):
             self._ready[key] = None
             self._wake.set()
 
+    def discard(self, key: K) -> None:
+        """Take back a key that waits for its turn."""
+        self._ready.pop(key, None)
+
     async def run(self) -> None:
         try:
             async with asyncio.TaskGroup() as tasks:

@@ -19,6 +19,8 @@ from helmspoke_core.settings import ServiceSettings, listen_address
 
 Work = Callable[[Kube, asyncio.Event], Coroutine[object, object, None]]
 
+_NOTHING = contextlib.nullcontext()
+
 
 async def serve(
     settings: ServiceSettings,
@@ -26,8 +28,12 @@ async def serve(
     lease_seconds: int,
     work: Work,
     standby: Standby | None = None,
+    beside: Callable[[Kube], contextlib.AbstractAsyncContextManager[object]] | None = None,
 ) -> None:
-    """Run `work(kube, stop)` whenever this process holds the Lease. SIGTERM sets `stop`."""
+    """Run `work(kube, stop)` whenever this process holds the Lease. SIGTERM sets `stop`.
+
+    `beside` runs all the time, with a client that can only read.
+    """
     logs.configure(settings.log_level, settings.log_format)
     stop = asyncio.Event()
     for sig in (signal.SIGTERM, signal.SIGINT):
@@ -41,7 +47,8 @@ async def serve(
         holder = Lease(kube, lease, identity, lease_seconds, standby)
         try:
             with metrics.exposing(lambda: metrics.of_service(lease.name, kube, holder.leading)):
-                await holder.lead(lambda fenced: work(fenced, stop), stop)
+                async with beside(kube.fenced(lambda: False)) if beside else _NOTHING:
+                    await holder.lead(lambda fenced: work(fenced, stop), stop)
         except ExceptionGroup as group:
             raise _first_user_error(group) or group from None
 

@@ -17,7 +17,10 @@ HEARTBEATS = 4
 
 MAX_REPORT_BYTES = 2 * 2**20
 MAX_MESSAGE_BYTES = 8 * 2**20
+FLOW_CONTROL_OPTIONS = (("grpc.http2.bdp_probe", 0), ("grpc.http2.lookahead_bytes", 2**20))
+"""A fixed window. To size it itself, gRPC would follow each heartbeat with a ping."""
 CHANNEL_OPTIONS = (
+    *FLOW_CONTROL_OPTIONS,
     ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
     ("grpc.max_send_message_length", MAX_MESSAGE_BYTES),
 )
@@ -30,6 +33,11 @@ PART_BYTES = 32 * 2**10
 """A body is sent in parts of this size, so that state messages can pass between them."""
 MAX_UNACKNOWLEDGED = 2
 """How many messages of the request channel may be on their way, in each direction."""
+
+
+def reconnect_seconds(agents: int, silence_seconds: float) -> float:
+    """The time over which a fleet spreads its attempts to reconnect: a handshake takes 1 ms."""
+    return min(agents / 1000, silence_seconds / HEARTBEATS)
 
 
 def split_body(body: bytes) -> Iterator[tuple[bytes, bool]]:

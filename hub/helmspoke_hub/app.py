@@ -1,10 +1,12 @@
 """The hub's entry point: it starts the caches, the controllers and the servers.
 
-Only the leader starts them. A standby has no cache, and passes its connections on to the leader.
+Only the leader starts them. A standby passes its connections on to the leader, and keeps the two
+largest caches warm.
 """
 
 import asyncio
 import contextlib
+import gc
 import logging
 from collections.abc import AsyncIterator
 from functools import partial
@@ -36,7 +38,9 @@ from helmspoke_hub.server.standby import StandbyPorts
 from helmspoke_hub.sets.controller import HelmReleaseSetController
 from helmspoke_hub.sets.fan_in.controller import FanInController
 from helmspoke_hub.settings import HubSettings
+from helmspoke_hub.state.handover import leave_note, read_note
 from helmspoke_hub.state.hub_state import HubState
+from helmspoke_hub.state.warm import WarmCaches
 from helmspoke_hub.writes.writer import ResourceWriter
 from helmspoke_proto.v1 import hub_pb2_grpc as services
 
@@ -45,6 +49,22 @@ log = logging.getLogger(__name__)
 LEASE_SECONDS = 12
 
 _NAMESPACE_CHECK_SECONDS = 2
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000
+"""With Python's 700, most of a reconciliation's objects are searched while they are still in use.
+That makes them old, and so causes full collections, which stop a large hub for seconds."""
+
+
+class _Standby(StandbyPorts):
+    """What a hub does while another one leads."""
+
+    def __init__(self, settings: HubSettings) -> None:
+        super().__init__(settings)
+        self.caches = WarmCaches(settings.watch_namespaces)
+
+    async def follow(self, leaders_addresses: str) -> None:
+        if leaders_addresses:
+            self.caches.fill()
+        await super().follow(leaders_addresses)
 
 
 async def run(settings: HubSettings) -> None:
@@ -52,13 +72,13 @@ async def run(settings: HubSettings) -> None:
         raise UserError("--offline-after and --certificate-lifetime must be at least 1s")
     AllowedHosts(settings.notification_hosts)  # A bad entry stops a standby too.
     lease = Key(settings.namespace, HUB_LEASE)
-    async with contextlib.aclosing(StandbyPorts(settings)) as standby:
-        await serve(settings, lease, LEASE_SECONDS, partial(_lead, settings, standby), standby)
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+    async with contextlib.aclosing(_Standby(settings)) as standby:
+        lead = partial(_lead, settings, standby)
+        await serve(settings, lease, LEASE_SECONDS, lead, standby, standby.caches.running)
 
 
-async def _lead(
-    settings: HubSettings, standby: StandbyPorts, kube: Kube, stop: asyncio.Event
-) -> None:
+async def _lead(settings: HubSettings, standby: _Standby, kube: Kube, stop: asyncio.Event) -> None:
     """Work until `stop` is set, or until the hub's own namespace is being deleted.
 
     In that case the hub removes all its finalizers, because nobody could remove them later.
@@ -84,16 +104,29 @@ async def _is_being_deleted(kube: Kube, namespace: str) -> bool:
     return False
 
 
-async def _work(settings: HubSettings, kube: Kube, standby: StandbyPorts | None = None) -> None:
+async def _work(settings: HubSettings, kube: Kube, standby: _Standby | None = None) -> None:
     authority = await load_authority(kube, settings)
     state = HubState(kube, settings, await load_digest_key(kube, settings.namespace))
+    lease = Key(settings.namespace, HUB_LEASE)
+    if standby and (caches := await standby.caches.take()):
+        state.inherit(caches, await read_note(kube, lease))
+        del caches  # They would keep the first version of every release in memory.
+    try:
+        await _control(settings, state, authority, standby)
+    finally:
+        await leave_note(kube, lease, state.newest_versions())
+
+
+async def _control(
+    settings: HubSettings, state: HubState, authority: HubAuthority, standby: StandbyPorts | None
+) -> None:
     writer = ResourceWriter(state)
     receivers = Receivers(state, writer)
     providers = Providers(state, writer)
     alerts = AlertController(state, writer, providers.send)
     providers.on_change(alerts.provider_changed)
+    releases = HelmReleaseController(state, writer)
     controllers = (
-        HelmReleaseController(state, writer),
         HelmReleaseSetController(state, writer),
         FanInController(state, writer),
         TargetClusterController(state, writer),
@@ -105,6 +138,7 @@ async def _work(settings: HubSettings, kube: Kube, standby: StandbyPorts | None 
         await state.synced()
         start(state.agents.watch_silence())
         start(writer.send_events())
+        start(releases.run())
         for controller in controllers:
             start(controller.queue.run())
         start(alerts.run())
@@ -117,7 +151,8 @@ async def _work(settings: HubSettings, kube: Kube, standby: StandbyPorts | None 
             start(receivers.run())
             start(authority.follow(rotated=state.agents.close_all))
             log.info("serving sessions on %s", settings.listen)
-            queues = [each.queue for each in controllers] + [alerts.queue, receivers.queue]
+            queues = [each.queue for each in (releases, *controllers)]
+            queues += [alerts.queue, receivers.queue]
             with (
                 exposing(partial(metrics.read, state.view, authority, queues)),
                 exposing(alerts.metrics),

@@ -22,6 +22,7 @@ from helmspoke_core.queue import WorkQueue
 from helmspoke_hub.pki.authority import HubAuthority
 from helmspoke_hub.state.agents import Presence
 from helmspoke_hub.state.objects import Cluster, Release, ReleaseSet, parent_of
+from helmspoke_hub.state.packed import outline_of
 from helmspoke_hub.state.view import HubView
 
 MOST_NAMED = 200
@@ -181,7 +182,8 @@ def _summary(view: HubView, release: Release) -> ReleaseSummary:
     spec = None if isinstance(release.parsed, str) else release.parsed
     cluster = spec and view.cluster(spec.cluster)
     specs = (spec, cluster and cluster.parsed)
-    statuses = {c["type"]: c["status"] for c in release.status.get("conditions", ())}
+    status = outline_of(release)
+    statuses = {c["type"]: c["status"] for c in status.get("conditions", ())}
     return ReleaseSummary(
         release.key,
         cluster.key.name if cluster else "",
@@ -189,7 +191,7 @@ def _summary(view: HubView, release: Release) -> ReleaseSummary:
         suspended=any(getattr(each, "suspend", False) for each in specs),
         warnings=tuple(warning for warning in _WARNINGS if statuses.get(warning) == "True"),
         healthy=statuses.get(HEALTHY),
-        waiting_for=release.status.get("waitingFor"),
+        waiting_for=status.get("waitingFor"),
         parent=parent_of(release),
     )
 
@@ -199,4 +201,4 @@ def _ref(parent: ReleaseSet) -> str:
 
 
 def _readiness(resource: Resource[Any]) -> tuple[str, str]:
-    return readiness(current_condition(resource.status, resource.meta.generation))
+    return readiness(current_condition(outline_of(resource), resource.meta.generation))

@@ -78,6 +78,7 @@ def etcd(layout: Layout, programs: Path) -> Service:
         f"--initial-advertise-peer-urls={peer}",
         f"--initial-cluster=default={peer}",
         "--unsafe-no-fsync",
+        "--experimental-watch-progress-notify-interval=5s",  # As kubeadm sets it.
     ]
     return Service("etcd", argv, environment(layout) | _QUICK_GO, url, "/health")
 

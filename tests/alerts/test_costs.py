@@ -87,7 +87,7 @@ async def test_without_an_alert_nothing_is_computed_or_kept(hub, monkeypatch):
     hub.fail("db")
     await hub.after(60)
 
-    assert (hub.state.tracker._reads, hub.journals.secrets) == ({}, {})
+    assert (hub.state.tracker.size, hub.journals.secrets) == (0, {})
 
 
 async def test_only_the_alerts_of_a_troubled_namespace_decide_again(hub, monkeypatch):

@@ -9,6 +9,7 @@ from collections import deque
 
 from helmspoke_core.api.kinds import (
     GIT_REPOSITORY,
+    HELM_RELEASE,
     TARGET_CLUSTER,
     Key,
 )
@@ -25,6 +26,7 @@ from helmspoke_hub.settings import HubSettings
 from helmspoke_hub.state.agents import AgentInfo, AgentSession
 from helmspoke_hub.state.hub_state import HubState
 from helmspoke_hub.state.objects import SPEC_MODELS
+from helmspoke_hub.state.packed import PackedRelease
 from helmspoke_hub.state.tracker import Subscriber, Topic
 
 NOW = 1_900_000_000.0
@@ -69,6 +71,8 @@ class FilledHub:
     def put(self, kind, name, spec, status=None, **metadata):
         """Store an object, as a watch does."""
         resource = self.unsaved(kind, name, spec, status, **metadata)
+        if kind == HELM_RELEASE:
+            resource = PackedRelease(kind, resource.meta, resource.parsed, resource.status)
         self.state.objects.update(self.view.get(kind.name, resource.key), resource)
         return resource
 

@@ -7,6 +7,7 @@ has saved, and connects again.
 import asyncio
 import contextlib
 import logging
+import random
 import secrets
 import time
 from collections.abc import Awaitable, Callable
@@ -41,7 +42,14 @@ _HANDSHAKE_SECONDS = 15
 _RENEWAL_RETRY_SECONDS = 5
 
 
-async def keep_trying(attempt: Callable[[], Awaitable[bool]], what: str) -> None:
+def retry_seconds(failures: int, spread: float) -> float:
+    """The wait before the next attempt to reach the hub. `spread` is what the hub has asked for."""
+    return max(backoff(failures, **RECONNECT), spread * random.uniform(0.5, 1))
+
+
+async def keep_trying(
+    attempt: Callable[[], Awaitable[bool]], what: str, spread: Callable[[], float] = lambda: 0
+) -> None:
     """Call `attempt`, with backoff, until it returns True. A repeated failure is logged once."""
     failures, last = 0, ""
     while True:
@@ -56,7 +64,7 @@ async def keep_trying(attempt: Callable[[], Awaitable[bool]], what: str) -> None
             failures, last = 0, ""
         if problem != last:
             log.warning("%s: %s", what, problem)
-        await asyncio.sleep(backoff(failures, **RECONNECT))
+        await asyncio.sleep(retry_seconds(failures, spread()))
         failures, last = failures + 1, problem
 
 
@@ -76,10 +84,11 @@ class HubConnection:
         self._releases = releases
         self._helm_version = helm_version
         self._silence: float = wire.SILENCE_SECONDS
+        self._spread = 0.0
 
     async def run(self) -> None:
         while True:
-            await keep_trying(self._session, "not connected to the hub")
+            await keep_trying(self._session, "not connected to the hub", lambda: self._spread)
 
     async def _session(self) -> bool:
         """Run one session. Returns True if it ended because the certificate was renewed."""
@@ -93,6 +102,7 @@ class HubConnection:
             log.info("connected to the hub (version %s)", welcome.version)
             self._identity.note_hubs_time(welcome.time)
             self._silence = welcome.silence_ms / 1000 or wire.SILENCE_SECONDS
+            self._spread = min(welcome.reconnect_ms / 1000, self._silence)
             outbox: Unsent = Outbox(self._silence)
             responder = Responder(handlers(self._releases.inspect, self._releases.plan), outbox)
             self._releases.send_reports_to(lambda answer: outbox.put(answer.key, answer))

@@ -1,7 +1,8 @@
 """An in-memory copy of all custom resources of one kind, kept current by list and watch."""
 
 import asyncio
-from collections.abc import Callable, Iterator, Sequence
+import logging
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Generic, TypeVar
@@ -13,9 +14,16 @@ from helmspoke_core.api.kinds import Key, Kind, Meta
 from helmspoke_core.faults import Fault, Reason
 from helmspoke_core.kube.client import Kube
 from helmspoke_core.kube.depth import MAX_DEPTH, is_too_deep
-from helmspoke_core.kube.watch import follow
+from helmspoke_core.kube.watch import catch_up, follow, version_now
+
+log = logging.getLogger(__name__)
 
 Spec = TypeVar("Spec", bound=Model, covariant=True)
+
+QUICK_TO_LIST = 2000
+"""Up to so many objects, a new list takes less time than catching up."""
+
+_ANNOUNCED_AT_ONCE = 500
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,10 +68,20 @@ def parse_resource(kind: Kind, model: type[Spec], body: Json) -> Resource[Spec]:
     return Resource(kind, Meta.of(body), parsed, body.get("status") or {})
 
 
+@dataclass(frozen=True, slots=True)
+class _Inheritance(Generic[Spec]):
+    """The objects of one namespace, as they were at the resourceVersion `since`."""
+
+    resources: list[Resource[Spec]]
+    since: str
+    enough: int | None
+
+
 class Cache(Generic[Spec]):
     """All the resources of one kind, in memory and kept current by `run`.
 
-    `changed(old, new)` is called for each change, after the cache has been updated.
+    `changed(old, new)` is called for each change, after the cache has been updated. `form` is the
+    class of the resources.
     """
 
     def __init__(
@@ -73,12 +91,17 @@ class Cache(Generic[Spec]):
         model: type[Spec],
         changed: Callable[[Resource[Spec] | None, Resource[Spec] | None], None],
         namespaces: Sequence[str] = (),
+        form: type[Resource[Spec]] = Resource,
     ) -> None:
         self.kind = kind
         self._kube = kube
         self._model = model
         self._changed = changed
+        self._form = form
         self._items: dict[Key, Resource[Spec]] = {}
+        self._reached: dict[str, str | None] = {}
+        self._newest_write = 0
+        self._inherited: dict[str, _Inheritance[Spec]] = {}
         watched = namespaces if namespaces and kind.namespaced else [""]
         self._listed = {namespace: asyncio.Event() for namespace in watched}
 
@@ -93,19 +116,69 @@ class Cache(Generic[Spec]):
         for listed in self._listed.values():
             await listed.wait()
 
+    def newest_versions(self) -> dict[str, int]:
+        """For each namespace, a resourceVersion that no change which the cache knows is beyond.
+
+        It is empty for a cache that is too small to be inherited.
+        """
+        if len(self._items) <= QUICK_TO_LIST:
+            return {}
+        return {
+            namespace: max(int(version), self._newest_write)
+            for namespace, version in self._reached.items()
+            if version
+        }
+
+    def inherit(self, stopped: "Cache[Spec]", enough: Mapping[str, int]) -> None:
+        """Have `run` begin with the objects of a cache that has stopped, in place of a list.
+
+        `synced` still means that the cache has every change from before `run` began. Or, for a
+        namespace in `enough`, every change up to that resourceVersion.
+        """
+        for namespace, version in stopped._reached.items():
+            if version and len(stopped._items) > QUICK_TO_LIST:
+                resources = [each for each in stopped if namespace in ("", each.key.namespace)]
+                self._inherited[namespace] = _Inheritance(resources, version, enough.get(namespace))
+
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
             for namespace in self._listed:
-                relist = partial(self._relist, namespace)
-                tasks.create_task(
-                    follow(self._kube, self.kind, namespace, relist=relist, changed=self._event)
+                following = follow(
+                    self._kube,
+                    self.kind,
+                    namespace,
+                    relist=partial(self._fill, namespace),
+                    changed=self._event,
+                    reached=partial(self._reached.__setitem__, namespace),
                 )
+                tasks.create_task(following)
 
     def written(self, body: Json) -> None:
         """Store the server's answer to our own write at once, so the next decision sees it."""
+        self._newest_write = max(self._newest_write, int(body["metadata"]["resourceVersion"]))
         known = self._items.get(Key.of(body))
         if known and known.meta.uid == body["metadata"]["uid"]:
             self._event(body, False)
+
+    async def _fill(self, namespace: str) -> str:
+        version = await self._catch_up(namespace) if namespace in self._inherited else None
+        version = version or await self._relist(namespace)
+        self._listed[namespace].set()
+        return version
+
+    async def _catch_up(self, namespace: str) -> str | None:
+        inherited = self._inherited.pop(namespace)
+        since, until = inherited.since, await version_now(self._kube, self.kind, namespace)
+        if inherited.enough and max(inherited.enough, int(since)) <= int(until):
+            until = str(max(inherited.enough, int(since)))
+        for number, resource in enumerate(inherited.resources, 1):
+            self._set(resource.key, resource)
+            if number % _ANNOUNCED_AT_ONCE == 0:
+                await asyncio.sleep(0)
+        version = await catch_up(self._kube, self.kind, namespace, since, until, self._event)
+        if version is None:
+            log.info("listing %s: no watch has shown that the cache is current", self.kind.plural)
+        return version
 
     async def _relist(self, namespace: str) -> str:
         listed: dict[Key, Resource[Spec]] = {}
@@ -116,7 +189,6 @@ class Cache(Generic[Spec]):
             self._set(key, None)
         for key, resource in listed.items():
             self._set(key, resource)
-        self._listed[namespace].set()
         return str(page["metadata"]["resourceVersion"])
 
     def _event(self, body: Json, deleted: bool) -> None:
@@ -132,16 +204,16 @@ class Cache(Generic[Spec]):
     def _parse(self, body: Json) -> Resource[Spec]:
         meta = Meta.of(body)
         known = self._items.get(meta.key)
-        if known and (known.meta.uid, known.meta.generation) == (meta.uid, meta.generation):
-            return Resource(self.kind, meta, known.parsed, body.get("status") or {})
-        return parse_resource(self.kind, self._model, body)
+        if not known or (known.meta.uid, known.meta.generation) != (meta.uid, meta.generation):
+            known = parse_resource(self.kind, self._model, body)
+        return self._form(self.kind, meta, known.parsed, body.get("status") or {})
 
     def _set(self, key: Key, new: Resource[Spec] | None) -> None:
         old = self._items.get(key)
-        if old == new:
+        if old and new and old.meta == new.meta and old == new:
             return  # Keep the old one, which the listener may hold too.
-        if new is None:
-            del self._items[key]
-        else:
+        if new:
             self._items[key] = new
+        elif not self._items.pop(key, None):
+            return
         self._changed(old, new)

@@ -231,21 +231,23 @@ class Kube:
         *,
         labels: str = "",
         metadata_only: bool = False,
-    ) -> AsyncIterator[tuple[str, Json]]:
+        seconds: int | None = None,
+    ) -> AsyncGenerator[tuple[str, Json], None]:
         """Yield the type and object of each event after the resourceVersion `since`.
 
-        The server is asked to end the watch, after 30 seconds by default. If the watch lasts much
+        The server is asked to end the watch after `seconds`, by default 30. If the watch lasts much
         longer than that, the connection is dead, and `KubeError` is raised.
         """
+        seconds = seconds or self._watch_seconds
         query = {
             "watch": "true",
             "resourceVersion": since,
             "labelSelector": labels,
             "allowWatchBookmarks": "true",
-            "timeoutSeconds": str(self._watch_seconds),
+            "timeoutSeconds": str(seconds),
         }
         headers = {"Accept": _METADATA.format("") if metadata_only else "application/json"}
-        seconds = self._watch_seconds + min(self._watch_seconds, _WATCH_GRACE_SECONDS)
+        seconds += min(seconds, _WATCH_GRACE_SECONDS)
         async with self._open("GET", kind.path(namespace), query, headers, None, seconds) as reply:
             rest = b""
             async for chunk in reply.content.iter_any():

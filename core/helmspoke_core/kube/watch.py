@@ -15,6 +15,9 @@ from helmspoke_core.kube.client import Kube, KubeError
 log = logging.getLogger(__name__)
 
 _SHORTEST_WATCH_SECONDS = 1
+_BOOKMARK_WATCH_SECONDS = 3
+"""The API server sends a bookmark two seconds before a watch ends."""
+_CATCH_UP_SECONDS = 15
 
 
 async def follow(
@@ -27,6 +30,7 @@ async def follow(
     metadata_only: bool = False,
     labels: str = "",
     on_error: Callable[[KubeError, int], None] | None = None,
+    reached: Callable[[str | None], None] = lambda _: None,
 ) -> NoReturn:
     """Call `relist` for a resourceVersion, then `changed(object, deleted)` for each event.
 
@@ -35,11 +39,13 @@ async def follow(
 
     A failure is logged, unless `on_error` is given. That gets the error and the number of failures
     that came directly before it, and may raise to stop the loop.
+
+    `reached` gets the resourceVersion up to which all is reported, or None after a failure.
     """
     failures = 0
     while True:
         try:
-            version = await relist()
+            reached(version := await relist())
             while True:
                 events = kube.watch(
                     kind, namespace, version, labels=labels, metadata_only=metadata_only
@@ -49,10 +55,12 @@ async def follow(
                     version = body["metadata"]["resourceVersion"]
                     if event != "BOOKMARK":
                         changed(body, event == "DELETED")
+                    reached(version)
                 failures = 0
                 # A gateway that ends every watch at once must not cause a flood of requests.
                 await asyncio.sleep(max(0.05, began + _SHORTEST_WATCH_SECONDS - time.monotonic()))
         except KubeError as error:
+            reached(None)
             if on_error:
                 on_error(error, failures)
             else:
@@ -67,6 +75,40 @@ async def version_now(kube: Kube, kind: Kind, namespace: str) -> str:
     pages = kube.pages(kind, namespace, metadata_only=True, limit=1)
     async with contextlib.aclosing(pages):
         return str((await anext(pages))["metadata"]["resourceVersion"])
+
+
+async def catch_up(
+    kube: Kube,
+    kind: Kind,
+    namespace: str,
+    since: str,
+    until: str,
+    changed: Callable[[Json, bool], None],
+) -> str | None:
+    """Report the events after `since`, until none up to `until` can be missing.
+
+    Returns the resourceVersion that was reached, or None if only a new list can give that proof.
+    The proof is a later event or a bookmark, which needs an etcd that reports its progress.
+    """
+    if int(since) > int(until):  # The server was restored from a backup.
+        return None
+    with contextlib.suppress(KubeError, TimeoutError):
+        async with asyncio.timeout(_CATCH_UP_SECONDS):
+            while int(since) < int(until):
+                events = kube.watch(kind, namespace, since, seconds=_BOOKMARK_WATCH_SECONDS)
+                began = time.monotonic()
+                async with contextlib.aclosing(events):
+                    async for event, body in events:
+                        since = str(body["metadata"]["resourceVersion"])
+                        if event != "BOOKMARK":
+                            changed(body, event == "DELETED")
+                        if int(since) >= int(until):
+                            return since
+                        if event == "BOOKMARK":
+                            break
+                await asyncio.sleep(began + _SHORTEST_WATCH_SECONDS - time.monotonic())
+            return since
+    return None
 
 
 async def follow_changes(

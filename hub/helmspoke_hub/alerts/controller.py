@@ -29,6 +29,7 @@ from helmspoke_hub.alerts.plan import endings_ahead, plan_alert, provider_key
 from helmspoke_hub.alerts.runner import RETRY, AlertRunner, Send
 from helmspoke_hub.alerts.store import JournalStore
 from helmspoke_hub.state.hub_state import HubState
+from helmspoke_hub.state.packed import outline_of
 from helmspoke_hub.state.tracker import Subscriber
 from helmspoke_hub.writes.writer import ResourceWriter
 
@@ -96,7 +97,7 @@ class AlertController:
 
     def _status_changed(self, resource: Resource[Any]) -> None:
         if self._runners:
-            self._findings.note(Ref(resource.kind.name, resource.key), resource.status)
+            self._findings.note(Ref(resource.kind.name, resource.key), outline_of(resource))
 
     async def _live(self, key: Key) -> None:
         """Run an Alert until it is deleted. One that is created again begins with no journal."""

@@ -10,7 +10,7 @@ from helmspoke_hub.assignment.build import Assignment, assignment_of
 from helmspoke_hub.assignment.output_copies import OutputCopy, conflict_among, copies_of
 from helmspoke_hub.state.agents import Presence
 from helmspoke_hub.state.objects import Release
-from helmspoke_hub.state.tracker import Derived
+from helmspoke_hub.state.tracker import Transient
 from helmspoke_hub.state.view import HubView
 
 
@@ -68,7 +68,7 @@ class ReleaseState:
         )
 
 
-_RELEASE_STATE = Derived[Key, ReleaseState]("release state")
+_RELEASE_STATE = Transient[Key, ReleaseState]("release state")
 
 
 def release_state_of(view: HubView, release: Release) -> ReleaseState:

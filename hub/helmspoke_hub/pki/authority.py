@@ -70,6 +70,9 @@ class HubAuthority:
         """
         return next((ca.id for ca in self._ring.authorities if ca.has_signed(certificate)), None)
 
+    def trusts(self, ca_id: str) -> bool:
+        return any(ca.id == ca_id for ca in self._ring.authorities)
+
     def server_credentials(self, *, mutual: bool) -> grpc.ServerCredentials:
         """TLS credentials that gRPC refreshes before each handshake, so no restart is needed."""
         served = self._serving

@@ -4,7 +4,9 @@ It sends orders to the release's agent, makes poll requests, and writes output c
 the finalizer.
 """
 
+import asyncio
 import time
+from collections import OrderedDict
 from collections.abc import Mapping
 
 from helmspoke_core.api.kinds import HELM_RELEASE, TARGET_CLUSTER, Key, Ref
@@ -17,6 +19,7 @@ from helmspoke_hub.reconcile.approvals import delete_approvals, retire
 from helmspoke_hub.reconcile.controller import RECHECK_SECONDS, FinalizingController
 from helmspoke_hub.releases import status
 from helmspoke_hub.releases.deletion import LiveRead, plan_deletion
+from helmspoke_hub.releases.first_round import can_wait
 from helmspoke_hub.releases.output_writes import delete_copies, write_copies
 from helmspoke_hub.releases.plan import ReleaseDecision, plan_handover, plan_release
 from helmspoke_hub.state.hub_state import HubState
@@ -25,6 +28,8 @@ from helmspoke_hub.writes.writer import Notice, Outdated, ResourceWriter
 
 _DELAY_AFTER_REPORT_SECONDS = 1
 _DELAY_BEFORE_REPORT_SECONDS = 4
+_CHECKED_AT_ONCE = 16
+_LONG_QUEUE, _PAUSE_FOR_A_LONG_QUEUE = 100, 0.1
 
 
 class HelmReleaseController(FinalizingController[ReleaseSpec]):
@@ -34,15 +39,45 @@ class HelmReleaseController(FinalizingController[ReleaseSpec]):
         super().__init__(state, writer, HELM_RELEASE, limit=16)
         self._cluster_of: dict[Key, str] = {}  # Kept to clean up after the release is deleted.
         self._progressing_since: dict[Key, float] = {}
+        self._unchecked: OrderedDict[Key, None] = OrderedDict()
+
+    async def run(self) -> None:
+        """Reconcile releases. Of those that the hub found at its start, the pressing come first."""
+        releases = self._state.view.all(HELM_RELEASE)
+        for release in releases:
+            self._note_cluster(release)
+        self._unchecked = OrderedDict.fromkeys(can_wait(releases))
+        del releases
+        for key in self._unchecked:
+            self.queue.discard(key)
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self.queue.run())
+            while self._unchecked:
+                await self._state.agents.backlog.wait()
+                for _ in range(min(_CHECKED_AT_ONCE, len(self._unchecked))):
+                    self.queue.add(self._unchecked.popitem(last=False)[0])
+                if len(self.queue) > _LONG_QUEUE:
+                    await asyncio.sleep(_PAUSE_FOR_A_LONG_QUEUE)
 
     def _log_tags(self, release: Release) -> Mapping[str, object]:
         cluster = self._state.view.cluster_of(release.key) or self._cluster_of.get(release.key, "")
         return {"release": release.key, "cluster": cluster}
 
     async def _reconcile(self, release: Release) -> float | None:
+        self._note_cluster(release)
+        self._unchecked.pop(release.key, None)
+        return await super()._reconcile(release)
+
+    def _note_cluster(self, release: Release) -> None:
         if not isinstance(release.parsed, str):
             self._cluster_of[release.key] = release.parsed.cluster
-        return await super()._reconcile(release)
+
+    def _hurry(self, dependency: Key) -> None:
+        """Take a release, and its agent's reports, out of the backlog: a change waits for them."""
+        if dependency in self._unchecked:
+            self.queue.add(dependency)
+        if cluster := self._cluster_of.get(dependency):
+            self._state.agents[cluster].hurry()
 
     async def _reconcile_live(self, release: Release) -> float | None:
         """It can stop after any write: the write changes what was read, which wakes it again."""
@@ -53,6 +88,8 @@ class HelmReleaseController(FinalizingController[ReleaseSpec]):
         state.expressions.request(decision.questions)
         agent = state.agents[release.spec.cluster]
         session = agent.session
+        if session and decision.awaited and decision.awaited.kind == HELM_RELEASE.name:
+            self._hurry(decision.awaited.key)
         assigning = decision.order is not None and session is not None
         # A release that has a history but no finalizer came from another installation or a backup.
         if (assigning or "history" in release.status) and not writer.has_finalizer(release):

@@ -53,6 +53,8 @@ class ReleaseDecision:
     approved: str | None = None
     """The message of an Event, if `status` is the first to show that a deletion is approved."""
     spent: SpentApprovals = field(default_factory=SpentApprovals)
+    awaited: Ref | None = None
+    """The dependency that a change waits for."""
 
 
 def plan_release(view: HubView, release: Release, now: float) -> ReleaseDecision:
@@ -105,6 +107,7 @@ def plan_release(view: HubView, release: Release, now: float) -> ReleaseDecision
         at_gate.wake_in if at_gate else None,
         approvals.news_of(approvals.stored),
         approvals.spent(state.findings),
+        blocker.ref if blocker else None,
     )
 
 

@@ -27,11 +27,16 @@ Context = grpc.aio.ServicerContext[Any, Any]
 Code = grpc.StatusCode
 
 _MAX_RECEIVED_BYTES = 4 * 2**20
+_MOST_PENDING_CALLS = 20_000
 SERVER_OPTIONS = (
     ("grpc.max_receive_message_length", _MAX_RECEIVED_BYTES),
     ("grpc.max_send_message_length", wire.MAX_MESSAGE_BYTES),
     ("grpc.max_concurrent_streams", 4),
     ("grpc.max_connection_idle_ms", 60_000),
+    # By default gRPC refuses calls once a thousand wait, which is common after a failover.
+    ("grpc.server.max_pending_requests", _MOST_PENDING_CALLS),
+    ("grpc.server.max_pending_requests_hard_limit", _MOST_PENDING_CALLS),
+    *wire.FLOW_CONTROL_OPTIONS,
 )
 
 _BYTES_AS_ONE_MESSAGE = 64 * 2**10
@@ -42,7 +47,8 @@ class _Caller(NamedTuple):
     """The agent that makes a call, as its certificate shows it."""
 
     identity: pki.Identity
-    certificate: bytes
+    expires: float
+    """A monotonic time."""
     ca: str
 
 
@@ -55,7 +61,7 @@ class HubService(HubServiceServicer):
         self._silence = state.agents.silence_seconds
 
     async def Renew(self, request: pb.RenewRequest, context: Context) -> pb.RenewResponse:
-        identity = await self._admit(context)
+        identity = (await self._admit(context)).identity
         try:
             certificate = self._authority.sign_agent(pki.requested_key(request.csr), identity)
         except ValueError:
@@ -63,16 +69,17 @@ class HubService(HubServiceServicer):
         return pb.RenewResponse(certificate=certificate, ca_bundle=self._authority.bundle)
 
     async def Session(self, request_iterator: object, context: Context) -> None:  # type: ignore[override]
-        with logs.tagged(cluster=(await self._admit(context)).cluster):
+        caller = await self._admit(context)
+        with logs.tagged(cluster=caller.identity.cluster):
             try:
-                await self._session(context)
+                await self._session(context, caller)
             except ProtocolViolation as error:
                 log.warning("ended the agent's session: %s", error)
                 await context.abort(Code.INVALID_ARGUMENT, str(error))
 
-    async def _session(self, context: Context) -> None:
+    async def _session(self, context: Context, caller: _Caller) -> None:
         hello = await self._hello(context)
-        caller = await self._identify(context)  # It may have been revoked in the meantime.
+        await self._check(context, caller)  # It may have been revoked in the meantime.
         agent = self._state.agents[caller.identity.cluster]
         if refusal := _refusal(hello, caller.identity, agent, self._silence):
             log.warning("refused an agent: %s", refusal[1])
@@ -82,29 +89,35 @@ class HubService(HubServiceServicer):
         capabilities = known_capabilities(hello.capabilities)
         agent.open(session, AgentInfo(*versions, caller.ca, capabilities), validate_stamps(hello))
         log.info("the agent connected, with %d releases", len(hello.held))
+        self._state.agents.backlog.note_handshake()
+        self._state.agents.backlog.add(session.reading)
+        parts = hello.takes_parts
+        del hello  # It lists every release, and the session may last for weeks.
         try:
-            longest = pki.seconds_to_expiry(caller.certificate)
-            await self._exchange(context, agent, session, longest, hello.takes_parts)
+            await self._exchange(context, agent, session, caller.expires - time.monotonic(), parts)
         finally:
             log.info("the agent's session ended")
             if agent.session is session:
                 agent.close()
 
-    async def _admit(self, context: Context) -> pki.Identity:
-        identity = (await self._identify(context)).identity
-        if not self._state.agents[identity.cluster].calls.take():
-            await context.abort(Code.RESOURCE_EXHAUSTED, "this agent calls too often")
-        return identity
-
-    async def _identify(self, context: Context) -> _Caller:
+    async def _admit(self, context: Context) -> _Caller:
         try:
             certificate = next(iter(context.auth_context()["x509_pem_cert"]))
             identity = pki.Identity.of(certificate)
         except (KeyError, ValueError):
             await context.abort(Code.UNAUTHENTICATED, "the certificate is not an agent's")
+        expires = time.monotonic() + pki.seconds_to_expiry(certificate)
+        caller = _Caller(identity, expires, self._authority.issuer_of(certificate) or "")
+        await self._check(context, caller)
+        if not self._state.agents[identity.cluster].calls.take():
+            await context.abort(Code.RESOURCE_EXHAUSTED, "this agent calls too often")
+        return caller
+
+    async def _check(self, context: Context, caller: _Caller) -> None:
+        """Abort the call unless the caller's certificate and enrolment are still valid."""
+        identity = caller.identity
         remedy = _ENROL_AGAIN.format(identity.cluster)
-        ca = self._authority.issuer_of(certificate)
-        if ca is None or pki.seconds_to_expiry(certificate) <= 0:
+        if not self._authority.trusts(caller.ca) or caller.expires <= time.monotonic():
             cause = "the certificate has expired, or its CA is retired"
             await context.abort(Code.UNAUTHENTICATED, f"{cause}: {remedy}")
         cluster = self._state.view.cluster(identity.cluster)
@@ -112,7 +125,6 @@ class HubService(HubServiceServicer):
         if not enrolment or not enrolment.admits(identity):
             cause = f"this agent is not the one enrolled for TargetCluster {identity.cluster}"
             await context.abort(Code.PERMISSION_DENIED, f"{cause}: {remedy}")
-        return _Caller(identity, certificate, ca)
 
     async def _hello(self, context: Context) -> pb.Hello:
         with contextlib.suppress(TimeoutError):
@@ -134,6 +146,9 @@ class HubService(HubServiceServicer):
             capabilities=list(Capability),
             takes_parts=True,
             time=round(time.time()),
+            reconnect_ms=round(
+                wire.reconnect_seconds(self._state.agents.count, self._silence) * 1000
+            ),
         )
         tasks = [
             asyncio.create_task(_send(context, agent, session, welcome, parts)),
@@ -198,6 +213,9 @@ async def _receive(context: Context, agent: Agent, session: AgentSession) -> Non
 
     A response that the hub asked for doesn't count, so that it can't delay the reports behind it.
     """
+    await session.reading.wait()
+    if agent.session is session:
+        agent.heard_at = time.monotonic()
     assembler = Assembler[pb.SessionRequest](_MAX_RECEIVED_BYTES)
     while (message := await _read(context)) is not None and agent.session is session:
         agent.heard_at = time.monotonic()
@@ -209,7 +227,8 @@ async def _receive(context: Context, agent: Agent, session: AgentSession) -> Non
             raise ProtocolViolation(str(error)) from None
         if whole and (answer := validate_answer(whole)):
             agent.received(answer)
-        await asyncio.sleep(agent.messages.charge(1 + message.ByteSize() / _BYTES_AS_ONE_MESSAGE))
+        if debt := agent.messages.charge(1 + message.ByteSize() / _BYTES_AS_ONE_MESSAGE):
+            await asyncio.sleep(debt)
 
 
 async def _read(context: Context) -> pb.SessionRequest | None:

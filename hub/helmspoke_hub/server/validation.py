@@ -29,6 +29,7 @@ _NAMESPACE = re.compile(r"[-a-z0-9]{1,63}")
 _NAME = re.compile(r"[-.a-z0-9]{1,253}")
 _DATA_KEY = re.compile(r"(?!\.\.|\.$)[-._a-zA-Z0-9]{1,253}")
 _REASON = re.compile(r"[A-Za-z][A-Za-z0-9]{0,127}")
+_LONG_NUMBER = re.compile(r":-?\d{16}")
 
 
 class ProtocolViolation(Exception):
@@ -91,9 +92,11 @@ def _status_flaws(findings: Findings) -> Iterator[str]:
             yield f"a condition's message exceeds {_MAX_MESSAGE} characters"
     if findings.workloads and len(findings.workloads.restarting) > _MAX_MESSAGE:
         yield f"its note on a restarting container exceeds {_MAX_MESSAGE} characters"
-    if len(findings.model_dump_json(exclude={"outputs"}, exclude_none=True)) > MAX_STATUS_BYTES:
+    status = findings.model_dump_json(exclude={"outputs"}, exclude_none=True)
+    if len(status) > MAX_STATUS_BYTES:
         yield f"its status exceeds {MAX_STATUS_BYTES >> 10} KiB"
-    if any(abs(number) >= 2**53 for number in _numbers(findings.observed.as_json())):
+    numbers = _numbers(findings.observed.as_json()) if _LONG_NUMBER.search(status) else ()
+    if any(abs(number) >= 2**53 for number in numbers):
         yield "a number is out of range"
 
 

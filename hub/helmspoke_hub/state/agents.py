@@ -13,8 +13,11 @@ from helmspoke_core.capabilities import Capability, Method
 from helmspoke_core.outbox import Outbox
 from helmspoke_core.pki import Identity
 from helmspoke_core.report import Removed, Report
+from helmspoke_hub.state.backlog import Backlog
+from helmspoke_hub.state.packed import PackedReport
 from helmspoke_hub.state.rate_limit import TokenBucket
 from helmspoke_hub.state.requests import Requester, not_connected, too_old
+from helmspoke_hub.state.silence import TICK_SECONDS, SilenceClock
 from helmspoke_hub.state.tracker import Input, Tracker
 from helmspoke_proto.v1 import hub_pb2 as pb
 
@@ -59,6 +62,8 @@ class AgentSession:
         self.approvals: dict[Key, Approvals] = {}
         """The approvals in each release's last order, if it had any."""
         self.closed = asyncio.Event()
+        self.reading = asyncio.Event()
+        """Set when the hub begins to read the agent's messages: see `Backlog`."""
 
 
 class AgentView(Protocol):
@@ -105,7 +110,7 @@ class Agent:
         self._cluster_of = cluster_of
         self._stored_capabilities = stored_capabilities
         self._stamps: dict[Key, Stamp] = {}
-        self._answers: dict[Key, Report | Removed] = {}
+        self._answers: dict[Key, PackedReport | Removed] = {}
 
     @property
     def presence(self) -> Presence:
@@ -120,6 +125,11 @@ class Agent:
         """
         self._tracker.read(_CAPABILITIES, self.cluster)
         return self.info.capabilities if self.info else self._stored_capabilities(self.cluster)
+
+    @property
+    def awaits_its_turn(self) -> bool:
+        """Whether it has a session that the hub doesn't read yet. It may not be silent at all."""
+        return self.session is not None and not self.session.reading.is_set()
 
     def releases(self) -> list[Key]:
         """The releases that the agent has an assignment for."""
@@ -138,7 +148,8 @@ class Agent:
 
     def report(self, key: Key) -> Report | None:
         self._read(key)
-        return answer if isinstance(answer := self._answers.get(key), Report) else None
+        answer = self._answers.get(key)
+        return answer.unpacked(key) if isinstance(answer, PackedReport) else None
 
     def has_removed(self, key: Key, uid: str) -> bool:
         self._read(key)
@@ -152,6 +163,12 @@ class Agent:
             self.session.outbox.withdraw(key)
         else:
             self.session.outbox.put(key, order)
+            self.hurry()
+
+    def hurry(self) -> None:
+        """Read the agent's messages now, because something waits for them."""
+        if self.session:
+            self.session.reading.set()
 
     async def request(
         self, method: Method, body: bytes, *, seconds: float, max_bytes: int
@@ -161,6 +178,7 @@ class Agent:
             raise not_connected(self.cluster, method)
         if method not in self.info.capabilities:
             raise too_old(self.cluster, method)
+        self.hurry()
         requests = self.session.requests
         return await requests.request(method, body, seconds=seconds, max_bytes=max_bytes)
 
@@ -183,10 +201,14 @@ class Agent:
         if isinstance(answer, Removed) and self._stamps[answer.key] == Stamp():
             del self._stamps[answer.key]
             self._tracker.changed(_ASSIGNED, self.cluster)
-        if self.is_home_of(answer.key):
+        if not self.is_home_of(answer.key):
+            self.discard(answer.key)
+        elif isinstance(answer, Removed):
             self._answers[answer.key] = answer
         else:
-            self.discard(answer.key)
+            held = self._stamps[answer.key]  # One object for both, which saves memory.
+            stamp = held if held == answer.stamp else answer.stamp
+            self._answers[answer.key] = PackedReport.of(stamp, answer.findings)
         self._changed(answer.key)
 
     def discard(self, key: Key) -> None:
@@ -219,6 +241,7 @@ class Agent:
         if self.session:
             self.session.requests.close()
             self.session.closed.set()
+            self.hurry()  # It gives up its place in the backlog.
         self.session = None
 
     def go_offline(self) -> None:
@@ -265,12 +288,17 @@ class Agents:
         silence_seconds: float,
     ) -> None:
         self.silence_seconds = silence_seconds
+        self.backlog = Backlog()
         self._cluster_of = cluster_of
         self._stored_capabilities = stored_capabilities
         self._tracker = tracker
         self._exists = exists
         self._agents: dict[str, Agent] = {}
         self._presence_at_first = Presence.UNKNOWN
+
+    @property
+    def count(self) -> int:
+        return len(self._agents)
 
     def __getitem__(self, cluster: str) -> Agent:
         if cluster not in self._agents:
@@ -296,14 +324,16 @@ class Agents:
     async def watch_silence(self) -> None:
         """Mark each agent as offline when it has been silent for too long. Never returns."""
         started = time.monotonic()
+        clock = SilenceClock(self.silence_seconds, started)
         while True:
-            await asyncio.sleep(1)
-            deadline = time.monotonic() - self.silence_seconds
+            handshakes = self.backlog.handshakes
+            await asyncio.sleep(TICK_SECONDS)
+            deadline = clock.tick(time.monotonic(), self.backlog.handshakes - handshakes)
             if started < deadline and self._presence_at_first is Presence.UNKNOWN:
                 self._presence_at_first = Presence.OFFLINE
                 self._tracker.changed(_PRESENCE_AT_FIRST, None)
             for cluster, agent in list(self._agents.items()):
-                if (agent.heard_at or started) < deadline:
+                if (agent.heard_at or started) < deadline and not agent.awaits_its_turn:
                     agent.go_offline()
                     if not self._exists(cluster):
                         del self._agents[cluster]

@@ -5,6 +5,7 @@ Only controllers and servers get it. They pass its `view` to the code that decid
 
 import asyncio
 import contextlib
+from collections.abc import Iterable
 from typing import Any
 
 from helmspoke_core.api.base import Json
@@ -16,7 +17,8 @@ from helmspoke_hub.settings import HubSettings
 from helmspoke_hub.state.agents import Agents
 from helmspoke_hub.state.data_cache import DataCache
 from helmspoke_hub.state.expressions import Expressions
-from helmspoke_hub.state.objects import SPEC_MODELS, ObjectStore
+from helmspoke_hub.state.handover import Versions
+from helmspoke_hub.state.objects import SPEC_MODELS, ObjectStore, new_cache
 from helmspoke_hub.state.poll_requests import PollRequests
 from helmspoke_hub.state.set_facts import SetFactsStore
 from helmspoke_hub.state.tracker import Input, Tracker
@@ -59,9 +61,18 @@ class HubState:
         )
         self._digest_key = digest_key
         self._caches: dict[str, Cache[Any]] = {
-            kind.name: Cache(kube, kind, model, self.objects.update, settings.watch_namespaces)
-            for kind, model in SPEC_MODELS.items()
+            kind.name: new_cache(kube, kind, self.objects.update, settings.watch_namespaces)
+            for kind in SPEC_MODELS
         }
+
+    def inherit(self, caches: Iterable[Cache[Any]], enough: Versions) -> None:
+        """Begin with a standby's caches: see `Cache.inherit`."""
+        for cache in caches:
+            self._caches[cache.kind.name].inherit(cache, enough.get(cache.kind.name, {}))
+
+    def newest_versions(self) -> Versions:
+        newest = {kind: cache.newest_versions() for kind, cache in self._caches.items()}
+        return {kind: versions for kind, versions in newest.items() if versions}
 
     def use_digest_key(self, key: bytes) -> None:
         self._digest_key = key

@@ -33,7 +33,9 @@ from helmspoke_core.api.references import Membership, dependencies_of, membershi
 from helmspoke_core.api.release import ReleaseSpec
 from helmspoke_core.api.release_set import SetSpec
 from helmspoke_core.api.sources import SOURCE_SPECS
-from helmspoke_core.kube.cache import Resource
+from helmspoke_core.kube.cache import Cache, Resource
+from helmspoke_core.kube.client import Kube
+from helmspoke_hub.state.packed import PackedRelease
 from helmspoke_hub.state.tracker import Input, Tracker
 
 Release = Resource[ReleaseSpec]
@@ -70,6 +72,16 @@ DEPENDENTS = Input[Ref]("dependents")
 """Changes when a release starts or stops referring to the object."""
 APPROVALS = Input[Ref]("approvals")
 """Changes when `OBJECT` does, for any approval of the set or release."""
+
+
+def new_cache(
+    kube: Kube,
+    kind: Kind,
+    changed: Callable[[Resource[Any] | None, Resource[Any] | None], None],
+    namespaces: tuple[str, ...],
+) -> Cache[Any]:
+    form: type[Resource[Any]] = PackedRelease if kind == HELM_RELEASE else Resource
+    return Cache(kube, kind, SPEC_MODELS[kind], changed, namespaces, form)
 
 
 def parent_of(release: Release | None) -> Key | None:

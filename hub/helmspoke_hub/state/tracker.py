@@ -25,8 +25,9 @@ The rules:
 7. A node that has lost its last reader is dropped, with everything that only it read.
 """
 
+from collections import OrderedDict, defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Generic, Protocol, TypeVar
 
 K = TypeVar("K")
@@ -48,6 +49,13 @@ class Derived(Topic[K], Generic[K, V]):
     """A topic of cached values of type `V`, such as the assignment of each release."""
 
 
+class Transient(Derived[K, V]):
+    """A `Derived` topic of which only the values that were used last are kept.
+
+    It is for values that are large and quick to compute. Their readers are woken all the same.
+    """
+
+
 class Subscriber(Topic[K]):
     """A topic of decisions that are woken by changes, such as the decision about each release."""
 
@@ -60,68 +68,110 @@ class ReadTracker(Protocol):
     def cached(self, topic: Derived[K, V], key: K, compute: Callable[[], V]) -> V: ...
 
 
-# A plain pair, because every read builds and hashes one. The public methods check its type.
-_Node = tuple[Topic[Any], Any]
 _NOT_CACHED: Any = object()
+_TRANSIENT_VALUES = 512
+_FEW_READERS = 8
+
+
+@dataclass(slots=True, eq=False)
+class _Node:
+    """One node of the graph. Each release has a dozen, so it is as small as it can be."""
+
+    topic: Topic[Any]
+    key: Any
+    readers: "tuple[_Node, ...] | set[_Node]" = field(default=(), repr=False)
+    """A tuple while there are few, because a set is several times larger."""
+    reads: "tuple[_Node, ...]" = field(default=(), repr=False)
+    value: Any = _NOT_CACHED
+    wake: Callable[[], None] | None = None
+    is_up_to_date: bool = False
+
+    def add_reader(self, reader: "_Node") -> None:
+        if isinstance(self.readers, set):
+            self.readers.add(reader)
+        elif len(self.readers) < _FEW_READERS:
+            self.readers += (reader,)
+        else:
+            self.readers = {*self.readers, reader}
+
+    def remove_reader(self, reader: "_Node") -> None:
+        if isinstance(self.readers, set):
+            self.readers.remove(reader)
+        else:
+            self.readers = tuple(each for each in self.readers if each is not reader)
 
 
 class Tracker:
     """The graph of who read what. The module's docstring has the rules."""
 
     def __init__(self) -> None:
-        self._readers: dict[_Node, set[_Node]] = {}
-        self._reads: dict[_Node, set[_Node]] = {}
-        self._values: dict[_Node, Any] = {}
-        self._wakers: dict[_Node, Callable[[], None]] = {}
-        self._up_to_date: set[_Node] = set()
+        self._nodes: dict[Topic[Any], dict[Any, _Node]] = defaultdict(dict)
+        self._transient: OrderedDict[_Node, None] = OrderedDict()  # The last one used is last.
         self._running: list[set[_Node]] = []  # What each nested computation has read so far.
         self._on_unused: dict[Topic[Any], Callable[[Any], None]] = {}
+
+    @property
+    def size(self) -> int:
+        """The number of nodes."""
+        return sum(map(len, self._nodes.values()))
 
     def read(self, topic: Input[K], key: K) -> None:
         """Record that the running computation, if there is one, depends on this node."""
         if self._running:
-            self._running[-1].add((topic, key))
+            self._running[-1].add(self._nodes[topic].get(key) or self._add(topic, key))
 
     def cached(self, topic: Derived[K, V], key: K, compute: Callable[[], V]) -> V:
         """Return `compute()`, and cache the result until something that it read changes."""
         if not self._running:
             return compute()
-        node = (topic, key)
+        node = self._nodes[topic].get(key) or self._add(topic, key)
         self._running[-1].add(node)
-        value: V = self._values.get(node, _NOT_CACHED)
+        value: V = node.value
         if value is _NOT_CACHED:
-            value = self._values[node] = self._evaluate(node, compute)
+            value = node.value = self._evaluate(node, compute)
+        if isinstance(topic, Transient):
+            self._note_use(node)
         return value
 
     def subscribe(
         self, topic: Subscriber[K], key: K, compute: Callable[[], V], wake: Callable[[], None]
     ) -> V:
         """Return `compute()`, and call `wake` once when something that it read changes."""
-        self._wakers[topic, key] = wake
-        return self._evaluate((topic, key), compute)
+        node = self._nodes[topic].get(key) or self._add(topic, key)
+        node.wake = wake
+        return self._evaluate(node, compute)
 
     def unsubscribe(self, topic: Subscriber[K], key: K) -> None:
-        self._drop((topic, key))
+        if node := self._nodes[topic].get(key):
+            self._drop(node)
 
     def changed(self, topic: Input[K], key: K) -> None:
         """Discard the cached values that depend on this node, and wake the subscribers that do."""
-        pending: list[_Node] = [(topic, key)]
+        pending = [node] if (node := self._nodes[topic].get(key)) else []
         while pending:
-            for reader in self._readers.get(pending.pop(), set()) & self._up_to_date:
-                self._up_to_date.remove(reader)
-                self._values.pop(reader, None)
+            for reader in [each for each in pending.pop().readers if each.is_up_to_date]:
+                reader.is_up_to_date, reader.value = False, _NOT_CACHED
                 pending.append(reader)
-                if wake := self._wakers.get(reader):
-                    wake()
+                if reader.wake:
+                    reader.wake()
 
     def on_unused(self, topic: Topic[K], listener: Callable[[K], None]) -> None:
         """Call `listener` with the key of each node of `topic` that loses its last reader."""
         self._on_unused[topic] = listener
 
+    def _add(self, topic: Topic[K], key: K) -> _Node:
+        node = self._nodes[topic][key] = _Node(topic, key)
+        return node
+
+    def _note_use(self, node: _Node) -> None:
+        self._transient[node] = None
+        self._transient.move_to_end(node)
+        if len(self._transient) > _TRANSIENT_VALUES:
+            self._transient.popitem(last=False)[0].value = _NOT_CACHED
+
     def _drop(self, node: _Node) -> None:
-        self._up_to_date.discard(node)
-        self._values.pop(node, None)
-        self._wakers.pop(node, None)
+        del self._nodes[node.topic][node.key]
+        self._transient.pop(node, None)
         self._set_reads(node, set())
 
     def _evaluate(self, node: _Node, compute: Callable[[], V]) -> V:
@@ -131,24 +181,20 @@ class Tracker:
             return compute()
         except BaseException:
             # It stopped early. Keep what it read last time, because the next run will need it.
-            reads |= self._reads.get(node, set())
+            reads.update(node.reads)
             raise
         finally:
             self._running.pop()
-            self._up_to_date.add(node)
+            node.is_up_to_date = True
             self._set_reads(node, reads)
 
     def _set_reads(self, node: _Node, reads: set[_Node]) -> None:
-        before = self._reads.pop(node, set())
-        if reads:
-            self._reads[node] = reads
+        before, node.reads = set(node.reads), tuple(reads)
         for source in reads - before:
-            self._readers.setdefault(source, set()).add(node)
+            source.add_reader(node)
         for source in before - reads:
-            self._readers[source].remove(node)
-            if not self._readers[source] and not any(source in each for each in self._running):
-                del self._readers[source]
+            source.remove_reader(node)
+            if not source.readers and not any(source in each for each in self._running):
                 self._drop(source)
-                topic, key = source
-                if listener := self._on_unused.get(topic):
-                    listener(key)
+                if listener := self._on_unused.get(source.topic):
+                    listener(source.key)

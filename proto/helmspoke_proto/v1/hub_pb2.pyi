@@ -397,6 +397,7 @@ class Welcome(_message.Message):
     CAPABILITIES_FIELD_NUMBER: _builtins.int
     TAKES_PARTS_FIELD_NUMBER: _builtins.int
     TIME_FIELD_NUMBER: _builtins.int
+    RECONNECT_MS_FIELD_NUMBER: _builtins.int
     protocol: _builtins.int
     version: _builtins.str
     ca_bundle: _builtins.bytes
@@ -407,6 +408,10 @@ class Welcome(_message.Message):
     """Whether the hub understands Part."""
     time: _builtins.int
     """The hub's clock, in seconds since 1970. The agent renews its certificate by it."""
+    reconnect_ms: _builtins.int
+    """After this session, the agent waits for at least half of this time, and for a random part of the
+    rest, before each attempt to connect. So a large fleet doesn't arrive all at once.
+    """
     @_builtins.property
     def capabilities(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """What the hub can do beyond version 0.1."""
@@ -421,10 +426,11 @@ class Welcome(_message.Message):
         capabilities: _abc.Iterable[_builtins.str] | None = ...,
         takes_parts: _builtins.bool = ...,
         time: _builtins.int = ...,
+        reconnect_ms: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["ca_bundle", b"ca_bundle", "capabilities", b"capabilities", "protocol", b"protocol", "silence_ms", b"silence_ms", "takes_parts", b"takes_parts", "time", b"time", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ca_bundle", b"ca_bundle", "capabilities", b"capabilities", "protocol", b"protocol", "reconnect_ms", b"reconnect_ms", "silence_ms", b"silence_ms", "takes_parts", b"takes_parts", "time", b"time", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
