@@ -25,7 +25,7 @@ def benchmarks(scale: float, rounds: int) -> dict[str, Callable[[], Coroutine[No
         "webhook": lambda: webhook.measure(n(7) * rounds),
         "agent": lambda: edge.measure_few(n(100), n(20_000), n(60)),
         "thousand": lambda: edge.measure_many(n(100), n(1000), 10, rounds),
-        "one-namespace": lambda: edge.measure_many(n(100), n(1000), 1, 1),
+        "one-namespace": lambda: edge.measure_many(n(100), n(1000), 1, rounds),
         "health": lambda: health.measure(n(20), n(5000), n(200), n(1000), n(60)),
         "hub": lambda: hub.measure_size(n(5000), n(50_000), n(60), rounds),
         "growth": lambda: hub.measure_growth(n(1000), rounds),

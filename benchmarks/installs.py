@@ -77,7 +77,8 @@ async def _loop(bench: Bench, namespace: str, count: int, version: int, *, tuned
         argv = [verb, name, f"--namespace={namespace}", "--wait"]
         if tuned:
             argv = arguments.command(verb, Key(namespace, name))
-            argv += arguments.install(spec) if version == 1 else arguments.upgrade(spec, True)
+            install = arguments.install(spec, replace=False)
+            argv += install if version == 1 else arguments.upgrade(spec, True)
         async with slots:
             argv += [CHART, f"--set=tag={name}-v{version}"]
             await _run(bench, ["helm", *argv], TUNING if tuned else {})

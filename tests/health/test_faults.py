@@ -20,6 +20,7 @@ from helmspoke_helm.storage.record import Record
 from tests.harness.gate import until
 
 ROLES = "/apis/rbac.authorization.k8s.io/v1"
+SPEC = ReleaseSpec.model_validate({"cluster": "east"})
 
 
 async def unavailable():
@@ -72,8 +73,8 @@ async def web(fleet, monkeypatch):
     async with connect(fleet.east.kubeconfig) as kube:
         made = Followed(fleet.east, kind_watches.KindWatches(kube))
         cluster = Cluster(kube, Discovery(kube), None, None, AgentSettings(), "in-process")
-        target = cluster.target(made.key, made.key, AgentAccount())
-        await made.health.configure(target, ReleaseSpec.model_validate({"cluster": "east"}), None)
+        made.target = cluster.target(made.key, made.key, AgentAccount())
+        await made.health.configure(made.target, SPEC, None)
         tasks = [
             asyncio.create_task(part.run()) for part in (made.engine.watches, made.engine.queue)
         ]
@@ -118,6 +119,20 @@ async def test_a_kind_that_cannot_be_listed_is_polled(fleet, web, listing):
     fleet.east.delete("Role", "web")
 
     await web.shows("Degraded", "Role web")
+
+
+async def test_a_new_attempt_reads_the_objects_again_only_if_no_action_comes_first(web):
+    await web.health.follow([web.record])
+    async with asyncio.timeout(60):
+        while len(await web.health.known_as_own()) < 2:
+            await asyncio.sleep(0.01)
+    web.answers[web.role_path] = unavailable
+
+    await web.health.configure(web.target, SPEC, "another attempt")
+    assert len(await web.health.known_as_own()) == 2 and web.health.needs_history
+
+    await web.health.follow([web.record])
+    assert [ref.kind for ref in await web.health.known_as_own()] == ["ConfigMap"]
 
 
 async def test_only_a_working_watch_spares_an_upgrade_the_read_of_an_object(fleet, web):

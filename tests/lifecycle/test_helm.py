@@ -1,6 +1,7 @@
 """The arguments that the agent gives Helm, and how it reads Helm's output."""
 
 import os
+import re
 import sys
 
 import pytest
@@ -17,7 +18,9 @@ from helmspoke_core.faults import Reason
 from helmspoke_helm.storage.drivers import chosen_driver
 from tests.harness import ECHO, chart_files, hook, run
 from tests.lifecycle.support import write_chart
+from tests.networks.support import EXEC_V1, kubeconfig
 
+LOGIN = {"apiVersion": EXEC_V1, "command": "login", "interactiveMode": "Never"}
 APPLY = "--timeout=5m --server-side=true --wait=watcher --wait-for-jobs --force-conflicts"
 DEFAULTS = {
     "install": f"{APPLY} --replace --skip-crds --disable-openapi-validation",
@@ -142,6 +145,25 @@ def test_an_object_of_another_release_is_told_from_one_of_none():
     assert "another Helm release" in remedy_for(taken, Reason.UPGRADE_FAILED)
     assert remedy_for(taken, Reason.UPGRADE_FAILED).endswith("upgrade.takeOwnership: true")
     assert remedy_for("timed out", Reason.INSTALL_FAILED) == ""
+
+
+def test_a_first_install_spares_helm_the_search_for_a_history_to_replace():
+    assert "--replace" not in arguments.install(spec_of(), replace=False)
+
+
+@pytest.mark.parametrize(("user", "is_spared"), [({}, True), ({"exec": LOGIN}, False)])
+async def test_helm_loads_few_translations_unless_a_plugin_would_inherit_the_language(
+    tools, tmp_path, monkeypatch, user, is_spared
+):
+    monkeypatch.setenv("LC_ALL", "")
+    monkeypatch.setenv("LC_MESSAGES", "C")
+    config = kubeconfig(tmp_path / "config", {"server": "https://127.0.0.1:1"}, user)
+    helm = Helm(tmp_path / "helm", config, "secret", busy=1, waiting=1)
+
+    done = await helm.run(Command(["version"], AgentAccount(), 60, env={"GODEBUG": "inittrace=1"}))
+
+    allocations = re.findall(r"^init k8s.io/kubectl/pkg/cmd/get .* (\d+) allocs", done.stderr, re.M)
+    assert [int(count) < 2000 for count in allocations] == [is_spared]
 
 
 async def rendered(folder, templates, **fields):

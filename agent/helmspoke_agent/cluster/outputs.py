@@ -4,7 +4,7 @@ An entry that has `fields` is left to field_outputs.py.
 """
 
 import contextlib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from helmspoke_agent.cluster.target import Target
 from helmspoke_core.api.kinds import CONFIG_MAP, DATA_KINDS, Key
@@ -13,7 +13,7 @@ from helmspoke_core.faults import Fault, Reason
 from helmspoke_core.kube.client import KubeError
 from helmspoke_core.kube.data import encode, read_data
 from helmspoke_core.report import MAX_OUTPUT_BYTES
-from helmspoke_helm.manifests import belongs_to, helm_ownership, is_kept
+from helmspoke_helm.manifests import ObjectRef, belongs_to, helm_ownership, is_kept
 
 
 def key_of(produced: Produced, release: Key) -> Key:
@@ -25,7 +25,9 @@ def copied_whole(spec: ReleaseSpec) -> list[Produced]:
     return [produced for produced in spec.produces if not produced.fields]
 
 
-async def create_missing(target: Target, spec: ReleaseSpec) -> dict[Key, str]:
+async def create_missing(
+    target: Target, spec: ReleaseSpec, known_to_exist: Collection[ObjectRef] = ()
+) -> dict[Key, str]:
     """Create each missing ConfigMap empty, for a Job or the chart to fill. Returns their UIDs.
 
     A Secret is never created. That would break a chart that sets its type, or that looks it up.
@@ -33,7 +35,9 @@ async def create_missing(target: Target, spec: ReleaseSpec) -> dict[Key, str]:
     created = {}
     for produced in copied_whole(spec):
         key = key_of(produced, target.release)
-        if produced.kind != "ConfigMap" or await target.kube.get(CONFIG_MAP, key):
+        if produced.kind != "ConfigMap" or ObjectRef("v1", "ConfigMap", *key) in known_to_exist:
+            continue
+        if await target.kube.get_meta(CONFIG_MAP, key):
             continue
         try:
             body = CONFIG_MAP.body(key, helm_ownership(target.release))

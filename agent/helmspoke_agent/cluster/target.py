@@ -99,10 +99,13 @@ class Target:
     def storage(self, place: Place | None = None) -> Storage:
         return self.cluster.drivers.open(self.kube, (place or self.history_place).driver)
 
-    async def history(self, place: Place | None = None) -> History:
-        """Helm's records of the release, newest first. Only the needed ones are read."""
-        place = place or self.history_place
-        return await self.cluster.drivers.history(self.kube, place, self.release)
+    async def history(
+        self, place: Place | None = None, *, small: bool = False, not_before: str = ""
+    ) -> History:
+        """Helm's records of the release, newest first. See `Drivers.history`."""
+        return await self.cluster.drivers.history(
+            self.kube, place or self.history_place, self.release, small=small, not_before=not_before
+        )
 
     def history_reader(self, place: Place | None = None) -> HistoryReader:
         return self.cluster.drivers.reader(

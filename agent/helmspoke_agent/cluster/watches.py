@@ -18,6 +18,7 @@ class Watched(NamedTuple):
     kind: str
     """`ConfigMap`, `Secret`, or `RECORDS` for a Helm release's history and owner record."""
     key: Key
+    is_output: bool = False
 
     def subjects(self) -> Iterator[Subject]:
         if self.kind != RECORDS:
@@ -53,19 +54,32 @@ class ObjectWatches:
         watches: KindWatches,
         wake: Callable[[Key], None],
         records_changed: Callable[[Key, RecordVersions], None],
+        output_changed: Callable[[Key], None],
     ) -> None:
-        """`records_changed` is called for a record in a Secret, and `wake` for any other change."""
+        """`wake` is called for any change that the other two are not.
+
+        `records_changed` is for a record in a Secret, and `output_changed` for an object that is an
+        output of the release and nothing else to it.
+        """
         self._watches = watches
         self._wake = wake
         self._records_changed = records_changed
+        self._output_changed = output_changed
         self._listeners: dict[Key, Listener] = {}
+        self._outputs: dict[Key, set[Subject]] = {}
 
     def subscribe(
         self, release: Key, watched: Iterable[Watched], account: Kube | None = None
     ) -> None:
         """Replace what a release watches. Call this before reading, so that no change is missed."""
         listener = self._listeners.pop(release, None) or partial(self._changed, release)
-        if subjects := [subject for each in watched for subject in each.subjects()]:
+        outputs, others = set[Subject](), set[Subject]()
+        for each in watched:
+            (outputs if each.is_output else others).update(each.subjects())
+        self._outputs.pop(release, None)
+        if outputs := outputs - others:
+            self._outputs[release] = outputs
+        if subjects := outputs | others:
             self._listeners[release] = listener
         self._watches.subscribe(listener, subjects, account)
 
@@ -78,5 +92,7 @@ class ObjectWatches:
         if metadata and is_record and subject.kind == SECRET:
             versions = RecordVersions(**{part: int(metadata["resourceVersion"])})
             self._records_changed(release, versions)
+        elif subject in self._outputs.get(release, ()):
+            self._output_changed(release)
         else:
             self._wake(release)

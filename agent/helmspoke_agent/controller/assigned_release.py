@@ -102,13 +102,23 @@ class AssignedRelease:
         self.health.history_may_differ = True
         return self._running is None and versions.exceed(self._records_read)
 
+    def note_output_change(self) -> bool:
+        """Note a change to an output. Returns whether to reconcile the release now.
+
+        A running reconciliation may have yet to read the outputs, as when its Helm command wrote
+        them. Otherwise another follows it.
+        """
+        if self._running:
+            self._running.has_unread_outputs = True
+        return self._running is None
+
     async def reconcile(self) -> float | None:
         """Reconcile the release once. Returns the seconds until the next time, if one is due."""
         self._outputs.stop()
         if (assignment := self.assignment.latest) is None:
             return None
         self._records_read = self._records_changed = RecordVersions()
-        self._running = Reconciliation(
+        self._running = running = Reconciliation(
             assignment,
             self._cluster,
             self.assignment,
@@ -121,10 +131,11 @@ class AssignedRelease:
         )
         try:
             with logs.tagged(release=self._key), logs.redacted(self._secrets.redact):
-                delay = await self._run_and_report(self._running)
+                delay = await self._run_and_report(running)
         finally:
             self._running = None
-        return 0 if self._records_changed.exceed(self._records_read) else delay
+        is_behind = running.has_unread_outputs or self._records_changed.exceed(self._records_read)
+        return 0 if is_behind else delay
 
     async def _run_and_report(self, reconciliation: Reconciliation) -> float | None:
         try:

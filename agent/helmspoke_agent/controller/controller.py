@@ -49,7 +49,7 @@ class ReleaseController:
             sources,
             Poller(sources, self._source_changed),
             kind_watches,
-            ObjectWatches(kind_watches, self._wake, self._records_changed),
+            ObjectWatches(kind_watches, self._wake, self._records_changed, self._output_changed),
             HealthEngine(kind_watches),
             AssignmentStore(agent_kube, cluster.settings.namespace),
             self._wake,
@@ -148,6 +148,10 @@ class ReleaseController:
 
     def _records_changed(self, key: Key, versions: RecordVersions) -> None:
         if (release := self._releases.get(key)) and release.note_record_change(versions):
+            self.queue.add(key)
+
+    def _output_changed(self, key: Key) -> None:
+        if (release := self._releases.get(key)) and release.note_output_change():
             self.queue.add(key)
 
     def _source_changed(self, key: Key) -> None:

@@ -84,6 +84,8 @@ class Reconciliation:
         self._known_history = known_history
         self._sealer = Sealer(assignment.seal_key)
         self.cancellation = Cancellation(assignment, current, follower, reporter)
+        self.has_unread_outputs = False
+        """Set this when an output changes. It is cleared just before the outputs are read."""
 
     @property
     def assignment(self) -> SavedAssignment:
@@ -258,10 +260,33 @@ class Reconciliation:
             )
         )
         self._secrets.set_public(public_names(assignment, inputs))
-        acting = vars(self._acting(target))
-        return await run_lifecycle(
-            ActionContext(**acting, inputs=inputs, known_crds=self._known_crds)
+        context = ActionContext(
+            **vars(self._acting(target)),
+            inputs=inputs,
+            known_crds=self._known_crds,
+            will_read_outputs=self._will_read_outputs,
         )
+        saving = asyncio.create_task(self._save_early())
+        try:
+            return await run_lifecycle(context)
+        except asyncio.CancelledError:
+            saving.cancel()
+            raise
+        finally:
+            await asyncio.wait([saving])
+
+    async def _save_early(self) -> None:
+        """Save the assignment while the records are read. No action begins until it is saved.
+
+        If this fails, the lifecycle tries again and reports the error. A new release is saved only
+        then, together with its ownership.
+        """
+        if self._assignment.has_owned:
+            with contextlib.suppress(UserError):
+                await self._current.flush()
+
+    def _will_read_outputs(self) -> None:
+        self.has_unread_outputs = False
 
     def _acting(self, target: Target) -> ActingContext:
         assignment = self._assignment

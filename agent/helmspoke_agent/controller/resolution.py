@@ -93,7 +93,7 @@ def objects_to_watch(assignment: SavedAssignment, target: Target) -> Iterator[Wa
     if keys := key_secret_in_target(spec, target):
         yield Watched("Secret", keys)
     for produced in outputs.copied_whole(spec):
-        yield Watched(produced.kind, outputs.key_of(produced, release))
+        yield Watched(produced.kind, outputs.key_of(produced, release), is_output=True)
     for source in assignment.desired.sources:
         needed = source_secrets(spec, assignment.key.namespace, source.key, source.parsed)
         for ref, _ in needed.values():

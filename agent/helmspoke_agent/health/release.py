@@ -85,6 +85,7 @@ class ReleaseHealth:
         self._refreshed = asyncio.Event()
         self._next_refresh = -math.inf
         self._settled = False  # Whether `follow` came after the last action or `stop`.
+        self._is_read_due = False
         self.history_may_differ = False
         """Set this when someone else may have run Helm, and clear it before reading the history."""
 
@@ -102,7 +103,8 @@ class ReleaseHealth:
     async def configure(self, target: Target, spec: ReleaseSpec, attempt: object) -> Fault | None:
         """Take the account and the spec. Returns what is wrong with its expressions, if anything.
 
-        With another `attempt`, every object is read again, and what has passed is forgotten.
+        With another `attempt`, what has passed is forgotten, and `follow` reads every object again.
+        An action usually comes first, which would make an earlier read useless.
         """
         self._grace, self._disabled = base.seconds(spec.health.grace), spec.health.disabled
         self._hides_details = target.cluster.settings.helm_errors == "reason-only"
@@ -120,16 +122,14 @@ class ReleaseHealth:
             self._new_tracker = partial(Tracker, target, judge, self._engine.watches, wake)
         elif attempt != self._attempt and self._tracker:
             self._count_restarts_from_now()
-            for each in self._tracker:
-                each.forget_expired_job()
-            self._tracker.read_all()
+            self._is_read_due = True
         self._attempt = attempt
         return None
 
     @property
     def needs_history(self) -> bool:
         """Whether the objects could be followed, but `follow` has yet to say which they are."""
-        is_due = self.history_may_differ or not self._settled
+        is_due = self.history_may_differ or self._is_read_due or not self._settled
         return is_due and self._new_tracker is not None and not self._disabled
 
     def interrupted_jobs(self) -> set[ObjectRef]:
@@ -164,6 +164,11 @@ class ReleaseHealth:
                 self._forget(_ACTING if revisions else None)
         else:
             tracker = await self._track(revisions)
+            if self._is_read_due:
+                self._is_read_due = False
+                for each in tracker:
+                    each.forget_expired_job()
+                tracker.read_all()
             if not self._settled:
                 self._count_restarts_from_now()
                 self._condition = _READING
@@ -255,6 +260,7 @@ class ReleaseHealth:
             self._tracker.close()
             self._engine.queue.add(self)  # This ends the timer of a grace period.
         self._tracker, self._damper, self._settled = None, Damper(), False
+        self._is_read_due = False
         self._condition, self._worded, self._workloads = shown, None, Workloads()
 
     def _count_restarts_from_now(self) -> None:

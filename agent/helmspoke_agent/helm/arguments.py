@@ -16,10 +16,11 @@ def command(verb: str, release: Key) -> list[str]:
     return [verb, release.name, f"--namespace={release.namespace}", "--debug"]
 
 
-def install(spec: ReleaseSpec, *, agent_waits: bool = False) -> list[str]:
+def install(spec: ReleaseSpec, *, agent_waits: bool = False, replace: bool = True) -> list[str]:
+    """`replace` is needed if the release has a history. It makes Helm list that once more."""
     options = spec.install
     return [
-        "--replace",
+        *_switches(replace=replace),
         "--skip-crds",
         *_apply(spec, options, options.server_side_apply, agent_waits),
         *_render(options, options.server_side_apply),

@@ -18,6 +18,8 @@ class HelmKubeconfig:
     def __init__(self, given: Path | None, folder: Path) -> None:
         self._for_agent = {"KUBECONFIG": os.pathsep.join(map(str, kubeconfig_files(given)))}
         self._for_accounts: dict[str, str] = {}
+        self.runs_plugin = False
+        """Whether Helm starts a credential plugin."""
         try:
             context = load_context(given)
         except Unusable:
@@ -29,6 +31,7 @@ class HelmKubeconfig:
         # Or a later `kubectl config use-context` would send Helm to another cluster.
         self._for_agent["HELM_KUBECONTEXT"] = context.name
         if context.user.exec:
+            self.runs_plugin = True
             inherited = {k: v for k, v in os.environ.items() if not k.startswith(_HELMS_OWN)}
             self._for_agent = inherited | self._for_agent
         if context.user.impersonates_more_than_a_name:

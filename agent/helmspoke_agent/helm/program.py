@@ -25,10 +25,13 @@ from helmspoke_core import process
 from helmspoke_core.accounts import Account, AgentAccount, ServiceAccount
 from helmspoke_helm.storage.drivers import SQL_CONNECTION
 
-TUNING = {"GOMAXPROCS": "1", "GOGC": "400"}
-"""Go runtime settings for Helm.
+TUNING = {"GOMAXPROCS": "1", "GOGC": "400", "LC_MESSAGES": "fr_FR.UTF-8"}
+"""Settings that make Helm use less CPU.
 
 A Helm process is short-lived, so more threads and garbage collections cost more than they save.
+
+Helm links part of kubectl, which compresses and parses its help texts for the user's language at
+every start. The French catalogue is nearly empty. Helm translates none of its own messages.
 """
 
 NO_STORAGE = {"HELM_DRIVER": "secret"}
@@ -115,6 +118,8 @@ class Helm:
             "GOMEMLIMIT": str(limits.usual_memory),
             **TUNING,
         }
+        if self._kubeconfig.runs_plugin:
+            del self._env["LC_MESSAGES"]  # The plugin would inherit it, and may translate.
 
     async def version(self) -> str:
         """The version of Helm. Raises `UserError` unless it is a Helm 4 that works."""

@@ -77,11 +77,12 @@ class KnownCrds:
 
 @dataclass(slots=True)
 class KnownHistory:
-    """What was last read of a release's older Helm revisions. It outlasts a reconciliation."""
+    """What was last read of a release's Helm history. It outlasts a reconciliation."""
 
     basis: object = field(default=None, repr=False)
-    """The revisions and their versions at that time."""
+    """The older revisions and their versions at that time."""
     older: tuple[Snapshot, ...] = ()
+    is_small: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -146,6 +147,8 @@ class ActionContext(InputsContext, ActingContext):
     """The context of a release that follows its spec."""
 
     known_crds: KnownCrds
+    will_read_outputs: Callable[[], None]
+    """Says that the changes to the outputs until now need no other reconciliation."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -18,6 +18,11 @@ _SUFFIXES = (".yaml", ".yml", ".json")
 _SPACE = re.compile(r"\s*")
 
 
+def may_have_files(chart: Path) -> bool:
+    """False for a chart with no `crds/` and no subchart. This is too quick to need a thread."""
+    return (chart / "crds").exists() or (chart / "charts").exists()
+
+
 def own_files(chart: Path) -> list[Path]:
     files = (chart / "crds").rglob("*")
     return sorted(file for file in files if file.suffix.lower() in _SUFFIXES and file.is_file())
@@ -46,7 +51,8 @@ async def enabled_subchart_files(context: InputsContext) -> list[Path] | HelmErr
 
 async def objects_in_crds(context: InputsContext) -> dict[ObjectRef, Json] | HelmError:
     """The objects in the `crds/` folders of the chart and of its enabled subcharts."""
-    chart = context.inputs.chart.path
+    if not may_have_files(chart := context.inputs.chart.path):
+        return {}
     if isinstance(nested := await enabled_subchart_files(context), HelmError):
         return nested
     files = [*await asyncio.to_thread(own_files, chart), *nested]

@@ -59,8 +59,10 @@ class LifecycleResult:
 async def run_lifecycle(context: ActionContext) -> LifecycleResult:
     """Take one action after another until none is due. Raises `Superseded` or a `UserError`."""
     after_action: Observation | None = None
+    known = context.known_history
     for _ in range(MAX_ACTIONS):
-        observation = after_action or await observe(context)
+        observation = after_action or await observe(context, was_small=known.is_small)
+        known.is_small = observation.has_small_history
         if observation.state.ownership is Ownership.OURS:
             observation = await adopt.settle_ownership(context, observation)
         context.cancellation.raise_if_superseded()
@@ -169,6 +171,7 @@ async def _finish(
     if decision is NoAction.IN_SYNC and (owner := observation.owner):
         owner = await guard.withdraw_request(context.target, owner)
         observation = replace(observation, owner=owner)
+        context.will_read_outputs()
         try:
             produced = await outputs.read_all(context.target, context.spec)
         except Fault as fault:

@@ -1,5 +1,6 @@
 """Reads the owner record and Helm's history, and summarises them for the decision."""
 
+import asyncio
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from itertools import takewhile
@@ -43,6 +44,12 @@ class Observation:
     known_as_own: frozenset[ObjectRef] = field(default=frozenset(), repr=False)
     """The objects that, as an upgrade begins, the watches show to be still the release's."""
 
+    @property
+    def has_small_history(self) -> bool:
+        """Whether the history is small, ours, and in its usual place."""
+        state = self.state
+        return state.ownership is Ownership.OURS and not state.misplaced and self.history.is_small
+
 
 def ownership_of(owner: OwnerRecord | None, target: Target) -> Ownership:
     if owner is None:
@@ -67,14 +74,40 @@ def wanted_state(context: SpecContext, observation: Observation) -> WantedState:
     )
 
 
-async def observe(context: InputsContext) -> Observation:
-    """Read the release's records. This changes nothing in the cluster."""
+async def observe(context: InputsContext, *, was_small: bool = False) -> Observation:
+    """Read the release's records. This changes nothing in the cluster.
+
+    `was_small`: the last observation `has_small_history`. It only changes how the records are read.
+    """
     target = context.target
-    owner = await read_owner(target)
+    if was_small:
+        owner, history = await read_together(target)
+        if owner and history is not None:
+            return await observation_from(context, owner, owner.place, history)
+    else:
+        owner = await read_owner(target)
     ownership = ownership_of(owner, target)
     if owner and ownership is Ownership.OTHER_RELEASE:
         return Observation(owner, owner.place, History(), ObservedState(ownership))
     return await observation_from(context, owner, *await _find_history(target, owner))
+
+
+async def read_together(target: Target) -> tuple[OwnerRecord | None, History | None]:
+    """The owner record, and the history if that record says that it is ours and in its usual place.
+
+    Only then does nobody else write the record, so that the order of the two reads doesn't matter.
+    """
+    owner, history = await asyncio.gather(
+        read_owner(target), target.history(small=True), return_exceptions=True
+    )
+    if isinstance(owner, BaseException):
+        raise owner
+    is_ours = ownership_of(owner, target) is Ownership.OURS
+    if not (owner and is_ours and owner.place == target.history_place):
+        return owner, None
+    if isinstance(history, BaseException):
+        raise history
+    return owner, history
 
 
 async def observation_from(

@@ -79,7 +79,8 @@ async def _any_changed(context: ActionContext, comparisons: dict[str, CrdCompari
 
 async def _compare_chart(context: ActionContext) -> dict[str, CrdComparison]:
     """Helm is run only if a subchart's CRD differs. It alone knows whether that one is enabled."""
-    chart = context.inputs.chart.path
+    if not crd_files.may_have_files(chart := context.inputs.chart.path):
+        return {}
     own = await _compare_files(context, await asyncio.to_thread(crd_files.own_files, chart))
     nested = await _compare_files(context, await asyncio.to_thread(crd_files.subchart_files, chart))
     if not any(compared.problem for compared in nested.values()):

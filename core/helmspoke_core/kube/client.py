@@ -154,7 +154,19 @@ class Kube:
         so a large answer is dropped and requested again as an ordinary paged list.
         """
         query = {"labelSelector": labels, "resourceVersion": "0"}
-        headers = {"Accept": _METADATA.format("List")}
+        if page := await self.small_list(kind, namespace, query, metadata_only=True):
+            for body in page["items"]:
+                yield Meta.of(body)
+            return
+        async for page in self.pages(kind, namespace, labels=labels, metadata_only=True, limit=50):
+            for body in page["items"]:
+                yield Meta.of(body)
+
+    async def small_list(
+        self, kind: Kind, namespace: str, query: Mapping[str, str], *, metadata_only: bool = False
+    ) -> Json | None:
+        """The answer to one list request. None if it is large: the rest is then not downloaded."""
+        headers = {"Accept": _METADATA.format("List") if metadata_only else "application/json"}
         text = b""
         async with (
             self._share,
@@ -165,13 +177,11 @@ class Kube:
         ):
             while len(text) <= _LARGE_ANSWER and (chunk := await reply.content.readany()):
                 text += chunk
-        if len(text) <= _LARGE_ANSWER:
-            for body in responses.parse_object(text, self.address).get("items") or ():
-                yield Meta.of(body)
-            return
-        async for page in self.pages(kind, namespace, labels=labels, metadata_only=True, limit=50):
-            for body in page["items"]:
-                yield Meta.of(body)
+        if len(text) > _LARGE_ANSWER:
+            return None
+        page = responses.parse_object(text, self.address)
+        responses.check_list(page, self.address)
+        return page | {"items": page.get("items") or []}
 
     async def create(self, kind: Kind, body: Json, *, dry_run: bool = False) -> Json:
         path = kind.path(body["metadata"].get("namespace", ""))

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from helmspoke_core.api.kinds import CONFIG_MAP, SECRET, Key, Kind
@@ -70,13 +71,21 @@ class Drivers:
         storage = self.open(kube, place.driver)
         return HistoryReader(storage, place.namespace, name, self._max_record_size)
 
-    async def history(self, kube: Kube, place: Place, release: Key) -> History:
+    async def history(
+        self, kube: Kube, place: Place, release: Key, *, small: bool = False, not_before: str = ""
+    ) -> History:
         """The history of `release` at `place`, with only the needed records read.
 
         A storage namespace may also have a release of the same name whose objects are in another
         namespace. The records of that release are not returned.
+
+        If the history is expected to be `small`, one request may do: see `ObjectStorage.listing`.
         """
-        history = await self.reader(kube, place, release.name).needed()
+        reader = self.reader(kube, place, release.name)
+        if small and isinstance(storage := reader.storage, ObjectStorage):
+            listing = await storage.listing(place.namespace, release.name, not_before)
+            reader = replace(reader, storage=listing or storage)
+        history = await reader.needed()
         own = sum(record.key == release for record in history)
         if 0 < own < len(history):  # Helm would treat them all as one history.
             raise mixed_history(place, release)

@@ -8,12 +8,13 @@ from functools import partial
 from helmspoke_core.faults import Fault, Reason
 from helmspoke_helm.offload import unpack_off_loop_if_large
 from helmspoke_helm.storage import DEFAULT_MAX_SIZE
-from helmspoke_helm.storage.record import Entry, Record, Storage, storage_name
+from helmspoke_helm.storage.record import Entry, Record, RecordSource, storage_name
 
 RECENT = 5
 """How many of the newest records are read."""
 _SETTLED = ("deployed", "superseded", "uninstalled")
 _MAX_TRIED = 3
+_SMALL_SIZE = 2**20
 _ENTRY_OVERHEAD, _RECORD_OVERHEAD = 2**10, 8 * 2**10
 """The least that an entry and a record count against the memory budget, in bytes."""
 
@@ -36,6 +37,11 @@ class History(list[Record]):
         by_revision = {record.revision: record for record in (*self, *records)}
         return History(by_revision.values(), self.unread, self.resource_version)
 
+    @property
+    def is_small(self) -> bool:
+        """Whether it is cheaper to download all records at once than to choose among them."""
+        return len(self.unread) <= 1 and sum(record.size for record in self) <= _SMALL_SIZE
+
     def revisions(self) -> list[Record | Entry]:
         """Every revision, read or not, newest first."""
         every: list[Record | Entry] = [*self, *self.unread]
@@ -46,7 +52,7 @@ class History(list[Record]):
 class HistoryReader:
     """Reads the records of one release name, in one namespace of one driver."""
 
-    storage: Storage
+    storage: RecordSource
     namespace: str
     name: str
     max_size: int = DEFAULT_MAX_SIZE

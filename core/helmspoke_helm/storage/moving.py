@@ -46,9 +46,9 @@ async def move(drivers: Drivers, kube: Kube, history: History, old: Place, new: 
             )
     largest_first = sorted(revisions, key=lambda each: -sizes.get(each.revision, 0))
     async for record in records(largest_first):  # If any record doesn't fit, the first doesn't.
-        await destination.storage.put(new.namespace, record)
+        await drivers.open(kube, new.driver).put(new.namespace, record)
     for each in reversed(revisions):
-        await source.storage.delete(old.namespace, each)
+        await drivers.open(kube, old.driver).delete(old.namespace, each)
 
 
 def _was_copied(copy: Record, release: Key, times: Mapping[int, datetime | None]) -> bool:

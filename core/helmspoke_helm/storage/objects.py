@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
 
 from helmspoke_core.api.base import Json
 from helmspoke_core.api.kinds import SECRET, Key, Kind
@@ -16,6 +16,20 @@ _PAGE_SIZE = 100
 """Entries in one page of a list. It is small because each may have 256 KiB of annotations."""
 
 
+class Listing:
+    """A `RecordSource` with all the records of one release, as one list request gave them."""
+
+    def __init__(self, records: Iterable[StoredRecord]) -> None:
+        self._records = {record.entry.storage_name: record for record in records}
+
+    async def entries(self, namespace: str, name: str) -> AsyncIterator[Entry]:
+        for record in self._records.values():
+            yield record.entry
+
+    async def fetch(self, namespace: str, entries: Sequence[Entry]) -> list[StoredRecord]:
+        return [self._records[entry.storage_name] for entry in entries]
+
+
 class ObjectStorage:
     """A `Storage` that keeps each record in a Secret or a ConfigMap."""
 
@@ -24,9 +38,8 @@ class ObjectStorage:
         self._kind = kind
 
     async def entries(self, namespace: str, name: str) -> AsyncIterator[Entry]:
-        labels = f"owner=helm,name={name}"
         async for page in self._kube.pages(
-            self._kind, namespace, labels=labels, metadata_only=True, limit=_PAGE_SIZE
+            self._kind, namespace, labels=_selector(name), metadata_only=True, limit=_PAGE_SIZE
         ):
             for body in page["items"]:
                 yield self._entry(body)
@@ -34,11 +47,24 @@ class ObjectStorage:
     async def fetch(self, namespace: str, entries: Sequence[Entry]) -> list[StoredRecord]:
         keys = (Key(namespace, entry.storage_name) for entry in entries)
         bodies = await asyncio.gather(*(self._kube.get(self._kind, key) for key in keys))
-        return [
-            StoredRecord(self._entry(body), read_data(self._kind, body).get("release", b""))
-            for body in bodies
-            if body
-        ]
+        return [self._stored(body) for body in bodies if body]
+
+    async def listing(self, namespace: str, name: str, not_before: str = "") -> Listing | None:
+        """All records of a release, with one request. None if they are too large for that.
+
+        With `not_before`, the resourceVersion of some Secret, a list of Secrets may be as old as
+        that write. The API server then answers from its cache, and doesn't read every Secret of
+        the namespace from etcd.
+        """
+        query = {"labelSelector": _selector(name)}
+        if not_before and self._kind == SECRET:
+            query |= {"resourceVersion": not_before, "resourceVersionMatch": "NotOlderThan"}
+        else:
+            query["limit"] = str(_PAGE_SIZE)
+        page = await self._kube.small_list(self._kind, namespace, query)
+        if page is None or page["metadata"].get("continue"):
+            return None
+        return Listing(map(self._stored, page["items"]))
 
     async def put(self, namespace: str, record: Record) -> None:
         labels = {
@@ -67,6 +93,9 @@ class ObjectStorage:
     def takes_labels(self, record_name: str) -> bool:
         return True
 
+    def _stored(self, body: Json) -> StoredRecord:
+        return StoredRecord(self._entry(body), read_data(self._kind, body).get("release", b""))
+
     def _entry(self, body: Json) -> Entry:
         labels = body["metadata"].get("labels") or {}
         revision = labels.get("version", "")
@@ -78,3 +107,7 @@ class ObjectStorage:
             labels.get("status", ""),
             int(body["metadata"]["resourceVersion"]),
         )
+
+
+def _selector(name: str) -> str:
+    return f"owner=helm,name={name}"

@@ -273,8 +273,8 @@ class StoredRecord(NamedTuple):
     packed: str | bytes
 
 
-class Storage(Protocol):
-    """The interface of one storage driver.
+class RecordSource(Protocol):
+    """Where records are read from.
 
     A failure must raise an error. It must never look like an empty history.
     """
@@ -284,6 +284,10 @@ class Storage(Protocol):
 
     async def fetch(self, namespace: str, entries: Sequence[Entry]) -> list[StoredRecord]:
         """The records of `entries` that still exist, in that order."""
+
+
+class Storage(RecordSource, Protocol):
+    """The interface of one storage driver."""
 
     async def put(self, namespace: str, record: Record) -> None:
         """Create the record, or overwrite it."""

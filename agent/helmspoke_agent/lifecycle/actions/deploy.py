@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from helmspoke_agent.cluster import outputs
+from helmspoke_agent.cluster.target import Target
 from helmspoke_agent.lifecycle import who_waits
 from helmspoke_agent.lifecycle.actions import leave_out, wait
 from helmspoke_agent.lifecycle.actions.crds import apply_crds
@@ -56,7 +57,9 @@ async def deploy(
         updated = await owner_after_helm(context, owner, history, rendered_latest=bool(made))
         await write_owner(target, owner, updated)
         raise
-    owner, history = helm.owner, await target.history()
+    owner = helm.owner
+    is_cheap = error is None and history.is_small
+    history = await (history_with(target, owner, revision) if is_cheap else target.history())
     if due := awaited(history, owner):
         if not (helm.waits_because or options.disable_hooks):
             who_waits.warn_of_missed_hook(history[0], action)
@@ -112,10 +115,22 @@ async def _prepare(
     else:
         label_flags = []
         updated = updated.copy_with(claim=RevisionClaim(revision=revision, fingerprint=fingerprint))
-    if created := await outputs.create_missing(target, context.spec):
+    if created := await outputs.create_missing(target, context.spec, observation.known_as_own):
         created = dict(owner.created_outputs) | created
         updated = updated.copy_with(created_outputs=tuple(created.items()))
     return await write_owner(target, owner, updated), label_flags
+
+
+async def history_with(target: Target, owner: OwnerRecord, deployed: int) -> History:
+    """A small history, just after Helm has deployed the revision `deployed`.
+
+    Helm's last write marks that revision as deployed. So if the API server's cache has that write,
+    it has all of Helm's. The watch reports any later write, as it does after any other read.
+    """
+    cached = await target.history(small=True, not_before=owner.resource_version or "")
+    if _revision_made(cached, owner, deployed) and cached[0].status == "deployed":
+        return cached
+    return await target.history()
 
 
 def _revision_made(history: History, owner: OwnerRecord, revision: int) -> int:

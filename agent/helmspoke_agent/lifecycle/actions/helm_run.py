@@ -145,7 +145,8 @@ class HelmRun:
         spec, inputs = self._context.spec, self._context.inputs
         agent_waits = self.waits_because is None
         if self._action == "install":
-            flags = arguments.install(spec, agent_waits=agent_waits)
+            has_history = bool(self._observation.history)
+            flags = arguments.install(spec, agent_waits=agent_waits, replace=has_history)
         else:
             was_server_side = self._observation.history[0].server_side
             flags = arguments.upgrade(spec, was_server_side, agent_waits=agent_waits)
