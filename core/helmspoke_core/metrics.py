@@ -100,3 +100,9 @@ def of_queues(*queues: WorkQueue[Any]) -> Iterator[Metric]:
         ("queue",),
         {queue.name: queue.failing for queue in queues},
     )
+    turns = CounterMetricFamily(
+        "helmspoke_queue_turns", "How often work on an object has begun.", labels=("queue",)
+    )
+    for queue in queues:
+        turns.add_metric((queue.name,), queue.turns)
+    yield turns

@@ -25,6 +25,8 @@ class WorkQueue(Generic[K]):
         self, name: str, work: Callable[[K], Awaitable[float | None]], *, limit: int | None = None
     ) -> None:
         self.name = name
+        self.turns = 0
+        """How often `work` has been started."""
         self._work = work
         self._limit = limit
         self._ready: OrderedDict[K, None] = OrderedDict()
@@ -70,6 +72,7 @@ class WorkQueue(Generic[K]):
                 timer.cancel()
 
     async def _process(self, key: K) -> None:
+        self.turns += 1
         try:
             delay = await self._work(key)
             self._failures.pop(key, None)
