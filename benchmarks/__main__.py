@@ -14,7 +14,19 @@ RESULTS = Path("build/bench")
 
 
 def benchmarks(scale: float, rounds: int) -> dict[str, Callable[[], Coroutine[None, None, Json]]]:
-    from benchmarks import chain, console, edge, health, hub, installs, plans, rollback, webhook
+    from benchmarks import (
+        chain,
+        console,
+        deep_chain,
+        edge,
+        health,
+        hub,
+        installs,
+        plans,
+        restless_output,
+        rollback,
+        webhook,
+    )
 
     def n(full: int) -> int:
         return max(round(full * scale), 2)
@@ -22,6 +34,9 @@ def benchmarks(scale: float, rounds: int) -> dict[str, Callable[[], Coroutine[No
     return {
         "installs": lambda: installs.measure(n(100), rounds),
         "chain": lambda: chain.measure(10, rounds),
+        "deep-chain": lambda: deep_chain.measure_depth(3, n(30), rounds),
+        "shapes": lambda: deep_chain.measure_shapes(n(30), rounds),
+        "restless-output": lambda: restless_output.measure(rounds),
         "webhook": lambda: webhook.measure(n(7) * rounds),
         "agent": lambda: edge.measure_few(n(100), n(20_000), n(60)),
         "thousand": lambda: edge.measure_many(n(100), n(1000), 10, rounds),
