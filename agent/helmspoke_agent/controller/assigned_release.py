@@ -50,14 +50,15 @@ class AssignedRelease:
         self._secrets = Secrets()
         self._known_crds, self._known_history = KnownCrds(), KnownHistory()
         self.assignment = CurrentAssignment(key, services.store, stored)
-        self._follower = SourceFollower(key, services, self.assignment, self._secrets)
+        self._follower = SourceFollower(key, services, self.assignment, self._secrets, self._polled)
         self.health = ReleaseHealth(
             key, services.health, self._secrets, lambda: self.reporter.publish()
         )
         self.reporter: Reporter = Reporter(
             key, self.assignment, self._follower, self.health, self._secrets, listener
         )
-        self._outputs = OutputFollower(services.kind_watches, partial(services.wake, key))
+        self._reconcile_soon = partial(services.wake, key)
+        self._outputs = OutputFollower(services.kind_watches, self._reconcile_soon)
         self._running: Reconciliation | None = None
         self._failures = 0
         self._records_read = self._records_changed = RecordVersions()
@@ -71,9 +72,12 @@ class AssignedRelease:
         """Whether the last reconciliation of this assignment ended with a fault."""
         return self._failures > 0
 
-    def accept(self, order: Order) -> None:
-        """Apply an order from the hub. The caller then wakes the release."""
-        before = self.assignment.latest
+    def accept(self, order: Order) -> bool:
+        """Apply an order from the hub. Returns whether the release must be reconciled.
+
+        It needn't be if all that is new in the order is a poll request.
+        """
+        before, approvals = self.assignment.latest, self.assignment.approvals()
         refusal = self.assignment.accept(order)
         after = self.assignment.latest
         if after is not before:
@@ -82,9 +86,22 @@ class AssignedRelease:
                 self._running.cancellation.assignment_changed()
         if isinstance(order, Assign) and after:
             self._follower.assigned(before, after, order.look)
+        is_known = after is before and not refusal and self.assignment.approvals() == approvals
+        only_polls = is_known and isinstance(order, Assign) and order.look and self._answer_hub()
         self.reporter.note_order(refusal)
         if refusal or after is before or (isinstance(order, Assign) and order.admitted):
             self.reporter.publish()
+        return not only_polls
+
+    def _answer_hub(self) -> bool:
+        """A release that is failing is reconciled instead: a push may have brought the fix."""
+        return not self.is_failing and self._follower.answer_hub()
+
+    def _polled(self) -> None:
+        if self._answer_hub():
+            self.reporter.publish()
+        else:
+            self._reconcile_soon()
 
     def wake(self) -> None:
         """Let a running reconciliation check whether it is out of date."""

@@ -95,10 +95,10 @@ class ReleaseController:
             release.reporter.send_to(listener)
 
     def accept(self, order: Order) -> None:
-        """Apply an order from the hub, and queue its release."""
+        """Apply an order from the hub, and queue its release if that has work to do."""
         release = self._releases.get(order.key) or self._add(order.key, None)
-        release.accept(order)
-        self._wake(order.key)
+        if release.accept(order):
+            self._wake(order.key)
 
     async def inspect(self, body: bytes) -> bytes:
         """Answer the request `inspect`."""

@@ -31,10 +31,10 @@ class Due(NamedTuple):
 class DuePolls:
     """Notes the reasons to poll a release's sources, and has a reconciliation wait for them."""
 
-    def __init__(self, poller: Poller, wake: Callable[[], None]) -> None:
-        """`wake` has the release reconciled."""
+    def __init__(self, poller: Poller, polled: Callable[[], None]) -> None:
+        """`polled` is called after a poll that a request of the hub still waited for."""
         self._poller = poller
-        self._wake = wake
+        self._polled = polled
         self._last_request = 0
         self.due = Due()
         self.answered_request = 0
@@ -73,7 +73,7 @@ class DuePolls:
         )
 
     async def _answer(self, requests: Sequence[_HubRequest], polls: Sequence[Poll]) -> None:
-        """The release goes on without a slow source, as during a regular poll, and is woken later.
+        """The release goes on without a slow source, as during a regular poll.
 
         Otherwise a webhook could make it not Ready, and delay its other changes.
         """
@@ -82,6 +82,18 @@ class DuePolls:
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(since + _HUB_REQUEST_WAIT_SECONDS - time.monotonic()):
                 await self._refresh(polls, since)
+        # A request that came meanwhile may be for another assignment, with other polls.
+        self._settle([each for each in self.due.hub_requests if each.since <= since], polls)
+
+    def settle_hubs_requests(self, polls: Sequence[Poll]) -> None:
+        """Answer the requests that `polls` have met, and start the polls that the others need."""
+        self._settle(self.due.hub_requests, polls)
+
+    def _settle(self, requests: Sequence[_HubRequest], polls: Sequence[Poll]) -> None:
+        if not requests:
+            return
+        since = requests[-1].since
+        self._request(polls, since)
         oldest_answer = min((poll.asked_at for poll in polls), default=since)
         if answered := [each for each in requests if each.since <= oldest_answer]:
             self.answered_request = answered[-1].number
@@ -89,7 +101,7 @@ class DuePolls:
             self.due = self.due._replace(hub_requests=tuple(later))
         for poll in polls:
             if poll.asked_at < since:
-                poll.after_next_answer.add(self._wake)
+                poll.after_next_answer.add(self._polled)
 
     def _request(self, polls: Sequence[Poll], since: float) -> None:
         for poll in polls:

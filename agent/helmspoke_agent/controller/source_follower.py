@@ -1,9 +1,8 @@
 """Keeps one release subscribed to its sources, and to the objects that it reads in the cluster."""
 
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
-from functools import partial
 
 from helmspoke_agent.cluster.target import Target
 from helmspoke_agent.controller import resolution
@@ -18,6 +17,7 @@ from helmspoke_agent.inputs.source_refs import UsedSource
 from helmspoke_agent.redaction.secrets import Secrets
 from helmspoke_core.api.kinds import Key
 from helmspoke_core.api.status import INPUTS_STALE, Condition, SourceStatus
+from helmspoke_core.assignment import Stamp
 from helmspoke_core.faults import Fault, UserError
 
 
@@ -29,17 +29,25 @@ class SourceFollower:
     """
 
     def __init__(
-        self, key: Key, services: Services, current: CurrentAssignment, secrets: Secrets
+        self,
+        key: Key,
+        services: Services,
+        current: CurrentAssignment,
+        secrets: Secrets,
+        polled: Callable[[], None],
     ) -> None:
+        """`polled` is called after a poll that a request of the hub still waited for."""
         self._key = key
         self._services = services
         self._current = current
         self._secrets = secrets
         self._polls: list[tuple[UsedSource, Poll]] = []
+        self._subscribed_for: Stamp | None = None
+        """The assignment that `_polls` are of. None while they are being replaced."""
         self._choose_after = time.monotonic()
         """A source's first revision must come from a poll that began after this time."""
         self._downloads = DownloadBackoff()
-        self._due_polls = DuePolls(services.poller, partial(services.wake, key))
+        self._due_polls = DuePolls(services.poller, polled)
         if current.latest and current.latest.edited:
             self._due_polls.note_edit()
 
@@ -57,13 +65,26 @@ class SourceFollower:
         if before is None or before.desired_json != after.desired_json or is_edited or is_asked:
             self._choose_after = time.monotonic()
             self._downloads.reset()
-        if is_edited:
+        if is_edited or self._resumes_source(before, after):
             self._due_polls.note_edit()
         if is_asked:
             self._due_polls.note_users_request()
         if self._due_polls.note_hubs_request(poll_request):
             # A reconciliation may be running, and may wait for a long time.
             self._services.poller.poll_now(self._key)
+
+    def answer_hub(self) -> bool:
+        """Have the hub's poll requests answered by the polls alone, which read no cluster.
+
+        Returns False if it takes a reconciliation, which must first subscribe to the sources.
+        """
+        latest = self._current.latest
+        if latest is None or latest.ending or latest.stamp != self._subscribed_for:
+            return False
+        self._due_polls.settle_hubs_requests(
+            [poll for use, poll in self._polls if _is_polled(use, latest)]
+        )
+        return True
 
     async def catch_up(self, assignment: SavedAssignment) -> Target:
         """Subscribe, wait for the polls that were asked for, and give each source a revision."""
@@ -95,7 +116,7 @@ class SourceFollower:
     def unsubscribe(self) -> None:
         self._services.poller.subscribe(self._key, [])
         self._services.watches.subscribe(self._key, [])
-        self._polls = []
+        self._polls, self._subscribed_for = [], None
 
     def statuses(self) -> tuple[SourceStatus, ...]:
         """The revision in use of each source, and any newer one that a poll has found."""
@@ -132,6 +153,7 @@ class SourceFollower:
         return target
 
     async def _subscribe(self, assignment: SavedAssignment) -> Target:
+        self._subscribed_for = None
         services, target = self._services, self.watch(assignment)
         try:
             queries = await resolution.read_queries(assignment, target, self._secrets)
@@ -144,7 +166,15 @@ class SourceFollower:
             [(q, use.interval if _is_polled(use, assignment) else None) for use, q in queries],
         )
         self._polls = [(use, poll) for (use, _), poll in zip(queries, polls, strict=True)]
+        self._subscribed_for = assignment.stamp
         return target
+
+    def _resumes_source(self, before: SavedAssignment | None, after: SavedAssignment) -> bool:
+        """Whether a suspended source has changed. The hub's earlier requests did not poll it."""
+        if before is None or before.desired_json == after.desired_json:
+            return False
+        suspended = (use.source for use, _ in self._polls if use.source.parsed.suspend)
+        return any(source not in after.desired.sources for source in suspended)
 
     async def _choose_first_revisions(self) -> None:
         """The agent chooses the first revision of a source itself. The hub admits later ones."""

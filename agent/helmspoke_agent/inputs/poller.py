@@ -139,8 +139,9 @@ class Poller:
         poll.asked_at, poll.running_since = poll.running_since, 0.0
         answered, poll.answered = poll.answered, asyncio.Event()
         answered.set()
-        while poll.after_next_answer:
-            poll.after_next_answer.pop()()
+        callbacks, poll.after_next_answer = poll.after_next_answer, set()
+        for callback in callbacks:
+            callback()
         if before != (poll.newest, poll.fault and poll.fault.message):
             for key in poll.intervals:
                 self._changed(key)

@@ -17,7 +17,7 @@ from helmspoke_hub.assignment.output_copies import OutputCopy
 from helmspoke_hub.assignment.output_maps import AwaitsSet
 from helmspoke_hub.gate import dependencies, fan_in, going_back, wave_gates
 from helmspoke_hub.gate.deletion_approvals import DeletionApprovals
-from helmspoke_hub.gate.poll_barrier import poll_barrier, unanswered_poll
+from helmspoke_hub.gate.poll_barrier import poll_barrier, round_behind_gate, unanswered_poll
 from helmspoke_hub.gate.release_health import health_of
 from helmspoke_hub.gate.release_state import ReleaseState, release_state_of, was_ready
 from helmspoke_hub.gate.requirements import requirements_of
@@ -78,6 +78,8 @@ def plan_release(view: HubView, release: Release, now: float) -> ReleaseDecision
         sync = sync_order(view, release, newer_revisions(release, state))
         barrier = poll_barrier(view, own, state.awaiting_admission, ancestry.ancestors, sync)
         blocker, polls = barrier.blocker or required.blocker, barrier.polls
+    elif not back:
+        polls = round_behind_gate(view, own, state.awaiting_admission)
     if isinstance(awaited := state.assignment.fault, AwaitsSet):
         blocker = blocker or dependencies.Blocker(awaited.ref, awaited.why)
         cycle = cycle or fan_in.cycle_through(view, own, awaited.ref)

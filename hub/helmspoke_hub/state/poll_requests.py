@@ -23,8 +23,11 @@ class PollRound:
     revisions: Mapping[str, str] = field(default_factory=dict)
     """The newer source revisions, by selector. If there are none, the requester's round is over."""
     number: int = 0
+    """It is given when the hub learns of `revisions`. Any request from this number on is later."""
     releases: tuple[Key, ...] = ()
-    """The releases whose agents are asked to poll."""
+    """The releases whose agents are asked to poll, unless they have had such a request."""
+    for_others: tuple[Key, ...] = ()
+    """The releases that are asked at the same time, for the rounds of their dependents."""
 
 
 class PollRequestsView:
@@ -49,6 +52,10 @@ class PollRequestsView:
         """
         current = self._rounds.get(requester)
         return current.number if current and current.revisions == revisions else self._next_number()
+
+    def round_of(self, requester: Ref) -> PollRound | None:
+        """This read is not tracked, so nothing may wait for another requester's round."""
+        return self._rounds.get(requester)
 
     def last_request(self, release: Key) -> int:
         """The highest request that was made of a release, or 0."""
@@ -81,12 +88,16 @@ class PollRequests:
 
         Call this right after the decision, with no `await` between. Otherwise another decision
         could be given the same number.
+
+        A request carries the highest number so far. So its answer serves every round that has
+        begun by now.
         """
         if not polls.revisions:
             self._rounds.pop(polls.requester, None)
             return
         self._rounds[polls.requester] = polls
-        self._make(polls.number, polls.releases)
+        unasked = [key for key in polls.releases if not self.view.was_requested(key, polls.number)]
+        self._make(max(polls.number, self._next_number - 1), (*unasked, *polls.for_others))
 
     def ask(self, releases: Iterable[Key]) -> None:
         """Make a new request of each release. An offline agent is sent it when it is back."""
