@@ -165,7 +165,7 @@ async def test_an_unassigned_release_is_resolved_and_rendered_and_nothing_change
     assert set(resolved.to_watch) == {
         Watched(RECORDS, Key(fleet.namespace, "unassigned")),
         Watched("Secret", Key(fleet.namespace, "login")),
-        Watched("ConfigMap", Key(fleet.namespace, "result")),
+        Watched("ConfigMap", Key(fleet.namespace, "result"), is_output=True),
     }
 
     # Only the caller's redactor has learnt the password. That of `running` lets the word pass.

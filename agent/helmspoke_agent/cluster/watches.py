@@ -5,6 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 from helmspoke_agent.cluster.kind_watches import KindWatches, Listener, Subject
+from helmspoke_agent.cluster.paced_call import PacedCall
 from helmspoke_core.api.base import Json
 from helmspoke_core.api.kinds import DATA_KINDS, SECRET, Key
 from helmspoke_core.kube.client import Kube
@@ -59,7 +60,8 @@ class ObjectWatches:
         """`wake` is called for any change that the other two are not.
 
         `records_changed` is for a record in a Secret, and `output_changed` for an object that is an
-        output of the release and nothing else to it.
+        output of the release and nothing else to it. That call is paced, because it leads to reads,
+        and an operator may write an output many times a second.
         """
         self._watches = watches
         self._wake = wake
@@ -67,6 +69,7 @@ class ObjectWatches:
         self._output_changed = output_changed
         self._listeners: dict[Key, Listener] = {}
         self._outputs: dict[Key, set[Subject]] = {}
+        self._paced: dict[Key, PacedCall] = {}
 
     def subscribe(
         self, release: Key, watched: Iterable[Watched], account: Kube | None = None
@@ -77,8 +80,10 @@ class ObjectWatches:
         for each in watched:
             (outputs if each.is_output else others).update(each.subjects())
         self._outputs.pop(release, None)
+        paced = self._paced.pop(release, None)
         if outputs := outputs - others:
             self._outputs[release] = outputs
+            self._paced[release] = paced or PacedCall(partial(self._output_changed, release))
         if subjects := outputs | others:
             self._listeners[release] = listener
         self._watches.subscribe(listener, subjects, account)
@@ -93,6 +98,6 @@ class ObjectWatches:
             versions = RecordVersions(**{part: int(metadata["resourceVersion"])})
             self._records_changed(release, versions)
         elif subject in self._outputs.get(release, ()):
-            self._output_changed(release)
+            self._paced[release]()
         else:
             self._wake(release)

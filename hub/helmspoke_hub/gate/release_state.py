@@ -10,6 +10,7 @@ from helmspoke_hub.assignment.build import Assignment, assignment_of
 from helmspoke_hub.assignment.output_copies import OutputCopy, conflict_among, copies_of
 from helmspoke_hub.state.agents import Presence
 from helmspoke_hub.state.objects import Release
+from helmspoke_hub.state.output_paces import Deployment
 from helmspoke_hub.state.tracker import Transient
 from helmspoke_hub.state.view import HubView
 
@@ -85,11 +86,23 @@ def _observe(view: HubView, release: Release) -> ReleaseState:
     current = report is not None and not assignment.fault and report.stamp == assignment.stamp
     held = bool(report and report.findings.observed.rollback and _has_controls(report, assignment))
     try:
-        copies = copies_of(view, release, findings if current or held else None)
+        copies = copies_of(
+            view, release, _paced(view, release, report) if current or held else None
+        )
         fault = conflict_among(copies)
     except Fault as error:
         copies, fault = (), error
     return ReleaseState(assignment, agent.presence, stamp, findings, current, copies, fault, held)
+
+
+def _paced(view: HubView, release: Release, report: Report | None) -> Findings | None:
+    """The findings, with the outputs that the hub has taken: see output_pace.py."""
+    if report is None:
+        return None
+    pace = view.output_pace(release.key) if release.spec.produces else None
+    if pace and pace.newer_wait and pace.deployment == Deployment.of(report):
+        return report.findings.copy_with(outputs=pace.outputs)
+    return report.findings
 
 
 def _has_controls(report: Report, assignment: Assignment) -> bool:

@@ -86,6 +86,8 @@ class HelmReleaseController(FinalizingController[ReleaseSpec]):
         if decision.polls:
             state.polls.request(decision.polls)
         state.expressions.request(decision.questions)
+        if state.output_paces.put(release.key, decision.output_pace):
+            return 0
         agent = state.agents[release.spec.cluster]
         session = agent.session
         if session and decision.awaited and decision.awaited.kind == HELM_RELEASE.name:
@@ -163,6 +165,7 @@ class HelmReleaseController(FinalizingController[ReleaseSpec]):
     def _forget(self, key: Key) -> None:
         super()._forget(key)
         self._state.polls.forget(Ref(HELM_RELEASE.name, key))
+        self._state.output_paces.put(key, None)
         self._progressing_since.pop(key, None)
         if cluster := self._cluster_of.pop(key, None):
             self._state.agents[cluster].discard(key)

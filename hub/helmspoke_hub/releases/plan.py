@@ -15,7 +15,7 @@ from helmspoke_core.assignment import Assign, Forget
 from helmspoke_core.faults import Reason
 from helmspoke_hub.assignment.output_copies import OutputCopy
 from helmspoke_hub.assignment.output_maps import AwaitsSet
-from helmspoke_hub.gate import dependencies, fan_in, going_back, wave_gates
+from helmspoke_hub.gate import dependencies, fan_in, going_back, output_pace, wave_gates
 from helmspoke_hub.gate.deletion_approvals import DeletionApprovals
 from helmspoke_hub.gate.poll_barrier import poll_barrier, round_behind_gate, unanswered_poll
 from helmspoke_hub.gate.release_health import health_of
@@ -28,6 +28,7 @@ from helmspoke_hub.state.agents import Presence
 from helmspoke_hub.state.approvals import SpentApprovals
 from helmspoke_hub.state.expressions import Question
 from helmspoke_hub.state.objects import Release
+from helmspoke_hub.state.output_paces import OutputPace
 from helmspoke_hub.state.poll_requests import PollRound
 from helmspoke_hub.state.view import HubView
 
@@ -55,6 +56,7 @@ class ReleaseDecision:
     spent: SpentApprovals = field(default_factory=SpentApprovals)
     awaited: Ref | None = None
     """The dependency that a change waits for."""
+    output_pace: OutputPace | None = None
 
 
 def plan_release(view: HubView, release: Release, now: float) -> ReleaseDecision:
@@ -98,6 +100,8 @@ def plan_release(view: HubView, release: Release, now: float) -> ReleaseDecision
     )
     order = order_for(situation)
     upgrading = order and order.desired and state.agent_stamp and not state.delivered
+    pace = output_pace.pace_of(view, release, state, now)
+    timers = (at_gate.wake_in if at_gate else None, output_pace.seconds_left(pace, now))
     return ReleaseDecision(
         order,
         polls,
@@ -106,10 +110,11 @@ def plan_release(view: HubView, release: Release, now: float) -> ReleaseDecision
         state.report_is_current,
         state.assignment.absent if upgrading else (),
         required.questions,
-        at_gate.wake_in if at_gate else None,
+        min((seconds for seconds in timers if seconds is not None), default=None),
         approvals.news_of(approvals.stored),
         approvals.spent(state.findings),
         blocker.ref if blocker else None,
+        pace,
     )
 
 

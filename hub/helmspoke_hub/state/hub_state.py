@@ -19,6 +19,7 @@ from helmspoke_hub.state.data_cache import DataCache
 from helmspoke_hub.state.expressions import Expressions
 from helmspoke_hub.state.handover import Versions
 from helmspoke_hub.state.objects import SPEC_MODELS, ObjectStore, new_cache
+from helmspoke_hub.state.output_paces import OutputPaces
 from helmspoke_hub.state.poll_requests import PollRequests
 from helmspoke_hub.state.set_facts import SetFactsStore
 from helmspoke_hub.state.tracker import Input, Tracker
@@ -41,6 +42,7 @@ class HubState:
         self.sets = SetFactsStore(self.tracker)
         self.expressions = Expressions(self.tracker)
         self.polls = PollRequests(self.tracker)
+        self.output_paces = OutputPaces(self.tracker)
         self.agents: Agents = Agents(
             self.tracker,
             exists=lambda name: self.view.cluster(name) is not None,
@@ -57,6 +59,7 @@ class HubState:
             digest_key=self._read_digest_key,
             sets=self.sets.view,
             polls=self.polls.view,
+            output_pace=self.output_paces.get,
             answer=self.expressions.last_answer,
         )
         self._digest_key = digest_key

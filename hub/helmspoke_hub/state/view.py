@@ -42,6 +42,7 @@ from helmspoke_hub.state.objects import (
     ReleaseSet,
     parent_of,
 )
+from helmspoke_hub.state.output_paces import OutputPace
 from helmspoke_hub.state.poll_requests import PollRequestsView
 from helmspoke_hub.state.set_facts import SetFactsView
 from helmspoke_hub.state.tracker import ReadTracker
@@ -65,6 +66,7 @@ class HubView:
         digest_key: Callable[[], bytes],
         sets: SetFactsView,
         polls: PollRequestsView,
+        output_pace: Callable[[Key], OutputPace | None],
         answer: Callable[[ExpressionKey], Answer | None],
     ) -> None:
         self.settings: Final = settings
@@ -76,6 +78,7 @@ class HubView:
         self.digest_key: Final = digest_key
         self.sets: Final = sets
         self.polls: Final = polls
+        self.output_pace: Final = output_pace
         self.answer: Final = answer
         """Reads the last result of an expression: see `Expressions.last_answer`."""
         self._tracker: Final = tracker
@@ -97,6 +100,7 @@ class HubView:
             digest_key=self.digest_key,
             sets=self.sets,
             polls=self.polls,
+            output_pace=self.output_pace,
             answer=self.answer,
         )
 
