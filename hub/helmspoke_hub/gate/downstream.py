@@ -13,7 +13,7 @@ from helmspoke_core.fleet.gates import OF_A_GATE
 from helmspoke_hub import access
 from helmspoke_hub.assignment.output_copies import copy_ref
 from helmspoke_hub.gate import dependencies
-from helmspoke_hub.gate.release_state import ReleaseState, has_hold, release_state_of
+from helmspoke_hub.gate.release_state import ReleaseState, has_hold, release_state_of, was_ready
 from helmspoke_hub.gate.requirements import requirements_of
 from helmspoke_hub.state.agents import Presence
 from helmspoke_hub.state.data_cache import NotLoaded
@@ -72,7 +72,7 @@ def _is_busy(view: HubView, release: Release) -> bool:
     try:
         if (state := _moving(view, release)) is None:
             return False
-        if not (state.has_change or state.ready) and state.assignment.producers:
+        if state.assignment.producers and not (state.has_change or _is_done(view, release, state)):
             return True
         if not (state.has_change or _set_will_update(view, release)):
             return False
@@ -80,6 +80,11 @@ def _is_busy(view: HubView, release: Release) -> bool:
         return not any(_is_stuck(view, ref) for ref in ancestors)
     except NotLoaded:  # An input has just changed. Its reader fetches it, which wakes this search.
         return True
+
+
+def _is_done(view: HubView, release: Release, state: ReleaseState) -> bool:
+    """Status must show Ready too, for whoever waits for that outside this hub."""
+    return state.ready and was_ready(view, release, state.assignment)
 
 
 def _is_stuck(view: HubView, ref: Ref) -> bool:
