@@ -5,6 +5,7 @@ The agent's controller runs in this process, so that the tests can see its polls
 
 import asyncio
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -27,6 +28,7 @@ from helmspoke_core.faults import Fault, Reason
 from helmspoke_core.kube.client import connect
 from helmspoke_helm.storage.drivers import Drivers
 from tests.harness import ECHO, chart_files, eventually, hook
+from tests.harness.gate import until
 
 PASSWORD = "correct-horse-battery"
 LOOKUP = """\
@@ -79,9 +81,11 @@ class Agent:
 
     @property
     def watched(self):
-        subscriptions = self.services.kind_watches._subscriptions
-        listeners = self.services.watches._listeners
-        return {release: subscriptions[each].subjects for release, each in listeners.items()}
+        subscriptions, watches = self.services.kind_watches._subscriptions, self.services.watches
+        found = {}
+        for release, each in (*watches._listeners.items(), *watches._output_listeners.items()):
+            found[release] = found.get(release, frozenset()) | subscriptions[each].subjects
+        return found
 
     def state(self):
         """Everything that resolving and rendering must leave as it is."""
@@ -124,6 +128,10 @@ async def agent(fleet, tmp_path):
             for task in tasks:
                 task.cancel()
             await asyncio.wait(tasks)
+
+
+def edit_source(fleet, chart, **spec):
+    fleet.hub.patch(chart.source.kind, chart.source.name, {"spec": spec})
 
 
 def target_values(kind, name):
@@ -212,3 +220,44 @@ async def test_a_resolution_that_fails_subscribes_only_if_the_release_is_assigne
     assert Subject(CONFIG_MAP, fleet.namespace, "missing") in agent.watched[order.key]
     polled = [str(poll) for poll in agent.services.poller if poll.intervals.get(order.key)]
     assert polled == [f"GitRepository {fleet.namespace}/{chart.source.name}"]
+
+
+@pytest.mark.concurrent
+async def test_a_poll_request_is_answered_with_no_request_to_the_cluster(fleet, agent):
+    chart = fleet.chart(chart_files(ECHO))
+    edit_source(fleet, chart, interval="1h")
+    order = agent.order("polled", chart)
+    await agent.assign(order, Reason.INSTALL_SUCCEEDED)
+
+    async def answer(order):
+        agent.controller.accept(order)
+        await until(lambda: agent.reports[-1].findings.looked == order.look)
+        return agent.reports[-1].findings
+
+    requests, turns = agent.kube.answers.copy(), agent.controller.queue.turns
+    assert not (await answer(replace(order, look=1))).awaiting_admission
+    commit = chart.publish(chart_files(ECHO, version="2.0.0"))
+    [(selector, newest)] = (await answer(replace(order, look=2))).awaiting_admission.items()
+
+    assert commit in newest
+    assert (agent.kube.answers, agent.controller.queue.turns) == (requests, turns)
+    await agent.assign(
+        replace(order, look=3, admitted={selector: newest}), Reason.UPGRADE_SUCCEEDED
+    )
+    assert agent.reports[-1].findings.looked == 3
+
+
+@pytest.mark.concurrent
+async def test_a_resumed_source_is_polled_before_the_release_is_ready_again(fleet, agent):
+    """The hub may still count an answer that was given while the source was suspended."""
+    chart = fleet.chart(chart_files(ECHO))
+    edit_source(fleet, chart, interval="1h", suspend=True)
+    await agent.assign(agent.order("resumed", chart), Reason.INSTALL_SUCCEEDED)
+    chart.publish(chart_files(ECHO, version="2.0.0"))
+    edit_source(fleet, chart, suspend=False)
+
+    order = agent.order("resumed", chart)
+    order = replace(order, stamp=order.stamp._replace(desired="resumed"))
+    await agent.assign(order, Reason.INSTALL_SUCCEEDED)
+
+    assert all(r.findings.awaiting_admission for r in agent.reports if r.stamp == order.stamp)
