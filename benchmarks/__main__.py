@@ -36,7 +36,7 @@ def benchmarks(scale: float, rounds: int) -> dict[str, Callable[[], Coroutine[No
         "chain": lambda: chain.measure(10, rounds),
         "deep-chain": lambda: deep_chain.measure_depth(3, n(30), rounds),
         "shapes": lambda: deep_chain.measure_shapes(n(30), rounds),
-        "restless-output": lambda: restless_output.measure(rounds),
+        "restless-output": lambda: restless_output.measure(n(3) * rounds),
         "webhook": lambda: webhook.measure(n(7) * rounds),
         "agent": lambda: edge.measure_few(n(100), n(20_000), n(60)),
         "thousand": lambda: edge.measure_many(n(100), n(1000), 10, rounds),

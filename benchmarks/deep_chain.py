@@ -38,6 +38,7 @@ async def measure_depth(shallow: int, deep: int, rounds: int) -> Json:
         "deep against shallow": {
             name: ratios(readings, costs["shallow"][name])
             for name, readings in costs["deep"].items()
+            if all(costs["shallow"][name])
         }
     }
 
@@ -103,7 +104,7 @@ async def _commit(bench: Bench, name: str, graph: _Graph, number: int) -> dict[s
     seconds = time.monotonic() - started
     await asyncio.sleep(_QUIET_SECONDS)
     return {
-        **(await costs_so_far(bench) - before),
+        **{what: count - before[what] for what, count in (await costs_so_far(bench)).items()},
         "polls and fetches": sum("info/refs" in line for line in bench.log("git")[logged:]),
         "seconds": seconds,
     }

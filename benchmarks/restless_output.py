@@ -32,7 +32,7 @@ spec:
 """
 
 
-async def measure(rounds: int) -> Json:
+async def measure(edits: int) -> Json:
     """`a` produces the output. `b` reads it, and needs 2 s to roll it out. `c` reads the output
     of `b`, and `d` depends on `c`. An edit that isn't Ready after 30 s counts as 30 s.
     """
@@ -46,7 +46,7 @@ async def measure(rounds: int) -> Json:
         start(_keep_changing(bench, namespace))
         before, started = await costs_so_far(bench), time.monotonic()
         waits: dict[str, list[float]] = {"d": [], "unrelated": []}
-        for number in range(1, rounds + 1):
+        for number in range(1, edits + 1):
             await asyncio.sleep(_PAUSE_SECONDS)
             for name, readings in waits.items():
                 readings.append(await _deploy(bench, _releases(namespace, number)[name]))
