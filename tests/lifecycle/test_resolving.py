@@ -81,11 +81,9 @@ class Agent:
 
     @property
     def watched(self):
-        subscriptions, watches = self.services.kind_watches._subscriptions, self.services.watches
-        found = {}
-        for release, each in (*watches._listeners.items(), *watches._output_listeners.items()):
-            found[release] = found.get(release, frozenset()) | subscriptions[each].subjects
-        return found
+        subscriptions = self.services.kind_watches._subscriptions
+        listeners = self.services.watches._listeners
+        return {release: subscriptions[each].subjects for release, each in listeners.items()}
 
     def state(self):
         """Everything that resolving and rendering must leave as it is."""

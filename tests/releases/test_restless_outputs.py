@@ -5,7 +5,9 @@ import random
 
 import pytest
 
-from helmspoke_agent.cluster.paced_call import BURST, PacedCall
+from helmspoke_agent.cluster.kind_watches import KindWatches
+from helmspoke_agent.cluster.paced_call import BURST
+from helmspoke_agent.cluster.watches import ObjectWatches, Watched
 from helmspoke_core.api.kinds import HELM_RELEASE, HELM_RELEASE_SET, TARGET_CLUSTER, Key
 from helmspoke_core.api.status import READY, Condition
 from helmspoke_core.assignment import Stamp
@@ -238,15 +240,18 @@ def test_an_output_waits_for_a_set_and_for_what_depends_on_that():
 
 
 async def test_an_agent_reads_a_restless_output_once_a_second_and_misses_no_last_change(clock):
-    calls = []
-    wake = PacedCall(lambda: calls.append(clock.elapsed))
+    calls, kinds, release = [], KindWatches(None), Key("apps", "a")
+    watches = ObjectWatches(kinds, None, None, lambda _: calls.append(clock.elapsed))
+    output = Watched("ConfigMap", release, is_output=True)
+    [subject] = output.subjects()
 
     for _ in range(100):
-        wake()
+        watches.subscribe(release, [output])
+        kinds.notify(subject, None)
         await asyncio.sleep(0.2)
     await asyncio.sleep(10)
 
     assert calls[:BURST] == pytest.approx([0.2 * n for n in range(BURST)])
     assert len(calls) == 20 + BURST and calls[-1] == pytest.approx(20)
-    wake()
+    kinds.notify(subject, None)
     assert calls[-1] == clock.elapsed
