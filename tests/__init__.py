@@ -20,6 +20,7 @@
     receivers  Webhooks, and the polls that they ask for.
     releases   A HelmRelease's way from the hub to an agent: assignment, dependencies, outputs.
     sandbox    The local sandbox, and the charts of hub and agent.
+    scale      What lets one hub serve a large fleet, and another take it over.
     sets       HelmReleaseSets and their rollouts.
     shipping   Packages, images, monitoring and the manual.
     sources    Git, OCI, Helm repositories and buckets, and polling them.

@@ -18,17 +18,24 @@ class WorkQueue(Generic[K]):
     """A queue that runs `work(key)` for each key that is added.
 
     `work` may return the seconds after which it wants to run again. If it raises, it is retried
-    with backoff. `limit` is the most keys that are worked on at once.
+    with backoff. `limit` is the most keys that are worked on at once. A key that is added during
+    its own work goes to the back, but first runs again at once, up to `repeats` times.
     """
 
     def __init__(
-        self, name: str, work: Callable[[K], Awaitable[float | None]], *, limit: int | None = None
+        self,
+        name: str,
+        work: Callable[[K], Awaitable[float | None]],
+        *,
+        limit: int | None = None,
+        repeats: int = 0,
     ) -> None:
         self.name = name
         self.turns = 0
         """How often `work` has been started."""
         self._work = work
         self._limit = limit
+        self._repeats = repeats
         self._ready: OrderedDict[K, None] = OrderedDict()
         self._running: set[K] = set()
         self._again: set[K] = set()
@@ -75,6 +82,11 @@ class WorkQueue(Generic[K]):
         self.turns += 1
         try:
             delay = await self._work(key)
+            for _ in range(self._repeats):
+                if key in self._again:
+                    self._again.discard(key)
+                    self.turns += 1
+                    delay = await self._work(key)
             self._failures.pop(key, None)
         except Exception as error:
             expected = isinstance(error, UserError)

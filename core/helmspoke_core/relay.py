@@ -8,7 +8,7 @@ import ssl
 
 log = logging.getLogger(__name__)
 
-MAX_CONNECTIONS = 4096
+MAX_CONNECTIONS = 16_384
 _CONNECT_SECONDS = 5
 _CHUNK = 2**16
 

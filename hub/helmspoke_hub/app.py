@@ -8,6 +8,7 @@ import asyncio
 import contextlib
 import gc
 import logging
+import resource
 from collections.abc import AsyncIterator
 from functools import partial
 
@@ -72,10 +73,18 @@ async def run(settings: HubSettings) -> None:
         raise UserError("--offline-after and --certificate-lifetime must be at least 1s")
     AllowedHosts(settings.notification_hosts)  # A bad entry stops a standby too.
     lease = Key(settings.namespace, HUB_LEASE)
-    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+    _prepare_for_a_large_fleet()
     async with contextlib.aclosing(_Standby(settings)) as standby:
         lead = partial(_lead, settings, standby)
         await serve(settings, lease, LEASE_SECONDS, lead, standby, standby.caches.running)
+
+
+def _prepare_for_a_large_fleet() -> None:
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+    # Each agent needs a socket, and a container may start with a soft limit of 1,024.
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with contextlib.suppress(ValueError):  # macOS has no hard limit, and refuses to lift the soft.
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
 
 
 async def _lead(settings: HubSettings, standby: _Standby, kube: Kube, stop: asyncio.Event) -> None:

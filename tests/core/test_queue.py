@@ -49,6 +49,25 @@ async def test_requests_for_a_busy_key_coalesce_into_one_more_run():
         assert len(queue) == 0
 
 
+async def test_a_key_that_wakes_itself_repeats_at_once_but_then_lets_others_in():
+    worked = []
+
+    async def work(key):
+        worked.append(key)
+        if key == "a" and len(worked) < 5:
+            queue.add("a")
+
+    queue = WorkQueue("test", work, limit=1, repeats=1)
+    async with background() as start:
+        for key in "abc":
+            queue.add(key)
+        queue.discard("c")
+        start(queue.run())
+        await asyncio.sleep(1)
+
+    assert "".join(worked) == "aabaa"
+
+
 async def test_the_limit_bounds_the_keys_in_work_and_they_start_in_order():
     worker = Worker()
     queue = WorkQueue("test", worker, limit=2)

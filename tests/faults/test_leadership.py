@@ -26,6 +26,7 @@ def test_a_standby_hub_takes_over_from_one_that_is_killed_or_rolled(lab, fleet):
     lab.sandbox.add_replica("hub", "standby")  # It returns once the standby is ready.
     try:
         assert not leads(lab, "standby")
+        eventually(lambda: "ready to take over" in fleet.logs("standby"))
         with lab.killed("hub"):
             web.patch(values={"by": "standby"}).ready(timeout=60).echoes({"by": "standby"})
         assert not leads(lab, "hub")

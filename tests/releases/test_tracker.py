@@ -4,20 +4,23 @@ import random
 
 import pytest
 
-from helmspoke_hub.state.tracker import Derived, Input, Subscriber, Tracker
+from helmspoke_hub.state import tracker
+from helmspoke_hub.state.tracker import Derived, Input, Subscriber, Tracker, Transient
 
 CELL = Input[str]("cell")
 FORMULA = Derived[str, int]("formula")
+PASSING = Transient[str, int]("formula whose value may be dropped")
 ROOT = Subscriber[str]("root")
 
 
 class Sheet:
     """Cells that hold numbers, and formulas that sum cells and earlier formulas."""
 
-    def __init__(self, formulas):
+    def __init__(self, formulas, topic=FORMULA):
+        self.topic = topic
         self.unused = []
         self.tracker = Tracker()
-        for topic in (CELL, FORMULA):
+        for topic in (CELL, self.topic):
             self.tracker.on_unused(topic, self.unused.append)
         self.formulas = formulas
         self.cells = {}
@@ -28,7 +31,7 @@ class Sheet:
         if name not in self.formulas:
             self.tracker.read(CELL, name)
             return self.cells.get(name, 0)
-        return self.tracker.cached(FORMULA, name, lambda: self._compute(name))
+        return self.tracker.cached(self.topic, name, lambda: self._compute(name))
 
     def _compute(self, name):
         self.computed.append(name)
@@ -48,12 +51,15 @@ class Sheet:
 
 
 @pytest.mark.parametrize("seed", range(30))
-def test_a_watcher_that_is_not_woken_has_the_right_value(seed):
+@pytest.mark.parametrize("topic", [FORMULA, PASSING], ids=["kept", "transient"])
+def test_a_watcher_that_is_not_woken_has_the_right_value(seed, topic, monkeypatch):
+    monkeypatch.setattr(tracker, "_TRANSIENT_VALUES", 2)
+    monkeypatch.setattr(tracker, "_FEW_READERS", 2)
     dice = random.Random(seed)
     cells, formulas = list("abcde"), {}
     for name in "fghijkl":
         formulas[name] = dice.choices([*cells, *formulas], k=4)
-    sheet = Sheet(formulas)
+    sheet = Sheet(formulas, topic)
     seen = {name: sheet.watch(name) for name in "jkl"}
 
     for _ in range(100):
@@ -63,6 +69,20 @@ def test_a_watcher_that_is_not_woken_has_the_right_value(seed):
                 seen[name] = sheet.watch(name)
         for name in seen.keys() - sheet.woken:
             assert seen[name] == sheet.value(name)
+
+    for name in seen:
+        sheet.tracker.unsubscribe(ROOT, name)
+    assert sheet.tracker.size == 0
+
+
+def test_of_transient_values_only_the_last_used_are_kept(monkeypatch):
+    monkeypatch.setattr(tracker, "_TRANSIENT_VALUES", 2)
+    sheet = Sheet({"one": "ab", "two": "ab", "three": "ab"}, PASSING)
+
+    for name in ("one", "two", "one", "three", "one", "two"):
+        sheet.watch(name)
+
+    assert sheet.computed == ["one", "two", "three", "two"]
 
 
 def test_a_shared_value_is_computed_once_and_only_its_readers_wake():

@@ -17,7 +17,6 @@ DURATION_FIELDS = (
 )
 """Every duration that an agent is sent. A path is written as in `capabilities.NewField`."""
 
-_PATHS = [field.split(".") for field in DURATION_FIELDS]
 _MOST_HOURS = 2_562_047
 """The longest duration that Helm can read: about 292 years."""
 
@@ -35,16 +34,23 @@ def in_hours(duration: str) -> str:
 
 def without_days(document: Json) -> Json:
     """A copy of an assignment's document, with every duration `in_hours`."""
-    for path in _PATHS:
-        document = _converted(document, path)
-    return document
+    converted: Json = _converted(document, _TREE)
+    return converted
 
 
-def _converted(value: Any, path: Sequence[str]) -> Any:
-    if not path:
+def _converted(value: Any, tree: Json) -> Any:
+    if not tree:
         return in_hours(value) if isinstance(value, str) else value
     if isinstance(value, list):
-        return [_converted(item, path) for item in value]
-    if not isinstance(value, dict) or path[0] not in value:
+        return [_converted(item, tree) for item in value]
+    if not isinstance(value, dict):
         return value
-    return value | {path[0]: _converted(value[path[0]], path[1:])}
+    return value | {name: _converted(value[name], tree[name]) for name in tree if name in value}
+
+
+def _tree_of(paths: Sequence[Sequence[str]]) -> Json:
+    names = dict.fromkeys(path[0] for path in paths if path)
+    return {name: _tree_of([path[1:] for path in paths if path[0] == name]) for name in names}
+
+
+_TREE = _tree_of([field.split(".") for field in DURATION_FIELDS])

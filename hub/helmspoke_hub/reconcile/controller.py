@@ -39,14 +39,20 @@ class Controller(ABC, Generic[Spec]):
     """
 
     def __init__(
-        self, state: HubState, writer: ResourceWriter, kind: Kind, *, limit: int | None = None
+        self,
+        state: HubState,
+        writer: ResourceWriter,
+        kind: Kind,
+        *,
+        limit: int | None = None,
+        repeats: int = 0,
     ) -> None:
-        """`limit` is the most objects that are reconciled at once."""
+        """`limit` and `repeats` are those of the `WorkQueue`."""
         self._state = state
         self._writer = writer
         self._kind = kind
         self._subscriber = Subscriber[Key](f"{kind.name} controller")
-        self.queue = WorkQueue(kind.name, self._work, limit=limit)
+        self.queue = WorkQueue(kind.name, self._work, limit=limit, repeats=repeats)
         state.objects.on_change(kind, self._object_changed)
 
     @abstractmethod

@@ -36,7 +36,8 @@ class HelmReleaseController(FinalizingController[ReleaseSpec]):
     """Keeps each release's agent, output copies and status up to date."""
 
     def __init__(self, state: HubState, writer: ResourceWriter) -> None:
-        super().__init__(state, writer, HELM_RELEASE, limit=16)
+        # A write wakes its own release. The repeat finds the status and the report still unpacked.
+        super().__init__(state, writer, HELM_RELEASE, limit=16, repeats=1)
         self._cluster_of: dict[Key, str] = {}  # Kept to clean up after the release is deleted.
         self._progressing_since: dict[Key, float] = {}
         self._unchecked: OrderedDict[Key, None] = OrderedDict()

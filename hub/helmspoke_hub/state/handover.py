@@ -8,8 +8,9 @@ which can take ten seconds longer.
 import asyncio
 import contextlib
 import json
+from datetime import datetime
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import AwareDatetime, TypeAdapter, ValidationError
 
 from helmspoke_core.api.base import Json
 from helmspoke_core.api.kinds import LEASE, Key
@@ -24,24 +25,32 @@ _SECONDS = 2
 
 def note_for(lease: Json, versions: Versions) -> Json:
     """The annotations that leave `versions` to the next holder of `lease`."""
-    return {_NOTE: json.dumps([lease["spec"].get("leaseTransitions", 0) + 1, versions])}
+    spec = lease["spec"]
+    return {_NOTE: json.dumps([spec["leaseTransitions"] + 1, spec["renewTime"], versions])}
 
 
 def versions_in(lease: Json) -> Versions:
-    """What the holder before this one has left. A note from any earlier holder doesn't count."""
+    """What the holder before this one has left. A note from any earlier holder doesn't count.
+
+    Version 0.1 counts no transitions. So the note's age must rule out a holder in between, too.
+    """
     text = lease["metadata"].get("annotations", {}).get(_NOTE, "")
     try:
-        transitions, versions = TypeAdapter(tuple[int, Versions]).validate_json(text)
+        note = TypeAdapter(tuple[int, AwareDatetime, Versions]).validate_json(text)
     except ValidationError:
         return {}
-    return versions if transitions == lease["spec"].get("leaseTransitions") else {}
+    (transitions, renewed, versions), spec = note, lease["spec"]
+    age = (datetime.fromisoformat(spec["acquireTime"]) - renewed).total_seconds()
+    is_last = transitions == spec["leaseTransitions"] and age < spec["leaseDurationSeconds"]
+    return versions if is_last else {}
 
 
 async def leave_note(kube: Kube, key: Key, versions: Versions) -> None:
     """Call it only after all work has stopped. If it fails, the next hub is just slower."""
     with contextlib.suppress(KubeError, TimeoutError):
         async with asyncio.timeout(_SECONDS):
-            if versions and (lease := await kube.get(LEASE, key)):
+            lease = await kube.get(LEASE, key) if versions else None
+            if lease and "renewTime" in lease["spec"]:
                 annotations = note_for(lease, versions)
                 version = lease["metadata"]["resourceVersion"]
                 metadata = {"annotations": annotations, "resourceVersion": version}
@@ -49,4 +58,5 @@ async def leave_note(kube: Kube, key: Key, versions: Versions) -> None:
 
 
 async def read_note(kube: Kube, key: Key) -> Versions:
-    return versions_in(lease) if (lease := await kube.get(LEASE, key)) else {}
+    lease = await kube.get(LEASE, key)
+    return versions_in(lease) if lease and "acquireTime" in lease["spec"] else {}

@@ -59,7 +59,7 @@ SPEC_MODELS: dict[Kind, type[Model]] = {
 STATUS = {kind.name: Input[Key](f"{kind.name} status") for kind in SPEC_MODELS}
 """Changes on every change to the object."""
 OBJECT = {kind.name: Input[Key](kind.name) for kind in SPEC_MODELS}
-"""Changes on every change to the object, except one to its status alone."""
+"""Changes on every change to the object, except one to its status or to a release's finalizers."""
 ANY_OF_KIND = Input[str]("any object of a kind")
 """Changes when `OBJECT` does, for any object of the kind."""
 EXISTENCE = Input[Key]("existence")
@@ -140,6 +140,15 @@ class ObjectStore:
         self._tracker.changed(STATUS[kind], key)
         if old and new and _differs_only_in_status(old, new):
             return
+        if not (old and new and _differs_only_in_finalizers(old, new)):
+            self._announce_edit(resource, old, new)
+        for listener in self._listeners[kind]:
+            listener(key)
+
+    def _announce_edit(
+        self, resource: Resource[Any], old: Resource[Any] | None, new: Resource[Any] | None
+    ) -> None:
+        kind, key = resource.kind.name, resource.key
         self._tracker.changed(OBJECT[kind], key)
         self._tracker.changed(ANY_OF_KIND, kind)
         if resource.kind == HELM_RELEASE:
@@ -149,8 +158,6 @@ class ObjectStore:
                 self._tracker.changed(EXISTENCE, key)
         elif resource.kind == APPROVAL:
             self._index_approval(old, new)
-        for listener in self._listeners[kind]:
-            listener(key)
 
     def _index_parent(self, key: Key, old: Release | None, new: Release | None) -> None:
         before, after = _membership(old), _membership(new)
@@ -188,6 +195,13 @@ class ObjectStore:
 def _differs_only_in_status(old: Resource[Any], new: Resource[Any]) -> bool:
     """An edit to the spec raises the generation, so it is enough to compare the metadata."""
     return replace(old.meta, resource_version=new.meta.resource_version) == new.meta
+
+
+def _differs_only_in_finalizers(old: Resource[Any], new: Resource[Any]) -> bool:
+    """Only the controller of releases reads a release's finalizers, and no decision does."""
+    version, finalizers = new.meta.resource_version, new.meta.finalizers
+    same = replace(old.meta, resource_version=version, finalizers=finalizers) == new.meta
+    return same and new.kind == HELM_RELEASE
 
 
 def _subject(approval: Approval) -> Ref | None:

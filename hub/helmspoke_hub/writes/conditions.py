@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any
 
 from helmspoke_core.api.base import Json, timestamp
@@ -12,7 +13,12 @@ from helmspoke_core.reasons import reason_info
 
 def timestamp_of(when: float) -> str:
     """A Unix time, as Kubernetes writes it."""
-    return timestamp(datetime.fromtimestamp(when, UTC))
+    return _timestamp_of_second(int(when))
+
+
+@lru_cache(1)
+def _timestamp_of_second(second: int) -> str:
+    return timestamp(datetime.fromtimestamp(second, UTC))
 
 
 def with_progress(
