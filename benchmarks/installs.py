@@ -12,7 +12,7 @@ import yaml
 
 from benchmarks.bench import HERE, Bench, open_bench, ratios, spread, workloads
 from helmspoke_agent.helm import arguments
-from helmspoke_agent.helm.program import TUNING
+from helmspoke_agent.helm.program import DISCOVERY_CACHE, TUNING
 from helmspoke_core.api.base import Json
 from helmspoke_core.api.kinds import Key
 from helmspoke_core.api.release import ReleaseSpec
@@ -72,6 +72,8 @@ async def _helmspoke(bench: Bench, namespace: str, count: int, version: int) -> 
 async def _loop(bench: Bench, namespace: str, count: int, version: int, *, tuned: bool) -> None:
     verb, spec = "install" if version == 1 else "upgrade", ReleaseSpec(cluster="east")
     slots = asyncio.Semaphore(AT_ONCE)
+    cache = bench.sandbox.processes.get("agent-east").option("--cache-dir")
+    tuning = TUNING | {"KUBECACHEDIR": f"{cache}/helm/{DISCOVERY_CACHE}"}
 
     async def one(name: str) -> None:
         argv = [verb, name, f"--namespace={namespace}", "--wait"]
@@ -81,7 +83,7 @@ async def _loop(bench: Bench, namespace: str, count: int, version: int, *, tuned
             argv += install if version == 1 else arguments.upgrade(spec, True)
         async with slots:
             argv += [CHART, f"--set=tag={name}-v{version}"]
-            await _run(bench, ["helm", *argv], TUNING if tuned else {})
+            await _run(bench, ["helm", *argv], tuning if tuned else {})
 
     await asyncio.gather(*map(one, _names(namespace, count)))
 

@@ -62,6 +62,8 @@ async def run(settings: AgentSettings) -> None:
         drivers = Drivers(driver, helm.create_sql_tables, settings.helm_limits.max_record_size)
         limits = (settings.source_limits, settings.values_limits)
         memory = stack.enter_context(scratch.private_folder(scratch.default_parent()))
+        with contextlib.suppress(OSError):  # With no room there, Helm is only slower.
+            helm.keep_discovery_in(memory)
         async with Sources(cache / "sources", *limits) as sources:
             version = await helm.version()
             work = partial(_run_as_leader, settings, helm, version, drivers, sources, memory)

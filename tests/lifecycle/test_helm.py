@@ -252,3 +252,18 @@ def test_the_agent_refuses_to_start(programs, tmp_path, helm, env, words):
     assert done.returncode != 0
     assert words in " ".join(done.stderr.split())
     assert "hunter2" not in done.stderr
+
+
+@pytest.mark.concurrent
+async def test_only_helms_lists_of_kinds_are_kept_in_memory(fleet, tools, tmp_path):
+    helm = Helm(tmp_path / "helm", fleet.east.kubeconfig, "secret", busy=1, waiting=1)
+    (memory := tmp_path / "memory").mkdir()
+    helm.keep_discovery_in(memory)
+    chart = write_chart(tmp_path / "chart", chart_files(ECHO))
+
+    argv = ["install", "web", str(chart), f"--namespace={fleet.namespace}", "--dry-run=server"]
+    done = await helm.run(Command(argv, AgentAccount(), 60))
+
+    assert done.code == 0, done.stderr
+    names = {file.name for file in memory.rglob("*") if file.is_file()}
+    assert names == {"servergroups.json", "serverresources.json"}

@@ -40,6 +40,9 @@ NO_STORAGE = {"HELM_DRIVER": "secret"}
 With the sql driver, every command would otherwise connect to the database.
 """
 
+DISCOVERY_CACHE = "discovery"
+"""The folder in Helm's home for what it caches of the API server."""
+
 _RENDERING_COMMANDS = ("install", "upgrade", "template")
 _LOWEST_PRIORITY = ("nice", "-n", "19")
 """Set before Helm starts. Later, it would not reach the threads that Go has already made."""
@@ -112,7 +115,7 @@ class Helm:
             "HELM_DRIVER": driver,
             SQL_CONNECTION: os.environ.get(SQL_CONNECTION, ""),
             "HOME": os.environ.get("HOME", str(home)),
-            "KUBECACHEDIR": str(home / "discovery"),
+            "KUBECACHEDIR": str(home / DISCOVERY_CACHE),
             # Otherwise, with the `GOGC` of `TUNING`, Helm would keep garbage until it is killed for
             # using too much memory.
             "GOMEMLIMIT": str(limits.usual_memory),
@@ -120,6 +123,16 @@ class Helm:
         }
         if self._kubeconfig.runs_plugin:
             del self._env["LC_MESSAGES"]  # The plugin would inherit it, and may translate.
+
+    def keep_discovery_in(self, memory: Path) -> None:
+        """Move Helm's lists of the cluster's kinds below `memory`, before the first command.
+
+        Every install and upgrade replaces one small file for each API, which is slow on a disk. The
+        rest of that cache stays on disk, because an OpenAPI schema can take many megabytes.
+        """
+        (lists := memory / "discovery").mkdir()
+        (cache := self.home / DISCOVERY_CACHE).mkdir()
+        (cache / "discovery").symlink_to(lists)
 
     async def version(self) -> str:
         """The version of Helm. Raises `UserError` unless it is a Helm 4 that works."""
