@@ -16,7 +16,7 @@ INPUT, OUTPUT = Watched("ConfigMap", DATA), Watched("ConfigMap", DATA, is_output
 @pytest.mark.parametrize(
     ("watched", "called"), [([INPUT], "wake"), ([OUTPUT], "output"), ([INPUT, OUTPUT], "wake")]
 )
-def test_an_output_that_is_also_an_input_counts_as_an_input(watched, called):
+async def test_an_output_that_is_also_an_input_counts_as_an_input(watched, called):
     calls, kinds = Mock(), KindWatches(None)
     watches = ObjectWatches(kinds, calls.wake, calls.records, calls.output)
     watches.subscribe(WEB, [OUTPUT])
