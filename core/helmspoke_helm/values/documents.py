@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 
 # Files that were joined with `cat` have a byte-order mark at the start of each.
-_BYTE_ORDER_MARKS = re.compile("^\ufeff+", re.MULTILINE)
-_SEPARATOR = re.compile(r"^---(.*)\n", re.MULTILINE)
+_BYTE_ORDER_MARKS = re.compile("\ufeff(?<![^\n]\ufeff)\ufeff*")
+_SEPARATOR = re.compile(r"---(?<![^\n]---)(.*)\n")
 _COMMON_MISTAKES = [
     (" *\t", "indent with spaces, not tabs"),
     (".*\xa0", "replace the line's no-break spaces with plain ones"),

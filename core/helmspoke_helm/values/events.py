@@ -18,7 +18,8 @@ from helmspoke_helm.values.documents import MalformedValues
 # them.
 _BACKSLASH, _COLON = "\ufdd0", "\ufdd1"
 _ESCAPE = re.compile(r"\\.", re.DOTALL)
-_COLON_IN_WORD = re.compile(r"(?<=[^\s\"'\[\]{},]):(?=[,?\[\]{}])")
+# `re` finds a pattern that starts with plain text much faster than one that starts by looking back.
+_COLON_IN_WORD = re.compile(r":(?<=[^\s\"'\[\]{},]:)(?=[,?\[\]{}])")
 _HAS_PLACEHOLDER = re.compile(r"[\ufdd0\ufdd1]|\\(u|U0000)(?i:fdd[01])")
 
 
