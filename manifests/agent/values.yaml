@@ -60,10 +60,12 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
+# The memory request is for the agent with ten large charts, and one Helm process for such a chart.
+# Under the limit, Helm can install all ten at once. See docs/performance.md#sizing.
 # ephemeral-storage is for the cache's 2 GiB and for downloads under way. Without this request, GKE
 # Autopilot evicts the Pod at 1 GiB. Lower it if the cache is on a volume of its own.
 resources:
-  requests: {cpu: 100m, memory: 256Mi, ephemeral-storage: 4Gi}
+  requests: {cpu: 100m, memory: 384Mi, ephemeral-storage: 4Gi}
   limits: {memory: 2Gi}
 
 podDisruptionBudget:

@@ -25,7 +25,10 @@ class HelmLimits:
 
     @property
     def usual_memory(self) -> int:
-        """The bytes that each process may always use, and that must be free for it to start."""
+        """The bytes that each process may always use, and that must be free for it to start.
+
+        The default, 256 MiB, has room for a chart like kube-prometheus-stack, which takes 210 MiB.
+        """
         return self.max_helm_memory // 3
 
     def check(self) -> None:

@@ -235,7 +235,7 @@ spec:
           requests:
             cpu: 100m
             ephemeral-storage: 4Gi
-            memory: 256Mi
+            memory: 384Mi
         securityContext:
           allowPrivilegeEscalation: false
           capabilities:
