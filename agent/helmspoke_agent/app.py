@@ -1,6 +1,7 @@
 """The agent's entry point: it builds the agent's parts and runs them until it is stopped."""
 
 import asyncio
+import asyncio.sslproto
 import contextlib
 import shutil
 import tempfile
@@ -32,6 +33,8 @@ LEASE_SECONDS = 60
 
 An agent that shuts down cleanly releases the Lease at once.
 """
+_TLS_BUFFER_BYTES = 32 * 1024
+"""What each connection reads at once. asyncio's default is 256 KiB, and each watch has one."""
 
 
 async def run(settings: AgentSettings) -> None:
@@ -40,6 +43,7 @@ async def run(settings: AgentSettings) -> None:
     if settings.concurrency < 1 or settings.max_waiting < 1:
         raise UserError("--concurrency and --max-waiting must be at least 1")
     settings.helm_limits.check()
+    asyncio.sslproto.SSLProtocol.max_size = _TLS_BUFFER_BYTES
     cgroup = Cgroup.at(settings.memory_cgroup) if settings.memory_cgroup else Cgroup.of_process()
     with contextlib.ExitStack() as stack:
         folder = settings.cache_dir or stack.enter_context(tempfile.TemporaryDirectory())

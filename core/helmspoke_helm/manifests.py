@@ -1,18 +1,19 @@
 """Reads the Kubernetes objects in a manifest that Helm has rendered."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from helmspoke_core.api.base import Json
 from helmspoke_core.api.kinds import Key
 from helmspoke_core.faults import Fault, Reason
+from helmspoke_helm.folding import LARGE, FoldedValues
 from helmspoke_helm.lists import items_of
 from helmspoke_helm.offload import THREAD_THRESHOLD, off_loop_if_large
 from helmspoke_helm.values import ValuesBudget, ValuesLimits, parse_values
 
 _SEPARATOR = re.compile(r"^---(?:[ \t]*|[ \t]+#.*)\r?$", re.MULTILINE)
-_OTHER_SEPARATOR = re.compile(r"(?:^|[\r\x85\u2028\u2029])(?:---|\.\.\.)", re.MULTILINE)
+_OTHER_SEPARATOR = re.compile(r"(?:---|\.\.\.)(?<![^\n\r\x85\u2028\u2029]...)")
 """Text that some YAML parser might read as the start of another document."""
 _LIMITS = ValuesLimits(max_size=64 * 2**20, max_depth=500, max_nodes=2_000_000)
 MAX_OBJECTS = 20_000
@@ -57,41 +58,75 @@ class Document(NamedTuple):
 
 async def read_objects(manifest: str, namespace: str) -> dict[ObjectRef, Json]:
     """The objects in a manifest. `namespace` is the default for objects that name none."""
-    [documents] = await read_documents([manifest], namespace)
-    return {ref: body for document in documents for ref, body in document.objects.items()}
+    documents = ManifestReader(namespace).documents(manifest)
+    objects = (pair for document in documents for pair in document.objects.items())
+    return await off_loop_if_large(_cost_of([manifest]), lambda: dict(objects))
 
 
-async def read_documents(
-    manifests: Sequence[str], namespace: str, *, where: str = "the release's manifest"
-) -> list[list[Document]]:
+async def read_folded_objects(manifest: str, namespace: str) -> Mapping[ObjectRef, Json]:
+    """Like `read_objects`, but of a large manifest only one document is unfolded at a time."""
+    if len(manifest) < LARGE:
+        return await read_objects(manifest, namespace)
+    objects = FoldedValues[ObjectRef, Json]()
+    await ManifestReader(namespace).fold_into(objects, manifest)
+    return objects
+
+
+async def read_documents(manifests: Sequence[str], namespace: str) -> list[list[Document]]:
     """The documents of each manifest. The size limits apply to all the manifests together."""
-    size = sum(len(manifest) + _DOCUMENT_COST * manifest.count("---") for manifest in manifests)
-    size += _DOCUMENT_COST * len(manifests)
-    # YAML aliases can make a short text slow to parse.
-    aliases = any("&" in manifest and "*" in manifest for manifest in manifests)
+    reader = ManifestReader(namespace)
     return await off_loop_if_large(
-        THREAD_THRESHOLD if aliases else size, _documents_in, manifests, namespace, where
+        _cost_of(manifests), lambda: [list(reader.documents(each)) for each in manifests]
     )
 
 
-def _documents_in(manifests: Sequence[str], namespace: str, where: str) -> list[list[Document]]:
-    """Parse in Helm's dialect of YAML, so that the objects are those that Helm applied."""
-    excess = f"has over {MAX_OBJECTS} objects or {_LIMITS.max_nodes} values: split the chart"
-    budget, count = ValuesBudget(_LIMITS.max_nodes, _LIMITS.max_size, excess), 0
+def _cost_of(manifests: Sequence[str]) -> int:
+    # YAML aliases can make a short text slow to parse.
+    if any("&" in manifest and "*" in manifest for manifest in manifests):
+        return THREAD_THRESHOLD
+    return sum(len(each) + _DOCUMENT_COST * (each.count("---") + 1) for each in manifests)
 
-    def read(text: str) -> Document:
-        nonlocal count
+
+class ManifestReader:
+    """Parses in Helm's dialect of YAML, so that the objects are those that Helm applied.
+
+    The size limits apply to all that one reader reads. `where` names that in error messages.
+    """
+
+    def __init__(self, namespace: str, where: str = "the release's manifest") -> None:
+        self._namespace = namespace
+        self._where = where
+        excess = f"has over {MAX_OBJECTS} objects or {_LIMITS.max_nodes} values: split the chart"
+        self._budget = ValuesBudget(_LIMITS.max_nodes, _LIMITS.max_size, excess)
+        self._count = 0
+
+    def documents(self, manifest: str) -> Iterator[Document]:
+        """Each document is parsed when it is asked for. This blocks."""
+        start = 0
+        for separator in _SEPARATOR.finditer(manifest):
+            yield self._read(manifest[start : separator.start()])
+            start = separator.end()
+        yield self._read(manifest[start:])
+
+    async def fold_into(self, objects: FoldedValues[ObjectRef, Json], manifest: str) -> None:
+        def fold() -> None:
+            for document in self.documents(manifest):
+                objects.add(document.objects)
+
+        await off_loop_if_large(_cost_of([manifest]), fold)
+
+    def _read(self, text: str) -> Document:
+        where = self._where
         tree = parse_values(text.encode(errors="replace"), where, secret=True, limits=_LIMITS)
-        budget.spend(tree, where)
+        self._budget.spend(tree, where)
         bodies = list(_flatten(tree)) if tree else []
-        if (count := count + max(len(bodies), 1)) > MAX_OBJECTS:
-            raise Fault(Reason.VALUES_ERROR, f"{where} {excess}")
-        objects = {ref: body for body in bodies if (ref := _ref_of(body, namespace))}
+        self._count += max(len(bodies), 1)
+        if self._count > MAX_OBJECTS:
+            raise Fault(Reason.VALUES_ERROR, f"{where} {self._budget.excess}")
+        objects = {ref: body for body in bodies if (ref := _ref_of(body, self._namespace))}
         lists = any(key.lower() == "items" for body in objects.values() for key in body)
         may_hide_objects = len(objects) < len(bodies) or lists or _OTHER_SEPARATOR.search(text)
         return Document(text, objects, not may_hide_objects)
-
-    return [list(map(read, _SEPARATOR.split(each, MAX_OBJECTS + 1))) for each in manifests]
 
 
 def _flatten(body: Any) -> Iterator[Any]:

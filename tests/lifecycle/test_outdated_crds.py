@@ -78,3 +78,17 @@ def test_skipped_crds_are_reported_unless_they_are_ignored_or_unreadable(fleet, 
         release.wait_condition(OUTDATED, words=[f"widgets.{group} (missing)"])
     for release in (ignoring, narrow):
         assert not release.ready().condition(OUTDATED)
+
+    assert "unuseds" not in skipping.condition(OUTDATED)["message"]
+    skipping.patch(values={"b": {"enabled": True}})
+    skipping.wait_condition(OUTDATED, words=[f"unuseds.{group} (missing)"])
+
+
+def test_new_values_alone_do_not_compare_current_crds_again(fleet, group):
+    chart = fleet.chart(chart_files(files={"crds/a.json": json.dumps(crd(group, "A", v1=True))}))
+    web = fleet.release("web", chart=chart).ready()
+    before = crd_writes(fleet)
+
+    web.patch(values={"message": "new"}).wait("UpgradeSucceeded", "revision 2")
+
+    assert crd_writes(fleet) == before != []

@@ -1,6 +1,7 @@
 """Access to the target cluster. A release reaches it only through its own account."""
 
 import asyncio
+import contextlib
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -10,7 +11,7 @@ from helmspoke_agent.cluster.discovery import Discovery
 from helmspoke_agent.decryption.decrypter import Sops
 from helmspoke_agent.helm import arguments
 from helmspoke_agent.helm.program import Command, Helm
-from helmspoke_agent.helm.shares import Shares, Turns
+from helmspoke_agent.helm.shares import Shares, SlotPool, Turns
 from helmspoke_agent.settings import AgentSettings
 from helmspoke_core.accounts import Account, ServiceAccount
 from helmspoke_core.api.base import Json, seconds
@@ -19,6 +20,7 @@ from helmspoke_core.api.release import ReleaseSpec
 from helmspoke_core.cel import Evaluator
 from helmspoke_core.faults import Fault, Reason
 from helmspoke_core.kube.client import Kube, KubeError
+from helmspoke_helm.folding import LARGE
 from helmspoke_helm.manifests import ObjectRef
 from helmspoke_helm.storage.drivers import Drivers
 from helmspoke_helm.storage.history import History, HistoryReader
@@ -31,6 +33,8 @@ It is half of the client's limit, so that one tenant can't block the requests of
 """
 _PLAN_REQUESTS_AT_ONCE = 3
 """The limit for all plans together. They use no account's share."""
+_LARGE_OBJECTS_AT_ONCE = 2
+"""The limit for all releases together. A CRD takes ten times its size while it is compared."""
 _TERMINATING = re.compile(
     r"new content in namespace ([-a-z0-9]{1,63}) because it is being terminated"
 )
@@ -54,6 +58,7 @@ class Cluster:
     memory: Path | None = None
     """A folder that is on no disk."""
     _shares: Shares = field(default_factory=lambda: Shares(REQUESTS_AT_ONCE))
+    _large_objects: SlotPool = field(default_factory=lambda: SlotPool(_LARGE_OBJECTS_AT_ONCE))
     _plan_requests: asyncio.Semaphore = field(
         default_factory=lambda: asyncio.Semaphore(_PLAN_REQUESTS_AT_ONCE)
     )
@@ -124,6 +129,15 @@ class Target:
             return None
         kind = await self.cluster.discovery.kind(ref.api_version, ref.kind)
         return await self.kube.get(kind, ref.key, metadata_only=metadata_only) if kind else None
+
+    async def room_for(self, size: int) -> contextlib.AsyncExitStack:
+        """Wait until an object of `size` bytes may be parsed. Close the result once it is dropped.
+
+        Never ask for room while you have some.
+        """
+        if size < LARGE:
+            return contextlib.AsyncExitStack()
+        return await self.cluster._large_objects.take(self.account)
 
     def command(
         self, verb: str, options: Sequence[str], timeout: str, stdin: bytes = b""

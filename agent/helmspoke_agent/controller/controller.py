@@ -11,6 +11,7 @@ from helmspoke_agent.cluster.watches import ObjectWatches, RecordVersions
 from helmspoke_agent.controller import inspect_request
 from helmspoke_agent.controller.assigned_release import AssignedRelease
 from helmspoke_agent.controller.assignment_store import AssignmentStore
+from helmspoke_agent.controller.heap import HeapTrimmer
 from helmspoke_agent.controller.own_secrets import SecretWriters
 from helmspoke_agent.controller.plan_request import PlanResponder
 from helmspoke_agent.controller.reporter import Listener
@@ -43,6 +44,7 @@ class ReleaseController:
         self._listener: Listener | None = None
         self._draining = False
         self.queue = WorkQueue("release", self._reconcile)
+        self._heap = HeapTrimmer(lambda: len(self.queue))
         kind_watches = KindWatches(agent_kube)
         self.services = Services(
             cluster,
@@ -117,6 +119,7 @@ class ReleaseController:
         release = self._releases.get(request.key)
         saved = release.assignment.latest if release else None
         response = await PlanResponder(request, services.cluster, services.sources, saved).respond()
+        self._heap.soon()
         return response.model_dump_json(exclude_defaults=True).encode()
 
     async def drain(self, seconds: float) -> None:
@@ -139,7 +142,10 @@ class ReleaseController:
 
     async def _reconcile(self, key: Key) -> float | None:
         release = self._releases.get(key)
-        return await release.reconcile() if release and not self._draining else None
+        try:
+            return await release.reconcile() if release and not self._draining else None
+        finally:
+            self._heap.soon()
 
     def _wake(self, key: Key) -> None:
         if release := self._releases.get(key):

@@ -11,6 +11,7 @@ from helmspoke_agent.ownership.inventory import objects_of
 from helmspoke_core.api.base import Json
 from helmspoke_helm.folders.own_kinds import is_manifests
 from helmspoke_helm.manifests import ObjectRef, metadata_map
+from helmspoke_helm.offload import off_loop_if_large
 from helmspoke_helm.storage.record import Record
 
 _FLUX_LABELS = ("helm.toolkit.fluxcd.io/name", "helm.toolkit.fluxcd.io/namespace")
@@ -25,7 +26,7 @@ async def rendered_if_same(context: InputsContext, record: Record) -> Record | N
         return None
     if not values.matches(record.config) or (rendered := await _render(context)) is None:
         return None
-    if _files(rendered) != _files(record):
+    if await off_loop_if_large(record.size, lambda: _files(rendered) != _files(record)):
         return None
     # The record has no subcharts and no post-rendering: only the manifest shows those.
     if not postrender.layers(context.spec) and not (chart.path / "charts").exists():

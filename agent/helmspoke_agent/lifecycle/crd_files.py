@@ -6,12 +6,14 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from helmspoke_agent.cluster.target import Target
 from helmspoke_agent.lifecycle.context import InputsContext
 from helmspoke_agent.lifecycle.empty_chart import render_without_templates
 from helmspoke_agent.lifecycle.run_helm import HelmError
 from helmspoke_core.api.base import Json
 from helmspoke_core.faults import Fault
-from helmspoke_helm.manifests import ObjectRef, read_documents
+from helmspoke_helm.folding import FoldedValues
+from helmspoke_helm.manifests import ManifestReader, ObjectRef
 from helmspoke_helm.values.writing import write_values
 
 _SUFFIXES = (".yaml", ".yml", ".json")
@@ -49,24 +51,29 @@ async def enabled_subchart_files(context: InputsContext) -> list[Path] | HelmErr
     return [file for n, file in enumerate(files) if str(n) in enabled]
 
 
-async def objects_in_crds(context: InputsContext) -> dict[ObjectRef, Json] | HelmError:
+async def objects_in_crds(context: InputsContext) -> FoldedValues[ObjectRef, Json] | HelmError:
     """The objects in the `crds/` folders of the chart and of its enabled subcharts."""
     if not may_have_files(chart := context.inputs.chart.path):
-        return {}
+        return FoldedValues()
     if isinstance(nested := await enabled_subchart_files(context), HelmError):
         return nested
     files = [*await asyncio.to_thread(own_files, chart), *nested]
     try:
-        return await read_files(files, context.target.release.namespace)
+        return await read_files(context.target, files, context.target.release.namespace)
     except Fault as fault:
         return HelmError(fault.message)
 
 
-async def read_files(files: Sequence[Path], namespace: str) -> dict[ObjectRef, Json]:
+async def read_files(
+    target: Target, files: Sequence[Path], namespace: str
+) -> FoldedValues[ObjectRef, Json]:
     """The objects in some files, which together have the limits of one manifest."""
-    texts = await asyncio.to_thread(lambda: list(map(_as_manifest, files)))
-    read = await read_documents(texts, namespace, where="a document in the chart's crds/")
-    return {ref: body for file in read for each in file for ref, body in each.objects.items()}
+    objects = FoldedValues[ObjectRef, Json]()
+    reader = ManifestReader(namespace, "a document in the chart's crds/")
+    for file in files:
+        async with await target.room_for(file.stat().st_size):
+            await reader.fold_into(objects, await asyncio.to_thread(_as_manifest, file))
+    return objects
 
 
 def _as_manifest(file: Path) -> str:

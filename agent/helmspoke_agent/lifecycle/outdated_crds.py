@@ -1,7 +1,7 @@
 """Finds the CRDs in a chart's `crds/` that the cluster lacks, or has in another form.
 
 The API server compares them, in a dry run, so its defaults are no difference. The result is kept
-until the chart's inputs or a CRD's spec change.
+until the chart or a CRD's spec changes, or the values do and a subchart's CRD differs.
 """
 
 import asyncio
@@ -36,11 +36,18 @@ _NAME = re.compile(r"[-a-z0-9]+(\.[-a-z0-9]+)+")
 
 async def check_crds(context: ActionContext) -> Condition | None:
     """The `CRDsOutdated` condition. None: the CRDs are current, or the account can't tell."""
-    known = context.known_crds
-    basis = (context.inputs.identity, context.target.account, context.spec.drift_detection.ignore)
+    known, inputs = context.known_crds, context.inputs
+    for_any_values = (
+        inputs.chart.digest,
+        context.target.account,
+        context.spec.drift_detection.ignore,
+    )
+    for_these_values = (*for_any_values, inputs.identity)
     try:
-        if known.basis != basis or await _any_changed(context, known.comparisons):
-            known.comparisons, known.basis = await _compare_chart(context), basis
+        is_known = known.basis in (for_any_values, for_these_values)
+        if not is_known or await _any_changed(context, known.comparisons):
+            known.comparisons, values_count = await _compare_chart(context)
+            known.basis = for_these_values if values_count else for_any_values
     except KubeError as error:
         # This is only a warning, so it fails no release. The last result stands.
         log.warning("the chart's CRDs can't be compared: %s", error)
@@ -77,16 +84,21 @@ async def _any_changed(context: ActionContext, comparisons: dict[str, CrdCompari
     return False
 
 
-async def _compare_chart(context: ActionContext) -> dict[str, CrdComparison]:
-    """Helm is run only if a subchart's CRD differs. It alone knows whether that one is enabled."""
+async def _compare_chart(context: ActionContext) -> tuple[dict[str, CrdComparison], bool]:
+    """The comparisons, and whether they depend on the values.
+
+    Helm is run only if a subchart's CRD differs. It alone knows whether that one is enabled.
+    """
     if not crd_files.may_have_files(chart := context.inputs.chart.path):
-        return {}
+        return {}, False
     own = await _compare_files(context, await asyncio.to_thread(crd_files.own_files, chart))
     nested = await _compare_files(context, await asyncio.to_thread(crd_files.subchart_files, chart))
     if not any(compared.problem for compared in nested.values()):
-        return nested | own
+        return nested | own, False
     enabled = await crd_files.enabled_subchart_files(context)
-    return own if isinstance(enabled, HelmError) else own | await _compare_files(context, enabled)
+    if isinstance(enabled, HelmError):
+        return own, True
+    return own | await _compare_files(context, enabled), True
 
 
 async def _compare_files(context: ActionContext, files: Iterable[Path]) -> dict[str, CrdComparison]:
@@ -94,20 +106,22 @@ async def _compare_files(context: ActionContext, files: Iterable[Path]) -> dict[
     found = {}
     for file in files:
         try:
-            objects = await crd_files.read_files([file], "")
+            objects = await crd_files.read_files(context.target, [file], "")
         except Fault:  # An action that needs such a file reports it.
             continue
-        for ref, body in objects.items():
-            is_crd = ref[:2] == (CRD.api_version, CRD.name) and _NAME.fullmatch(ref.name)
-            if is_crd and "" not in (ignored := ignored_paths(context, ref, body)):
-                found[ref.name] = await _compare(context, ref, body, [*ignored, _INJECTED])
+        for ref in objects:
+            if ref[:2] == (CRD.api_version, CRD.name) and _NAME.fullmatch(ref.name):
+                async with await context.target.room_for(objects.size_of(ref)):
+                    if compared := await _compare(context, ref, objects[ref]):
+                        found[ref.name] = compared
     return found
 
 
-async def _compare(
-    context: ActionContext, ref: ObjectRef, body: Json, ignored: list[str]
-) -> CrdComparison:
-    kube = context.target.kube
+async def _compare(context: ActionContext, ref: ObjectRef, body: Json) -> CrdComparison | None:
+    """None: the whole CRD is ignored."""
+    kube, ignored = context.target.kube, [*ignored_paths(context, ref, body), _INJECTED]
+    if "" in ignored:
+        return None
     try:
         live = await kube.get(CRD, Key("", ref.name))
     except KubeError as error:

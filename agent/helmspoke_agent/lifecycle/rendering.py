@@ -8,7 +8,6 @@ from pathlib import Path
 from helmspoke_agent.cluster.target import Target
 from helmspoke_agent.helm import arguments, postrender
 from helmspoke_agent.lifecycle.run_helm import HelmError, run_for_output
-from helmspoke_agent.ownership.inventory import objects_of
 from helmspoke_agent.ownership.record import ActionName
 from helmspoke_core.api.base import Json
 from helmspoke_core.api.release import ReleaseSpec
@@ -31,7 +30,8 @@ class Rendering:
     @classmethod
     async def of(cls, record: Record) -> "Rendering":
         hooks = "\n---\n".join(hook.get("manifest", "") for hook in record.hooks)
-        return cls(await objects_of(record), await read_objects(hooks, record.key.namespace))
+        objects = await read_objects(record.manifest, record.key.namespace)
+        return cls(objects, await read_objects(hooks, record.key.namespace))
 
     @property
     def everything(self) -> dict[ObjectRef, Json]:

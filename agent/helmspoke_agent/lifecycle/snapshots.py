@@ -105,11 +105,8 @@ def _changes_a_secret_name(old: Record, new: Record) -> bool:
     )
 
 
-def _chart_content(record: Record) -> list[object]:
-    chart = record.body.get("chart", {})
-    content = [chart.get(part) or None for part in ("templates", "files")]
-    files = [{file["name"]: file["data"] for file in each or ()} for each in content]
-    return [files, chart.get("values") or {}, record.chart.get("appVersion")]
+def _chart_content(record: Record) -> tuple[object, ...]:
+    return record.chart_digest, record.chart.get("appVersion")
 
 
 def _changed_keys(old: Json, new: Json) -> str:

@@ -11,13 +11,13 @@ from helmspoke_agent.ownership.record import OwnerRecord
 from helmspoke_core.api.base import Json
 from helmspoke_core.api.kinds import Key
 from helmspoke_core.kube.client import KubeError
-from helmspoke_helm.manifests import ObjectRef, belongs_to, helm_owner, is_kept, read_objects
+from helmspoke_helm.manifests import ObjectRef, belongs_to, helm_owner, is_kept, read_folded_objects
 from helmspoke_helm.storage.record import Record
 
 
-async def objects_of(record: Record) -> dict[ObjectRef, Json]:
-    """The objects in the manifest of a Helm revision."""
-    return await read_objects(record.manifest, record.key.namespace)
+async def objects_of(record: Record) -> Mapping[ObjectRef, Json]:
+    """The objects in the manifest of a Helm revision. Each lookup may make a copy."""
+    return await read_folded_objects(record.manifest, record.key.namespace)
 
 
 async def after_revision(

@@ -1,6 +1,6 @@
 """Tries every write of a deployment or a rollback as a dry run, in the order of the real one."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
@@ -127,7 +127,8 @@ class DeploymentDryRun:
         if isinstance(objects := await objects_in_crds(context), HelmError):
             message = "Helm can't read the chart's crds/: see what `helm show crds` says"
             raise Fault(Reason.ARTIFACT_FAILED, message)
-        for ref, body in sorted(objects.items(), key=lambda each: each[0].kind != CRD.name):
+        for ref in sorted(objects, key=lambda ref: ref.kind != CRD.name):
+            body = objects[ref]
             if ref.kind != CRD.name:
                 if self.action == "install" and not await context.target.get(
                     ref, metadata_only=True
@@ -154,7 +155,7 @@ class DeploymentDryRun:
                 )
             )
 
-    async def _apply_objects(self, earlier: dict[ObjectRef, Json]) -> dict[ObjectRef, Outcome]:
+    async def _apply_objects(self, earlier: Mapping[ObjectRef, Json]) -> dict[ObjectRef, Outcome]:
         target, objects = self.context.target, self.rendering.objects
         by_name = {ref[1:]: body for ref, body in earlier.items()}
         ownership, produced, options = helm_ownership(target.release), {}, self._options

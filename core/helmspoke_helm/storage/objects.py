@@ -45,9 +45,11 @@ class ObjectStorage:
                 yield self._entry(body)
 
     async def fetch(self, namespace: str, entries: Sequence[Entry]) -> list[StoredRecord]:
-        keys = (Key(namespace, entry.storage_name) for entry in entries)
-        bodies = await asyncio.gather(*(self._kube.get(self._kind, key) for key in keys))
-        return [self._stored(body) for body in bodies if body]
+        async def fetch(entry: Entry) -> StoredRecord | None:
+            body = await self._kube.get(self._kind, Key(namespace, entry.storage_name))
+            return self._stored(body) if body else None
+
+        return list(filter(None, await asyncio.gather(*map(fetch, entries))))
 
     async def listing(self, namespace: str, name: str, not_before: str = "") -> Listing | None:
         """All records of a release, with one request. None if they are too large for that.

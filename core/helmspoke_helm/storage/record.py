@@ -13,7 +13,9 @@ from helmspoke_core.api.base import Json
 from helmspoke_core.api.kinds import Key
 from helmspoke_core.faults import Fault, Reason
 from helmspoke_core.unpacking import GZIP_MAGIC, TooLarge, check_size, pack_json, unpack_json
+from helmspoke_helm.folding import LARGE, Folded
 from helmspoke_helm.storage import DEFAULT_MAX_SIZE
+from helmspoke_helm.storage.recorded_chart import PackedChart, content_digest
 
 RECORD_TYPE = "helm.sh/release.v1"
 
@@ -122,9 +124,14 @@ class Place(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Record:
-    """One Helm revision of a release, decoded: its chart, values, manifest, hooks and status."""
+    """One Helm revision of a release, decoded: its chart, values, manifest, hooks and status.
 
-    body: Json = field(repr=False)
+    `decode` keeps a large chart and a large manifest compressed, because a reconciliation has
+    several records for as long as Helm runs.
+    """
+
+    _fields: Json = field(repr=False)
+    """The record's JSON. Its manifest may be `Folded`, and its chart may have only the metadata."""
     labels: Mapping[str, str]
     """The custom labels, which Helm's `--labels` flag sets."""
     size: int = 0
@@ -134,6 +141,7 @@ class Record:
 
     It differs from the status inside the record only if someone has edited one of them.
     """
+    _packed_chart: PackedChart | None = None
 
     @classmethod
     def decode(
@@ -145,12 +153,17 @@ class Record:
     ) -> Self:
         """Decode and validate a stored record. `where` names it in error messages."""
         try:
-            text = base64.b64decode(packed)
-            if text.startswith(GZIP_MAGIC):
-                text = unpack_json(text, max_size)
+            text = stored = base64.b64decode(packed)
+            if is_gzipped := stored.startswith(GZIP_MAGIC):
+                text = unpack_json(stored, max_size)
             else:
                 check_size(text, max_size)
             _Release.model_validate(body := json.loads(text, object_pairs_hook=_without_repeats))
+            size, chart = len(text), None
+            del text
+            if size >= LARGE and is_gzipped and "chart" in body:
+                chart = PackedChart(stored, content_digest(body["chart"]))
+                body["chart"] = {"metadata": body["chart"].get("metadata")}
         except TooLarge:
             raise RecordTooLarge(
                 Reason.STATE_ERROR,
@@ -160,7 +173,19 @@ class Record:
         except (ValueError, OverflowError, RecursionError):
             message = f"Helm's record {where} is damaged: restore or delete it"
             raise Fault(Reason.STATE_ERROR, message) from None
-        return cls(body, labels, len(text))
+        if len(body.get("manifest", "")) >= LARGE:
+            body["manifest"] = Folded(body["manifest"])
+        return cls(body, labels, size, _packed_chart=chart)
+
+    @property
+    def body(self) -> Json:
+        """The whole record, as Helm has it. For a large one, this unpacks it again."""
+        body = dict(self._fields)
+        if "manifest" in body:
+            body["manifest"] = self.manifest
+        if self._packed_chart:
+            body["chart"] = self._packed_chart.unpack()
+        return body
 
     def encode(self) -> str:
         """The stored form. It is as compact as Helm's, because it must fit where that did."""
@@ -168,37 +193,37 @@ class Record:
         return base64.b64encode(pack_json(text.encode(errors="backslashreplace"))).decode()
 
     def with_status(self, status: str, description: str | None = None) -> Self:
-        info = {**self.body["info"], "status": status}
+        info = {**self._fields["info"], "status": status}
         if description is not None:
             info["description"] = description
-        return replace(self, body={**self.body, "info": info}, indexed_status=status)
+        return replace(self, _fields={**self._fields, "info": info}, indexed_status=status)
 
     def as_failed(self, description: str) -> Self:
-        info = {**self.body["info"], "status": "failed", "description": description}
+        info = {**self._fields["info"], "status": "failed", "description": description}
         info.pop("deleted", None)
-        return replace(self, body={**self.body, "info": info})
+        return replace(self, _fields={**self._fields, "info": info})
 
     def with_content(self, manifest: str, hooks: list[Json]) -> Self:
         if (manifest, hooks) == (self.manifest, self.hooks):
             return self
-        return replace(self, body={**self.body, "manifest": manifest, "hooks": hooks})
+        return replace(self, _fields={**self._fields, "manifest": manifest, "hooks": hooks})
 
     @property
     def key(self) -> Key:
         """The release's name, and the namespace of its objects."""
-        return Key(self.body.get("namespace", ""), self.body["name"])
+        return Key(self._fields.get("namespace", ""), self._fields["name"])
 
     @property
     def storage_name(self) -> str:
-        return storage_name(self.body["name"], self.revision)
+        return storage_name(self._fields["name"], self.revision)
 
     @property
     def revision(self) -> int:
-        return int(self.body["version"])
+        return int(self._fields["version"])
 
     @property
     def status(self) -> str:
-        return str(self.body["info"]["status"])
+        return str(self._fields["info"]["status"])
 
     @property
     def may_be_deployed(self) -> bool:
@@ -207,11 +232,17 @@ class Record:
 
     @property
     def description(self) -> str:
-        return str(self.body["info"].get("description", ""))
+        return str(self._fields["info"].get("description", ""))
 
     @property
     def chart(self) -> Json:
-        return dict(self.body.get("chart", {}).get("metadata") or {})
+        return dict(self._fields.get("chart", {}).get("metadata") or {})
+
+    @property
+    def chart_digest(self) -> bytes:
+        """A digest of the chart's templates, files and default values."""
+        packed = self._packed_chart
+        return packed.digest if packed else content_digest(self._fields.get("chart", {}))
 
     @property
     def chart_name_and_version(self) -> str:
@@ -220,15 +251,16 @@ class Record:
     @property
     def config(self) -> Json:
         """The values that Helm was given, without the chart's defaults."""
-        return self.body.get("config") or {}
+        return self._fields.get("config") or {}
 
     @property
     def manifest(self) -> str:
-        return str(self.body.get("manifest", ""))
+        manifest = self._fields.get("manifest", "")
+        return str(manifest.unfold() if isinstance(manifest, Folded) else manifest)
 
     @property
     def hooks(self) -> list[Json]:
-        return self.body.get("hooks") or []
+        return self._fields.get("hooks") or []
 
     @property
     def hook_contents(self) -> list[tuple[str, list[str]]]:
@@ -237,11 +269,11 @@ class Record:
 
     @property
     def server_side(self) -> bool:
-        return self.body.get("apply_method") == "ssa"
+        return self._fields.get("apply_method") == "ssa"
 
     def time(self, name: str) -> datetime | None:
         """The time called `name`: `first_deployed`, `last_deployed` or `deleted`."""
-        return parse_time(self.body["info"].get(name))
+        return parse_time(self._fields["info"].get(name))
 
 
 def is_installed(history: Sequence[Record]) -> bool:

@@ -29,11 +29,15 @@ async def apply_crds(
         return None
     if isinstance(found := await objects_in_crds(context), HelmError):
         return found
+    target = context.target
     for ref in sorted(found, key=lambda ref: ref.kind != CRD.name):
         try:
             if ref.kind == CRD.name:
-                await apply_crd(context.target.kube, found[ref], replace=policy == "CreateReplace")
-            elif installing and (failure := await _create(context.target, ref, found[ref])):
+                async with await target.room_for(found.size_of(ref)):
+                    is_established = await _put(target.kube, found[ref], policy == "CreateReplace")
+                if not is_established:
+                    await _until_established(target.kube, ref.name)
+            elif installing and (failure := await _create(target, ref, found[ref])):
                 return failure
         except KubeError as error:
             return HelmError(f"{ref} can't be applied: {error}")
@@ -57,14 +61,22 @@ async def _create(target: Target, ref: ObjectRef, body: Json) -> HelmError | Non
 
 async def apply_crd(kube: Kube, body: Json, *, replace: bool) -> None:
     """Create a CRD or, with `replace`, update it. Returns once it is established."""
-    key = Key("", body["metadata"]["name"])
-    live = await kube.get(CRD, key)
-    if live is None or replace:
-        live = await kube.apply(CRD, body, manager="helm")
+    if not await _put(kube, body, replace):
+        await _until_established(kube, body["metadata"]["name"])
+
+
+async def _put(kube: Kube, body: Json, replace: bool) -> bool:
+    """Returns whether the CRD is established already."""
+    live = None if replace else await kube.get(CRD, Key("", body["metadata"]["name"]))
+    return _is_established(live or await kube.apply(CRD, body, manager="helm"))
+
+
+async def _until_established(kube: Kube, name: str) -> None:
     async with asyncio.timeout(ESTABLISH_SECONDS):
-        while not _is_established(live):
+        while True:
             await asyncio.sleep(0.1)
-            live = await kube.get(CRD, key)
+            if _is_established(await kube.get(CRD, Key("", name))):
+                return
 
 
 def _is_established(crd: Json | None) -> bool:

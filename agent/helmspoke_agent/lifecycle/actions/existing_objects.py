@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from helmspoke_agent.cluster.target import Target
@@ -73,7 +74,7 @@ async def _hand_namespace_to_helm(target: Target) -> None:
     await target.kube.patch(NAMESPACE, Key("", target.release.namespace), {"metadata": metadata})
 
 
-def _selector(ref: ObjectRef, live: Json, objects: dict[ObjectRef, Json]) -> Selector | None:
+def _selector(ref: ObjectRef, live: Json, objects: Mapping[ObjectRef, Json]) -> Selector | None:
     """Selects that one object and no hook. None if kustomize can't tell it from another."""
     namespace = ""
     if live["metadata"].get("namespace"):

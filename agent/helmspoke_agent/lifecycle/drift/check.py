@@ -73,11 +73,12 @@ async def check_drift(
     turns = asyncio.Semaphore(REQUESTS_AT_ONCE)
 
     async def check(ref: ObjectRef) -> _Result:
-        may_be_gone = expires(ref, objects[ref]) and ref not in interrupted
         async with turns:
+            manifest = objects[ref]
+            may_be_gone = expires(ref, manifest) and ref not in interrupted
             for _ in range(_MAX_TRIES):
                 try:
-                    return await _check(context, ref, objects[ref], record, repairs, may_be_gone)
+                    return await _check(context, ref, manifest, record, repairs, may_be_gone)
                 except KubeError as error:
                     if error.status != 409:
                         return _Result(error=str(error))
