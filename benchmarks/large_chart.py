@@ -91,8 +91,8 @@ async def _check_drift(bench: Bench, keys: list[Key], upgrade: int) -> Json:
 
 
 async def _checks(bench: Bench) -> float:
-    """The drift checks so far. Each tries to apply each of a chart's Deployments."""
-    return (await bench.requests("east"))["APPLY deployments on east"] / COMPONENTS
+    """The drift checks so far. Only they patch Deployments: Helm's writes count as `APPLY`."""
+    return (await bench.requests("east"))["PATCH deployments on east"] / COMPONENTS
 
 
 async def _memory_during(bench: Bench, work: Awaitable[Json]) -> Json:

@@ -36,8 +36,9 @@ def files(group, version, **served):
 
 
 def crd_writes(fleet):
+    """The agent's applies name a charset, so the API server counts them as patches."""
     metrics = fleet.east.kubectl("get", "--raw=/metrics").splitlines()
-    wanted = ("apiserver_request_total", 'resource="customresourcedefinitions"', 'verb="APPLY"')
+    wanted = ("apiserver_request_total", 'resource="customresourcedefinitions"', 'verb="PATCH"')
     return [line for line in metrics if all(part in line for part in wanted)]
 
 
