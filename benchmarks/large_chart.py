@@ -21,7 +21,8 @@ _CHECKS = 3
 """The drift checks of each release, in each phase that has them."""
 _SECONDS_FOR_A_CHECK = 1.5
 _SAMPLE_SECONDS = 0.2
-_PARTS = ("commands", "apiserver-east", AGENT)
+_CHECKING = ("apiserver-east", AGENT)
+_PARTS = ("commands", *_CHECKING)
 
 
 async def measure(charts: int, upgrades: int) -> Json:
@@ -83,7 +84,7 @@ async def _check_drift(bench: Bench, keys: list[Key], upgrade: int) -> Json:
         if drifted := [k for k in keys if bench.condition(k, "Drifted").get("status") != "False"]:
             raise RuntimeError(f"{drifted[0]} has drifted, or was not checked")
         return {
-            **{f"CPU ms for each: {part}": round(cpu[part] / checks) for part in _PARTS},
+            **{f"CPU ms for each: {part}": round(cpu[part] / checks) for part in _CHECKING},
             "agent MiB, median": statistics.median(resident),
         }
 
