@@ -29,6 +29,5 @@ async def _serve() -> None:
 
 
 if __name__ == "__main__":
-    os.nice(10)  # Real agents have machines of their own, and take no time from the hub.
     gc.set_threshold(50_000)
     asyncio.run(_serve())

@@ -148,9 +148,10 @@ imagePullSecrets: []
 # Unless they name an image, it is the hub's, with `agent` for the `hub` that ends its name.
 agentValues: {}
 
+# The request covers 500 clusters of ten releases, and the limit 5,000. See docs/performance.md.
 resources:
   requests: {cpu: 100m, memory: 256Mi}
-  limits: {memory: 1Gi}
+  limits: {memory: 2Gi}
 
 podDisruptionBudget:
   enabled: true

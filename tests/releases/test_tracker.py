@@ -5,7 +5,7 @@ import random
 import pytest
 
 from helmspoke_hub.state import tracker
-from helmspoke_hub.state.tracker import Derived, Input, Subscriber, Tracker, Transient
+from helmspoke_hub.state.tracker import Derived, Input, OutOfTime, Subscriber, Tracker, Transient
 
 CELL = Input[str]("cell")
 FORMULA = Derived[str, int]("formula")
@@ -83,6 +83,26 @@ def test_of_transient_values_only_the_last_used_are_kept(monkeypatch):
         sheet.watch(name)
 
     assert sheet.computed == ["one", "two", "three", "two"]
+
+
+def test_a_subscriber_that_runs_out_of_time_gets_further_with_each_run(monkeypatch):
+    sheet = Sheet(dict.fromkeys("wxyz", "ab"))
+    monkeypatch.setattr(tracker.time, "thread_time", lambda: len(sheet.computed))
+
+    def run():
+        total = lambda: sum(map(sheet.value, "wxyz"))  # noqa: E731
+        return sheet.tracker.subscribe(ROOT, "all", total, lambda: None, seconds=1.5)
+
+    sheet.set("b", 1)
+    with pytest.raises(OutOfTime):
+        run()
+    assert sheet.computed == ["w", "x"]
+    assert (run(), sheet.computed) == (4, ["w", "x", "y", "z"])
+
+    sheet.set("b", 2)
+    with pytest.raises(OutOfTime):
+        run()
+    assert run() == 8
 
 
 def test_a_shared_value_is_computed_once_and_only_its_readers_wake():

@@ -93,7 +93,7 @@ async def test_the_backlog_lets_one_piece_begin_in_each_pass_and_skips_what_has_
     assert sorted(set(begun) - {2}) == [3, 4, 5, 6]
 
 
-@pytest.mark.parametrize(("handshakes", "waiting"), [(5, 0), (50, 98)])
+@pytest.mark.parametrize(("handshakes", "waiting"), [(5, 0), (50, 97)])
 async def test_the_backlog_gives_way_to_a_rush_of_handshakes(clock, handshakes, waiting):
     backlog = Backlog()
     for _ in range(handshakes):
@@ -101,7 +101,7 @@ async def test_the_backlog_gives_way_to_a_rush_of_handshakes(clock, handshakes, 
     for _ in range(100):
         backlog.add(asyncio.Event())
 
-    await asyncio.sleep(0.12)
+    await asyncio.sleep(0.1)
     assert len(backlog) == waiting
     await asyncio.sleep(1)
     assert len(backlog) == 0

@@ -5,6 +5,7 @@ what to do. Then the controller applies the result. The decision runs as a subsc
 tracker, so the object is reconciled again whenever something that the decision read changes.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -63,10 +64,10 @@ class Controller(ABC, Generic[Spec]):
     def _log_tags(self, resource: Resource[Spec]) -> Mapping[str, object]:
         """The fields to add to each line that is logged about the object."""
 
-    def _decide(self, key: Key, decision: Callable[[HubView], T]) -> T:
+    def _decide(self, key: Key, decision: Callable[[HubView], T], seconds: float = math.inf) -> T:
         """Run a decision about an object, and subscribe the object to all that it reads."""
         compute, wake = partial(decision, self._state.view), partial(self._input_changed, key)
-        return self._state.tracker.subscribe(self._subscriber, key, compute, wake)
+        return self._state.tracker.subscribe(self._subscriber, key, compute, wake, seconds)
 
     def _object_changed(self, key: Key) -> None:
         """Called when the object is created, deleted, or changed other than in status."""

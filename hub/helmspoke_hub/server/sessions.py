@@ -1,9 +1,15 @@
-"""The hub's end of each session: it identifies the agent, sends orders and receives reports."""
+"""The hub's end of each session: it identifies the agent, sends orders and receives reports.
+
+A session may last for weeks. So each message is handled in a call of its own, and no variable of a
+waiting task keeps one in memory.
+"""
 
 import asyncio
 import contextlib
 import logging
 import time
+from collections.abc import Callable
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import grpc
@@ -39,6 +45,7 @@ SERVER_OPTIONS = (
     *wire.FLOW_CONTROL_OPTIONS,
 )
 
+_HEARTBEAT = pb.SessionResponse(heartbeat=pb.Heartbeat())
 _BYTES_AS_ONE_MESSAGE = 64 * 2**10
 _ENROL_AGAIN = "enrol it again with a token from `helmspoke cluster token {}`"
 
@@ -78,27 +85,31 @@ class HubService(HubServiceServicer):
                 await context.abort(Code.INVALID_ARGUMENT, str(error))
 
     async def _session(self, context: Context, caller: _Caller) -> None:
-        hello = await self._hello(context)
-        await self._check(context, caller)  # It may have been revoked in the meantime.
-        agent = self._state.agents[caller.identity.cluster]
-        if refusal := _refusal(hello, caller.identity, agent, self._silence):
-            log.warning("refused an agent: %s", refusal[1])
-            await context.abort(*refusal)
-        session = AgentSession(caller.identity, hello.instance[:64], self._silence)
-        versions = (hello.version[:64], hello.helm_version[:64], hello.kubernetes_version[:64])
-        capabilities = known_capabilities(hello.capabilities)
-        agent.open(session, AgentInfo(*versions, caller.ca, capabilities), validate_stamps(hello))
-        log.info("the agent connected, with %d releases", len(hello.held))
-        self._state.agents.backlog.note_handshake()
-        self._state.agents.backlog.add(session.reading)
-        parts = hello.takes_parts
-        del hello  # It lists every release, and the session may last for weeks.
+        agent, session = await self._open(context, caller)
         try:
-            await self._exchange(context, agent, session, caller.expires - time.monotonic(), parts)
+            await self._exchange(context, agent, session, caller.expires - time.monotonic())
         finally:
             log.info("the agent's session ended")
             if agent.session is session:
                 agent.close()
+
+    async def _open(self, context: Context, caller: _Caller) -> tuple[Agent, AgentSession]:
+        hello = await self._hello(context)
+        await self._check(context, caller)  # It may have been revoked in the meantime.
+        agents = self._state.agents
+        agent = agents[caller.identity.cluster]
+        if refusal := _refusal(hello, caller.identity, agent, self._silence):
+            log.warning("refused an agent: %s", refusal[1])
+            await context.abort(*refusal)
+        session = AgentSession(caller.identity, hello.instance[:64], self._silence)
+        session.takes_parts = hello.takes_parts
+        versions = (hello.version[:64], hello.helm_version[:64], hello.kubernetes_version[:64])
+        info = _shared(AgentInfo(*versions, caller.ca, known_capabilities(hello.capabilities)))
+        agent.open(session, info, validate_stamps(hello))
+        log.info("the agent connected, with %d releases", len(hello.held))
+        agents.backlog.note_handshake()
+        agents.backlog.add(session.reading)
+        return agent, session
 
     async def _admit(self, context: Context) -> _Caller:
         try:
@@ -134,10 +145,8 @@ class HubService(HubServiceServicer):
                 return message.hello
         raise ProtocolViolation("a session must open with Hello")
 
-    async def _exchange(
-        self, context: Context, agent: Agent, session: AgentSession, longest: float, parts: bool
-    ) -> None:
-        """Send and receive until either side ends the session, or for `longest` seconds."""
+    def _welcome(self) -> pb.SessionResponse:
+        spread = wire.reconnect_seconds(self._state.agents.count, self._silence)
         welcome = pb.Welcome(
             protocol=PROTOCOL,
             version=VERSION,
@@ -146,12 +155,16 @@ class HubService(HubServiceServicer):
             capabilities=list(Capability),
             takes_parts=True,
             time=round(time.time()),
-            reconnect_ms=round(
-                wire.reconnect_seconds(self._state.agents.count, self._silence) * 1000
-            ),
+            reconnect_ms=round(spread * 1000),
         )
+        return pb.SessionResponse(welcome=welcome)
+
+    async def _exchange(
+        self, context: Context, agent: Agent, session: AgentSession, longest: float
+    ) -> None:
+        """Send and receive until either side ends the session, or for `longest` seconds."""
         tasks = [
-            asyncio.create_task(_send(context, agent, session, welcome, parts)),
+            asyncio.create_task(_send(context, agent, session, self._welcome)),
             asyncio.create_task(_receive(context, agent, session)),
             asyncio.create_task(session.closed.wait()),
         ]
@@ -189,46 +202,66 @@ def _refusal(
     return None
 
 
+@lru_cache(256)
+def _shared(info: AgentInfo) -> AgentInfo:
+    """Most agents of a fleet say the same of themselves, so they share one object."""
+    return info
+
+
 async def _send(
-    context: Context, agent: Agent, session: AgentSession, welcome: pb.Welcome, parts: bool
+    context: Context, agent: Agent, session: AgentSession, welcome: Callable[[], pb.SessionResponse]
 ) -> None:
-    """Write the session's messages. `parts` says whether the agent takes large ones in parts."""
-    await context.write(pb.SessionResponse(welcome=welcome))
-    while True:
-        message = await session.outbox.take()
-        if agent.session is not session:
-            return
-        if message is None:
-            await context.write(pb.SessionResponse(heartbeat=pb.Heartbeat()))
-        elif isinstance(message, pb.SessionResponse):
-            await context.write(message)
-        else:
-            agent.sending(session, message)
-            for part in in_parts(wire.encode_order(message), parts):
-                await context.write(part)
+    await context.write(welcome())
+    while await _send_next(context, agent, session):
+        pass
+
+
+async def _send_next(context: Context, agent: Agent, session: AgentSession) -> bool:
+    """Write one message, unless the session has ended."""
+    message = await session.outbox.take()
+    if agent.session is not session:
+        return False
+    if message is None:
+        await context.write(_HEARTBEAT)
+    elif isinstance(message, pb.SessionResponse):
+        await context.write(message)
+    else:
+        agent.sending(session, message)
+        for part in in_parts(wire.encode_order(message), session.takes_parts):
+            await context.write(part)
+    return True
 
 
 async def _receive(context: Context, agent: Agent, session: AgentSession) -> None:
-    """Read the agent's messages. One that sends too many is read more slowly.
-
-    A response that the hub asked for doesn't count, so that it can't delay the reports behind it.
-    """
     await session.reading.wait()
     if agent.session is session:
         agent.heard_at = time.monotonic()
     assembler = Assembler[pb.SessionRequest](_MAX_RECEIVED_BYTES)
-    while (message := await _read(context)) is not None and agent.session is session:
-        agent.heard_at = time.monotonic()
-        if session.requests.receive(message):
-            continue
-        try:
-            whole = assembler.add(message)
-        except ValueError as error:
-            raise ProtocolViolation(str(error)) from None
-        if whole and (answer := validate_answer(whole)):
-            agent.received(answer)
-        if debt := agent.messages.charge(1 + message.ByteSize() / _BYTES_AS_ONE_MESSAGE):
-            await asyncio.sleep(debt)
+    while await _receive_next(context, agent, session, assembler):
+        pass
+
+
+async def _receive_next(
+    context: Context, agent: Agent, session: AgentSession, assembler: Assembler[pb.SessionRequest]
+) -> bool:
+    """Read one message, unless the session has ended. An agent that sends too many must wait.
+
+    A response that the hub asked for doesn't count, so that it can't delay the reports behind it.
+    """
+    if (message := await _read(context)) is None or agent.session is not session:
+        return False
+    agent.heard_at = time.monotonic()
+    if session.requests.receive(message):
+        return True
+    try:
+        whole = assembler.add(message)
+    except ValueError as error:
+        raise ProtocolViolation(str(error)) from None
+    if whole and (answer := validate_answer(whole)):
+        agent.received(answer)
+    if debt := agent.messages.charge(1 + message.ByteSize() / _BYTES_AS_ONE_MESSAGE):
+        await asyncio.sleep(debt)
+    return True
 
 
 async def _read(context: Context) -> pb.SessionRequest | None:

@@ -3,11 +3,15 @@
 A reconciliation reads all of a set's members, so the controller pauses between reconciliations.
 However many children change during a pause, they cause one reconciliation and at most one write of
 status.
+
+To assess thousands of members afresh takes seconds, in which the hub could not even renew its
+Lease. So that is done in slices.
 """
 
 import asyncio
 import contextlib
 import logging
+import math
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -35,6 +39,7 @@ from helmspoke_hub.sets.plan import plan_set
 from helmspoke_hub.sets.status.compose import with_new_readiness
 from helmspoke_hub.state.hub_state import HubState
 from helmspoke_hub.state.objects import ReleaseSet
+from helmspoke_hub.state.tracker import OutOfTime
 from helmspoke_hub.state.view import HubView
 from helmspoke_hub.writes.writer import ResourceWriter
 
@@ -47,6 +52,9 @@ _PAUSE_PER_SECOND_OF_WORK = 10
 _SECONDS_BETWEEN_COUNTS = 1
 _BEFORE_CHILDREN = ("revision", "wave", "relabelled", "degradedBefore", "rollback", "history")
 _RETRY_SECONDS = 30
+_FIRST_SLICE_SECONDS, _REST_BETWEEN_SLICES = 0.1, 0.03
+_SLICE_GROWTH = 1.1
+"""Slices grow, so that a decision is reached even if members change faster than it reads them."""
 
 
 @dataclass
@@ -61,6 +69,11 @@ class _SetRecord:
     """It cuts a pause short, as the edit may be a rollback."""
     next_reconciliation: float = 0
     next_status: float = 0
+    slice_seconds: float = _FIRST_SLICE_SECONDS
+    has_new_edit: bool = False
+    """Whether it was edited after the last whole decision."""
+    turn: asyncio.Event = field(default_factory=asyncio.Event)
+    """Its place in the backlog, between two slices."""
 
 
 class HelmReleaseSetController(FinalizingController[SetSpec]):
@@ -70,6 +83,7 @@ class HelmReleaseSetController(FinalizingController[SetSpec]):
         super().__init__(state, writer, HELM_RELEASE_SET)
         self._records: dict[Key, _SetRecord] = {}
         self._orphaning: dict[Key, str] = {}  # The UID of each set deleted with --cascade=orphan.
+        self._resting = asyncio.Lock()
 
     def _log_tags(self, parent: ReleaseSet) -> Mapping[str, object]:
         return {"set": parent.key}
@@ -78,7 +92,9 @@ class HelmReleaseSetController(FinalizingController[SetSpec]):
         if (parent := self._state.view.release_set(key)) and is_orphaning(parent.meta):
             self._orphaning[key] = parent.meta.uid
         if record := self._records.get(key):
+            record.has_new_edit = True
             record.edited.set()
+            record.turn.set()
         super()._object_changed(key)
 
     def _input_changed(self, key: Key) -> None:
@@ -91,13 +107,28 @@ class HelmReleaseSetController(FinalizingController[SetSpec]):
                 async with asyncio.timeout(record.next_reconciliation - time.monotonic()):
                     await record.edited.wait()
             record.edited.clear()
-        return await super()._work(key)
+        while True:
+            try:
+                return await super()._work(key)
+            except OutOfTime:
+                await self._rest_after_a_slice(key)
 
-    def _decide(self, key: Key, decision: Callable[[HubView], T]) -> T:
+    async def _rest_after_a_slice(self, key: Key) -> None:
+        """Unless the set was edited, it also lets the agents' waiting reports be read first."""
+        record = self._records[key]
+        record.slice_seconds *= _SLICE_GROWTH
+        if not record.has_new_edit:
+            record.turn = asyncio.Event()
+            self._state.agents.backlog.add(record.turn)
+            await record.turn.wait()
+        async with self._resting:
+            await asyncio.sleep(_REST_BETWEEN_SLICES)
+
+    def _decide(self, key: Key, decision: Callable[[HubView], T], seconds: float = math.inf) -> T:
         """Also sets the next pause, in proportion to the time that the decision took."""
         started = time.monotonic()
         try:
-            return super()._decide(key, decision)
+            return super()._decide(key, decision, seconds)
         finally:
             pause = (time.monotonic() - started) * _PAUSE_PER_SECOND_OF_WORK
             pause = min(max(pause, _SHORTEST_PAUSE), _LONGEST_PAUSE)
@@ -106,7 +137,8 @@ class HelmReleaseSetController(FinalizingController[SetSpec]):
     async def _reconcile(self, parent: ReleaseSet) -> float | None:
         if parent.key not in self._records and self._state.view.is_ours(parent.meta):
             memory = memory_from(SetStatus.model_validate(parent.status))
-            self._records[parent.key] = _SetRecord(memory)
+            is_new = parent.status.get("observedGeneration") != parent.meta.generation
+            self._records[parent.key] = _SetRecord(memory, has_new_edit=is_new)
         return await super()._reconcile(parent)
 
     async def _reconcile_live(self, parent: ReleaseSet) -> float | None:
@@ -115,9 +147,12 @@ class HelmReleaseSetController(FinalizingController[SetSpec]):
             return 0
         state, key, record = self._state, parent.key, self._records[parent.key]
         decision = self._decide(
-            key, lambda view: plan_set(view, parent, record.memory, time.time())
+            key,
+            lambda view: plan_set(view, parent, record.memory, time.time()),
+            record.slice_seconds,
         )
-        record.memory = dict(decision.memory)
+        record.memory, record.slice_seconds = dict(decision.memory), _FIRST_SLICE_SECONDS
+        record.has_new_edit = False
         if decision.polls:
             state.polls.request(decision.polls)
         state.sets.publish(key, decision.facts)

@@ -55,6 +55,8 @@ class AgentSession:
     def __init__(self, identity: Identity, instance: str, silence_seconds: float) -> None:
         self.identity = identity
         self.instance = instance
+        self.takes_parts = False
+        """Whether the agent takes a large message in parts."""
         self.outbox: Outbox[Order | pb.SessionResponse] = Outbox(silence_seconds)
         self.requests = Requester(identity.cluster, self.outbox)
         self.sent: dict[Key, object] = {}

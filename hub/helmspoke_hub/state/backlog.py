@@ -8,8 +8,8 @@ import asyncio
 import time
 from collections import deque
 
-_RUSH_HANDSHAKES, _RUSH_SECONDS = 20, 0.2
-_PAUSE_IN_A_RUSH = 0.05
+_RUSH_HANDSHAKES, _RUSH_SECONDS = 10, 0.25
+_PAUSE_IN_A_RUSH = 0.03
 
 
 class Backlog:

@@ -23,8 +23,12 @@ The rules:
 6. A subscriber is woken once, and not again until it has run again. Each run replaces the list of
    what it reads. A run that raises keeps the earlier list too.
 7. A node that has lost its last reader is dropped, with everything that only it read.
+8. A subscriber may be given a time for computing values. If that runs out, the run raises
+   `OutOfTime`. What it has computed stays cached, so the next run gets further.
 """
 
+import math
+import time
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -58,6 +62,10 @@ class Transient(Derived[K, V]):
 
 class Subscriber(Topic[K]):
     """A topic of decisions that are woken by changes, such as the decision about each release."""
+
+
+class OutOfTime(Exception):
+    """A subscriber has used up its time. Run it again, when other work has had its turn."""
 
 
 class ReadTracker(Protocol):
@@ -108,6 +116,7 @@ class Tracker:
         self._nodes: dict[Topic[Any], dict[Any, _Node]] = defaultdict(dict)
         self._transient: OrderedDict[_Node, None] = OrderedDict()  # The last one used is last.
         self._running: list[set[_Node]] = []  # What each nested computation has read so far.
+        self._seconds_left = math.inf
         self._on_unused: dict[Topic[Any], Callable[[Any], None]] = {}
 
     @property
@@ -128,15 +137,26 @@ class Tracker:
         self._running[-1].add(node)
         value: V = node.value
         if value is _NOT_CACHED:
-            value = node.value = self._evaluate(node, compute)
+            is_outermost = len(self._running) == 1
+            evaluate = self._evaluate_in_time if is_outermost else self._evaluate
+            value = node.value = evaluate(node, compute)
         if isinstance(topic, Transient):
             self._note_use(node)
         return value
 
     def subscribe(
-        self, topic: Subscriber[K], key: K, compute: Callable[[], V], wake: Callable[[], None]
+        self,
+        topic: Subscriber[K],
+        key: K,
+        compute: Callable[[], V],
+        wake: Callable[[], None],
+        seconds: float = math.inf,
     ) -> V:
-        """Return `compute()`, and call `wake` once when something that it read changes."""
+        """Return `compute()`, and call `wake` once when something that it read changes.
+
+        `seconds` is the CPU time that it may spend on values that are not cached.
+        """
+        self._seconds_left = seconds
         node = self._nodes[topic].get(key) or self._add(topic, key)
         node.wake = wake
         return self._evaluate(node, compute)
@@ -173,6 +193,17 @@ class Tracker:
         del self._nodes[node.topic][node.key]
         self._transient.pop(node, None)
         self._set_reads(node, set())
+
+    def _evaluate_in_time(self, node: _Node, compute: Callable[[], V]) -> V:
+        if self._seconds_left == math.inf:
+            return self._evaluate(node, compute)
+        if self._seconds_left < 0:
+            raise OutOfTime
+        started = time.thread_time()
+        try:
+            return self._evaluate(node, compute)
+        finally:
+            self._seconds_left -= time.thread_time() - started
 
     def _evaluate(self, node: _Node, compute: Callable[[], V]) -> V:
         reads: set[_Node] = set()

@@ -761,7 +761,7 @@ spec:
           timeoutSeconds: 5
         resources:
           limits:
-            memory: 1Gi
+            memory: 2Gi
           requests:
             cpu: 100m
             memory: 256Mi
