@@ -26,7 +26,7 @@ from helmspoke_hub.settings import HubSettings
 from helmspoke_hub.state.agents import AgentInfo, AgentSession
 from helmspoke_hub.state.hub_state import HubState
 from helmspoke_hub.state.objects import SPEC_MODELS
-from helmspoke_hub.state.packed import PackedRelease
+from helmspoke_hub.state.packed import pack_release
 from helmspoke_hub.state.tracker import Subscriber, Topic
 
 NOW = 1_900_000_000.0
@@ -72,7 +72,7 @@ class FilledHub:
         """Store an object, as a watch does."""
         resource = self.unsaved(kind, name, spec, status, **metadata)
         if kind == HELM_RELEASE:
-            resource = PackedRelease(kind, resource.meta, resource.parsed, resource.status)
+            resource = pack_release(kind, resource.meta, resource.parsed, resource.status)
         self.state.objects.update(self.view.get(kind.name, resource.key), resource)
         return resource
 

@@ -55,6 +55,17 @@ def test_a_packed_release_tells_its_readers_what_a_plain_one_does(status):
     assert metrics._summary(hub.view, release) == metrics._summary(hub.view, plain)
 
 
+def test_releases_share_a_chart_only_if_its_author_wrote_it_alike():
+    hub = FilledHub("east")
+    with_default = {"spec": CHART["spec"] | {"version": "*"}}
+    charts = {"one": CHART, "two": CHART, "three": with_default}
+
+    specs = [hub.put(HELM_RELEASE, name, SPEC | {"chart": c}).spec for name, c in charts.items()]
+
+    assert specs[0].chart is specs[1].chart
+    assert [spec.as_set()["chart"] for spec in specs] == list(charts.values())
+
+
 def test_a_finalizer_recomputes_no_assignment_but_an_annotation_does():
     hub = FilledHub("east")
     web = hub.put(HELM_RELEASE, "web", SPEC)

@@ -14,7 +14,7 @@ from helmspoke_core.service import background
 from helmspoke_hub.releases import first_round
 from helmspoke_hub.releases.controller import HelmReleaseController
 from helmspoke_hub.state.agents import Presence
-from helmspoke_hub.state.backlog import Backlog
+from helmspoke_hub.state.backlog import Backlog, Rush
 from helmspoke_hub.state.silence import SilenceClock
 from helmspoke_hub.writes.writer import ResourceWriter
 from tests.harness.hub_state import CHART, FilledHub
@@ -79,7 +79,7 @@ async def test_an_agent_whose_messages_are_not_read_yet_is_not_silent(clock):
 
 
 async def test_the_backlog_lets_one_piece_begin_in_each_pass_and_skips_what_has_begun():
-    backlog, turns = Backlog(), [asyncio.Event() for _ in range(6)]
+    backlog, turns = Backlog(Rush()), [asyncio.Event() for _ in range(6)]
     for turn in turns:
         backlog.add(turn)
     turns[1].set()
@@ -93,17 +93,21 @@ async def test_the_backlog_lets_one_piece_begin_in_each_pass_and_skips_what_has_
     assert sorted(set(begun) - {2}) == [3, 4, 5, 6]
 
 
-@pytest.mark.parametrize(("handshakes", "waiting"), [(5, 0), (50, 97)])
-async def test_the_backlog_gives_way_to_a_rush_of_handshakes(clock, handshakes, waiting):
-    backlog = Backlog()
-    for _ in range(handshakes):
-        backlog.note_handshake()
+async def test_other_work_gives_way_to_a_rush_of_calls_but_is_not_starved(clock):
+    backlog = Backlog(rush := Rush())
+    rush.note_call()
     for _ in range(100):
         backlog.add(asyncio.Event())
 
-    await asyncio.sleep(0.1)
-    assert len(backlog) == waiting
-    await asyncio.sleep(1)
+    for _ in range(500):
+        await asyncio.sleep(0.002)
+        rush.note_call()
+        if len(backlog) < 100:
+            break
+    assert 40 < rush.calls < 60
+
+    rush.note_call()
+    await asyncio.sleep(0.02)
     assert len(backlog) == 0
 
 

@@ -80,8 +80,8 @@ class _Inheritance(Generic[Spec]):
 class Cache(Generic[Spec]):
     """All the resources of one kind, in memory and kept current by `run`.
 
-    `changed(old, new)` is called for each change, after the cache has been updated. `form` is the
-    class of the resources.
+    `changed(old, new)` is called for each change, after the cache has been updated. `form` makes
+    each resource from its parts.
     """
 
     def __init__(
@@ -91,7 +91,7 @@ class Cache(Generic[Spec]):
         model: type[Spec],
         changed: Callable[[Resource[Spec] | None, Resource[Spec] | None], None],
         namespaces: Sequence[str] = (),
-        form: type[Resource[Spec]] = Resource,
+        form: Callable[[Kind, Meta, Spec | str, Json], Resource[Spec]] = Resource,
     ) -> None:
         self.kind = kind
         self._kube = kube

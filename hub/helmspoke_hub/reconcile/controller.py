@@ -53,7 +53,7 @@ class Controller(ABC, Generic[Spec]):
         self._writer = writer
         self._kind = kind
         self._subscriber = Subscriber[Key](f"{kind.name} controller")
-        self.queue = WorkQueue(kind.name, self._work, limit=limit, repeats=repeats)
+        self.queue = WorkQueue(kind.name, self._take_turn, limit=limit, repeats=repeats)
         state.objects.on_change(kind, self._object_changed)
 
     @abstractmethod
@@ -80,6 +80,10 @@ class Controller(ABC, Generic[Spec]):
     def _forget(self, key: Key) -> None:
         """Drop what is kept about an object that no longer exists."""
         self._state.tracker.unsubscribe(self._subscriber, key)
+
+    async def _take_turn(self, key: Key) -> float | None:
+        await self._state.agents.rush.give_way()
+        return await self._work(key)
 
     async def _work(self, key: Key) -> float | None:
         resource = self._state.view.get(self._kind.name, key)

@@ -77,6 +77,7 @@ class HubService(HubServiceServicer):
 
     async def Session(self, request_iterator: object, context: Context) -> None:  # type: ignore[override]
         caller = await self._admit(context)
+        self._state.agents.rush.note_call()
         with logs.tagged(cluster=caller.identity.cluster):
             try:
                 await self._session(context, caller)
@@ -107,7 +108,6 @@ class HubService(HubServiceServicer):
         info = _shared(AgentInfo(*versions, caller.ca, known_capabilities(hello.capabilities)))
         agent.open(session, info, validate_stamps(hello))
         log.info("the agent connected, with %d releases", len(hello.held))
-        agents.backlog.note_handshake()
         agents.backlog.add(session.reading)
         return agent, session
 

@@ -52,8 +52,9 @@ _PAUSE_PER_SECOND_OF_WORK = 10
 _SECONDS_BETWEEN_COUNTS = 1
 _BEFORE_CHILDREN = ("revision", "wave", "relabelled", "degradedBefore", "rollback", "history")
 _RETRY_SECONDS = 30
-_FIRST_SLICE_SECONDS, _REST_BETWEEN_SLICES = 0.1, 0.03
-_SLICE_GROWTH = 1.1
+_LONG_DECISION_SECONDS = 0.02
+_FIRST_SLICE_SECONDS = 0.1
+_SLICE_GROWTH = 1.25
 """Slices grow, so that a decision is reached even if members change faster than it reads them."""
 
 
@@ -84,6 +85,7 @@ class HelmReleaseSetController(FinalizingController[SetSpec]):
         self._records: dict[Key, _SetRecord] = {}
         self._orphaning: dict[Key, str] = {}  # The UID of each set deleted with --cascade=orphan.
         self._resting = asyncio.Lock()
+        self._rest_until = 0.0
 
     def _log_tags(self, parent: ReleaseSet) -> Mapping[str, object]:
         return {"set": parent.key}
@@ -108,30 +110,35 @@ class HelmReleaseSetController(FinalizingController[SetSpec]):
                     await record.edited.wait()
             record.edited.clear()
         while True:
+            async with self._resting:
+                if (rest := self._rest_until - time.monotonic()) > 0:
+                    await asyncio.sleep(rest)
             try:
                 return await super()._work(key)
             except OutOfTime:
-                await self._rest_after_a_slice(key)
+                await self._wait_for_next_slice(key)
 
-    async def _rest_after_a_slice(self, key: Key) -> None:
-        """Unless the set was edited, it also lets the agents' waiting reports be read first."""
+    async def _wait_for_next_slice(self, key: Key) -> None:
+        """Unless the set was edited, it lets the agents' waiting reports be read first."""
         record = self._records[key]
         record.slice_seconds *= _SLICE_GROWTH
         if not record.has_new_edit:
             record.turn = asyncio.Event()
             self._state.agents.backlog.add(record.turn)
             await record.turn.wait()
-        async with self._resting:
-            await asyncio.sleep(_REST_BETWEEN_SLICES)
 
     def _decide(self, key: Key, decision: Callable[[HubView], T], seconds: float = math.inf) -> T:
-        """Also sets the next pause, in proportion to the time that the decision took."""
+        """Also sets the set's next pause, in proportion to the time that the decision took.
+
+        After a long decision all sets rest, or the decisions of several would add up to one stall.
+        """
         started = time.monotonic()
         try:
             return super()._decide(key, decision, seconds)
         finally:
-            pause = (time.monotonic() - started) * _PAUSE_PER_SECOND_OF_WORK
-            pause = min(max(pause, _SHORTEST_PAUSE), _LONGEST_PAUSE)
+            if (took := time.monotonic() - started) > _LONG_DECISION_SECONDS:
+                self._rest_until = time.monotonic() + took / 2
+            pause = min(max(took * _PAUSE_PER_SECOND_OF_WORK, _SHORTEST_PAUSE), _LONGEST_PAUSE)
             self._records[key].next_reconciliation = time.monotonic() + pause
 
     async def _reconcile(self, parent: ReleaseSet) -> float | None:

@@ -13,7 +13,7 @@ from helmspoke_core.capabilities import Capability, Method
 from helmspoke_core.outbox import Outbox
 from helmspoke_core.pki import Identity
 from helmspoke_core.report import Removed, Report
-from helmspoke_hub.state.backlog import Backlog
+from helmspoke_hub.state.backlog import Backlog, Rush
 from helmspoke_hub.state.packed import PackedReport
 from helmspoke_hub.state.rate_limit import TokenBucket
 from helmspoke_hub.state.requests import Requester, not_connected, too_old
@@ -290,7 +290,8 @@ class Agents:
         silence_seconds: float,
     ) -> None:
         self.silence_seconds = silence_seconds
-        self.backlog = Backlog()
+        self.rush = Rush()
+        self.backlog = Backlog(self.rush)
         self._cluster_of = cluster_of
         self._stored_capabilities = stored_capabilities
         self._tracker = tracker
@@ -328,9 +329,9 @@ class Agents:
         started = time.monotonic()
         clock = SilenceClock(self.silence_seconds, started)
         while True:
-            handshakes = self.backlog.handshakes
+            calls = self.rush.calls
             await asyncio.sleep(TICK_SECONDS)
-            deadline = clock.tick(time.monotonic(), self.backlog.handshakes - handshakes)
+            deadline = clock.tick(time.monotonic(), self.rush.calls - calls)
             if started < deadline and self._presence_at_first is Presence.UNKNOWN:
                 self._presence_at_first = Presence.OFFLINE
                 self._tracker.changed(_PRESENCE_AT_FIRST, None)

@@ -1,54 +1,73 @@
 """The order in which a hub works when a whole fleet connects at once, as after a failover.
 
-Reading every report again, and checking every release, takes a large hub a minute, and changes
-nothing. So that work waits here, behind handshakes, edits and the renewal of the Lease.
+Handshakes come first. gRPC accepts one call in each pass of the event loop, so long passes would
+keep agents waiting until they give up and try again. Next come edits. Last come the reading of
+every report and the check of every release, which take a large hub a minute and change nothing.
 """
 
 import asyncio
-import time
 from collections import deque
 
-_RUSH_HANDSHAKES, _RUSH_SECONDS = 10, 0.25
-_PAUSE_IN_A_RUSH = 0.03
+_LOOK_SECONDS = 0.003
+_QUIET_LOOKS = 3
+"""A call takes a few passes to reach the hub's code, so one look without a call proves nothing."""
+_MOST_LOOKS = 30
+
+
+class Rush:
+    """Says when calls of agents keep arriving, so that other work can give way to them."""
+
+    def __init__(self) -> None:
+        self.calls = 0
+        self._lull = asyncio.Event()
+        self._lull.set()
+
+    def note_call(self) -> None:
+        self.calls += 1
+        if self._lull.is_set():
+            self._lull.clear()
+            self._look(self.calls, 0, 0)
+
+    async def give_way(self) -> None:
+        """Wait until no more calls arrive, but only for about a tenth of a second."""
+        await self._lull.wait()
+
+    def _look(self, calls: int, quiet: int, looks: int) -> None:
+        quiet = quiet + 1 if calls == self.calls else 0
+        if quiet > _QUIET_LOOKS or looks >= _MOST_LOOKS:
+            self._lull.set()
+        else:
+            loop = asyncio.get_running_loop()
+            loop.call_later(_LOOK_SECONDS, self._look, self.calls, quiet, looks + 1)
 
 
 class Backlog:
     """A queue of work that can wait. One piece may begin in each pass of the event loop.
 
-    That keeps each pass short, and so all other work quick. While agents rush in, the pace is much
-    slower, because gRPC accepts only one session in each pass.
+    That keeps each pass short, and so all other work quick.
     """
 
-    def __init__(self) -> None:
-        self.handshakes = 0
-        self._latest_handshakes: deque[float] = deque(maxlen=_RUSH_HANDSHAKES)
+    def __init__(self, rush: Rush) -> None:
+        self._rush = rush
         self._turns: deque[asyncio.Event] = deque()
+        self._task: asyncio.Task[None] | None = None
 
     def __len__(self) -> int:
         return len(self._turns)
 
-    def note_handshake(self) -> None:
-        self.handshakes += 1
-        self._latest_handshakes.append(time.monotonic())
-
     def add(self, turn: asyncio.Event) -> None:
         """Set `turn` when its work may begin. Whoever can't wait for that may set it sooner."""
         self._turns.append(turn)
-        if len(self._turns) == 1:
-            self._schedule()
+        if self._task is None or self._task.done():
+            self._task = asyncio.create_task(self._give_turns())
 
     async def wait(self) -> None:
         self.add(turn := asyncio.Event())
         await turn.wait()
 
-    def _schedule(self) -> None:
-        latest = self._latest_handshakes
-        rush = len(latest) == _RUSH_HANDSHAKES and time.monotonic() - latest[0] < _RUSH_SECONDS
-        asyncio.get_running_loop().call_later(_PAUSE_IN_A_RUSH if rush else 0, self._next)
-
-    def _next(self) -> None:
-        self._turns.popleft().set()
-        while self._turns and self._turns[0].is_set():
-            self._turns.popleft()
-        if self._turns:
-            self._schedule()
+    async def _give_turns(self) -> None:
+        while self._turns:
+            if not self._turns[0].is_set():
+                await asyncio.sleep(0)
+                await self._rush.give_way()
+            self._turns.popleft().set()

@@ -35,7 +35,7 @@ from helmspoke_core.api.release_set import SetSpec
 from helmspoke_core.api.sources import SOURCE_SPECS
 from helmspoke_core.kube.cache import Cache, Resource
 from helmspoke_core.kube.client import Kube
-from helmspoke_hub.state.packed import PackedRelease
+from helmspoke_hub.state.packed import pack_release
 from helmspoke_hub.state.tracker import Input, Tracker
 
 Release = Resource[ReleaseSpec]
@@ -80,7 +80,7 @@ def new_cache(
     changed: Callable[[Resource[Any] | None, Resource[Any] | None], None],
     namespaces: tuple[str, ...],
 ) -> Cache[Any]:
-    form: type[Resource[Any]] = PackedRelease if kind == HELM_RELEASE else Resource
+    form: Callable[..., Resource[Any]] = pack_release if kind == HELM_RELEASE else Resource
     return Cache(kube, kind, SPEC_MODELS[kind], changed, namespaces, form)
 
 

@@ -11,13 +11,14 @@ from functools import lru_cache
 from typing import Any, NamedTuple, Self
 
 from helmspoke_core.api.base import Json
-from helmspoke_core.api.kinds import Key
-from helmspoke_core.api.release import ReleaseSpec
+from helmspoke_core.api.kinds import Key, Kind, Meta
+from helmspoke_core.api.release import ChartTemplate, ReleaseSpec
 from helmspoke_core.assignment import Stamp
 from helmspoke_core.kube.cache import Resource
 from helmspoke_core.report import Findings, Report
 
 _UNPACKED = 256
+_SHARED = 4096
 _WINDOW_BITS = 12
 """A small window, because setting up a large one takes longer than compressing a status."""
 _OF_A_CONDITION = ("type", "status", "reason", "observedGeneration")
@@ -41,6 +42,14 @@ class PackedRelease(Resource[ReleaseSpec]):
         """Only `__init__` gets here, because the class is frozen."""
         object.__setattr__(self, "_packed", _pack(json.dumps(status)))
         object.__setattr__(self, "outline", _outline(status))
+
+
+def pack_release(kind: Kind, meta: Meta, parsed: ReleaseSpec | str, status: Json) -> PackedRelease:
+    """A fleet has few different charts, so its releases also share the object that names one."""
+    if not isinstance(parsed, str) and parsed.chart:
+        chart = _chart_in(parsed.chart.model_dump_json(exclude_unset=True))
+        parsed = parsed if chart is parsed.chart else parsed.copy_with(chart=chart)
+    return PackedRelease(kind, meta, parsed, status)
 
 
 def outline_of(resource: Resource[Any]) -> Mapping[str, Any]:
@@ -82,6 +91,11 @@ def _findings_in(packed: bytes) -> Findings:
     return Findings.model_validate_json(zlib.decompress(packed))
 
 
+@lru_cache(_SHARED)
+def _chart_in(text: str) -> ChartTemplate:
+    return ChartTemplate.model_validate_json(text)
+
+
 def _outline(status: Json) -> Mapping[str, Any]:
     return _shared_outline(
         tuple(tuple(map(each.get, _OF_A_CONDITION)) for each in status.get("conditions", ())),
@@ -90,7 +104,7 @@ def _outline(status: Json) -> Mapping[str, Any]:
     )
 
 
-@lru_cache(4096)
+@lru_cache(_SHARED)
 def _shared_outline(
     conditions: tuple[tuple[object, ...], ...],
     copied: tuple[tuple[str, object], ...],
