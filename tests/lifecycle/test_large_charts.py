@@ -5,7 +5,9 @@ import base64
 import copy
 import ctypes
 import json
+import random
 import tracemalloc
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -20,7 +22,8 @@ from helmspoke_core.faults import Fault
 from helmspoke_core.kube.client import Kube
 from helmspoke_helm.folding import LARGE
 from helmspoke_helm.manifests import MAX_OBJECTS, read_objects
-from helmspoke_helm.storage.record import Record
+from helmspoke_helm.storage.history import HistoryReader
+from helmspoke_helm.storage.record import Entry, Record, StoredRecord, storage_name
 from tests.lifecycle.test_taking_turns import cluster_on
 
 KEY = Key("shop", "web")
@@ -100,6 +103,22 @@ def test_a_change_in_a_large_chart_is_noticed(read):
         {"values": {"a": 2}},
     ):
         assert changes_between(old, read(release(**chart))) == ("chart content",)
+
+
+@pytest.mark.parametrize(("size", "batches"), [(10, [1, 5, 1]), (LARGE, [1] * 7)])
+async def test_large_records_are_downloaded_one_at_a_time(size, batches):
+    body, fetched = release(values={"a": random.randbytes(size).hex()}), []
+
+    async def fetch(_, entries):
+        fetched.append(len(entries))
+        records = (Record(body | {"version": entry.revision}, {}) for entry in entries)
+        return list(map(StoredRecord, entries, map(Record.encode, records)))
+
+    entries = [Entry("", storage_name(KEY.name, n), {}, n, "superseded") for n in range(7, 0, -1)]
+    reader = HistoryReader(SimpleNamespace(fetch=fetch), *KEY)
+
+    assert [record.revision async for record in reader.read(entries)] == [7, 6, 5, 4, 3, 2, 1]
+    assert fetched == batches
 
 
 async def test_files_of_crds_share_the_limits_of_one_manifest(cluster, tmp_path):

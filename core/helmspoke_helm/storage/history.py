@@ -1,11 +1,12 @@
 """Reads only the needed records of a release, however many and however large they are."""
 
 import contextlib
-from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 from helmspoke_core.faults import Fault, Reason
+from helmspoke_helm.folding import LARGE
 from helmspoke_helm.offload import unpack_off_loop_if_large
 from helmspoke_helm.storage import DEFAULT_MAX_SIZE
 from helmspoke_helm.storage.record import Entry, Record, RecordSource, storage_name
@@ -97,9 +98,16 @@ class HistoryReader:
     async def read(
         self, entries: Sequence[Entry], *, skip_damaged: bool = False
     ) -> AsyncIterator[Record]:
-        """The records of `entries` that still exist, in that order and decoded one at a time."""
-        for batch in _batches(entries):
+        """The records of `entries` that still exist, in that order and decoded one at a time.
+
+        Several are downloaded at once only after a small one: a download takes several times its
+        size in memory.
+        """
+        start, count = 0, 1
+        while batch := entries[start : start + count]:
+            start += count
             for entry, packed in await self.storage.fetch(self.namespace, batch):
+                count = RECENT if len(packed) < LARGE else 1
                 try:
                     record = await self._decode(entry, packed)
                 except Fault:
@@ -144,8 +152,3 @@ class HistoryReader:
                 "say: restore or delete it",
             )
         return replace(record, indexed_status=entry.status)
-
-
-def _batches(entries: Sequence[Entry]) -> Iterator[Sequence[Entry]]:
-    for start in range(0, len(entries), RECENT):
-        yield entries[start : start + RECENT]
