@@ -2,8 +2,10 @@
 
 import asyncio
 import contextlib
+import json
 import random
 import statistics
+import sys
 import time
 from collections import defaultdict
 from collections.abc import AsyncIterator
@@ -59,6 +61,7 @@ async def measure_size(agents: int, releases: int, rest_seconds: float, rounds: 
             created["hub CPU ms for each"] = round(1000 * created["hub CPU"] / len(numbers), 2)
             result: Json = {"agents": agents, "releases": releases, "creating them": created}
             result |= await _at_rest(fleet, rest_seconds)
+            _progress(result)
             delays = [await _edit(fleet, body) for body in edits(_EDITS, "v2")]
             result["ms from an edit to its agent"] = {
                 "median": round(statistics.median(delays)),
@@ -66,13 +69,19 @@ async def measure_size(agents: int, releases: int, rest_seconds: float, rounds: 
                 "n": len(delays),
             }
             for name, kill in (("a planned hand-over", False), ("a killed hub", True)):
-                each = [
-                    await fail_over(fleet, edits(_EDITS_IN_A_FAILOVER, f"{kill}-{n}"), kill=kill)
-                    for n in range(rounds)
-                ]
+                each = []
+                for number in range(rounds):
+                    edited = edits(_EDITS_IN_A_FAILOVER, f"{kill}-{number}")
+                    each.append(await fail_over(fleet, edited, kill=kill))
+                    _progress({name: each[-1]})
                 result[name] = {what: spread([one[what] for one in each], 1) for what in each[0]}
             result["messages of the Alert"] = len(messages)
     return result
+
+
+def _progress(figures: Json) -> None:
+    """The whole benchmark takes half an hour, so it shows figures as they come."""
+    print(json.dumps(figures), file=sys.stderr, flush=True)
 
 
 @contextlib.asynccontextmanager
