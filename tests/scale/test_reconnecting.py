@@ -7,7 +7,7 @@ import pytest
 
 from helmspoke_agent.connection.session import retry_seconds
 from helmspoke_core import wire
-from helmspoke_core.api.kinds import HELM_RELEASE, Key
+from helmspoke_core.api.kinds import HELM_RELEASE, TARGET_CLUSTER, Key
 from helmspoke_core.assignment import Forget
 from helmspoke_core.outbox import Outbox
 from helmspoke_core.service import background
@@ -20,12 +20,21 @@ from helmspoke_hub.writes.writer import ResourceWriter
 from tests.harness.hub_state import CHART, FilledHub
 
 SPEC = {"cluster": "east", "chart": CHART}
+OPEN = {"access": [{"namespace": "*"}]}
 FINALIZER = ["helmspoke.io/helmspoke"]
 
 
 def status(reason="InstallSucceeded", generation=1):
     ready = {"type": "Ready", "status": "True", "reason": reason, "observedGeneration": generation}
     return {"observedGeneration": generation, "conditions": [ready]}
+
+
+def hub_with(*connected):
+    """The cluster `far` has no session. Each cluster's status describes its spec."""
+    hub = FilledHub(*connected)
+    for name in (*connected, "far"):
+        hub.put(TARGET_CLUSTER, name, OPEN, {"observedGeneration": 1})
+    return hub
 
 
 def offline_at(ticks, heard_at=0):
@@ -113,18 +122,20 @@ async def test_other_work_gives_way_to_a_rush_of_calls_but_is_not_starved(clock)
 
 def test_only_a_release_that_is_at_rest_and_not_new_can_wait(monkeypatch):
     monkeypatch.setattr(first_round, "_NEWEST", 1)
-    hub = FilledHub()
-    releases = [
-        hub.put(HELM_RELEASE, "old", SPEC, status()),
-        hub.put(HELM_RELEASE, "failed", SPEC, status("UpgradeFailed")),
-        hub.put(HELM_RELEASE, "created", SPEC),
-        hub.put(HELM_RELEASE, "edited", SPEC, status(), generation=2),
-        hub.put(HELM_RELEASE, "at-work", SPEC, status("Progressing")),
-        hub.put(HELM_RELEASE, "deleted", SPEC, status(), deletionTimestamp="2030-01-01T00:00:00Z"),
-        hub.put(HELM_RELEASE, "annotated", SPEC, status()),
-    ]
+    hub = hub_with("east", "west")
+    hub.put(TARGET_CLUSTER, "west", OPEN | {"suspend": True}, {"observedGeneration": 1})
+    hub.put(HELM_RELEASE, "in-an-edited-cluster", SPEC | {"cluster": "west"}, status())
+    hub.put(HELM_RELEASE, "in-no-cluster", SPEC | {"cluster": "gone"}, status())
+    hub.put(HELM_RELEASE, "asking", SPEC, status("ApprovalRequired"))
+    hub.put(HELM_RELEASE, "old", SPEC, status())
+    hub.put(HELM_RELEASE, "failed", SPEC, status("UpgradeFailed"))
+    hub.put(HELM_RELEASE, "created", SPEC)
+    hub.put(HELM_RELEASE, "edited", SPEC, status(), generation=2)
+    hub.put(HELM_RELEASE, "at-work", SPEC, status("Progressing"))
+    hub.put(HELM_RELEASE, "deleted", SPEC, status(), deletionTimestamp="2030-01-01T00:00:00Z")
+    hub.put(HELM_RELEASE, "annotated", SPEC, status())
 
-    assert [key.name for key in first_round.can_wait(releases)] == ["failed", "old"]
+    assert [key.name for key in first_round.Unchecked(hub.view)] == ["failed", "old"]
 
 
 class StatusDropper(ResourceWriter):
@@ -134,14 +145,16 @@ class StatusDropper(ResourceWriter):
         pass
 
 
-async def test_an_edit_and_its_dependency_come_before_the_releases_at_rest(clock, monkeypatch):
+async def test_edits_and_what_they_affect_come_before_the_releases_at_rest(clock, monkeypatch):
     monkeypatch.setattr(first_round, "_NEWEST", 0)
-    hub = FilledHub("east", "west", "north")
+    hub = hub_with("east", "west", "north")
     state, order = hub.state, []
     controller = HelmReleaseController(state, StatusDropper(state))
     monkeypatch.setattr(controller, "_log_tags", lambda one: order.append(one.key.name) or {})
     put = {"finalizers": FINALIZER, "status": status()}
     hub.put(HELM_RELEASE, "db", SPEC | {"cluster": "west"}, **put)
+    hub.put(HELM_RELEASE, "cache", SPEC | {"cluster": "south"}, **put)
+    hub.put(TARGET_CLUSTER, "south", OPEN, {"observedGeneration": 1})
     others = [f"app-{n}" for n in range(100)]
     for name in others:
         hub.put(HELM_RELEASE, name, SPEC | {"cluster": "far"}, **put)
@@ -149,11 +162,13 @@ async def test_an_edit_and_its_dependency_come_before_the_releases_at_rest(clock
 
     async with background() as start:
         start(controller.run())
+        await asyncio.sleep(0)
+        hub.put(TARGET_CLUSTER, "south", OPEN | {"suspend": True}, {"observedGeneration": 1})
         await asyncio.sleep(1)
 
     assert order[0] == "web"
-    assert order.index("db") < order.index("app-50")
-    assert set(order) == {"web", "db", *others}
+    assert max(order.index("db"), order.index("cache")) < order.index("app-50")
+    assert set(order) == {"web", "db", "cache", *others}
     assert not state.agents["west"].awaits_its_turn
     assert state.agents["north"].awaits_its_turn
 

@@ -109,14 +109,18 @@ def lists(monkeypatch):
 CURRENT = {"kept": "old", "edited": "new", "created": "new"}
 
 
-async def test_with_a_note_the_new_leader_catches_up_with_the_old_ones_writes(takeover, lists):
-    key = Key(takeover.namespace, "lease")
+async def test_with_a_note_the_new_leader_catches_up_with_the_old_ones_writes(
+    fleet, takeover, lists
+):
+    key = Key("helmspoke-system", takeover.namespace)
     lease = taken(None, "first", 0) | {"metadata": key._asdict()}
     await takeover.kube.create(LEASE, lease)
-    await handover.leave_note(takeover.kube, key, {"git": takeover.old_leader.newest_versions()})
+    async with connect(fleet.sandbox.processes.get("hub").option("--kubeconfig")) as as_the_hub:
+        await handover.leave_note(as_the_hub, key, {"git": takeover.old_leader.newest_versions()})
     await takeover.kube.replace(LEASE, taken(await takeover.kube.get(LEASE, key), "second", 1))
 
     note = await handover.read_note(takeover.kube, key)
+    await takeover.kube.delete(LEASE, key)
 
     assert await takeover.take_over(note["git"]) == CURRENT
     assert lists == []

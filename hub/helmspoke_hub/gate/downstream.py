@@ -22,6 +22,8 @@ from helmspoke_hub.state.tracker import Derived
 from helmspoke_hub.state.view import HubView
 
 _OF_A_MOVING_SET = (Reason.PROGRESSING, Reason.SOAKING, Reason.DEPENDENCY_NOT_READY)
+_MOST_SEARCHED = 2000
+"""A search can't be interrupted. So it ends after the nearest releases, and takes them for all."""
 _BUSY_BELOW_SET = Derived[Key, bool]("busy below a set")
 
 
@@ -41,7 +43,7 @@ def _search(view: HubView, start: Iterable[Ref], below_set: Callable[[Key], bool
     """Search breadth-first. Without `below_set`, it goes on through sets too."""
     pending = deque(start)
     seen = set(pending)
-    while pending:
+    while pending and len(seen) < _MOST_SEARCHED:
         above = pending.popleft()
         if below_set and above.kind == HELM_RELEASE_SET.name:
             if below_set(above.key):
@@ -49,6 +51,8 @@ def _search(view: HubView, start: Iterable[Ref], below_set: Callable[[Key], bool
             continue
         for release in view.referrers(above):
             own = Ref(HELM_RELEASE.name, release.key)
+            if len(seen) >= _MOST_SEARCHED:
+                break
             if own in seen or _is_tenant_of_other(view, release, above):
                 continue
             if _is_busy(view, release):

@@ -22,6 +22,8 @@ class AtGate(NamedTuple):
     ready: Condition
     wake_in: float | None = None
     """The seconds after which the gate may be open, if no event will say so."""
+    undecided: bool = False
+    """The set has yet to say what is approved, so status need not show the wait."""
 
 
 def has_unsent_spec(view: HubView, release: Release, state: ReleaseState) -> bool:
@@ -53,7 +55,8 @@ def closed_gate(view: HubView, release: Release, state: ReleaseState, now: float
             f"Revision {revision} has no approval for wave {wave.name}: see "
             f"`helmspoke why set/{set_key.name} -n {set_key.namespace}`"
         )
-        return AtGate(Condition.of(READY, False, Reason.AWAITING_APPROVAL, message))
+        ready = Condition.of(READY, False, Reason.AWAITING_APPROVAL, message)
+        return AtGate(ready, undecided=not view.sets.is_assessed(set_key))
     if (window := closed(wave.name, wave.windows, now)) and not _awaits_own_pin(release, state):
         message = f"A change waits for {window.description}"
         ready = Condition.of(READY, False, Reason.AWAITING_WINDOW, message)

@@ -102,11 +102,15 @@ def plan_release(view: HubView, release: Release, now: float) -> ReleaseDecision
     upgrading = order and order.desired and state.agent_stamp and not state.delivered
     pace = output_pace.pace_of(view, release, state, now)
     timers = (at_gate.wake_in if at_gate else None, output_pace.seconds_left(pace, now))
+    # Status stays only if it makes no claim of Ready, and the cluster is not offline.
+    stored = situation.stored_ready
+    undecided = at_gate and at_gate.undecided and state.presence is not Presence.OFFLINE
+    keeps_status = undecided and stored and not stored.holds
     return ReleaseDecision(
         order,
         polls,
         state.copies,
-        _status(view, approvals, situation, now),
+        None if keeps_status else _status(view, approvals, situation, now),
         state.report_is_current,
         state.assignment.absent if upgrading else (),
         required.questions,

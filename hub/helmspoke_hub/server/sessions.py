@@ -101,6 +101,7 @@ class HubService(HubServiceServicer):
         agent = agents[caller.identity.cluster]
         if refusal := _refusal(hello, caller.identity, agent, self._silence):
             log.warning("refused an agent: %s", refusal[1])
+            agent.hurry()  # That shows whether a session which is in its way is still alive.
             await context.abort(*refusal)
         session = AgentSession(caller.identity, hello.instance[:64], self._silence)
         session.takes_parts = hello.takes_parts
@@ -108,6 +109,7 @@ class HubService(HubServiceServicer):
         info = _shared(AgentInfo(*versions, caller.ca, known_capabilities(hello.capabilities)))
         agent.open(session, info, validate_stamps(hello))
         log.info("the agent connected, with %d releases", len(hello.held))
+        agents.handshakes += 1
         agents.backlog.add(session.reading)
         return agent, session
 
@@ -195,7 +197,7 @@ def _refusal(
         )
     lately = time.monotonic() - (agent.heard_at or 0) < silence_seconds / 2
     rival = agent.session and agent.session.instance != hello.instance
-    if rival and lately:
+    if rival and (lately or agent.awaits_its_turn):
         return Code.ALREADY_EXISTS, (
             f"another agent of {identity.cluster} is connected: run only one for each hub"
         )

@@ -105,6 +105,16 @@ async def _update(state: HubState, memory: dict[str, MemberMemory], update: Chil
 
 
 async def _send(state: HubState, child: Release | None, write: ChildWrite) -> Json:
+    try:
+        body = await _write(state, child, write)
+    except asyncio.CancelledError:
+        state.has_unanswered_write = True
+        raise
+    state.written(HELM_RELEASE, body)
+    return body
+
+
+async def _write(state: HubState, child: Release | None, write: ChildWrite) -> Json:
     metadata = {"labels": write.labels, "annotations": write.annotations}
     if child is None:
         body = HELM_RELEASE.body(write.key, metadata, spec=write.spec)
@@ -115,9 +125,7 @@ async def _send(state: HubState, child: Release | None, write: ChildWrite) -> Js
     changes |= {"/spec": write.spec} if write.changes_spec else {}
     operations = [{"op": "add", "path": path, "value": value} for path, value in changes.items()]
     path = HELM_RELEASE.path(*write.key)
-    body = await state.kube.request("PATCH", path, operations, content_type=JSON_PATCH)
-    state.written(HELM_RELEASE, body)
-    return body
+    return await state.kube.request("PATCH", path, operations, content_type=JSON_PATCH)
 
 
 def _resource_version(view: HubView, child: Release) -> str:

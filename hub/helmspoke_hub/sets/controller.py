@@ -15,13 +15,14 @@ import math
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import TypeVar
 
 from helmspoke_core.api.base import Json
 from helmspoke_core.api.kinds import HELM_RELEASE, HELM_RELEASE_SET, Key, Ref
 from helmspoke_core.api.names import RELEASE_LABEL
 from helmspoke_core.api.release_set import Counts, SetSpec, SetStatus
-from helmspoke_core.api.status import Condition
+from helmspoke_core.api.status import Condition, current_condition
 from helmspoke_core.faults import Fault
 from helmspoke_core.kube.client import KubeError
 from helmspoke_hub.reconcile.approvals import delete_approvals, retire
@@ -52,6 +53,7 @@ _PAUSE_PER_SECOND_OF_WORK = 10
 _SECONDS_BETWEEN_COUNTS = 1
 _BEFORE_CHILDREN = ("revision", "wave", "relabelled", "degradedBefore", "rollback", "history")
 _RETRY_SECONDS = 30
+_HURRIED_AT_ONCE = 200
 _LONG_DECISION_SECONDS = 0.02
 _FIRST_SLICE_SECONDS = 0.1
 _SLICE_GROWTH = 1.25
@@ -119,10 +121,10 @@ class HelmReleaseSetController(FinalizingController[SetSpec]):
                 await self._wait_for_next_slice(key)
 
     async def _wait_for_next_slice(self, key: Key) -> None:
-        """Unless the set was edited, it lets the agents' waiting reports be read first."""
-        record = self._records[key]
+        """A set that is at rest lets the agents' waiting reports be read first."""
+        record, parent = self._records[key], self._state.view.release_set(key)
         record.slice_seconds *= _SLICE_GROWTH
-        if not record.has_new_edit:
+        if parent and _is_at_rest(parent, record):
             record.turn = asyncio.Event()
             self._state.agents.backlog.add(record.turn)
             await record.turn.wait()
@@ -144,8 +146,7 @@ class HelmReleaseSetController(FinalizingController[SetSpec]):
     async def _reconcile(self, parent: ReleaseSet) -> float | None:
         if parent.key not in self._records and self._state.view.is_ours(parent.meta):
             memory = memory_from(SetStatus.model_validate(parent.status))
-            is_new = parent.status.get("observedGeneration") != parent.meta.generation
-            self._records[parent.key] = _SetRecord(memory, has_new_edit=is_new)
+            self._records[parent.key] = _SetRecord(memory)
         return await super()._reconcile(parent)
 
     async def _reconcile_live(self, parent: ReleaseSet) -> float | None:
@@ -159,13 +160,14 @@ class HelmReleaseSetController(FinalizingController[SetSpec]):
             record.slice_seconds,
         )
         record.memory, record.slice_seconds = dict(decision.memory), _FIRST_SLICE_SECONDS
-        record.has_new_edit = False
         if decision.polls:
             state.polls.request(decision.polls)
         state.sets.publish(key, decision.facts)
         if decision.unsaved:
             await store.save(state, key, decision.unsaved)
             return _SHORTEST_PAUSE
+        self._hurry_first_members(parent, record)
+        record.has_new_edit = False
         delays: list[float] = [] if await retire(state, decision.spent) else [_RETRY_SECONDS]
         # Write new progress before the children. Otherwise a new hub would move a child back from
         # a revision that status doesn't name, and would not know that a relabel reopened a wave
@@ -190,6 +192,14 @@ class HelmReleaseSetController(FinalizingController[SetSpec]):
         if decision.wake_at:
             delays.append(max(decision.wake_at - now, 0))
         return min(delays, default=None)
+
+    def _hurry_first_members(self, parent: ReleaseSet, record: _SetRecord) -> None:
+        """A member moves only once its agent's report is read. They are in the rollout's order."""
+        agents = self._state.agents
+        if len(agents.backlog) and not _is_at_rest(parent, record):
+            waiting = (agents[name] for name in record.memory if agents[name].awaits_its_turn)
+            for agent in islice(waiting, _HURRIED_AT_ONCE):
+                agent.hurry()
 
     async def _write_status(self, parent: ReleaseSet, record: _SetRecord, new: Json) -> list[float]:
         """Write status, unless only details have changed and the last write was very recent.
@@ -267,6 +277,11 @@ class HelmReleaseSetController(FinalizingController[SetSpec]):
         self._state.polls.forget(Ref(HELM_RELEASE_SET.name, key))
         self._records.pop(key, None)
         self._orphaning.pop(key, None)
+
+
+def _is_at_rest(parent: ReleaseSet, record: _SetRecord) -> bool:
+    ready = current_condition(parent.status, parent.meta.generation)
+    return bool(ready and ready.holds) and not record.has_new_edit
 
 
 def _urgent_part(stored: Json) -> Json:

@@ -290,6 +290,8 @@ class Agents:
         silence_seconds: float,
     ) -> None:
         self.silence_seconds = silence_seconds
+        self.handshakes = 0
+        """How many sessions have been opened."""
         self.rush = Rush()
         self.backlog = Backlog(self.rush)
         self._cluster_of = cluster_of
@@ -329,9 +331,9 @@ class Agents:
         started = time.monotonic()
         clock = SilenceClock(self.silence_seconds, started)
         while True:
-            calls = self.rush.calls
+            handshakes = self.handshakes
             await asyncio.sleep(TICK_SECONDS)
-            deadline = clock.tick(time.monotonic(), self.rush.calls - calls)
+            deadline = clock.tick(time.monotonic(), self.handshakes - handshakes)
             if started < deadline and self._presence_at_first is Presence.UNKNOWN:
                 self._presence_at_first = Presence.OFFLINE
                 self._tracker.changed(_PRESENCE_AT_FIRST, None)

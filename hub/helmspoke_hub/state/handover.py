@@ -6,8 +6,8 @@ which can take ten seconds longer.
 """
 
 import asyncio
-import contextlib
 import json
+import logging
 from datetime import datetime
 
 from pydantic import AwareDatetime, TypeAdapter, ValidationError
@@ -15,6 +15,8 @@ from pydantic import AwareDatetime, TypeAdapter, ValidationError
 from helmspoke_core.api.base import Json
 from helmspoke_core.api.kinds import LEASE, Key
 from helmspoke_core.kube.client import Kube, KubeError
+
+log = logging.getLogger(__name__)
 
 Versions = dict[str, dict[str, int]]
 """A resourceVersion for each kind, and in that for each watched namespace."""
@@ -47,14 +49,14 @@ def versions_in(lease: Json) -> Versions:
 
 async def leave_note(kube: Kube, key: Key, versions: Versions) -> None:
     """Call it only after all work has stopped. If it fails, the next hub is just slower."""
-    with contextlib.suppress(KubeError, TimeoutError):
+    try:
         async with asyncio.timeout(_SECONDS):
             lease = await kube.get(LEASE, key) if versions else None
             if lease and "renewTime" in lease["spec"]:
-                annotations = note_for(lease, versions)
-                version = lease["metadata"]["resourceVersion"]
-                metadata = {"annotations": annotations, "resourceVersion": version}
-                await kube.patch(LEASE, key, {"metadata": metadata})
+                lease["metadata"].setdefault("annotations", {}).update(note_for(lease, versions))
+                await kube.replace(LEASE, lease)
+    except (KubeError, TimeoutError) as error:
+        log.info("left no note for the next leader: %s", str(error) or "timeout")
 
 
 async def read_note(kube: Kube, key: Key) -> Versions:

@@ -62,6 +62,8 @@ class HubState:
             output_pace=self.output_paces.get,
             answer=self.expressions.last_answer,
         )
+        self.has_unanswered_write = False
+        """A write to a set's child was cancelled, so the child may be ahead of the cache."""
         self._digest_key = digest_key
         self._caches: dict[str, Cache[Any]] = {
             kind.name: new_cache(kube, kind, self.objects.update, settings.watch_namespaces)
@@ -74,6 +76,9 @@ class HubState:
             self._caches[cache.kind.name].inherit(cache, enough.get(cache.kind.name, {}))
 
     def newest_versions(self) -> Versions:
+        """How far the next leader must catch up. It is empty if this hub can't tell."""
+        if self.has_unanswered_write:
+            return {}
         newest = {kind: cache.newest_versions() for kind, cache in self._caches.items()}
         return {kind: versions for kind, versions in newest.items() if versions}
 

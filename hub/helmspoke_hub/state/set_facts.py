@@ -120,6 +120,10 @@ class SetFactsView:
     def clearance(self, key: Key) -> Clearance:
         return self._read(_CLEARANCE, key).clearance
 
+    def is_assessed(self, key: Key) -> bool:
+        """Whether there are facts. A hub that has just started needs a while for a large set."""
+        return self._read(_GENERATION, key) is not _NO_FACTS
+
     def is_hurrying(self, key: Key) -> bool:
         return self._read(_HURRYING, key).hurrying
 
