@@ -121,7 +121,7 @@ async def test_a_kind_that_cannot_be_listed_is_polled(fleet, web, listing):
     await web.shows("Degraded", "Role web")
 
 
-async def test_a_new_attempt_reads_the_objects_again_only_if_no_action_comes_first(web):
+async def test_after_an_edit_no_object_is_known_until_it_has_been_read_again(web):
     await web.health.follow([web.record])
     async with asyncio.timeout(60):
         while len(await web.health.known_as_own()) < 2:
@@ -129,7 +129,7 @@ async def test_a_new_attempt_reads_the_objects_again_only_if_no_action_comes_fir
     web.answers[web.role_path] = unavailable
 
     await web.health.configure(web.target, SPEC, "another attempt")
-    assert len(await web.health.known_as_own()) == 2 and web.health.needs_history
+    assert not await web.health.known_as_own() and web.health.needs_history
 
     await web.health.follow([web.record])
     assert [ref.kind for ref in await web.health.known_as_own()] == ["ConfigMap"]

@@ -13,7 +13,7 @@ from helmspoke_agent.ownership.revision_labels import labels_flag
 from helmspoke_core.accounts import AgentAccount
 from helmspoke_core.api.kinds import Key
 from helmspoke_core.faults import Fault
-from helmspoke_core.kube.client import connect
+from helmspoke_core.kube.client import KubeError, connect
 from helmspoke_helm.storage.drivers import Drivers
 from helmspoke_helm.storage.objects import ObjectStorage
 from helmspoke_helm.storage.record import Place, Record
@@ -81,10 +81,12 @@ async def test_a_cache_that_lacks_helms_last_write_is_not_believed(target, owner
     assert contents(await history_with(target, owner, 2)) == current
 
     async def from_cache(*_):
+        if not stale:
+            raise KubeError(504, "Too large resource version")
         return stale.pop()
 
     monkeypatch.setattr(ObjectStorage, "listing", from_cache)
-    for _ in range(2):
+    for _ in range(3):
         assert contents(await history_with(target, owner, 2)) == current
     assert not stale
 

@@ -12,6 +12,7 @@ from helmspoke_core.api.kinds import HELM_RELEASE, HELM_RELEASE_SET, TARGET_CLUS
 from helmspoke_core.api.status import READY, Condition
 from helmspoke_core.assignment import Stamp
 from helmspoke_core.faults import Reason
+from helmspoke_hub.gate import downstream
 from helmspoke_hub.gate.dependencies import ancestry_of
 from helmspoke_hub.gate.downstream import is_busy_below
 from helmspoke_hub.gate.output_pace import MAX_PATIENCE_SECONDS as MOST
@@ -220,6 +221,17 @@ def test_a_tenant_delays_no_output_of_another_namespace(access, busy):
     hub.put(HELM_RELEASE, "web", spec, namespace="guest")
 
     assert is_busy_below(hub.view, fleet.release("a")) is busy
+
+
+def test_the_search_for_a_busy_release_ends_after_the_nearest(monkeypatch):
+    fleet = PlayedFleet(CHAIN).install()
+    hub = fleet.hub
+    hub.put(HELM_RELEASE, "d", fleet.release("d").spec.as_set() | {"values": {"new": 1}})
+    assert is_busy_below(hub.view, fleet.release("a"))
+
+    monkeypatch.setattr(downstream, "_MOST_SEARCHED", 3)
+
+    assert not is_busy_below(hub.view, fleet.release("a"))
 
 
 def test_an_output_waits_for_a_set_and_for_what_depends_on_that():

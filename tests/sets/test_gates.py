@@ -46,6 +46,20 @@ def test_a_wave_waits_for_its_approval_and_says_how_to_give_it(manual):
     assert [each.reason for each in manual.events] == ["WaveApproved", "WaveStarted", "WavePassed"]
 
 
+def test_a_new_hub_shows_no_wait_for_an_approval_before_it_has_assessed_the_set(manual):
+    manual.edit("v2").run().disconnect("b").approve("prod").connect("b")
+    manual.report("b")
+    manual.reconcile_set()
+    manual.disconnect("b").work("b")
+    assert manual.child("b").spec.values["tag"] == "v2"
+
+    manual.restart().connect("b")
+    early = manual.decide(plan_release, manual.child("b"))
+    assert (early.status, early.order.desired) == (None, b"")
+
+    assert manual.run().tags == ["v2"] * 3
+
+
 def test_an_approval_of_another_revision_or_wave_opens_nothing(manual):
     old = manual.status.revision
     manual.edit("v2").run().approve("prod", old).approve("canary").run()

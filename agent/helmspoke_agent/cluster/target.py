@@ -59,6 +59,7 @@ class Cluster:
     """A folder that is on no disk."""
     _shares: Shares = field(default_factory=lambda: Shares(REQUESTS_AT_ONCE))
     _large_objects: SlotPool = field(default_factory=lambda: SlotPool(_LARGE_OBJECTS_AT_ONCE))
+    _large_objects_of_plans: SlotPool = field(default_factory=lambda: SlotPool(1))
     _plan_requests: asyncio.Semaphore = field(
         default_factory=lambda: asyncio.Semaphore(_PLAN_REQUESTS_AT_ONCE)
     )
@@ -137,7 +138,9 @@ class Target:
         """
         if size < LARGE:
             return contextlib.AsyncExitStack()
-        return await self.cluster._large_objects.take(self.account)
+        cluster = self.cluster
+        pool = cluster._large_objects_of_plans if self.for_plan else cluster._large_objects
+        return await pool.take(self.account)
 
     def command(
         self, verb: str, options: Sequence[str], timeout: str, stdin: bytes = b""

@@ -137,8 +137,12 @@ class ReleaseHealth:
         return {each.ref for each in self._tracker or () if each.job and each.job.was_interrupted}
 
     async def known_as_own(self) -> frozenset[ObjectRef]:
-        """The objects that need no read to show that they exist and are still the release's."""
-        if (tracker := self._tracker) is None:
+        """The objects that need no read to show that they exist and are still the release's.
+
+        After an edit there are none. It may be the second half of moving an object to another
+        release, and the watch may not have reported the first half yet.
+        """
+        if (tracker := self._tracker) is None or self._is_read_due:
             return frozenset()
         await self._until_read(tracker, _FIRST_READ_SECONDS)
         return tracker.known_as_own()

@@ -60,7 +60,8 @@ def install_plugin(plugins: Path) -> Path:
     folder = plugins / _PLUGIN
     folder.mkdir(parents=True, exist_ok=True)
     python = [f"PYTHONPATH={os.environ.get('PYTHONPATH', '')}", sys.executable, "-P"]
-    command = {"command": "env", "args": [*python, "-m", plugin.__name__]}
+    # Helm's own language is chosen for speed, and must not reach the programs that it starts.
+    command = {"command": "env", "args": ["LC_MESSAGES=C", *python, "-m", plugin.__name__]}
     metadata = {
         "apiVersion": "v1",
         "type": "postrenderer/v1",

@@ -1,5 +1,7 @@
 """The install and upgrade actions."""
 
+import asyncio
+import contextlib
 from dataclasses import replace
 
 from helmspoke_agent.cluster import outputs
@@ -25,8 +27,11 @@ from helmspoke_agent.ownership import inventory
 from helmspoke_agent.ownership.pending_wait import PendingWait
 from helmspoke_agent.ownership.record import ActionName, OwnerRecord, RevisionClaim, write_owner
 from helmspoke_agent.ownership.revision_labels import awaited, fingerprint_of, labels_flag
+from helmspoke_core.kube.client import KubeError
 from helmspoke_helm.storage.history import History
 from helmspoke_helm.storage.record import storage_name
+
+_CACHE_SECONDS = 2
 
 
 async def deploy(
@@ -127,9 +132,11 @@ async def history_with(target: Target, owner: OwnerRecord, deployed: int) -> His
     Helm's last write marks that revision as deployed. So if the API server's cache has that write,
     it has all of Helm's. The watch reports any later write, as it does after any other read.
     """
-    cached = await target.history(small=True, not_before=owner.resource_version or "")
-    if _revision_made(cached, owner, deployed) and cached[0].status == "deployed":
-        return cached
+    with contextlib.suppress(KubeError, TimeoutError):  # A cache that lags refuses, or waits.
+        async with asyncio.timeout(_CACHE_SECONDS):
+            cached = await target.history(small=True, not_before=owner.resource_version or "")
+        if _revision_made(cached, owner, deployed) and cached[0].status == "deployed":
+            return cached
     return await target.history()
 
 
