@@ -19,6 +19,7 @@ def hub(settings: HubSettings) -> None:
         from helmspoke_hub.app import run
 
     asyncio.run(run(settings))
+    gc.freeze()  # A last collection of a large fleet's objects would take seconds.
 
 
 @with_flags(AgentSettings)

@@ -33,6 +33,10 @@ class _Reader(Collector):
     def collect(self) -> Iterable[Metric]:
         return self.read()
 
+    def describe(self) -> Iterable[Metric]:
+        """Without this method, registering would read everything once."""
+        return ()
+
 
 @contextlib.contextmanager
 def exposing(read: Callable[[], Iterable[Metric]]) -> Iterator[None]:

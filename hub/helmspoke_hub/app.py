@@ -9,6 +9,7 @@ import contextlib
 import gc
 import logging
 import resource
+import sys
 from collections.abc import AsyncIterator
 from functools import partial
 
@@ -50,6 +51,7 @@ log = logging.getLogger(__name__)
 LEASE_SECONDS = 12
 
 _NAMESPACE_CHECK_SECONDS = 2
+_SWITCH_SECONDS = 0.0002
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000
 """With Python's 700, most of a reconciliation's objects are searched while they are still in use.
 That makes them old, and so causes full collections, which stop a large hub for seconds."""
@@ -81,6 +83,8 @@ async def run(settings: HubSettings) -> None:
 
 def _prepare_for_a_large_fleet() -> None:
     gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+    # Each TLS handshake calls Python from one of gRPC's threads, which must wait this long for it.
+    sys.setswitchinterval(_SWITCH_SECONDS)
     # Each agent needs a socket, and a container may start with a soft limit of 1,024.
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     with contextlib.suppress(ValueError):  # macOS has no hard limit, and refuses to lift the soft.
@@ -182,9 +186,10 @@ async def _listening(
     services.add_EnrolmentServiceServicer_to_server(enrolling, public)
     add_health(mutual, "HubService")
     add_health(public, "EnrolmentService")
+    note = partial(asyncio.get_running_loop().call_soon_threadsafe, state.agents.rush.note_call)
     async with contextlib.AsyncExitStack() as stack:
         for server, address in ((mutual, settings.listen), (public, settings.enroll_listen)):
-            credentials = authority.server_credentials(mutual=server is mutual)
+            credentials = authority.server_credentials(mutual=server is mutual, on_handshake=note)
             host, port = listen_address(address, "--listen or --enroll-listen")
             try:  # For a wildcard, gRPC serves each family that the host has.
                 server.add_secure_port(join_host_port(host or "::", port), credentials)

@@ -5,8 +5,7 @@ The number of series grows with clusters and reasons, and never with releases.
 
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from prometheus_client import Metric
 
@@ -31,8 +30,7 @@ _AT_A_GATE = (*OF_A_GATE, Reason.APPROVAL_REQUIRED)
 _WARNINGS = (DRIFTED, INPUTS_STALE, STALLED)
 
 
-@dataclass(frozen=True, slots=True)
-class ReleaseSummary:
+class ReleaseSummary(NamedTuple):
     """What the metrics need to know about one release."""
 
     key: Key
@@ -59,7 +57,7 @@ def read(
     releases = [r for r in view.all(HELM_RELEASE) if view.is_ours(r.meta)]
     sets = [s for s in view.all(HELM_RELEASE_SET) if view.is_ours(s.meta)]
     enrolled = [c for c in view.all(TARGET_CLUSTER) if enrolment_of(c.meta, view.settings.name)]
-    summaries = [_summary(view, release) for release in releases]
+    summaries = list(map(_Summariser(view).summary, releases))
     gated = waiting_at_gates(summaries, sets)
     yield from of_releases(summaries, gated)
     yield gauges(
@@ -95,7 +93,7 @@ def waiting_at_gates(releases: Sequence[ReleaseSummary], sets: Sequence[ReleaseS
             dependents[awaited].append(ref)
     for child in releases:
         # A Ready child keeps its dependents waiting until its set's rollout has reached it.
-        if child.parent and child.ready == "True" and child.ref in dependents:
+        if dependents and child.parent and child.ready == "True" and child.ref in dependents:
             dependents[str(Ref(HELM_RELEASE_SET.name, child.parent))].append(child.ref)
     found = [ref for ref, reason, _ in states if reason in _AT_A_GATE]
     for ref in found:  # The list grows meanwhile.
@@ -178,21 +176,39 @@ def _of_clusters(view: HubView, clusters: Sequence[Cluster]) -> Iterator[Metric]
     )
 
 
-def _summary(view: HubView, release: Release) -> ReleaseSummary:
-    spec = None if isinstance(release.parsed, str) else release.parsed
-    cluster = spec and view.cluster(spec.cluster)
-    specs = (spec, cluster and cluster.parsed)
+class _Summariser:
+    """Summarises releases for one scrape. Most share an outline, which is then read only once."""
+
+    def __init__(self, view: HubView) -> None:
+        self._clusters = {cluster.key.name: cluster for cluster in view.all(TARGET_CLUSTER)}
+        self._by_outline: dict[tuple[int, int], ReleaseSummary] = {}
+
+    def summary(self, release: Release) -> ReleaseSummary:
+        outline = (id(outline_of(release)), release.meta.generation)
+        if (alike := self._by_outline.get(outline)) is None:
+            alike = self._by_outline[outline] = _of_status(release)
+        spec = None if isinstance(release.parsed, str) else release.parsed
+        cluster = self._clusters.get(spec.cluster) if spec else None
+        return alike._replace(
+            key=release.key,
+            cluster=cluster.key.name if cluster else "",
+            suspended=bool(
+                (spec and spec.suspend) or (cluster and getattr(cluster.parsed, "suspend", False))
+            ),
+            parent=parent_of(release),
+        )
+
+
+def _of_status(release: Release) -> ReleaseSummary:
     status = outline_of(release)
     statuses = {c["type"]: c["status"] for c in status.get("conditions", ())}
     return ReleaseSummary(
         release.key,
-        cluster.key.name if cluster else "",
+        "",
         *_readiness(release),
-        suspended=any(getattr(each, "suspend", False) for each in specs),
         warnings=tuple(warning for warning in _WARNINGS if statuses.get(warning) == "True"),
         healthy=statuses.get(HEALTHY),
         waiting_for=status.get("waitingFor"),
-        parent=parent_of(release),
     )
 
 

@@ -52,7 +52,9 @@ def test_a_packed_release_tells_its_readers_what_a_plain_one_does(status):
     assert release.status == status
     assert dataclasses.replace(release, parsed="bad").status == status
     assert is_quiet(outline_of(release)) == is_quiet(status)
-    assert metrics._summary(hub.view, release) == metrics._summary(hub.view, plain)
+    summary = metrics._Summariser(hub.view).summary
+    summary(hub.put(HELM_RELEASE, "alike", SPEC | {"cluster": "west", "suspend": True}, status))
+    assert summary(release) == summary(plain)
 
 
 def test_releases_share_a_chart_only_if_its_author_wrote_it_alike():

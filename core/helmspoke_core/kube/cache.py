@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Generic, TypeVar
 
@@ -206,6 +206,8 @@ class Cache(Generic[Spec]):
         known = self._items.get(meta.key)
         if not known or (known.meta.uid, known.meta.generation) != (meta.uid, meta.generation):
             known = parse_resource(self.kind, self._model, body)
+        # Indexes keep the key of the first version, so a copy of it would only take memory.
+        meta = replace(meta, key=known.key, uid=known.meta.uid)
         return self._form(self.kind, meta, known.parsed, body.get("status") or {})
 
     def _set(self, key: Key, new: Resource[Spec] | None) -> None:
@@ -213,7 +215,7 @@ class Cache(Generic[Spec]):
         if old and new and old.meta == new.meta and old == new:
             return  # Keep the old one, which the listener may hold too.
         if new:
-            self._items[key] = new
+            self._items[new.key] = new
         elif not self._items.pop(key, None):
             return
         self._changed(old, new)

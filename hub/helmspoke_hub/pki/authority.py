@@ -73,8 +73,13 @@ class HubAuthority:
     def trusts(self, ca_id: str) -> bool:
         return any(ca.id == ca_id for ca in self._ring.authorities)
 
-    def server_credentials(self, *, mutual: bool) -> grpc.ServerCredentials:
-        """TLS credentials that gRPC refreshes before each handshake, so no restart is needed."""
+    def server_credentials(
+        self, *, mutual: bool, on_handshake: Callable[[], object] = lambda: None
+    ) -> grpc.ServerCredentials:
+        """TLS credentials that gRPC refreshes before each handshake, so no restart is needed.
+
+        `on_handshake` is called at that moment, in one of gRPC's threads.
+        """
         served = self._serving
 
         def configuration() -> grpc.ServerCertificateConfiguration:
@@ -83,6 +88,7 @@ class HubAuthority:
 
         def refresh() -> grpc.ServerCertificateConfiguration | None:
             nonlocal served
+            on_handshake()
             if served is self._serving:
                 return None
             served = self._serving

@@ -42,6 +42,7 @@ SERVER_OPTIONS = (
     # By default gRPC refuses calls once a thousand wait, which is common after a failover.
     ("grpc.server.max_pending_requests", _MOST_PENDING_CALLS),
     ("grpc.server.max_pending_requests_hard_limit", _MOST_PENDING_CALLS),
+    ("grpc.enable_channelz", 0),
     *wire.FLOW_CONTROL_OPTIONS,
 )
 

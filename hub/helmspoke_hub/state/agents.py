@@ -163,6 +163,8 @@ class Agent:
             return
         if order is None or self._is_known(self.session, order):
             self.session.outbox.withdraw(key)
+            if isinstance(order, Assign):
+                self._share_stamp(key, order.stamp)
         else:
             self.session.outbox.put(key, order)
             self.hurry()
@@ -250,6 +252,12 @@ class Agent:
         self.close()
         if self._presence is not Presence.OFFLINE:
             self._become(Presence.OFFLINE)
+
+    def _share_stamp(self, key: Key, stamp: Stamp) -> None:
+        """Keep `stamp` in place of the equal ones that the agent has sent, to save memory."""
+        self._stamps[key] = stamp
+        if isinstance(answer := self._answers.get(key), PackedReport) and answer.stamp == stamp:
+            self._answers[key] = answer._replace(stamp=stamp)
 
     def _become(self, presence: Presence) -> None:
         self._presence = presence

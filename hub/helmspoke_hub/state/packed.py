@@ -7,6 +7,7 @@ they are read. The last few stay unpacked, because one reconciliation reads them
 import json
 import zlib
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any, NamedTuple, Self
 
@@ -19,6 +20,7 @@ from helmspoke_core.report import Findings, Report
 
 _UNPACKED = 256
 _SHARED = 4096
+_EMPTY: Mapping[str, str] = {}
 _WINDOW_BITS = 12
 """A small window, because setting up a large one takes longer than compressing a status."""
 _OF_A_CONDITION = ("type", "status", "reason", "observedGeneration")
@@ -45,7 +47,11 @@ class PackedRelease(Resource[ReleaseSpec]):
 
 
 def pack_release(kind: Kind, meta: Meta, parsed: ReleaseSpec | str, status: Json) -> PackedRelease:
-    """A fleet has few different charts, so its releases also share the object that names one."""
+    """A fleet has few different charts and finalizers, so its releases also share those."""
+    labels, annotations = meta.labels or _EMPTY, meta.annotations or _EMPTY
+    meta = replace(
+        meta, labels=labels, annotations=annotations, finalizers=_shared(meta.finalizers)
+    )
     if not isinstance(parsed, str) and parsed.chart:
         chart = _chart_in(parsed.chart.model_dump_json(exclude_unset=True))
         parsed = parsed if chart is parsed.chart else parsed.copy_with(chart=chart)
@@ -89,6 +95,11 @@ def _status_in(packed: bytes) -> Json:
 @lru_cache(_UNPACKED)
 def _findings_in(packed: bytes) -> Findings:
     return Findings.model_validate_json(zlib.decompress(packed))
+
+
+@lru_cache(_SHARED)
+def _shared(finalizers: tuple[str, ...]) -> tuple[str, ...]:
+    return finalizers
 
 
 @lru_cache(_SHARED)
