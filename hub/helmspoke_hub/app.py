@@ -37,6 +37,7 @@ from helmspoke_hub.releases.controller import HelmReleaseController
 from helmspoke_hub.server import enrolment, sessions
 from helmspoke_hub.server.grpc_health import add_health
 from helmspoke_hub.server.standby import StandbyPorts
+from helmspoke_hub.server.wakeups import draining_wakeups
 from helmspoke_hub.sets.controller import HelmReleaseSetController
 from helmspoke_hub.sets.fan_in.controller import FanInController
 from helmspoke_hub.settings import HubSettings
@@ -179,7 +180,8 @@ async def _listening(
 ) -> AsyncIterator[None]:
     """Serve sessions and enrolment. They need two ports, as sessions require a certificate."""
     exclusive = ("grpc.so_reuseport", 0)
-    mutual = grpc.aio.server(options=[exclusive, *sessions.SERVER_OPTIONS])
+    with draining_wakeups():
+        mutual = grpc.aio.server(options=[exclusive, *sessions.SERVER_OPTIONS])
     services.add_HubServiceServicer_to_server(sessions.HubService(state, authority), mutual)
     public = grpc.aio.server(options=[exclusive, *enrolment.SERVER_OPTIONS])
     enrolling = enrolment.EnrolmentService(state, authority)
