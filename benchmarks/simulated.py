@@ -50,7 +50,8 @@ class SimulatedAgent:
     token: Token
     tell: Callable[..., None]
     """Gets the cluster at each handshake. For an assignment, also its key and its value `tag`."""
-    reports: dict[Key, Report] = field(default_factory=dict)
+    reports: dict[Key, pb.SessionRequest] = field(default_factory=dict)
+    """They are kept encoded, which spares the simulation most of the cost of a reconnect."""
     failures: int = 0
     spread: float = 0
 
@@ -94,14 +95,16 @@ class SimulatedAgent:
             cluster_uid=self.token.cluster,
             instance=instance,
             capabilities=list(Capability),
-            held=wire.encode_held({key: report.stamp for key, report in self.reports.items()}),
+            held=wire.encode_held(
+                {key: wire.decode_stamp(each.report.stamp) for key, each in self.reports.items()}
+            ),
         )
         await stream.write(pb.SessionRequest(hello=hello))
         if not isinstance(first := await stream.read(), pb.SessionResponse):
             return
         self.failures, self.spread = 0, first.welcome.reconnect_ms / 1000
         self.tell(self.token.cluster)
-        outbox: Outbox[Report | Removed | pb.SessionRequest] = Outbox()
+        outbox: Outbox[Removed | pb.SessionRequest] = Outbox()
         responder = Responder({Capability.PLAN: _plan}, outbox)
         for key, report in self.reports.items():
             outbox.put(key, report)
@@ -110,7 +113,7 @@ class SimulatedAgent:
             heartbeat = pb.SessionRequest(heartbeat=pb.Heartbeat())
             while True:
                 answer = await outbox.take()
-                if isinstance(answer, Report | Removed):
+                if isinstance(answer, Removed):
                     answer = wire.encode_answer(answer)
                 await stream.write(answer or heartbeat)
 
@@ -121,7 +124,7 @@ class SimulatedAgent:
                     if order.desired:
                         desired = Desired.model_validate_json(order.desired)
                         self.tell(self.token.cluster, order.key, desired.spec.values.get("tag", ""))
-                        self.reports[order.key] = _success(order, desired)
+                        self.reports[order.key] = wire.encode_answer(_success(order, desired))
                         outbox.put(order.key, self.reports[order.key])
                 elif order:
                     self.reports.pop(order.key, None)

@@ -108,12 +108,16 @@ async def test_other_work_gives_way_to_a_rush_of_calls_but_is_not_starved(clock)
     for _ in range(100):
         backlog.add(asyncio.Event())
 
-    for _ in range(500):
-        await asyncio.sleep(0.002)
-        rush.note_call()
-        if len(backlog) < 100:
-            break
-    assert 40 < rush.calls < 60
+    reconciliation = asyncio.create_task(rush.give_way())
+
+    async def call_until(condition):
+        while not condition() and rush.calls < 2000:
+            await asyncio.sleep(0.002)
+            rush.note_call()
+        return rush.calls * 0.002
+
+    assert 0.08 < await call_until(reconciliation.done) < 0.12
+    assert 1.7 < await call_until(lambda: len(backlog) < 100) < 1.9
 
     rush.note_call()
     await asyncio.sleep(0.02)

@@ -11,7 +11,8 @@ from collections import deque
 _LOOK_SECONDS = 0.003
 _QUIET_LOOKS = 3
 """A call takes a few passes to reach the hub's code, so one look without a call proves nothing."""
-_MOST_LOOKS = 30
+_LOOKS_FOR_OTHER_WORK = 30
+_LOOKS_FOR_THE_BACKLOG = 600
 
 
 class Rush:
@@ -19,24 +20,27 @@ class Rush:
 
     def __init__(self) -> None:
         self.calls = 0
-        self._lull = asyncio.Event()
-        self._lull.set()
+        self._is_on = False
+        self._waits: dict[int, asyncio.Event] = {}
+        """What waits for the rush to end, by the number of looks after which it goes on anyway."""
 
     def note_call(self) -> None:
         self.calls += 1
-        if self._lull.is_set():
-            self._lull.clear()
+        if not self._is_on:
+            self._is_on = True
             self._look(self.calls, 0, 0)
 
-    async def give_way(self) -> None:
-        """Wait until no more calls arrive, but only for about a tenth of a second."""
-        await self._lull.wait()
+    async def give_way(self, looks: int = _LOOKS_FOR_OTHER_WORK) -> None:
+        """Wait until no more calls arrive, but by default only for about a tenth of a second."""
+        if self._is_on:
+            await self._waits.setdefault(looks, asyncio.Event()).wait()
 
     def _look(self, calls: int, quiet: int, looks: int) -> None:
         quiet = quiet + 1 if calls == self.calls else 0
-        if quiet > _QUIET_LOOKS or looks >= _MOST_LOOKS:
-            self._lull.set()
-        else:
+        self._is_on = quiet <= _QUIET_LOOKS
+        for most in [most for most in self._waits if not self._is_on or looks % most == 0]:
+            self._waits.pop(most).set()
+        if self._is_on:
             loop = asyncio.get_running_loop()
             loop.call_later(_LOOK_SECONDS, self._look, self.calls, quiet, looks + 1)
 
@@ -69,5 +73,5 @@ class Backlog:
         while self._turns:
             if not self._turns[0].is_set():
                 await asyncio.sleep(0)
-                await self._rush.give_way()
+                await self._rush.give_way(_LOOKS_FOR_THE_BACKLOG)
             self._turns.popleft().set()
