@@ -181,7 +181,7 @@ class Record:
     def body(self) -> Json:
         """The whole record, as Helm has it. For a large one, this unpacks it again."""
         body = dict(self._fields)
-        if "manifest" in body:
+        if isinstance(body.get("manifest"), Folded):
             body["manifest"] = self.manifest
         if self._packed_chart:
             body["chart"] = self._packed_chart.unpack()
