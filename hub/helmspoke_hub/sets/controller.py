@@ -1,15 +1,5 @@
-"""The HelmReleaseSet controller: it applies the decisions about each set.
+"""The HelmReleaseSet controller: it applies the decisions about each set."""
 
-A reconciliation reads all of a set's members, so the controller pauses between reconciliations.
-However many children change during a pause, they cause one reconciliation and at most one write of
-status.
-
-To assess thousands of members afresh takes seconds, in which the hub could not even renew its
-Lease. So that is done in slices.
-"""
-
-import asyncio
-import contextlib
 import logging
 import math
 import time
@@ -22,7 +12,7 @@ from helmspoke_core.api.base import Json
 from helmspoke_core.api.kinds import HELM_RELEASE, HELM_RELEASE_SET, Key, Ref
 from helmspoke_core.api.names import RELEASE_LABEL
 from helmspoke_core.api.release_set import Counts, SetSpec, SetStatus
-from helmspoke_core.api.status import Condition, current_condition
+from helmspoke_core.api.status import Condition
 from helmspoke_core.faults import Fault
 from helmspoke_core.kube.client import KubeError
 from helmspoke_hub.reconcile.approvals import delete_approvals, retire
@@ -36,6 +26,7 @@ from helmspoke_hub.sets.history.ledger import Ledger
 from helmspoke_hub.sets.history.steps import steps_between
 from helmspoke_hub.sets.history.store import delete_ledger, save_ledger
 from helmspoke_hub.sets.memory import MemberMemory, memory_from
+from helmspoke_hub.sets.pacing import SHORTEST_PAUSE, SetPace, SharedRest
 from helmspoke_hub.sets.plan import plan_set
 from helmspoke_hub.sets.status.compose import with_new_readiness
 from helmspoke_hub.state.hub_state import HubState
@@ -48,35 +39,23 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.05, 3
-_PAUSE_PER_SECOND_OF_WORK = 10
 _SECONDS_BETWEEN_COUNTS = 1
 _BEFORE_CHILDREN = ("revision", "wave", "relabelled", "degradedBefore", "rollback", "history")
 _RETRY_SECONDS = 30
 _HURRIED_AT_ONCE = 200
-_LONG_DECISION_SECONDS = 0.02
-_FIRST_SLICE_SECONDS = 0.1
-_SLICE_GROWTH = 1.25
-"""Slices grow, so that a decision is reached even if members change faster than it reads them."""
 
 
 @dataclass
 class _SetRecord:
-    """What the controller keeps about one set. The times are monotonic."""
+    """What the controller keeps about one set."""
 
     memory: dict[str, MemberMemory]
+    pace: SetPace
     kept_revisions: frozenset[str] | None = None
     """The set revisions that the last pruning left."""
     saved_ledger: Ledger = field(default_factory=Ledger)
-    edited: asyncio.Event = field(default_factory=asyncio.Event)
-    """It cuts a pause short, as the edit may be a rollback."""
-    next_reconciliation: float = 0
     next_status: float = 0
-    slice_seconds: float = _FIRST_SLICE_SECONDS
-    has_new_edit: bool = False
-    """Whether it was edited after the last whole decision."""
-    turn: asyncio.Event = field(default_factory=asyncio.Event)
-    """Its place in the backlog, between two slices."""
+    """A monotonic time."""
 
 
 class HelmReleaseSetController(FinalizingController[SetSpec]):
@@ -86,8 +65,7 @@ class HelmReleaseSetController(FinalizingController[SetSpec]):
         super().__init__(state, writer, HELM_RELEASE_SET)
         self._records: dict[Key, _SetRecord] = {}
         self._orphaning: dict[Key, str] = {}  # The UID of each set deleted with --cascade=orphan.
-        self._resting = asyncio.Lock()
-        self._rest_until = 0.0
+        self._rest = SharedRest()
 
     def _log_tags(self, parent: ReleaseSet) -> Mapping[str, object]:
         return {"set": parent.key}
@@ -96,9 +74,7 @@ class HelmReleaseSetController(FinalizingController[SetSpec]):
         if (parent := self._state.view.release_set(key)) and is_orphaning(parent.meta):
             self._orphaning[key] = parent.meta.uid
         if record := self._records.get(key):
-            record.has_new_edit = True
-            record.edited.set()
-            record.turn.set()
+            record.pace.note_edit()
         super()._object_changed(key)
 
     def _input_changed(self, key: Key) -> None:
@@ -107,46 +83,23 @@ class HelmReleaseSetController(FinalizingController[SetSpec]):
 
     async def _work(self, key: Key) -> float | None:
         if record := self._records.get(key):
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(record.next_reconciliation - time.monotonic()):
-                    await record.edited.wait()
-            record.edited.clear()
+            await record.pace.pause()
         while True:
-            async with self._resting:
-                if (rest := self._rest_until - time.monotonic()) > 0:
-                    await asyncio.sleep(rest)
+            await self._rest.wait()
             try:
                 return await super()._work(key)
             except OutOfTime:
-                await self._wait_for_next_slice(key)
-
-    async def _wait_for_next_slice(self, key: Key) -> None:
-        """A set that is at rest lets the agents' waiting reports be read first."""
-        record, parent = self._records[key], self._state.view.release_set(key)
-        record.slice_seconds *= _SLICE_GROWTH
-        if parent and _is_at_rest(parent, record):
-            record.turn = asyncio.Event()
-            self._state.agents.backlog.add(record.turn)
-            await record.turn.wait()
+                parent, backlog = self._state.view.release_set(key), self._state.agents.backlog
+                await self._records[key].pace.wait_for_next_slice(parent, backlog)
 
     def _decide(self, key: Key, decision: Callable[[HubView], T], seconds: float = math.inf) -> T:
-        """Also sets the set's next pause, in proportion to the time that the decision took.
-
-        After a long decision all sets rest, or the decisions of several would add up to one stall.
-        """
-        started = time.monotonic()
-        try:
+        with self._records[key].pace.deciding():
             return super()._decide(key, decision, seconds)
-        finally:
-            if (took := time.monotonic() - started) > _LONG_DECISION_SECONDS:
-                self._rest_until = time.monotonic() + took / 2
-            pause = min(max(took * _PAUSE_PER_SECOND_OF_WORK, _SHORTEST_PAUSE), _LONGEST_PAUSE)
-            self._records[key].next_reconciliation = time.monotonic() + pause
 
     async def _reconcile(self, parent: ReleaseSet) -> float | None:
         if parent.key not in self._records and self._state.view.is_ours(parent.meta):
             memory = memory_from(SetStatus.model_validate(parent.status))
-            self._records[parent.key] = _SetRecord(memory)
+            self._records[parent.key] = _SetRecord(memory, SetPace(self._rest))
         return await super()._reconcile(parent)
 
     async def _reconcile_live(self, parent: ReleaseSet) -> float | None:
@@ -157,17 +110,18 @@ class HelmReleaseSetController(FinalizingController[SetSpec]):
         decision = self._decide(
             key,
             lambda view: plan_set(view, parent, record.memory, time.time()),
-            record.slice_seconds,
+            record.pace.slice_seconds,
         )
-        record.memory, record.slice_seconds = dict(decision.memory), _FIRST_SLICE_SECONDS
+        record.memory = dict(decision.memory)
+        record.pace.note_last_slice()
         if decision.polls:
             state.polls.request(decision.polls)
         state.sets.publish(key, decision.facts)
         if decision.unsaved:
             await store.save(state, key, decision.unsaved)
-            return _SHORTEST_PAUSE
+            return SHORTEST_PAUSE
         self._hurry_first_members(parent, record)
-        record.has_new_edit = False
+        record.pace.has_new_edit = False
         delays: list[float] = [] if await retire(state, decision.spent) else [_RETRY_SECONDS]
         # Write new progress before the children. Otherwise a new hub would move a child back from
         # a revision that status doesn't name, and would not know that a relabel reopened a wave
@@ -196,7 +150,7 @@ class HelmReleaseSetController(FinalizingController[SetSpec]):
     def _hurry_first_members(self, parent: ReleaseSet, record: _SetRecord) -> None:
         """A member moves only once its agent's report is read. They are in the rollout's order."""
         agents = self._state.agents
-        if len(agents.backlog) and not _is_at_rest(parent, record):
+        if len(agents.backlog) and not record.pace.is_at_rest(parent):
             waiting = (agents[name] for name in record.memory if agents[name].awaits_its_turn)
             for agent in islice(waiting, _HURRIED_AT_ONCE):
                 agent.hurry()
@@ -277,11 +231,6 @@ class HelmReleaseSetController(FinalizingController[SetSpec]):
         self._state.polls.forget(Ref(HELM_RELEASE_SET.name, key))
         self._records.pop(key, None)
         self._orphaning.pop(key, None)
-
-
-def _is_at_rest(parent: ReleaseSet, record: _SetRecord) -> bool:
-    ready = current_condition(parent.status, parent.meta.generation)
-    return bool(ready and ready.holds) and not record.has_new_edit
 
 
 def _urgent_part(stored: Json) -> Json:
