@@ -2,7 +2,9 @@
 
 import asyncio
 import random
+from functools import partial
 
+import grpc
 import pytest
 
 from helmspoke_agent.connection.session import retry_seconds
@@ -10,18 +12,22 @@ from helmspoke_core import wire
 from helmspoke_core.api.kinds import HELM_RELEASE, TARGET_CLUSTER, Key
 from helmspoke_core.assignment import Forget
 from helmspoke_core.outbox import Outbox
+from helmspoke_core.queue import WorkQueue
 from helmspoke_core.service import background
+from helmspoke_core.version import PROTOCOL
 from helmspoke_hub.releases import first_round
 from helmspoke_hub.releases.controller import HelmReleaseController
+from helmspoke_hub.server import sessions
 from helmspoke_hub.state.agents import Presence
 from helmspoke_hub.state.backlog import Backlog, Rush
 from helmspoke_hub.state.silence import SilenceClock
 from helmspoke_hub.writes.writer import ResourceWriter
+from helmspoke_proto.v1 import hub_pb2 as pb
 from tests.harness.hub_state import CHART, FilledHub
 
 SPEC = {"cluster": "east", "chart": CHART}
 OPEN = {"access": [{"namespace": "*"}]}
-FINALIZER = ["helmspoke.io/helmspoke"]
+FINALIZER = ["finalizers.helmspoke.io/helmspoke"]
 
 
 def status(reason="InstallSucceeded", generation=1):
@@ -87,6 +93,17 @@ async def test_an_agent_whose_messages_are_not_read_yet_is_not_silent(clock):
     assert (east.presence, west.presence) == (Presence.ONLINE, Presence.OFFLINE)
 
 
+async def test_a_second_agent_is_refused_while_the_first_is_not_read_yet(clock):
+    east = FilledHub("east").state.agents["east"]
+    hello = pb.Hello(protocol=PROTOCOL, cluster_uid="uid", instance="another")
+    refusal = partial(sessions._refusal, hello, east.session.identity, east, 30)
+    await asyncio.sleep(20)
+
+    assert refusal()[0] is grpc.StatusCode.ALREADY_EXISTS
+    east.hurry()
+    assert refusal() is None
+
+
 async def test_the_backlog_lets_one_piece_begin_in_each_pass_and_skips_what_has_begun():
     backlog, turns = Backlog(Rush()), [asyncio.Event() for _ in range(6)]
     for turn in turns:
@@ -124,7 +141,7 @@ async def test_other_work_gives_way_to_a_rush_of_calls_but_is_not_starved(clock)
     assert len(backlog) == 0
 
 
-def test_only_a_release_that_is_at_rest_and_not_new_can_wait(monkeypatch):
+async def test_only_a_release_that_is_at_rest_and_not_new_can_wait(monkeypatch):
     monkeypatch.setattr(first_round, "_NEWEST", 1)
     hub = hub_with("east", "west")
     hub.put(TARGET_CLUSTER, "west", OPEN | {"suspend": True}, {"observedGeneration": 1})
@@ -139,7 +156,20 @@ def test_only_a_release_that_is_at_rest_and_not_new_can_wait(monkeypatch):
     hub.put(HELM_RELEASE, "deleted", SPEC, status(), deletionTimestamp="2030-01-01T00:00:00Z")
     hub.put(HELM_RELEASE, "annotated", SPEC, status())
 
-    assert [key.name for key in first_round.Unchecked(hub.view)] == ["failed", "old"]
+    order = []
+
+    async def check(key):
+        order.append(key.name)
+
+    waiting = first_round.FirstRound(queue := WorkQueue("releases", check))
+    waiting.hold_back(hub.view)
+    async with background() as start:
+        start(queue.run())
+        await waiting.run(hub.state.agents.backlog)
+        while len(queue):
+            await asyncio.sleep(0)
+
+    assert order == ["failed", "old"]
 
 
 class StatusDropper(ResourceWriter):

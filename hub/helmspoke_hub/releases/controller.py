@@ -6,8 +6,7 @@ the finalizer.
 
 import asyncio
 import time
-from collections.abc import Iterable, Mapping
-from itertools import islice
+from collections.abc import Mapping
 
 from helmspoke_core.api.kinds import HELM_RELEASE, TARGET_CLUSTER, Key, Ref
 from helmspoke_core.api.release import ReleaseSpec
@@ -19,17 +18,15 @@ from helmspoke_hub.reconcile.approvals import delete_approvals, retire
 from helmspoke_hub.reconcile.controller import RECHECK_SECONDS, FinalizingController
 from helmspoke_hub.releases import status
 from helmspoke_hub.releases.deletion import LiveRead, plan_deletion
-from helmspoke_hub.releases.first_round import Unchecked
+from helmspoke_hub.releases.first_round import FirstRound
 from helmspoke_hub.releases.output_writes import delete_copies, write_copies
 from helmspoke_hub.releases.plan import ReleaseDecision, plan_handover, plan_release
 from helmspoke_hub.state.hub_state import HubState
-from helmspoke_hub.state.objects import Cluster, Release
+from helmspoke_hub.state.objects import Release
 from helmspoke_hub.writes.writer import Notice, Outdated, ResourceWriter
 
 _DELAY_AFTER_REPORT_SECONDS = 1
 _DELAY_BEFORE_REPORT_SECONDS = 4
-_CHECKED_AT_ONCE = 16
-_LONG_QUEUE, _PAUSE_FOR_A_LONG_QUEUE = 100, 0.1
 
 
 class HelmReleaseController(FinalizingController[ReleaseSpec]):
@@ -40,31 +37,17 @@ class HelmReleaseController(FinalizingController[ReleaseSpec]):
         super().__init__(state, writer, HELM_RELEASE, limit=16, repeats=1)
         self._cluster_of: dict[Key, str] = {}  # Kept to clean up after the release is deleted.
         self._progressing_since: dict[Key, float] = {}
-        self._unchecked = Unchecked(state.view)
-        state.objects.on_status(TARGET_CLUSTER, self._cluster_changed)
+        self._first_round = FirstRound(self.queue)
+        state.objects.on_status(TARGET_CLUSTER, self._first_round.hurry_cluster)
 
     async def run(self) -> None:
         """Reconcile releases. Of those that the hub found at its start, the pressing come first."""
         for release in self._state.view.all(HELM_RELEASE):
             self._note_cluster(release)
-        self._unchecked = Unchecked(self._state.view)
-        for key in self._unchecked:
-            self.queue.discard(key)
+        self._first_round.hold_back(self._state.view)
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self.queue.run())
-            while next(iter(self._unchecked), None):
-                await self._state.agents.backlog.wait()
-                self._add(self._unchecked.take(islice(self._unchecked, _CHECKED_AT_ONCE)))
-                if len(self.queue) > _LONG_QUEUE:
-                    await asyncio.sleep(_PAUSE_FOR_A_LONG_QUEUE)
-
-    def _cluster_changed(self, cluster: Cluster) -> None:
-        """It may be suspended, or have lost its agent. Neither can wait."""
-        self._add(self._unchecked.take_cluster(cluster.key.name))
-
-    def _add(self, keys: Iterable[Key]) -> None:
-        for key in keys:
-            self.queue.add(key)
+            await self._first_round.run(self._state.agents.backlog)
 
     def _log_tags(self, release: Release) -> Mapping[str, object]:
         cluster = self._state.view.cluster_of(release.key) or self._cluster_of.get(release.key, "")
@@ -72,7 +55,7 @@ class HelmReleaseController(FinalizingController[ReleaseSpec]):
 
     async def _reconcile(self, release: Release) -> float | None:
         self._note_cluster(release)
-        self._unchecked.take([release.key])
+        self._first_round.note_checked(release.key)
         return await super()._reconcile(release)
 
     def _note_cluster(self, release: Release) -> None:
@@ -81,7 +64,7 @@ class HelmReleaseController(FinalizingController[ReleaseSpec]):
 
     def _hurry(self, dependency: Key) -> None:
         """Take a release, and its agent's reports, out of the backlog: a change waits for them."""
-        self._add(self._unchecked.take([dependency]))
+        self._first_round.hurry([dependency])
         if cluster := self._cluster_of.get(dependency):
             self._state.agents[cluster].hurry()
 
