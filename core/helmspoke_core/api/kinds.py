@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple, Self
 from urllib.parse import quote
 
@@ -83,20 +84,30 @@ class Meta:
     deleting: bool
 
     @classmethod
-    def of(cls, body: Json) -> Self:
+    def of(cls, body: Json, earlier: "Meta | None" = None) -> Self:
+        """To save memory, it shares the key and the UID with an `earlier` version of the object."""
         meta = body["metadata"]
         annotations = dict(meta.get("annotations") or {})
         annotations.pop(LAST_APPLIED, None)
+        uid = meta.get("uid", "")
         return cls(
-            key=Key.of(body),
-            uid=meta.get("uid", ""),
+            key=earlier.key if earlier else Key.of(body),
+            uid=earlier.uid if earlier and earlier.uid == uid else uid,
             resource_version=meta.get("resourceVersion", ""),
             generation=meta.get("generation", 0),
-            labels=meta.get("labels") or {},
-            annotations=annotations,
-            finalizers=tuple(meta.get("finalizers") or ()),
+            labels=meta.get("labels") or _NONE,
+            annotations=annotations or _NONE,
+            finalizers=_shared(tuple(meta.get("finalizers") or ())),
             deleting="deletionTimestamp" in meta,
         )
+
+
+_NONE: Mapping[str, str] = {}
+
+
+@lru_cache(256)
+def _shared(finalizers: tuple[str, ...]) -> tuple[str, ...]:
+    return finalizers
 
 
 CONFIG_MAP = Kind("v1", "ConfigMap", "configmaps")

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Generic, TypeVar
 
@@ -58,14 +58,16 @@ class Resource(Generic[Spec]):
 
 
 def parse_resource(kind: Kind, model: type[Spec], body: Json) -> Resource[Spec]:
-    spec = body.get("spec") or {}
-    parsed: Spec | str = f"it is nested more than {MAX_DEPTH} deep"
+    return Resource(kind, Meta.of(body), _parse_spec(model, body), body.get("status") or {})
+
+
+def _parse_spec(model: type[Spec], body: Json) -> Spec | str:
+    if is_too_deep(spec := body.get("spec") or {}):
+        return f"it is nested more than {MAX_DEPTH} deep"
     try:
-        if not is_too_deep(spec):
-            parsed = model.model_validate(spec)
+        return model.model_validate(spec)
     except ValidationError as error:
-        parsed = explain(error)
-    return Resource(kind, Meta.of(body), parsed, body.get("status") or {})
+        return explain(error)
 
 
 @dataclass(frozen=True, slots=True)
@@ -202,13 +204,13 @@ class Cache(Generic[Spec]):
             self._set(key, self._parse(body))
 
     def _parse(self, body: Json) -> Resource[Spec]:
-        meta = Meta.of(body)
-        known = self._items.get(meta.key)
-        if not known or (known.meta.uid, known.meta.generation) != (meta.uid, meta.generation):
-            known = parse_resource(self.kind, self._model, body)
-        # Indexes keep the key of the first version, so a copy of it would only take memory.
-        meta = replace(meta, key=known.key, uid=known.meta.uid)
-        return self._form(self.kind, meta, known.parsed, body.get("status") or {})
+        known = self._items.get(Key.of(body))
+        meta = Meta.of(body, earlier=known.meta if known else None)
+        if known and (known.meta.uid, known.meta.generation) == (meta.uid, meta.generation):
+            parsed = known.parsed
+        else:
+            parsed = _parse_spec(self._model, body)
+        return self._form(self.kind, meta, parsed, body.get("status") or {})
 
     def _set(self, key: Key, new: Resource[Spec] | None) -> None:
         old = self._items.get(key)

@@ -7,7 +7,6 @@ they are read. The last few stay unpacked, because one reconciliation reads them
 import json
 import zlib
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import lru_cache
 from typing import Any, NamedTuple, Self
 
@@ -20,7 +19,6 @@ from helmspoke_core.report import Findings, Report
 
 _UNPACKED = 256
 _SHARED = 4096
-_EMPTY: Mapping[str, str] = {}
 _WINDOW_BITS = 12
 """A small window, because setting up a large one takes longer than compressing a status."""
 _OF_A_CONDITION = ("type", "status", "reason", "observedGeneration")
@@ -47,11 +45,7 @@ class PackedRelease(Resource[ReleaseSpec]):
 
 
 def pack_release(kind: Kind, meta: Meta, parsed: ReleaseSpec | str, status: Json) -> PackedRelease:
-    """A fleet has few different charts and finalizers, so its releases also share those."""
-    labels, annotations = meta.labels or _EMPTY, meta.annotations or _EMPTY
-    meta = replace(
-        meta, labels=labels, annotations=annotations, finalizers=_shared(meta.finalizers)
-    )
+    """A fleet has few different charts, so its releases also share those."""
     if not isinstance(parsed, str) and parsed.chart:
         chart = _chart_in(parsed.chart.model_dump_json(exclude_unset=True))
         parsed = parsed if chart is parsed.chart else parsed.copy_with(chart=chart)
@@ -95,11 +89,6 @@ def _status_in(packed: bytes) -> Json:
 @lru_cache(_UNPACKED)
 def _findings_in(packed: bytes) -> Findings:
     return Findings.model_validate_json(zlib.decompress(packed))
-
-
-@lru_cache(_SHARED)
-def _shared(finalizers: tuple[str, ...]) -> tuple[str, ...]:
-    return finalizers
 
 
 @lru_cache(_SHARED)
