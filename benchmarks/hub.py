@@ -80,7 +80,7 @@ async def measure_size(agents: int, releases: int, rest_seconds: float, rounds: 
 
 
 def _progress(figures: Json) -> None:
-    """The whole benchmark takes half an hour, so it shows figures as they come."""
+    """The whole benchmark takes long, so it shows figures as they come."""
     print(json.dumps(figures), file=sys.stderr, flush=True)
 
 
